@@ -1,0 +1,9 @@
+//! The core of Starling MPI. `docs/architecture.md` describes the layers.
+//!
+//! This crate is internal: its API changes without notice. The procedures in `src/capi` are not part of it;
+//! they are compiled into each crate under `abi/`, against that ABI's constants.
+
+pub mod btl;
+pub mod error;
+pub mod group;
+pub mod sys;
