@@ -6,4 +6,5 @@
 pub mod btl;
 pub mod error;
 pub mod group;
+pub mod object;
 pub mod sys;

@@ -1,0 +1,87 @@
+//! What a program can hang on the objects of MPI: a name, attributes, an error handler and hints.
+
+mod attributes;
+mod errhandler;
+mod info;
+mod user_errors;
+
+pub use attributes::{AttributeValue, Attributes, Keyval};
+pub use errhandler::{Errhandler, UserErrhandler};
+pub use info::Info;
+pub use user_errors::UserErrors;
+
+use crate::error::Result;
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::fmt;
+
+/// The kind of object that an attribute key or an error handler was made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Comm,
+    Datatype,
+    Window,
+    File,
+    Session,
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            ObjectKind::Comm => "communicator",
+            ObjectKind::Datatype => "datatype",
+            ObjectKind::Window => "window",
+            ObjectKind::File => "file",
+            ObjectKind::Session => "session",
+        })
+    }
+}
+
+/// The part that communicators, datatypes, windows, files and sessions share. Making one allocates nothing.
+#[derive(Default)]
+pub struct Common {
+    /// What the program calls this object, and what its callbacks are given. The handle table sets it.
+    pub handle: Cell<i64>,
+    pub attributes: Attributes,
+    name: RefCell<Cow<'static, str>>,
+    errhandler: RefCell<Errhandler>,
+}
+
+impl Common {
+    pub fn named(name: &'static str) -> Common {
+        Common { name: RefCell::new(name.into()), ..Common::default() }
+    }
+
+    pub fn with_errhandler(errhandler: Errhandler) -> Common {
+        Common { errhandler: RefCell::new(errhandler), ..Common::default() }
+    }
+
+    pub fn name(&self) -> Cow<'static, str> {
+        self.name.borrow().clone()
+    }
+
+    pub fn set_name(&self, name: impl Into<Cow<'static, str>>) {
+        self.name.replace(name.into());
+    }
+
+    pub fn errhandler(&self) -> Errhandler {
+        self.errhandler.borrow().clone()
+    }
+
+    pub fn set_errhandler(&self, errhandler: Errhandler) {
+        self.errhandler.replace(errhandler);
+    }
+
+    /// Offers each attribute to a duplicate. If a copy callback fails, the duplicate is left with none.
+    pub fn copy_attributes_to(&self, duplicate: &Common) -> Result<()> {
+        self.attributes.copy_to(self.handle.get(), &duplicate.attributes).inspect_err(|_| {
+            // The failed copy is the error to report.
+            let _ = duplicate.delete_attributes();
+        })
+    }
+
+    /// Runs the delete callbacks, newest attribute first. The object's handle must still be valid.
+    pub fn delete_attributes(&self) -> Result<()> {
+        self.attributes.delete_all(self.handle.get())
+    }
+}
