@@ -1,0 +1,134 @@
+//! Makes a test of every `c_tests/TOPIC/NAME.c` for each ABI and transport. `docs/contributing.md` lists the
+//! comments that steer it.
+
+use libtest_mimic::{Arguments, Completion, Trial};
+use starling_tests::{Abi, Run, Scratch, Transport, command, compiling, prefix, repository};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+/// A source file and what its comments ask for.
+struct CTest {
+    source: PathBuf,
+    name: String,
+    ranks: Vec<u32>,
+    transports: Vec<Transport>,
+    abis: Vec<Abi>,
+    /// Each is a list of `NAME=VALUE`; the first is empty.
+    settings: Vec<String>,
+    is_long: bool,
+    limit: u64,
+    fails_with: Option<String>,
+    scratch: Scratch,
+    programs: [OnceLock<Result<PathBuf, String>>; Abi::ALL.len()],
+}
+
+impl CTest {
+    fn read(source: PathBuf) -> CTest {
+        let name = source.strip_prefix(repository().join("c_tests")).unwrap().with_extension("").display().to_string();
+        let text = fs::read_to_string(&source).unwrap();
+        let all = |key: &str| -> Vec<String> {
+            let start = format!("// {key}:");
+            text.lines().filter_map(|line| line.strip_prefix(&start)).map(|value| value.trim().to_owned()).collect()
+        };
+        let one = |key| all(key).pop();
+        let number = |word: &str| word.parse::<u32>().unwrap_or_else(|_| panic!("{name}.c: {word:?} is not a number"));
+        let ranks = one("ranks").unwrap_or_else(|| panic!("{name}.c has no `// ranks:` comment"));
+        CTest {
+            ranks: ranks.split_whitespace().map(number).collect(),
+            transports: choose(one("transports"), &Transport::ALL, Transport::name),
+            abis: choose(one("abis"), &Abi::ALL, Abi::name),
+            settings: [vec![String::new()], all("settings")].concat(),
+            is_long: one("long").is_some(),
+            limit: one("limit").map_or(60, |seconds| number(&seconds).into()),
+            fails_with: one("fails"),
+            scratch: Scratch::new(),
+            programs: Default::default(),
+            source,
+            name,
+        }
+    }
+
+    /// The program, or the compiler's complaint where an older header lacks something that the test names.
+    fn program(&self, abi: Abi) -> &Result<PathBuf, String> {
+        self.programs[abi as usize].get_or_init(|| match abi {
+            Abi::Standard => Ok(self.scratch.compile(&self.source)),
+            _ => self.compile_against_stock_header(abi),
+        })
+    }
+
+    fn compile_against_stock_header(&self, abi: Abi) -> Result<PathBuf, String> {
+        let program = self.scratch.join(abi.name());
+        let stock_flags = abi.wrapper("mpicc").arg("-show").succeed();
+        let mut compiler = command("cc");
+        compiling(&mut compiler, &self.source, &program).arg("-Werror=implicit-function-declaration");
+        compiler.args(stock_flags.split_whitespace().filter(|flag| flag.starts_with("-I")));
+        compiler.arg(abi.library()).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(prefix().join("lib"));
+        let outcome = compiler.env("LC_ALL", "C").run();
+        let lacks = ["implicit declaration of function 'MPI", "undeclared", "unknown type name 'MPI"];
+        if let Some(line) = outcome.stderr.lines().find(|line| lacks.iter().any(|phrase| line.contains(phrase))) {
+            return Err(line.rsplit("error: ").next().unwrap().to_owned());
+        }
+        outcome.success();
+        Ok(program)
+    }
+
+    /// One rank uses no transport, so it runs only with the first.
+    fn ranks_over(&self, transport: Transport) -> impl Iterator<Item = u32> {
+        self.ranks.iter().copied().filter(move |&ranks| ranks > 1 || transport == self.transports[0])
+    }
+
+    fn run(&self, program: &Path, transport: Transport, settings: &str) {
+        for ranks in self.ranks_over(transport) {
+            let folder = Scratch::new();
+            let mut job = transport.mpiexec(ranks);
+            job.envs(settings.split_whitespace().map(|pair| pair.split_once('=').expect("a setting is NAME=VALUE")));
+            let outcome = job.arg(program).current_dir(folder.path()).run_for(self.limit);
+            match &self.fails_with {
+                Some(message) => drop(outcome.failure(message)),
+                None => drop(outcome.success()),
+            }
+        }
+    }
+
+    fn trial(self: &Arc<CTest>, abi: Abi, transport: Transport, settings: &str) -> Trial {
+        let name = format!("c/{} {} {} {settings}", self.name, abi.name(), transport.name());
+        let (test, settings) = (self.clone(), settings.to_owned());
+        let trial = Trial::ignorable_test(name.trim_end(), move || match test.program(abi) {
+            Ok(program) => {
+                test.run(program, transport, &settings);
+                Ok(Completion::Completed)
+            }
+            Err(lack) => Ok(Completion::ignored_with(format!("the stock header is too old: {lack}"))),
+        });
+        trial.with_ignored_flag(self.is_long || abi != Abi::Standard)
+    }
+
+    /// An ABI changes only the boundary, so the first is tried in every way and the others once.
+    fn trials(self: Arc<CTest>) -> Vec<Trial> {
+        let mut trials = Vec::new();
+        for &transport in self.transports.iter().filter(|&&transport| self.ranks_over(transport).next().is_some()) {
+            trials.extend(self.settings.iter().map(|settings| self.trial(self.abis[0], transport, settings)));
+        }
+        trials.extend(self.abis[1..].iter().map(|&abi| self.trial(abi, self.transports[0], "")));
+        trials
+    }
+}
+
+/// The choices that a comment names, or all of them.
+fn choose<T: Copy>(names: Option<String>, choices: &[T], name_of: fn(T) -> &'static str) -> Vec<T> {
+    let find = |name| *choices.iter().find(|&&choice| name_of(choice) == name).unwrap_or_else(|| panic!("no {name:?}"));
+    names.as_ref().map_or(choices.to_vec(), |names| names.split_whitespace().map(find).collect())
+}
+
+fn main() -> ExitCode {
+    let pattern = format!("{}/c_tests/*/*.c", glob::Pattern::escape(repository().to_str().unwrap()));
+    let tests = glob::glob(&pattern).unwrap().map(|source| Arc::new(CTest::read(source.unwrap())));
+    let arguments = Arguments::from_args();
+    let mut trials: Vec<Trial> = tests.flat_map(CTest::trials).collect();
+    if !arguments.include_ignored && !arguments.ignored {
+        trials.retain(|trial| !trial.has_ignored_flag());
+    }
+    libtest_mimic::run(&arguments, trials).exit_code()
+}

@@ -1,0 +1,6 @@
+//! Tests that drive the installed commands, and outside programs over the installed libraries.
+//!
+//! One that needs more than Rust and a C compiler is marked `#[ignore = "outside"]`, and names its packages in
+//! `tests/packages`. `scripts/test --all` runs those too.
+
+mod wrappers;
