@@ -7,4 +7,6 @@ pub mod btl;
 pub mod error;
 pub mod group;
 pub mod object;
+pub mod settings;
 pub mod sys;
+pub mod wireup;

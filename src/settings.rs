@@ -1,0 +1,241 @@
+//! The `STARLING_*` variables. One table feeds parsing, `mpiexec --info`, the tool interface and the manual.
+
+use crate::error;
+use crate::error::Result;
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+use std::sync::OnceLock;
+
+const PREFIX: &str = "STARLING_";
+
+/// Not a setting: `mpiexec` uses it to tell a process which rank it is.
+pub const TICKET_VARIABLE: &str = "STARLING_TICKET";
+
+/// A row reads `field: Type = default, "VARIABLE", "What it does.";`.
+macro_rules! settings {
+    ($($field:ident: $type:ty = $default:expr, $name:literal, $help:literal;)*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Settings {
+            $(#[doc = $help] pub $field: $type,)*
+        }
+
+        pub static DEFAULTS: Settings = Settings { $($field: $default,)* };
+
+        pub const ALL: &[Setting] = &[$(Setting {
+            name: $name,
+            help: $help,
+            accepts: <$type>::accepts,
+            words: <$type>::WORDS,
+            show: |settings| settings.$field.show(),
+            set: |settings, text| <$type>::parse(text).map(|value| settings.$field = value),
+        },)*];
+    };
+}
+
+settings! {
+    btl: Option<Btl> = None, "STARLING_BTL",
+        "Forces one transport. Unset, ranks use shared memory within a host and TCP between hosts.";
+    ranks_per_host: Option<NonZeroU32> = None, "STARLING_RANKS_PER_HOST",
+        "Treats every N ranks as another host, to try a cluster's code paths on one machine.";
+}
+
+/// A row of the table.
+pub struct Setting {
+    pub name: &'static str,
+    pub help: &'static str,
+    accepts: fn() -> String,
+    words: &'static [&'static str],
+    show: fn(&Settings) -> String,
+    set: fn(&mut Settings, &str) -> Option<()>,
+}
+
+impl Setting {
+    /// The values that it takes, in words.
+    pub fn accepts(&self) -> String {
+        (self.accepts)()
+    }
+
+    /// Its value as a user would type it; empty if it has none.
+    pub fn value_in(&self, settings: &Settings) -> String {
+        (self.show)(settings)
+    }
+}
+
+/// The type of a setting.
+trait Value: Sized {
+    /// All the values, where they can be listed.
+    const WORDS: &[&str] = &[];
+
+    fn accepts() -> String {
+        Self::WORDS.join(" or ")
+    }
+
+    fn parse(text: &str) -> Option<Self>;
+
+    fn show(&self) -> String;
+}
+
+impl<T: Value> Value for Option<T> {
+    const WORDS: &[&str] = T::WORDS;
+
+    fn accepts() -> String {
+        T::accepts()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        T::parse(text).map(Some)
+    }
+
+    fn show(&self) -> String {
+        self.as_ref().map(T::show).unwrap_or_default()
+    }
+}
+
+/// Makes a type with `FromStr` and `Display` the type of a setting.
+macro_rules! plain_values {
+    ($($type:ty: $accepts:literal,)*) => {$(
+        impl Value for $type {
+            fn accepts() -> String {
+                $accepts.into()
+            }
+
+            fn parse(text: &str) -> Option<Self> {
+                text.parse().ok()
+            }
+
+            fn show(&self) -> String {
+                self.to_string()
+            }
+        }
+    )*};
+}
+
+plain_values! {
+    NonZeroU32: "a whole number from 1 up",
+    String: "text",
+}
+
+/// Makes an enum the type of a setting. The words are in the order of its variants.
+macro_rules! worded_values {
+    ($($type:ty: $($word:literal => $value:expr),+;)*) => {$(
+        impl Value for $type {
+            const WORDS: &[&str] = &[$($word),+];
+
+            fn parse(text: &str) -> Option<Self> {
+                Self::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text)).map(|index| [$($value),+][index])
+            }
+
+            fn show(&self) -> String {
+                Self::WORDS[*self as usize].into()
+            }
+        }
+    )*};
+}
+
+worded_values! {
+    bool: "0" => false, "1" => true;
+    Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Btl {
+    Sm,
+    Tcp,
+}
+
+impl Settings {
+    /// Reads an environment. An empty value counts as none.
+    pub fn from_variables(variables: impl Fn(&str) -> Option<OsString>) -> Result<Settings> {
+        let mut settings = DEFAULTS.clone();
+        for setting in ALL {
+            let value = variables(setting.name).unwrap_or_default();
+            let value = value.to_string_lossy();
+            let text = value.trim();
+            if !text.is_empty() && (setting.set)(&mut settings, text).is_none() {
+                let hint = suggestion(text, setting.words.iter().copied());
+                return Err(error!(Other, "{} is {text:?}, but takes {}{hint}", setting.name, setting.accepts()));
+            }
+        }
+        Ok(settings)
+    }
+}
+
+static LOADED: OnceLock<Settings> = OnceLock::new();
+
+/// Reads this process's environment, the first time that it succeeds.
+pub fn load() -> Result<()> {
+    if LOADED.get().is_none() {
+        let settings = Settings::from_variables(|name| std::env::var_os(name))?;
+        LOADED.get_or_init(|| settings);
+    }
+    Ok(())
+}
+
+/// The defaults until [`load`] has run.
+#[inline]
+pub fn get() -> &'static Settings {
+    LOADED.get().unwrap_or(&DEFAULTS)
+}
+
+/// A warning for each of these variables that looks like a setting and is none.
+pub fn misspellings(names: impl Iterator<Item = OsString>) -> impl Iterator<Item = String> {
+    names.filter_map(|name| {
+        let name = name.to_str().filter(|name| name.starts_with(PREFIX) && *name != TICKET_VARIABLE)?;
+        let nearest = nearest(name, ALL.iter().map(|setting| setting.name)).filter(|&nearest| nearest != name)?;
+        Some(format!("{name} is not a setting and is ignored; the nearest is {nearest}"))
+    })
+}
+
+fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |word: &str| strsim::normalized_damerau_levenshtein(typed, word);
+    known.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// The end of a sentence that offers the nearest known word.
+pub fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
+    nearest(typed, known).map(|word| format!("; did you mean {word}?")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(name: &str, value: &str) -> Result<Settings> {
+        Settings::from_variables(|asked| (asked == name).then(|| value.into()))
+    }
+
+    #[test]
+    fn values_read_as_people_type_them() {
+        assert_eq!(read("STARLING_BTL", " TCP\r").unwrap().btl, Some(Btl::Tcp));
+        assert_eq!(read("STARLING_BTL", "").unwrap(), DEFAULTS);
+        assert_eq!(read("STARLING_RANKS_PER_HOST", "3").unwrap().ranks_per_host, NonZeroU32::new(3));
+    }
+
+    #[test]
+    fn every_word_reads_back() {
+        for setting in ALL {
+            for word in setting.words {
+                assert_eq!(setting.value_in(&read(setting.name, word).unwrap()), *word);
+            }
+        }
+    }
+
+    #[test]
+    fn a_bad_value_names_the_nearest_right_one() {
+        let message = |name, value| read(name, value).unwrap_err().to_string();
+        assert_eq!(message("STARLING_BTL", "shm"), r#"STARLING_BTL is "shm", but takes sm or tcp; did you mean sm?"#);
+        assert_eq!(
+            message("STARLING_RANKS_PER_HOST", "0"),
+            r#"STARLING_RANKS_PER_HOST is "0", but takes a whole number from 1 up"#
+        );
+    }
+
+    #[test]
+    fn a_misspelt_variable_names_the_nearest_right_one() {
+        let names = ["PATH", "STARLING_BTL", "STARLING_BLT", TICKET_VARIABLE].map(OsString::from);
+        assert_eq!(
+            misspellings(names.into_iter()).collect::<Vec<_>>(),
+            ["STARLING_BLT is not a setting and is ignored; the nearest is STARLING_BTL"]
+        );
+    }
+}

@@ -1,0 +1,23 @@
+//! The C library's buffered streams, which belong to the program.
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    fn __fbufsize(stream: *mut libc::FILE) -> usize;
+}
+
+/// Makes `stdout` write each line as it is finished, as on a terminal, so that a crash loses none.
+/// A stream that the program has made unbuffered stays so.
+pub fn write_by_lines() {
+    const SIZE: usize = 8192;
+    // SAFETY: glibc flushes a stream before it changes its buffer, and the new one is never freed.
+    unsafe {
+        if __fbufsize(stdout) != 1 {
+            libc::setvbuf(stdout, libc::malloc(SIZE).cast(), libc::_IOLBF, SIZE);
+        }
+    }
+}
+
+pub fn flush() {
+    // SAFETY: `stdout` is always a valid stream.
+    unsafe { libc::fflush(stdout) };
+}

@@ -1,0 +1,91 @@
+//! A rank's side of its connection to our own `mpiexec`.
+
+use super::launcher::{Launcher, Membership};
+use super::protocol::{Reply, Request, Ticket, Welcome};
+use super::{door, frame};
+use crate::error::{Class, Doing, Error, Result};
+use crate::sys::lifeline;
+use crate::{bail, error};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+
+const TALKING: &str = "talking to mpiexec";
+
+pub struct Channel {
+    socket: Mutex<UnixStream>,
+    _lifeline: Option<OwnedFd>,
+}
+
+impl Channel {
+    /// Takes the rank that the ticket names. `None` means that this process is a child of that rank.
+    pub fn join(ticket: Ticket) -> Result<Option<(Channel, Membership)>> {
+        let (welcome, descriptors) = match inherited(ticket).map(|socket| frame::receive(&socket)) {
+            Some(Ok(welcome)) => welcome,
+            _ => ask_at_door(ticket)?,
+        };
+        let Welcome::Rank(description, place) = welcome else { return Ok(None) };
+        let Ok([socket, memory, lifeline]) = <[OwnedFd; 3]>::try_from(descriptors) else {
+            bail!(Intern, "mpiexec's welcome came without its descriptors");
+        };
+        lifeline::arm(lifeline.as_fd(), std::process::id() as _).doing("tying this rank's life to mpiexec's")?;
+        let channel = Channel { socket: Mutex::new(socket.into()), _lifeline: Some(lifeline) };
+        channel.tell(&Request::Join)?;
+        Ok(Some((channel, Membership { description, place, memory })))
+    }
+
+    pub fn tell(&self, request: &Request) -> Result<()> {
+        frame::send(&self.socket.lock().unwrap(), request, &[]).doing(TALKING)
+    }
+
+    /// Waits for the answer. A refusal becomes an error of the given class.
+    pub fn ask(&self, request: &Request, refusal: Class) -> Result<Vec<u8>> {
+        let socket = self.socket.lock().unwrap();
+        frame::send(&socket, request, &[]).doing(TALKING)?;
+        let (reply, _) = frame::receive::<Reply>(&socket).doing(TALKING)?;
+        reply.map_err(|reason| Error::new(refusal, format_args!("{reason}")))
+    }
+}
+
+fn inherited(ticket: Ticket) -> Option<UnixStream> {
+    let mut status = std::mem::MaybeUninit::uninit();
+    // SAFETY: `fstat` accepts any number, and fills `status` when it succeeds.
+    let status = unsafe { (libc::fstat(ticket.descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
+    let is_ours = status.st_mode & libc::S_IFMT == libc::S_IFSOCK && status.st_ino == ticket.inode;
+    // SAFETY: this is the very socket that mpiexec left open for the library, so nothing else owns it.
+    is_ours.then(|| unsafe { UnixStream::from_raw_fd(ticket.descriptor) })
+}
+
+fn ask_at_door(ticket: Ticket) -> Result<(Welcome, Vec<OwnedFd>)> {
+    let answer = door::knock(ticket.door).and_then(|socket| {
+        frame::send(&socket, &ticket.seat, &[])?;
+        frame::receive(&socket)
+    });
+    let variable = crate::settings::TICKET_VARIABLE;
+    answer.map_err(|cause| error!(Other, "cannot join the job of the mpiexec that set {variable}: {cause}"))
+}
+
+impl Launcher for Channel {
+    fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.tell(&Request::Publish { key: key.into(), value: value.into() })
+    }
+
+    fn fence(&self) -> Result<()> {
+        self.ask(&Request::Fence, Class::Other).map(drop)
+    }
+
+    fn lookup(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        self.ask(&Request::Lookup { rank, key: key.into() }, Class::Other)
+    }
+
+    fn set_active(&self, active: bool) -> Result<()> {
+        self.tell(if active { &Request::Join } else { &Request::Finalize })
+    }
+
+    /// `mpiexec` shows only the first message, where every rank may have the same complaint.
+    fn abort(&self, code: i32, message: &str) {
+        if self.tell(&Request::Abort { code, message: message.into() }).is_err() {
+            eprintln!("{message}");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Who this process is, and how it finds its peers.
+
+mod channel;
+pub mod door;
+pub mod frame;
+mod launcher;
+pub mod layout;
+pub mod protocol;
+mod singleton;
+
+use crate::error::{Class, Doing, Result};
+use crate::sys::{cpus, stdio};
+use crate::{error, settings};
+use channel::Channel;
+use launcher::{Launcher, Membership};
+use protocol::{App, Description, Place, Request, Ticket};
+use singleton::Singleton;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+/// This process's membership of the set of ranks that were started together.
+pub struct Job {
+    description: Description,
+    place: Place,
+    neighbours: Vec<u32>,
+    memory: OwnedFd,
+    launcher: Arc<dyn Launcher>,
+    mpiexec: Option<Arc<Channel>>,
+}
+
+impl Job {
+    /// Joins the job that the environment describes. A process does this once.
+    pub fn join() -> Result<Job> {
+        settings::load()?;
+        if let Some(ticket) = std::env::var_os(settings::TICKET_VARIABLE)
+            && let Some((channel, membership)) = Channel::join(Ticket::parse(&ticket.to_string_lossy())?)?
+        {
+            stdio::write_by_lines();
+            let channel = Arc::new(channel);
+            return Ok(Job::new(membership, channel.clone(), Some(channel)));
+        }
+        Ok(Job::new(singleton::join()?, Arc::new(Singleton::default()), None))
+    }
+
+    fn new(membership: Membership, launcher: Arc<dyn Launcher>, mpiexec: Option<Arc<Channel>>) -> Job {
+        let Membership { description, place, memory } = membership;
+        if let Some(seat) = place.cpu {
+            cpus::take_seat(seat);
+        }
+        // Our mpiexec has given these warnings already.
+        if mpiexec.is_none() && place.rank == 0 {
+            for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name)) {
+                eprintln!("Starling MPI: {warning}");
+            }
+        }
+        Job { neighbours: description.layout.neighbours_of(place.rank), description, place, memory, launcher, mpiexec }
+    }
+
+    /// A random name, the same in all ranks. It is no secret.
+    pub fn id(&self) -> u64 {
+        self.description.id
+    }
+
+    pub fn rank(&self) -> u32 {
+        self.place.rank
+    }
+
+    pub fn size(&self) -> u32 {
+        self.description.layout.size()
+    }
+
+    /// Which of the job's commands this rank runs.
+    pub fn appnum(&self) -> u32 {
+        self.place.appnum
+    }
+
+    pub fn universe_size(&self) -> u32 {
+        self.description.universe_size
+    }
+
+    pub fn secret(&self) -> &[u8; 32] {
+        &self.description.secret
+    }
+
+    /// Hosts are numbered from 0 in the order of their lowest ranks. `STARLING_RANKS_PER_HOST` makes more of them.
+    #[inline]
+    pub fn host_of(&self, rank: u32) -> u32 {
+        self.description.layout.host_of(rank)
+    }
+
+    pub fn hosts(&self) -> u32 {
+        self.description.layout.hosts()
+    }
+
+    /// Whether all ranks share one loopback interface, however many hosts they pretend to be.
+    pub fn is_on_one_machine(&self) -> bool {
+        self.description.layout.is_on_one_machine()
+    }
+
+    /// The ranks of this host in ascending order, this one included.
+    pub fn neighbours(&self) -> &[u32] {
+        &self.neighbours
+    }
+
+    /// The same nameless file for all neighbours, empty until one of them makes it longer.
+    pub fn host_memory(&self) -> Result<OwnedFd> {
+        self.memory.try_clone().doing("opening shared memory")
+    }
+
+    /// Whether the ranks on this machine outnumber its usable CPUs. Neighbours agree on it.
+    pub fn is_crowded(&self) -> bool {
+        self.place.crowded
+    }
+
+    /// Makes a value known to the ranks that look it up after the next fence. A key is a short word, published once.
+    pub fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.launcher.publish(key, value)
+    }
+
+    /// Waits until every rank has called it.
+    pub fn fence(&self) -> Result<()> {
+        self.launcher.fence()
+    }
+
+    pub fn lookup(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        self.launcher.lookup(rank, key)
+    }
+
+    /// Says that it is now fine for this process to exit.
+    pub fn finalize(&self) -> Result<()> {
+        self.launcher.set_active(false)
+    }
+
+    /// Takes back [`finalize`](Self::finalize), for a program that starts another session.
+    pub fn resume(&self) -> Result<()> {
+        self.launcher.set_active(true)
+    }
+
+    /// Ends the whole job. The message is shown as it is, on a line of its own.
+    pub fn abort(&self, code: i32, message: &str) -> ! {
+        stdio::flush();
+        self.launcher.abort(code, message);
+        // SAFETY: always sound. Exit handlers are skipped because they may call MPI.
+        unsafe { libc::_exit(protocol::exit_status(code).into()) }
+    }
+
+    /// Starts another job, whose ranks find `parent` in [`parent`](Self::parent).
+    pub fn spawn(&self, apps: Vec<App>, parent: &[u8]) -> Result<()> {
+        self.mpiexec()?.ask(&Request::Spawn { apps, parent: parent.into() }, Class::Spawn).map(drop)
+    }
+
+    /// What the job that spawned this one left for it.
+    pub fn parent(&self) -> Option<&[u8]> {
+        self.description.parent.as_deref()
+    }
+
+    /// Names are known to all the jobs of one `mpiexec`.
+    pub fn publish_name(&self, service: &str, port: &str) -> Result<()> {
+        let request = Request::PublishName { service: service.into(), port: port.into() };
+        self.mpiexec()?.ask(&request, Class::Service).map(drop)
+    }
+
+    pub fn unpublish_name(&self, service: &str, port: &str) -> Result<()> {
+        let request = Request::UnpublishName { service: service.into(), port: port.into() };
+        self.mpiexec()?.ask(&request, Class::Service).map(drop)
+    }
+
+    pub fn lookup_name(&self, service: &str) -> Result<String> {
+        let port = self.mpiexec()?.ask(&Request::LookupName { service: service.into() }, Class::Name)?;
+        Ok(String::from_utf8_lossy(&port).into_owned())
+    }
+
+    fn mpiexec(&self) -> Result<&Channel> {
+        self.mpiexec.as_deref().ok_or_else(|| error!(UnsupportedOperation, "this needs a job started by mpiexec"))
+    }
+}

@@ -1,0 +1,176 @@
+//! What a rank and our `mpiexec` say to each other.
+//!
+//! A rank inherits a socket in which its [`Welcome`] already waits, so joining takes no round trip, and only one
+//! process can take it. A process that finds none, as under a wrapper that closes descriptors, asks at the
+//! launcher's door. From then on the rank sends [`Request`]s on a channel of its own.
+
+use super::layout::Layout;
+use crate::error::{Doing, Result};
+use crate::{ensure, error};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::fmt;
+use std::os::fd::{OwnedFd, RawFd};
+use std::path::PathBuf;
+
+/// All processes of a job must agree on this. The number after the version goes up with any change to these
+/// messages, to frames or to the layout of shared memory.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
+
+/// Refuses to work with `whom` unless it is of this build.
+pub fn check_build(build: &str, whom: impl fmt::Display) -> Result<()> {
+    ensure!(
+        build == BUILD,
+        Other,
+        "incompatible builds of Starling MPI: this is {BUILD}, but {whom} is {build}; use one installation for the whole job"
+    );
+    Ok(())
+}
+
+/// The value of [`TICKET_VARIABLE`](crate::settings::TICKET_VARIABLE). It holds no secret.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ticket {
+    /// The inherited socket, and its inode, by which it is told from another file that has taken its number.
+    pub descriptor: RawFd,
+    pub inode: u64,
+    pub door: u64,
+    /// What to ask for at the door.
+    pub seat: u32,
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{BUILD}:{}:{}:{}:{}", self.descriptor, self.inode, self.door, self.seat)
+    }
+}
+
+impl Ticket {
+    pub fn parse(text: &str) -> Result<Ticket> {
+        let mut fields = text.split(':');
+        check_build(fields.next().unwrap_or_default(), "mpiexec")?;
+        let mut rest = || {
+            Some(Ticket {
+                descriptor: fields.next()?.parse().ok()?,
+                inode: fields.next()?.parse().ok()?,
+                door: fields.next()?.parse().ok()?,
+                seat: fields.next()?.parse().ok()?,
+            })
+        };
+        rest().ok_or_else(|| error!(Other, "{} is damaged: {text:?}", crate::settings::TICKET_VARIABLE))
+    }
+}
+
+/// What all ranks of a job are told alike.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Description {
+    pub id: u64,
+    pub secret: [u8; 32],
+    pub layout: Layout,
+    pub universe_size: u32,
+    /// What the job that spawned this one left for it.
+    pub parent: Option<Vec<u8>>,
+}
+
+impl Description {
+    /// A new job, with a random name and secret.
+    pub fn new(layout: Layout, universe_size: u32) -> Result<Description> {
+        let mut secret = [0; 32];
+        let id = getrandom::fill(&mut secret).and_then(|()| getrandom::u64()).doing("drawing the job's secret")?;
+        Ok(Description { id, secret, layout, universe_size, parent: None })
+    }
+}
+
+/// One rank's place in its job.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Place {
+    pub rank: u32,
+    pub appnum: u32,
+    pub crowded: bool,
+    /// Where to start among the allowed CPUs.
+    pub cpu: Option<usize>,
+}
+
+/// The answer to a process that shows a ticket.
+#[derive(Serialize, Deserialize)]
+pub enum Welcome {
+    /// Comes with three descriptors: the channel, the host's memory and a lifeline.
+    Rank(Description, Place),
+    /// The rank is running, so whoever asks is a child of it, and a job of its own.
+    Taken,
+}
+
+/// An empty file for a host's ranks to map. It has no name, so nothing outlives them.
+pub fn new_host_memory() -> Result<OwnedFd> {
+    memfd_create("starling", MFdFlags::MFD_CLOEXEC).doing("creating shared memory")
+}
+
+/// Some ranks that run the same command.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct App {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    /// `None` fills the free slots.
+    pub ranks: Option<u32>,
+    pub directory: Option<PathBuf>,
+    /// Directories to search for the program before those of `PATH`.
+    pub path: Option<OsString>,
+    /// Additions to the launcher's environment.
+    pub environment: Vec<(OsString, OsString)>,
+    /// A list as `--host` takes it.
+    pub hosts: Option<String>,
+}
+
+/// From a rank to the launcher. Those that say "answered" get one [`Reply`].
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// From now on, to exit is to fail.
+    Join,
+    /// From now on, it is fine to exit.
+    Finalize,
+    Abort {
+        code: i32,
+        message: String,
+    },
+    Publish {
+        key: String,
+        value: Vec<u8>,
+    },
+    /// Answered once that rank of the same job has published the key.
+    Lookup {
+        rank: u32,
+        key: String,
+    },
+    /// Answered once all ranks of the job have asked.
+    Fence,
+    /// Answered once all the processes have started.
+    Spawn {
+        apps: Vec<App>,
+        parent: Vec<u8>,
+    },
+    /// Answered; refused if the service has a port already.
+    PublishName {
+        service: String,
+        port: String,
+    },
+    /// Answered; refused unless the service has this port.
+    UnpublishName {
+        service: String,
+        port: String,
+    },
+    /// Answered; refused if the service has no port.
+    LookupName {
+        service: String,
+    },
+}
+
+/// A value, or why the request was refused.
+pub type Reply = std::result::Result<Vec<u8>, String>;
+
+/// The status with which a process or a job ends when it aborts with this code.
+pub fn exit_status(code: i32) -> u8 {
+    match code as u8 {
+        0 if code != 0 => 1,
+        status => status,
+    }
+}
