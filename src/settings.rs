@@ -3,7 +3,8 @@
 use crate::error;
 use crate::error::Result;
 use std::ffi::OsString;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 const PREFIX: &str = "STARLING_";
@@ -37,6 +38,12 @@ settings! {
         "Forces one transport. Unset, ranks use shared memory within a host and TCP between hosts.";
     ranks_per_host: Option<NonZeroU32> = None, "STARLING_RANKS_PER_HOST",
         "Treats every N ranks as another host, to try a cluster's code paths on one machine.";
+    tcp_interfaces: Option<String> = None, "STARLING_TCP_INTERFACES",
+        "The interfaces or subnets to listen on, as in eth0,10.1.0.0/16. Unset, all of them if the job spans machines.";
+    tcp_ports: Option<Ports> = None, "STARLING_TCP_PORTS",
+        "The ports to listen on, one for each rank of a host. Unset, the kernel picks them.";
+    tcp_timeout: NonZeroU16 = NonZeroU16::new(30).unwrap(), "STARLING_TCP_TIMEOUT",
+        "The seconds for which another host may be silent before the job ends.";
 }
 
 /// A row of the table.
@@ -111,6 +118,7 @@ macro_rules! plain_values {
 }
 
 plain_values! {
+    NonZeroU16: "a whole number from 1 to 65535",
     NonZeroU32: "a whole number from 1 up",
     String: "text",
 }
@@ -141,6 +149,25 @@ worded_values! {
 pub enum Btl {
     Sm,
     Tcp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ports(pub RangeInclusive<u16>);
+
+impl Value for Ports {
+    fn accepts() -> String {
+        "a port, or a range such as 50000-50099".into()
+    }
+
+    fn parse(text: &str) -> Option<Ports> {
+        let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
+        let (first, last) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        (0 < first && first <= last).then_some(Ports(first..=last))
+    }
+
+    fn show(&self) -> String {
+        format!("{}-{}", self.0.start(), self.0.end())
+    }
 }
 
 impl Settings {

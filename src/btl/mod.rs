@@ -1,5 +1,7 @@
 //! Byte transports. They carry frames, reliably and in order for each pair, and know nothing of tags or datatypes.
 
+pub mod tcp;
+
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
 use std::os::fd::BorrowedFd;
@@ -93,4 +95,7 @@ pub trait Transport {
 
     /// Both sides have agreed that they are done with each other: from now on, losing `proc` is no error.
     fn dismiss(&mut self, proc: Proc);
+
+    /// Waits until what has been sent no longer depends on this process, which may then exit.
+    fn close(&mut self) {}
 }

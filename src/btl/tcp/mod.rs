@@ -1,0 +1,277 @@
+//! The transport between hosts, and between jobs: one authenticated stream socket for each pair, made on first use.
+
+mod address;
+mod dial;
+mod door;
+mod frame;
+mod handshake;
+mod identity;
+mod peer;
+mod setup;
+mod socket;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
+use crate::error;
+use crate::error::Result;
+use crate::group::{Proc, ProcName};
+use address::{Address, Card};
+use dial::Dial;
+use door::Door;
+use handshake::Key;
+use identity::Identity;
+use ipnet::IpNet;
+use peer::Peer;
+use setup::Setup;
+use socket::{Event, Poller};
+use std::mem::MaybeUninit;
+use std::os::fd::BorrowedFd;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+/// Up to this many connections are read without asking epoll first, which saves a system call a message.
+const READ_DIRECTLY_UP_TO: usize = 2;
+/// Calls and deadlines are then looked for this often.
+const EPOLL_PERIOD: Duration = Duration::from_micros(100);
+/// Frames that may wait are written once they add up to this.
+const GATHER_UP_TO: usize = 16 << 10;
+/// The most that one read takes of frames that are not yet known. Of a large payload, this much is copied twice.
+const SCRATCH: usize = 16 << 10;
+
+pub struct Tcp {
+    setup: Setup,
+    /// Absent until someone may want to call.
+    node: Option<Node>,
+}
+
+/// A process that is on the network.
+struct Node {
+    me: Identity,
+    networks: Vec<IpNet>,
+    poller: Rc<Poller>,
+    door: Door,
+    peers: Peers,
+    /// Those with a stream, as of the last event.
+    open: Vec<Proc>,
+    /// Those with frames that wait for the next poll.
+    gathering: Vec<Proc>,
+    last_epoll: Instant,
+    scratch: Box<[MaybeUninit<u8>]>,
+}
+
+#[derive(Default)]
+struct Peers(Vec<Option<Box<Peer>>>);
+
+impl Peers {
+    #[inline]
+    fn get(&self, proc: Proc) -> Option<&Peer> {
+        self.0.get(proc.index())?.as_deref()
+    }
+
+    #[inline]
+    fn get_mut(&mut self, proc: Proc) -> Option<&mut Peer> {
+        self.0.get_mut(proc.index())?.as_deref_mut()
+    }
+
+    /// A process of another job may come and go until it has been introduced.
+    fn meet(&mut self, proc: Proc, name: ProcName, me: &Identity) -> &mut Peer {
+        if self.0.len() <= proc.index() {
+            self.0.resize_with(proc.index() + 1, || None);
+        }
+        self.0[proc.index()].get_or_insert_with(|| Box::new(Peer::new(proc, name, name.job != me.name.job)))
+    }
+
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut Peer> {
+        self.0.iter_mut().filter_map(Option::as_deref_mut)
+    }
+}
+
+impl Tcp {
+    fn node(&mut self) -> Result<&mut Node> {
+        if self.node.is_none() {
+            self.node = Some(Node::new(&self.setup)?);
+        }
+        Ok(self.node.as_mut().expect("just made"))
+    }
+
+    /// Starts to call `proc`, unless there is a link already.
+    #[cold]
+    fn link(&mut self, proc: Proc) -> Result<&mut Node> {
+        let me = self.setup.me;
+        let known = self.node()?.peers.get(proc).map(|peer| peer.name);
+        let name = known.unwrap_or(ProcName { job: me.name.job, rank: proc.0 });
+        let mut card = self.card_of(proc)?;
+        let node = self.node()?;
+        address::sort_by_promise(&mut card.addresses, &node.networks);
+        let mut addresses: Vec<Address> = card.addresses.into_iter().map(Address::Ip).collect();
+        if name.job == me.name.job {
+            card.key = Key::for_members(&me.secret, name.rank);
+        } else {
+            addresses.insert(0, Address::Local(name));
+        }
+        node.peers.meet(proc, name, &me).call(Dial::new(me, &node.poller, proc, card.key, addresses))?;
+        Ok(node)
+    }
+
+    fn card_of(&mut self, proc: Proc) -> Result<Card> {
+        let me = self.setup.me;
+        if proc.0 == me.name.rank {
+            return Ok(Card { key: Key::for_guests(&me.secret, proc.0), addresses: self.node()?.door.addresses() });
+        }
+        if proc.0 < me.job_size {
+            return Ok(Card { key: Key::for_guests(&me.secret, proc.0), addresses: (self.setup.directory)(proc.0)? });
+        }
+        let card = self.node()?.peers.get(proc).and_then(|peer| peer.card.clone());
+        card.ok_or_else(|| error!(Intern, "process {} has not been introduced", proc.0))
+    }
+}
+
+impl Node {
+    fn new(setup: &Setup) -> Result<Node> {
+        let (poller, networks) = (Poller::new()?, (setup.networks)()?);
+        let ips: Vec<_> = networks.iter().map(IpNet::addr).collect();
+        Ok(Node {
+            me: setup.me,
+            door: Door::open(setup.me, &poller, &ips, setup.ports.clone())?,
+            networks,
+            poller,
+            peers: Peers::default(),
+            open: Vec::new(),
+            gathering: Vec::new(),
+            last_epoll: Instant::now(),
+            scratch: Box::new_uninit_slice(SCRATCH),
+        })
+    }
+
+    #[inline]
+    fn poll(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+        let mut moved = false;
+        for proc in self.gathering.drain(..) {
+            moved |= self.peers.get_mut(proc).is_some_and(Peer::write);
+        }
+        if (1..=READ_DIRECTLY_UP_TO).contains(&self.open.len()) {
+            let now = Instant::now();
+            if now - self.last_epoll < EPOLL_PERIOD {
+                for i in 0..self.open.len() {
+                    moved |= self.serve(self.open[i], inbox)?;
+                }
+                return Ok(moved);
+            }
+            self.last_epoll = now;
+        }
+        for event in self.poller.events() {
+            moved |= match event {
+                Event::Peer(proc) => self.serve(proc, inbox)?,
+                Event::Door => self.attend_door(inbox)?,
+                Event::Tick => self.tick(inbox)?,
+            };
+        }
+        Ok(moved)
+    }
+
+    #[inline]
+    fn serve(&mut self, proc: Proc, inbox: &mut dyn Inbox) -> Result<bool> {
+        let peer = self.peers.get_mut(proc).expect("only peers have sockets");
+        let was_open = peer.stream().is_some();
+        let moved = peer.serve(&mut self.scratch, inbox)?;
+        if !was_open && peer.stream().is_some() {
+            self.open.push(proc);
+        }
+        Ok(moved)
+    }
+
+    #[cold]
+    fn attend_door(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+        let mut moved = false;
+        for caller in self.door.attend()? {
+            let name = caller.name;
+            let proc = if name.job == self.me.name.job { Proc(name.rank) } else { inbox.identify(name) };
+            if self.peers.meet(proc, name, &self.me).take_call(caller, self.me.name) {
+                self.open.push(proc);
+                moved = true;
+            }
+        }
+        Ok(moved)
+    }
+
+    #[cold]
+    fn tick(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+        self.poller.take_tick();
+        let mut moved = self.door.has_strangers() && self.attend_door(inbox)?;
+        self.open.clear();
+        for peer in self.peers.iter_mut() {
+            moved |= peer.tick(&self.me)?;
+            self.open.extend(peer.stream().map(|_| peer.proc));
+        }
+        Ok(moved)
+    }
+}
+
+impl Transport for Tcp {
+    fn max_payload(&self, _: Proc) -> usize {
+        frame::MAX_PAYLOAD
+    }
+
+    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, urgency: Urgency) -> Result<Sent> {
+        let node = match &mut self.node {
+            Some(node) if node.peers.get(to).is_some_and(|peer| !peer.is_unlinked()) => node,
+            _ => self.link(to)?,
+        };
+        let peer = node.peers.get_mut(to).expect("it is linked");
+        if !peer.outbox.has_room() {
+            return Ok(Sent::NoRoom);
+        }
+        let was_empty = peer.outbox.held() == 0;
+        peer.outbox.push(header, payload);
+        if urgency == Urgency::Now || peer.outbox.held() >= GATHER_UP_TO || !peer.outbox.has_room() {
+            peer.write();
+        } else if was_empty {
+            node.gathering.push(to);
+        }
+        Ok(if peer.outbox.held() == 0 { Sent::Done } else { Sent::Held })
+    }
+
+    fn poll(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+        self.node.as_mut().map_or(Ok(false), |node| node.poll(inbox))
+    }
+
+    fn is_flushed(&self, to: Proc) -> bool {
+        self.node.as_ref().and_then(|node| node.peers.get(to)).is_none_or(|peer| peer.outbox.held() == 0)
+    }
+
+    fn readiness(&self) -> Option<BorrowedFd<'_>> {
+        self.node.as_ref().map(|node| node.poller.descriptor())
+    }
+
+    fn card(&mut self, proc: Proc) -> Result<Vec<u8>> {
+        Ok(self.card_of(proc)?.to_bytes())
+    }
+
+    fn introduce(&mut self, proc: Proc, name: ProcName, card: &[u8]) -> Result<()> {
+        let card = Card::parse(card)?;
+        let node = self.node()?;
+        let peer = node.peers.meet(proc, name, &node.me);
+        (peer.card, peer.is_dismissed) = (Some(card), false);
+        Ok(())
+    }
+
+    fn dismiss(&mut self, proc: Proc) {
+        let Some(node) = &mut self.node else { return };
+        if proc.0 < node.me.job_size {
+            node.peers.meet(proc, ProcName { job: node.me.name.job, rank: proc.0 }, &node.me);
+        }
+        if let Some(peer) = node.peers.get_mut(proc) {
+            peer.is_dismissed = true;
+        }
+    }
+
+    fn close(&mut self) {
+        let Some(Node { peers, scratch, me, .. }) = &mut self.node else { return };
+        let streams: Vec<_> = peers.iter_mut().filter_map(|peer| Peer::stream(peer)).collect();
+        streams.iter().for_each(|stream| stream.finish_writing());
+        let deadline = Instant::now() + me.timeout;
+        streams.iter().for_each(|stream| stream.linger(scratch, deadline));
+    }
+}

@@ -1,0 +1,162 @@
+//! The life of the one connection to a peer.
+
+use super::address::{Address, Card};
+use super::dial::{Dial, Progress};
+use super::door::Caller;
+use super::frame::Outbox;
+use super::identity::Identity;
+use super::socket::{self, Event, Watched};
+use super::stream::Stream;
+use crate::bail;
+use crate::btl::Inbox;
+use crate::error::Result;
+use crate::group::{Proc, ProcName};
+use std::io;
+use std::mem::MaybeUninit;
+use std::time::{Duration, Instant};
+
+/// A lost peer has most often died. Its launcher knows why, and gets this long to say so and to end the job.
+const LAUNCHER_FIRST: Duration = Duration::from_millis(1500);
+
+pub struct Peer {
+    pub proc: Proc,
+    pub name: ProcName,
+    pub card: Option<Card>,
+    /// Whether it may leave.
+    pub is_dismissed: bool,
+    pub outbox: Outbox,
+    link: Link,
+}
+
+enum Link {
+    None,
+    /// When both sides call at once, the call of the lower name wins. The other is kept in case that one fails.
+    Dialling {
+        dial: Box<Dial>,
+        their_call: Option<Box<Caller>>,
+    },
+    Open(Stream),
+    Unreachable {
+        since: Instant,
+        tried: String,
+    },
+    Lost {
+        since: Instant,
+        cause: io::Error,
+    },
+}
+
+impl Peer {
+    pub fn new(proc: Proc, name: ProcName, is_dismissed: bool) -> Peer {
+        Peer { proc, name, card: None, is_dismissed, outbox: Outbox::default(), link: Link::None }
+    }
+
+    #[inline]
+    pub fn is_unlinked(&self) -> bool {
+        matches!(self.link, Link::None)
+    }
+
+    pub fn stream(&self) -> Option<&Stream> {
+        if let Link::Open(stream) = &self.link { Some(stream) } else { None }
+    }
+
+    pub fn call(&mut self, dial: Dial) -> Result<()> {
+        self.link = Link::Dialling { dial: Box::new(dial), their_call: None };
+        self.advance_dial().map(drop)
+    }
+
+    /// Says whether the call became the connection.
+    pub fn take_call(&mut self, mut caller: Caller, me: ProcName) -> bool {
+        match &mut self.link {
+            Link::Dialling { their_call, .. } if me < self.name => {
+                caller.socket.mute();
+                *their_call = Some(Box::new(caller));
+                false
+            }
+            Link::None | Link::Dialling { .. } | Link::Unreachable { .. } => {
+                self.answer(caller);
+                true
+            }
+            Link::Open(_) | Link::Lost { .. } => false,
+        }
+    }
+
+    fn answer(&mut self, caller: Caller) {
+        // If this fails, so does the first read.
+        _ = socket::send_first(&caller.socket, &caller.answer);
+        self.open(caller.socket, caller.dialled);
+    }
+
+    fn open(&mut self, mut socket: Watched, address: Address) {
+        socket.hand_to(Event::Peer(self.proc));
+        self.link = Link::Open(Stream::new(socket, address));
+        self.write();
+    }
+
+    fn advance_dial(&mut self) -> Result<bool> {
+        let Link::Dialling { dial, their_call } = &mut self.link else { return Ok(false) };
+        match dial.advance()? {
+            Progress::Waiting => return Ok(false),
+            Progress::Answered(socket, address) => self.open(socket, address),
+            Progress::Failed(tried) => match their_call.take() {
+                Some(caller) => self.answer(*caller),
+                None => self.link = Link::Unreachable { since: Instant::now(), tried },
+            },
+        }
+        Ok(true)
+    }
+
+    /// Says whether anything was written.
+    #[inline]
+    pub fn write(&mut self) -> bool {
+        match &mut self.link {
+            _ if self.outbox.held() == 0 => false,
+            Link::Open(stream) => stream.write(&mut self.outbox).unwrap_or_else(|cause| self.lose(cause)),
+            Link::Lost { .. } if self.is_dismissed => {
+                self.outbox = Outbox::default();
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Does whatever the connection is ready for, and says whether anything moved.
+    #[inline]
+    pub fn serve(&mut self, scratch: &mut [MaybeUninit<u8>], inbox: &mut dyn Inbox) -> Result<bool> {
+        let wrote = self.write();
+        match &mut self.link {
+            Link::Open(stream) => {
+                Ok(stream.read(scratch, self.proc, inbox).unwrap_or_else(|cause| self.lose(cause)) | wrote)
+            }
+            _ => self.advance_dial(),
+        }
+    }
+
+    #[cold]
+    fn lose(&mut self, cause: io::Error) -> bool {
+        self.link = Link::Lost { since: Instant::now(), cause };
+        self.write();
+        true
+    }
+
+    /// Checks the deadlines. This is where the loss of a peer becomes an error.
+    pub fn tick(&mut self, me: &Identity) -> Result<bool> {
+        self.outbox.trim();
+        match &mut self.link {
+            Link::Open(stream) => Ok(stream.check_pulse(me.timeout).map_or_else(|cause| self.lose(cause), |()| false)),
+            // Dismissed ranks of our own job still meet in a last barrier, which a dead network would hang.
+            Link::Lost { cause, .. }
+                if self.is_dismissed && (socket::is_hang_up(cause) || self.name.job != me.name.job) =>
+            {
+                Ok(self.write())
+            }
+            Link::Lost { since, cause } if since.elapsed() >= LAUNCHER_FIRST => {
+                bail!(ProcAborted, "lost the connection to {}: {cause}", me.describe(self.name))
+            }
+            Link::Unreachable { since, tried } if since.elapsed() >= LAUNCHER_FIRST => {
+                bail!(Other, "cannot reach {}; tried {tried}", me.describe(self.name))
+            }
+            _ => self.advance_dial(),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What the transport takes from the job and from the settings.
+
+use super::Tcp;
+use super::address::{self, Card};
+use super::handshake::{self, Key};
+use super::identity::Identity;
+use crate::error::Result;
+use crate::group::ProcName;
+use crate::settings;
+use crate::wireup::{Job, protocol};
+use ipnet::{IpNet, Ipv4Net};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+const ADDRESSES: &str = "tcp";
+
+pub struct Setup {
+    pub me: Identity,
+    pub ports: RangeInclusive<u16>,
+    /// The addresses to listen at.
+    pub networks: Box<dyn Fn() -> Result<Vec<IpNet>>>,
+    /// Where a rank of this job listens.
+    pub directory: Box<dyn Fn(u32) -> Result<Vec<SocketAddr>>>,
+}
+
+impl Tcp {
+    /// With `reach_own_job`, all ranks call this together. Without, nothing is opened until another job is met.
+    pub fn new(job: &'static Job, reach_own_job: bool) -> Result<Tcp> {
+        let settings = settings::get();
+        let me = Identity {
+            name: ProcName { job: job.id(), rank: job.rank() },
+            job_size: job.size(),
+            secret: *job.secret(),
+            build: handshake::fingerprint(protocol::BUILD),
+            timeout: Duration::from_secs(settings.tcp_timeout.get().into()),
+        };
+        let networks = move || match &settings.tcp_interfaces {
+            Some(wanted) => address::local_networks(&wanted.split(',').map(str::trim).collect::<Vec<_>>()),
+            None if !job.is_on_one_machine() => address::local_networks(&[]),
+            None => Ok(reach_own_job.then(|| Ipv4Net::from(Ipv4Addr::LOCALHOST).into()).into_iter().collect()),
+        };
+        let directory = move |rank| match reach_own_job {
+            true => Ok(Card::parse(&job.lookup(rank, ADDRESSES)?)?.addresses),
+            false => Ok(Vec::new()),
+        };
+        let ports = settings.tcp_ports.as_ref().map_or(0..=0, |ports| ports.0.clone());
+        let setup = Setup { me, ports, networks: Box::new(networks), directory: Box::new(directory) };
+        let mut tcp = Tcp { setup, node: None };
+        if reach_own_job {
+            // Ranks derive each other's keys from the secret, so the launcher gets none.
+            job.publish(ADDRESSES, &Card { key: Key(0), addresses: tcp.node()?.door.addresses() }.to_bytes())?;
+            job.fence()?;
+        }
+        Ok(tcp)
+    }
+}
