@@ -11,9 +11,6 @@ use socket2::SockAddr;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
-/// A card must fit into the shortest port name of any ABI, beside what else that holds.
-const LONGEST_CARD: usize = 210;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
     /// An abstract Unix socket, by which other jobs on the same machine call this process.
@@ -51,10 +48,11 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn to_bytes(&self) -> Vec<u8> {
+    /// Leaves out the last addresses, if need be.
+    pub fn to_bytes(&self, longest: usize) -> Vec<u8> {
         let mut text = format!("{:x}", self.key.0);
         for entry in self.addresses.iter().map(|address| format!(",{address}")) {
-            if text.len() + entry.len() <= LONGEST_CARD {
+            if text.len() + entry.len() <= longest {
                 text += &entry;
             }
         }

@@ -39,6 +39,8 @@ const EPOLL_PERIOD: Duration = Duration::from_micros(100);
 const GATHER_UP_TO: usize = 16 << 10;
 /// The most that one read takes of frames that are not yet known. Of a large payload, this much is copied twice.
 const SCRATCH: usize = 16 << 10;
+/// A card must fit into the shortest port name of any ABI, encoded and beside what else that holds.
+const LONGEST_CARD: usize = 150;
 
 pub struct Tcp {
     setup: Setup,
@@ -75,7 +77,7 @@ impl Peers {
         self.0.get_mut(proc.index())?.as_deref_mut()
     }
 
-    /// A process of another job may come and go until it has been introduced.
+    /// A process of another job may come and go until something depends on it.
     fn meet(&mut self, proc: Proc, name: ProcName, me: &Identity) -> &mut Peer {
         if self.0.len() <= proc.index() {
             self.0.resize_with(proc.index() + 1, || None);
@@ -246,14 +248,13 @@ impl Transport for Tcp {
     }
 
     fn card(&mut self, proc: Proc) -> Result<Vec<u8>> {
-        Ok(self.card_of(proc)?.to_bytes())
+        Ok(self.card_of(proc)?.to_bytes(LONGEST_CARD))
     }
 
     fn introduce(&mut self, proc: Proc, name: ProcName, card: &[u8]) -> Result<()> {
         let card = Card::parse(card)?;
         let node = self.node()?;
-        let peer = node.peers.meet(proc, name, &node.me);
-        (peer.card, peer.is_dismissed) = (Some(card), false);
+        node.peers.meet(proc, name, &node.me).introduce(card);
         Ok(())
     }
 
@@ -265,6 +266,19 @@ impl Transport for Tcp {
         if let Some(peer) = node.peers.get_mut(proc) {
             peer.is_dismissed = true;
         }
+    }
+
+    fn depend_on(&mut self, proc: Proc) {
+        if let Some(peer) = self.node.as_mut().and_then(|node| node.peers.get_mut(proc)) {
+            peer.is_dismissed = false;
+        }
+    }
+
+    fn is_linked(&self, proc: Proc) -> Result<bool> {
+        let Some((node, peer)) = self.node.as_ref().and_then(|node| Some((node, node.peers.get(proc)?))) else {
+            return Ok(false);
+        };
+        peer.loss(&node.me).filter(|_| peer.is_dismissed).map_or(Ok(!peer.is_unlinked()), Err)
     }
 
     fn close(&mut self) {

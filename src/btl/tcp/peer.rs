@@ -7,9 +7,9 @@ use super::frame::Outbox;
 use super::identity::Identity;
 use super::socket::{self, Event, Watched};
 use super::stream::Stream;
-use crate::bail;
 use crate::btl::Inbox;
-use crate::error::Result;
+use crate::error;
+use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
 use std::io;
 use std::mem::MaybeUninit;
@@ -49,6 +49,14 @@ enum Link {
 impl Peer {
     pub fn new(proc: Proc, name: ProcName, is_dismissed: bool) -> Peer {
         Peer { proc, name, card: None, is_dismissed, outbox: Outbox::default(), link: Link::None }
+    }
+
+    /// A fresh card earns another try.
+    pub fn introduce(&mut self, card: Card) {
+        self.card = Some(card);
+        if self.is_dismissed && matches!(self.link, Link::Unreachable { .. }) {
+            (self.link, self.outbox) = (Link::None, Outbox::default());
+        }
     }
 
     #[inline]
@@ -139,24 +147,31 @@ impl Peer {
         true
     }
 
+    pub fn loss(&self, me: &Identity) -> Option<Error> {
+        match &self.link {
+            Link::Lost { cause, .. } => {
+                Some(error!(ProcAborted, "lost the connection to {}: {cause}", me.describe(self.name)))
+            }
+            Link::Unreachable { tried, .. } => {
+                Some(error!(Other, "cannot reach {}; tried {tried}", me.describe(self.name)))
+            }
+            _ => None,
+        }
+    }
+
     /// Checks the deadlines. This is where the loss of a peer becomes an error.
     pub fn tick(&mut self, me: &Identity) -> Result<bool> {
         self.outbox.trim();
-        match &mut self.link {
-            Link::Open(stream) => Ok(stream.check_pulse(me.timeout).map_or_else(|cause| self.lose(cause), |()| false)),
-            // Dismissed ranks of our own job still meet in a last barrier, which a dead network would hang.
-            Link::Lost { cause, .. }
-                if self.is_dismissed && (socket::is_hang_up(cause) || self.name.job != me.name.job) =>
-            {
-                Ok(self.write())
-            }
-            Link::Lost { since, cause } if since.elapsed() >= LAUNCHER_FIRST => {
-                bail!(ProcAborted, "lost the connection to {}: {cause}", me.describe(self.name))
-            }
-            Link::Unreachable { since, tried } if since.elapsed() >= LAUNCHER_FIRST => {
-                bail!(Other, "cannot reach {}; tried {tried}", me.describe(self.name))
-            }
-            _ => self.advance_dial(),
+        let (since, has_hung_up) = match &mut self.link {
+            Link::None | Link::Dialling { .. } => return self.advance_dial(),
+            Link::Open(stream) => return Ok(stream.check_pulse(me.timeout).is_err_and(|cause| self.lose(cause))),
+            Link::Unreachable { since, .. } => (*since, false),
+            Link::Lost { since, cause } => (*since, socket::is_hang_up(cause)),
+        };
+        // Dismissed ranks of our own job still meet in a last barrier, which a dead network would hang.
+        if self.is_dismissed && (has_hung_up || self.name.job != me.name.job) {
+            return Ok(std::mem::take(&mut self.outbox).held() != 0);
         }
+        self.loss(me).filter(|_| since.elapsed() >= LAUNCHER_FIRST).map_or(Ok(false), Err)
     }
 }

@@ -14,6 +14,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 const ADDRESSES: &str = "tcp";
+/// What every launcher can carry.
+const LONGEST_VALUE: usize = 500;
 
 pub struct Setup {
     pub me: Identity,
@@ -49,7 +51,10 @@ impl Tcp {
         let mut tcp = Tcp { setup, node: None };
         if reach_own_job {
             // Ranks derive each other's keys from the secret, so the launcher gets none.
-            job.publish(ADDRESSES, &Card { key: Key(0), addresses: tcp.node()?.door.addresses() }.to_bytes())?;
+            job.publish(
+                ADDRESSES,
+                &Card { key: Key(0), addresses: tcp.node()?.door.addresses() }.to_bytes(LONGEST_VALUE),
+            )?;
             job.fence()?;
         }
         Ok(tcp)
