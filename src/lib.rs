@@ -4,9 +4,11 @@
 //! they are compiled into each crate under `abi/`, against that ABI's constants.
 
 pub mod btl;
+pub mod datatype;
 pub mod error;
 pub mod group;
 pub mod object;
+pub mod op;
 pub mod settings;
 pub mod sys;
 pub mod wireup;

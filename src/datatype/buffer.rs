@@ -1,0 +1,220 @@
+//! Memory with a layout, seen as a stream of packed bytes: what every layer moves.
+
+use super::copy::Copier;
+use super::object::Datatype;
+use super::scratch::Lease;
+use crate::error::Result;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+use std::rc::Rc;
+
+/// Cloning gives another view of the same memory.
+#[derive(Clone)]
+pub struct Buffer {
+    /// Of the first byte in packed order.
+    address: *mut u8,
+    len: usize,
+    /// `None` if the data is one run.
+    datatype: Option<Rc<Datatype>>,
+    owner: Option<Lease>,
+}
+
+impl Buffer {
+    /// `count` items from `base`, which may be `MPI_BOTTOM`.
+    ///
+    /// # Safety
+    /// Their memory must stay valid for as long as data moves through this buffer or a clone of it.
+    #[inline]
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Rc<Datatype>) -> Buffer {
+        Buffer {
+            address: base.wrapping_offset(datatype.map.origin),
+            len: count.wrapping_mul(datatype.size()),
+            datatype: (!datatype.is_contiguous(count)).then(|| datatype.clone()),
+            owner: None,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline]
+    pub const unsafe fn from_raw(address: *mut u8, len: usize) -> Buffer {
+        Buffer { address, len, datatype: None, owner: None }
+    }
+
+    #[inline]
+    pub const fn empty() -> Buffer {
+        Buffer { address: ptr::dangling_mut(), len: 0, datatype: None, owner: None }
+    }
+
+    /// Owned, contiguous, aligned to a cache line and uninitialised.
+    pub fn scratch(len: usize) -> Result<Buffer> {
+        let lease = Lease::new(len)?;
+        Ok(Buffer { address: lease.address(), len, datatype: None, owner: Some(lease) })
+    }
+
+    /// An owned copy. Like a `Vec`, it ends the process if there is no memory.
+    pub fn from_slice(bytes: &[u8]) -> Buffer {
+        let buffer = Buffer::scratch(bytes.len()).expect("memory for a copy");
+        buffer.write(0, bytes);
+        buffer
+    }
+
+    /// An owned, contiguous copy.
+    pub fn to_scratch(&self) -> Result<Buffer> {
+        let copy = Buffer::scratch(self.len)?;
+        copy.copy_from(self);
+        Ok(copy)
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.len];
+        self.read(0, &mut bytes);
+        bytes
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.datatype.is_none().then_some(self.address)
+    }
+
+    /// A part that shares this buffer's owner. Unless the buffer is contiguous, `offset` must lie between two items.
+    #[inline]
+    pub fn slice(&self, offset: usize, len: usize) -> Buffer {
+        self.check(offset, len);
+        let skipped = match &self.datatype {
+            None => offset as isize,
+            Some(datatype) => {
+                assert!(offset.is_multiple_of(datatype.size()), "a slice starts inside an item");
+                (offset / datatype.size()) as isize * datatype.extent()
+            }
+        };
+        Buffer { address: self.address.wrapping_offset(skipped), len, ..self.clone() }
+    }
+
+    /// The addresses from the lowest byte of data to past the highest.
+    pub fn span(&self) -> Range<usize> {
+        let address = self.address.addr();
+        let Some(datatype) = &self.datatype else { return address..address.saturating_add(self.len) };
+        let absolute = |at: isize| address.wrapping_add_signed(at.wrapping_sub(datatype.map.origin));
+        let span = datatype.span(self.len.div_ceil(datatype.size()));
+        span.map_or(0..usize::MAX, |span| absolute(span.start)..absolute(span.end))
+    }
+
+    /// Whether the two certainly share a byte. Layouts with gaps may interleave, so only their first bytes are compared.
+    #[inline]
+    pub fn overlaps(&self, other: &Buffer) -> bool {
+        let known = |buffer: &Buffer| if buffer.datatype.is_none() { buffer.len } else { buffer.len.min(1) };
+        let starts_in =
+            |a: &Buffer, b: &Buffer| a.len > 0 && a.address.addr().wrapping_sub(b.address.addr()) < known(b);
+        starts_in(self, other) || starts_in(other, self)
+    }
+
+    #[inline]
+    fn check(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "a range lies outside its buffer");
+    }
+
+    /// Copies `len` bytes of the stream, from `offset`.
+    ///
+    /// # Safety
+    /// `to` must be valid for them, and lie outside the buffer.
+    #[inline]
+    pub unsafe fn pack(&self, offset: usize, to: *mut u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the caller vouches for `to`, and whoever made the buffer for its memory.
+        unsafe {
+            match &self.datatype {
+                None => ptr::copy_nonoverlapping(self.address.wrapping_add(offset), to, len),
+                Some(datatype) => self.copy_runs::<true>(datatype, offset..offset + len, to),
+            }
+        }
+    }
+
+    /// Stores bytes of the stream, from `offset`.
+    ///
+    /// # Safety
+    /// The buffer must be writable, and `from` lie outside it.
+    #[inline]
+    pub unsafe fn unpack(&self, offset: usize, from: &[u8]) {
+        // SAFETY: the slice is valid for its length.
+        unsafe { self.unpack_raw(offset, from.as_ptr(), from.len()) }
+    }
+
+    /// [`Buffer::unpack`] for bytes that may be uninitialised.
+    ///
+    /// # Safety
+    /// `from` must also be valid for `len` bytes.
+    #[inline]
+    pub unsafe fn unpack_raw(&self, offset: usize, from: *const u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the caller vouches for `from`, and whoever made the buffer for its memory.
+        unsafe {
+            match &self.datatype {
+                None => ptr::copy_nonoverlapping(from, self.address.wrapping_add(offset), len),
+                Some(datatype) => self.copy_runs::<false>(datatype, offset..offset + len, from.cast_mut()),
+            }
+        }
+    }
+
+    /// [`Buffer::pack`] into the library's own memory.
+    #[inline]
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        // SAFETY: an exclusive slice is valid, and is not the buffer's memory.
+        unsafe { self.pack(offset, into.as_mut_ptr(), into.len()) }
+    }
+
+    /// [`Buffer::unpack`] from the library's own memory.
+    #[inline]
+    pub fn write(&self, offset: usize, from: &[u8]) {
+        // SAFETY: memory that is borrowed as a slice is not a buffer's.
+        unsafe { self.unpack(offset, from) }
+    }
+
+    #[inline(never)]
+    unsafe fn copy_runs<const PACK: bool>(&self, datatype: &Datatype, range: Range<usize>, packed: *mut u8) {
+        // SAFETY: the walk starts from this buffer's address and stays within `range`, which the caller has checked.
+        let mut copier = unsafe { Copier::<PACK>::new(packed) };
+        datatype.walk(self.address.expose_provenance() as isize, range, &mut copier);
+    }
+
+    /// Copies as many bytes as both have.
+    #[inline]
+    pub fn copy_from(&self, source: &Buffer) {
+        let len = self.len.min(source.len);
+        // SAFETY: whoever made the buffers vouches for `len` bytes of each.
+        unsafe {
+            match (source.contiguous(), self.contiguous()) {
+                (Some(from), Some(to)) if from == to => {}
+                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), None) => self.unpack_raw(0, from, len),
+                (None, Some(to)) => source.pack(0, to, len),
+                (None, None) => self.copy_in_steps(source, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn copy_in_steps(&self, source: &Buffer, len: usize) {
+        const STEP: usize = 8 << 10;
+        let mut stage = MaybeUninit::<[u8; STEP]>::uninit();
+        for offset in (0..len).step_by(STEP) {
+            let step = STEP.min(len - offset);
+            // SAFETY: the stage holds a step, and belongs to neither buffer.
+            unsafe {
+                source.pack(offset, stage.as_mut_ptr().cast(), step);
+                self.unpack_raw(offset, stage.as_ptr().cast(), step);
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Where a datatype's bytes lie, normalised to runs and strides, and the walk over any range of them.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+/// Displacements count from the first byte in packed order. Only `Run(0)` is empty, and it is never nested.
+#[derive(Clone, Debug)]
+pub(super) enum Layout {
+    Run(usize),
+    Repeat(Rc<Repeat>),
+    List(Rc<[Part]>),
+}
+
+#[derive(Debug)]
+pub(super) struct Repeat {
+    pub count: usize,
+    pub stride: isize,
+    pub each: Layout,
+    size: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    pub at: isize,
+    pub layout: Layout,
+    /// Packed bytes up to the end of this part: what a seek searches.
+    end: usize,
+}
+
+/// `count` runs of `len` bytes: `stride` apart in memory, `pitch` apart in the packed stream.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    pub len: usize,
+    pub count: usize,
+    pub stride: isize,
+    pub pitch: usize,
+}
+
+/// A byte's displacement, and its offset in the range being walked.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub at: isize,
+    pub packed: usize,
+}
+
+impl Place {
+    /// Wraps, because displacements from `MPI_BOTTOM` are addresses.
+    #[inline]
+    fn moved(self, by: isize, packed: usize) -> Place {
+        Place { at: self.at.wrapping_add(by), packed: self.packed.wrapping_add(packed) }
+    }
+}
+
+pub(super) trait Visitor {
+    /// If not, an array of structs is walked one field at a time, which makes long loops of one block size.
+    const NEEDS_ORDER: bool;
+
+    fn run(&mut self, place: Place, len: usize);
+
+    fn blocks(&mut self, mut place: Place, blocks: Blocks) {
+        for _ in 0..blocks.count {
+            self.run(place, blocks.len);
+            place = place.moved(blocks.stride, blocks.pitch);
+        }
+    }
+}
+
+/// A list this short is merged into its parent, and an array of it is walked by fields.
+const FEW_PARTS: usize = 16;
+/// Walking by fields passes over this much memory at a time, so that it stays in the first-level cache.
+const TILE: usize = 8 << 10;
+
+impl Layout {
+    pub const EMPTY: Layout = Layout::Run(0);
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        match self {
+            Layout::Run(len) => *len,
+            Layout::Repeat(repeat) => repeat.size,
+            Layout::List(parts) => parts[parts.len() - 1].end,
+        }
+    }
+
+    /// The caller has checked that the size and span of the result do not overflow.
+    pub fn repeated(&self, count: usize, stride: isize) -> Layout {
+        let size = count * self.size();
+        match self {
+            _ if size == 0 => Layout::EMPTY,
+            _ if count == 1 => self.clone(),
+            Layout::Run(len) if *len as isize == stride => Layout::Run(size),
+            Layout::Repeat(inner) if inner.stride.checked_mul(inner.count as isize) == Some(stride) => {
+                inner.each.repeated(count * inner.count, inner.stride)
+            }
+            _ => Layout::Repeat(Rc::new(Repeat { count, stride, each: self.clone(), size })),
+        }
+    }
+
+    fn is_same(&self, other: &Layout) -> bool {
+        match (self, other) {
+            (Layout::Run(a), Layout::Run(b)) => a == b,
+            (Layout::Repeat(a), Layout::Repeat(b)) => {
+                (a.count, a.stride) == (b.count, b.stride) && a.each.is_same(&b.each)
+            }
+            (Layout::List(a), Layout::List(b)) => Rc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
+    /// Visits a nonempty range of packed bytes. `place` is that of this layout's first byte, in or out of the range.
+    fn walk<V: Visitor>(&self, place: Place, range: Range<usize>, visitor: &mut V) {
+        match self {
+            Layout::Run(_) => visitor.run(place.moved(range.start as isize, range.start), range.len()),
+            Layout::Repeat(repeat) => repeat.each.walk_copies(repeat.stride, place, range, visitor),
+            Layout::List(parts) => {
+                let first = if range.start == 0 { 0 } else { parts.partition_point(|part| part.end <= range.start) };
+                let mut start = parts[first].end - parts[first].layout.size();
+                for part in &parts[first..] {
+                    let place = place.moved(part.at, start);
+                    match part.layout {
+                        Layout::Run(len) if range.start <= start && part.end <= range.end => visitor.run(place, len),
+                        _ => {
+                            let within = range.start.saturating_sub(start)..range.end.min(part.end) - start;
+                            part.layout.walk(place, within, visitor);
+                        }
+                    }
+                    start = part.end;
+                    if start >= range.end {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Like `walk`, over an endless row of copies of this layout.
+    pub fn walk_copies<V: Visitor>(&self, stride: isize, place: Place, range: Range<usize>, visitor: &mut V) {
+        let size = self.size();
+        let copy = |index: usize| place.moved(stride.wrapping_mul(index as isize), index * size);
+        let (mut first, skip) = (range.start / size, range.start % size);
+        let (last, rest) = (range.end / size, range.end % size);
+        if first == last {
+            return self.walk(copy(first), skip..rest, visitor);
+        }
+        if skip > 0 {
+            self.walk(copy(first), skip..size, visitor);
+            first += 1;
+        }
+        let per_tile = TILE / size.max(stride.unsigned_abs());
+        match self {
+            Layout::Run(_) => {
+                visitor.blocks(copy(first), Blocks { len: size, count: last - first, stride, pitch: size })
+            }
+            Layout::List(parts) if !V::NEEDS_ORDER && per_tile.min(last - first) >= 8 && are_fields(parts) => {
+                for index in (first..last).step_by(per_tile) {
+                    for part in parts.iter() {
+                        let (len, count) = (part.layout.size(), per_tile.min(last - index));
+                        let field = copy(index).moved(part.at, part.end - len);
+                        visitor.blocks(field, Blocks { len, count, stride, pitch: size });
+                    }
+                }
+            }
+            _ => (first..last).for_each(|index| self.walk(copy(index), 0..size, visitor)),
+        }
+        if rest > 0 {
+            self.walk(copy(last), 0..rest, visitor);
+        }
+    }
+}
+
+fn are_fields(parts: &[Part]) -> bool {
+    parts.len() <= FEW_PARTS && parts.iter().all(|part| matches!(part.layout, Layout::Run(_)))
+}
+
+/// Builds the layout of a sequence, joining runs that touch and finding a constant stride.
+#[derive(Default)]
+pub(super) struct ListBuilder {
+    parts: Vec<Part>,
+}
+
+impl ListBuilder {
+    /// The first nonempty layout must be at 0.
+    pub fn push(&mut self, at: isize, layout: &Layout) {
+        let is_short = self.parts.len() < FEW_PARTS;
+        match (self.parts.last_mut(), layout) {
+            (_, Layout::Run(0)) => {}
+            (Some(Part { at: start, layout: Layout::Run(len), end }), Layout::Run(more))
+                if *start + *len as isize == at =>
+            {
+                *len += more;
+                *end += more;
+            }
+            (_, Layout::List(parts)) if is_short && are_fields(parts) => {
+                parts.iter().for_each(|part| self.push(at + part.at, &part.layout));
+            }
+            (last, _) => {
+                let end = last.map_or(0, |last| last.end) + layout.size();
+                self.parts.push(Part { at, layout: layout.clone(), end });
+            }
+        }
+    }
+
+    pub fn finish(self) -> Layout {
+        let Some(first) = self.parts.first() else { return Layout::EMPTY };
+        let stride = self.parts.get(1).map_or(0, |second| second.at);
+        let continues = |pair: &[Part]| pair[1].at - pair[0].at == stride && pair[1].layout.is_same(&first.layout);
+        if self.parts.windows(2).all(continues) {
+            first.layout.repeated(self.parts.len(), stride)
+        } else {
+            Layout::List(self.parts.into())
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Datatypes, and buffers described by them.
+//!
+//! A [`Recipe`] holds a constructor's arguments. It is reduced at once to a type map, which keeps the places of the
+//! bytes (`layout`) apart from their basic types (`signature`). Both grow with the description, not with the number
+//! of elements. A [`Buffer`] walks the layout to copy any range of its packed bytes.
+
+mod array;
+mod buffer;
+mod copy;
+mod layout;
+mod object;
+mod predefined;
+mod recipe;
+mod scratch;
+mod signature;
+mod typemap;
+
+pub use array::{Darray, Distribution, Order, Subarray};
+pub use buffer::Buffer;
+pub use object::{Construction, Datatype};
+pub use predefined::{Family, Float, Format, Predefined};
+pub use recipe::{Recipe, Unit};

@@ -1,0 +1,159 @@
+//! The standard's type map, in summary, and the three operations from which every constructor is built:
+//! repeating, concatenating and resizing. All overflow checks are here.
+
+use super::layout::{Layout, ListBuilder};
+use super::predefined::{Format, Predefined};
+use super::signature::{Sequence, Signature};
+use crate::error;
+use crate::error::Result;
+
+#[derive(Clone, Debug)]
+pub(super) struct TypeMap {
+    pub layout: Layout,
+    /// The displacement of the first byte in packed order.
+    pub origin: isize,
+    pub bounds: Bounds,
+    pub signature: Signature,
+    /// The predefined type that all the data has, if there is one. A pair counts as one type.
+    pub element: Option<Predefined>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Bounds {
+    /// From the lowest byte of data to past the highest.
+    pub data: Option<(isize, isize)>,
+    lower_marker: Option<isize>,
+    upper_marker: Option<isize>,
+    /// The strictest alignment of any element, less one.
+    alignment_mask: isize,
+}
+
+pub(super) fn fits<T>(value: Option<T>) -> Result<T> {
+    value.ok_or_else(|| error!(Arg, "the datatype's size or one of its displacements does not fit in 63 bits"))
+}
+
+fn either<T: Copy>(a: Option<T>, b: Option<T>, pick: impl Fn(T, T) -> T) -> Option<T> {
+    a.zip(b).map(|(a, b)| pick(a, b)).or(a).or(b)
+}
+
+impl Bounds {
+    fn shifted(self, by: isize) -> Result<Bounds> {
+        let shift = |at: isize| fits(at.checked_add(by));
+        Ok(Bounds {
+            data: self.data.map(|(low, high)| Result::Ok((shift(low)?, shift(high)?))).transpose()?,
+            lower_marker: self.lower_marker.map(shift).transpose()?,
+            upper_marker: self.upper_marker.map(shift).transpose()?,
+            ..self
+        })
+    }
+
+    fn union(self, other: Bounds) -> Result<Bounds> {
+        let data = either(self.data, other.data, |a, b| (a.0.min(b.0), a.1.max(b.1)));
+        data.map(|(low, high)| fits(high.checked_sub(low))).transpose()?;
+        Ok(Bounds {
+            data,
+            lower_marker: either(self.lower_marker, other.lower_marker, isize::min),
+            upper_marker: either(self.upper_marker, other.upper_marker, isize::max),
+            alignment_mask: self.alignment_mask | other.alignment_mask,
+        })
+    }
+
+    pub fn alignment(&self) -> usize {
+        self.alignment_mask as usize + 1
+    }
+
+    /// Markers win over data. Without an upper marker the extent is rounded up to the alignment.
+    pub fn lb_and_extent(&self) -> Result<(isize, isize)> {
+        let (low, high) = self.data.unzip();
+        let lb = self.lower_marker.or(either(low, self.upper_marker, isize::min)).unwrap_or(0);
+        let (ub, mask) = match self.upper_marker {
+            Some(marker) => (marker, 0),
+            None => (either(high, self.lower_marker, isize::max).unwrap_or(0), self.alignment_mask),
+        };
+        let extent = fits(ub.checked_sub(lb).and_then(|extent| extent.checked_add(mask)))? & !mask;
+        fits(lb.checked_add(extent))?;
+        Ok((lb, extent))
+    }
+}
+
+impl TypeMap {
+    fn empty() -> TypeMap {
+        let signature = Signature::Basic(Predefined::Byte);
+        TypeMap { layout: Layout::EMPTY, origin: 0, bounds: Bounds::default(), signature, element: None }
+    }
+
+    /// One value of a basic type, held in `size` bytes.
+    pub fn basic(basic: Predefined, size: usize, alignment: usize) -> TypeMap {
+        let bounds =
+            Bounds { data: Some((0, size as isize)), alignment_mask: alignment as isize - 1, ..Bounds::default() };
+        TypeMap {
+            layout: Layout::Run(size),
+            origin: 0,
+            bounds,
+            signature: Signature::Basic(basic),
+            element: Some(basic),
+        }
+    }
+
+    pub fn of(predefined: Predefined) -> Result<TypeMap> {
+        Ok(match predefined.format() {
+            Format::Marker => {
+                let marker = |which| (predefined == which).then_some(0);
+                let (lower_marker, upper_marker) = (marker(Predefined::Lb), marker(Predefined::Ub));
+                TypeMap { bounds: Bounds { lower_marker, upper_marker, ..Bounds::default() }, ..TypeMap::empty() }
+            }
+            Format::Pair(value, index) => {
+                let index_at = value.size().next_multiple_of(index.alignment()) as isize;
+                let fields = [Ok((0, TypeMap::of(value)?)), Ok((index_at, TypeMap::of(index)?))];
+                TypeMap { element: Some(predefined), ..TypeMap::concatenated(fields)? }
+            }
+            _ => TypeMap::basic(predefined, predefined.size(), predefined.alignment()),
+        })
+    }
+
+    pub fn repeated(&self, count: usize, stride: isize) -> Result<TypeMap> {
+        if count == 0 {
+            return Ok(TypeMap::empty());
+        }
+        fits(self.layout.size().checked_mul(count).and_then(|size| isize::try_from(size).ok()))?;
+        let last = self.bounds.shifted(fits(stride.checked_mul(count as isize - 1))?)?;
+        let bounds = self.bounds.union(last)?;
+        Ok(TypeMap { bounds, layout: self.layout.repeated(count, stride), signature: self.signature.clone(), ..*self })
+    }
+
+    /// Each map at its displacement, in order.
+    pub fn concatenated(parts: impl IntoIterator<Item = Result<(isize, TypeMap)>>) -> Result<TypeMap> {
+        let (mut list, mut sequence) = (ListBuilder::default(), Sequence::default());
+        let (mut whole, mut size) = (TypeMap::empty(), 0isize);
+        for part in parts {
+            let (at, part) = part?;
+            whole.bounds = whole.bounds.union(part.bounds.shifted(at)?)?;
+            if part.layout.size() == 0 {
+                continue;
+            }
+            if size == 0 {
+                (whole.origin, whole.element) = (at + part.origin, part.element);
+            }
+            size = fits(size.checked_add_unsigned(part.layout.size()))?;
+            whole.element = whole.element.filter(|&element| part.element == Some(element));
+            list.push(at + part.origin - whole.origin, &part.layout);
+            sequence.push(&part.signature, part.layout.size());
+        }
+        Ok(TypeMap { layout: list.finish(), signature: sequence.finish(), ..whole })
+    }
+
+    pub fn resized(&self, lb: isize, extent: isize) -> Result<TypeMap> {
+        let bounds =
+            Bounds { lower_marker: Some(lb), upper_marker: Some(fits(lb.checked_add(extent))?), ..self.bounds };
+        Ok(TypeMap { bounds, ..self.clone() })
+    }
+
+    pub fn extent(&self) -> Result<isize> {
+        Ok(self.bounds.lb_and_extent()?.1)
+    }
+
+    /// `count` of these in a row.
+    pub fn contiguous(&self, count: usize) -> Result<TypeMap> {
+        self.repeated(count, self.extent()?)
+    }
+}
