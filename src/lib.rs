@@ -10,5 +10,6 @@ pub mod group;
 pub mod object;
 pub mod op;
 pub mod settings;
+pub mod pml;
 pub mod sys;
 pub mod wireup;

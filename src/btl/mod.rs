@@ -1,6 +1,10 @@
 //! Byte transports. They carry frames, reliably and in order for each pair, and know nothing of tags or datatypes.
 
 pub mod tcp;
+mod router;
+pub mod sm;
+
+pub use router::{PeerMemory, Route, Router};
 
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
@@ -32,7 +36,7 @@ impl Payload<'_> {
     pub unsafe fn write(&self, to: *mut u8) {
         match *self {
             // SAFETY: the caller vouches for both sides.
-            Payload::InPlace { start, len } => unsafe { std::ptr::copy_nonoverlapping(start, to, len) },
+            Payload::InPlace { start, len } => unsafe { crate::sys::copy::bytes(start, to, len) },
             Payload::Filled { fill, .. } => fill(to),
         }
     }

@@ -1,0 +1,185 @@
+//! A lane: a queue of frames in shared memory, from one producer to one consumer.
+//!
+//! A frame is a slot of one cache line: a stamp, the header and a short payload. The consumer polls that line and
+//! no other. A longer payload goes in the lane's ring of bytes, at a position that both sides work out alike.
+
+use crate::btl::{Header, Payload};
+use crate::sys::copy;
+use crate::sys::host_memory::Shared;
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const SLOTS: usize = 254;
+const LINE: u32 = 64;
+
+#[repr(C, align(64))]
+struct Slot {
+    stamp: AtomicU64,
+    header: UnsafeCell<Header>,
+    payload: UnsafeCell<[u8; copy::SHORT]>,
+}
+
+/// Alone in a pair of cache lines, as processors fetch them in pairs.
+#[repr(C, align(128))]
+struct Padded(AtomicU64);
+
+#[repr(C)]
+pub struct Lane {
+    /// The [`Position`] up to which the consumer is done.
+    consumed: Padded,
+    slots: [Slot; SLOTS],
+}
+
+/// A cache line of a lane's ring.
+#[repr(C, align(64))]
+pub struct Line(UnsafeCell<[u8; LINE as usize]>);
+
+// SAFETY: atomics and cells of integers; zero is an empty lane.
+unsafe impl Shared for Lane {}
+// SAFETY: a cell of bytes.
+unsafe impl Shared for Line {}
+
+/// How far one side has come.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    /// Frames so far, which wraps.
+    frames: u16,
+    slot: u16,
+    /// Bytes of the ring so far, which wraps.
+    bytes: u32,
+}
+
+impl Position {
+    #[inline]
+    pub fn to_word(self) -> u64 {
+        u64::from(self.frames) | u64::from(self.slot) << 16 | u64::from(self.bytes) << 32
+    }
+
+    #[inline]
+    pub fn from_word(word: u64) -> Position {
+        Position { frames: word as u16, slot: (word >> 16) as u16, bytes: (word >> 32) as u32 }
+    }
+
+    #[inline]
+    fn next(self, bytes: u32) -> Position {
+        let slot = if usize::from(self.slot) == SLOTS - 1 { 0 } else { self.slot + 1 };
+        Position { frames: self.frames.wrapping_add(1), slot, bytes }
+    }
+}
+
+/// A lane and its ring, whose size is a power of two.
+#[derive(Clone, Copy)]
+pub struct Track {
+    pub lane: &'static Lane,
+    pub ring: &'static [Line],
+}
+
+impl Track {
+    #[inline]
+    fn ring_len(&self) -> u32 {
+        size_of_val(self.ring) as u32
+    }
+
+    #[inline]
+    fn slot(&self, at: Position) -> &'static Slot {
+        &self.lane.slots[usize::from(at.slot)]
+    }
+
+    /// Where a payload that follows `at` starts, and the count of bytes after it. A payload never wraps.
+    #[inline]
+    fn place(&self, at: u32, len: usize) -> (*mut u8, u32) {
+        let len = (len as u32).next_multiple_of(LINE);
+        let offset = at & (self.ring_len() - 1);
+        let (offset, skipped) = if offset + len <= self.ring_len() { (offset, 0) } else { (0, self.ring_len() - offset) };
+        (self.ring.as_ptr().cast::<u8>().cast_mut().wrapping_add(offset as usize), at.wrapping_add(skipped + len))
+    }
+}
+
+pub struct Producer {
+    track: Track,
+    sender: u16,
+    pub at: Position,
+    /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
+    consumed: Position,
+}
+
+impl Producer {
+    pub fn new(track: Track, sender: u16) -> Producer {
+        Producer { track, sender, at: Position::default(), consumed: Position::default() }
+    }
+
+    /// Acquire pairs with the Release in [`Consumer::take`]: what it has read may now be overwritten.
+    pub fn refresh(&mut self) {
+        self.consumed = Position::from_word(self.track.lane.consumed.0.load(Acquire));
+    }
+
+    #[inline]
+    fn has_room(&self, end: u32) -> bool {
+        usize::from(self.at.frames.wrapping_sub(self.consumed.frames)) < SLOTS
+            && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
+    }
+
+    /// False if there is no room. The payload is at most half the ring.
+    #[inline(always)]
+    pub fn push(&mut self, header: &Header, payload: Payload<'_>) -> bool {
+        let len = payload.size();
+        let slot = self.track.slot(self.at);
+        let (to, end) = match len {
+            ..=copy::SHORT => (slot.payload.get().cast(), self.at.bytes),
+            _ => self.track.place(self.at.bytes, len),
+        };
+        if !self.has_room(end) {
+            self.refresh();
+            if !self.has_room(end) {
+                return false;
+            }
+        }
+        // SAFETY: there is room, so the consumer is done with this slot and these bytes of the ring.
+        unsafe {
+            payload.write(to);
+            slot.header.get().write(*header);
+        }
+        self.at = self.at.next(end);
+        slot.stamp.store(u64::from(self.at.frames) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
+        true
+    }
+}
+
+pub struct Consumer {
+    track: Track,
+    at: Position,
+}
+
+impl Consumer {
+    pub fn new(track: Track) -> Consumer {
+        Consumer { track, at: Position::default() }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.track.slot(self.at).stamp.load(Relaxed) as u16 != self.at.frames.wrapping_add(1)
+    }
+
+    /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
+    #[inline(always)]
+    pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
+        let slot = self.track.slot(self.at);
+        // Acquire pairs with the Release in `Producer::push`.
+        let stamp = slot.stamp.load(Acquire);
+        if stamp as u16 != self.at.frames.wrapping_add(1) {
+            return None;
+        }
+        let len = (stamp >> 32) as usize;
+        let (from, end) = match len {
+            ..=copy::SHORT => (slot.payload.get().cast(), self.at.bytes),
+            _ => self.track.place(self.at.bytes, len),
+        };
+        // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
+        let (header, payload) = unsafe { (&*slot.header.get(), std::slice::from_raw_parts(from, len)) };
+        let accepted = accept((stamp >> 16) as u16, header, payload)?;
+        self.at = self.at.next(end);
+        self.track.lane.consumed.0.store(self.at.to_word(), Release);
+        Some(accepted)
+    }
+}

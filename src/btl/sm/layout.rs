@@ -1,0 +1,72 @@
+//! Where things are in the fixed part of the host's memory: all the mailboxes, all the lanes, all the rings.
+//!
+//! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
+//! before it is used.
+
+use super::lane::{Lane, Line, Track};
+use crate::error::Result;
+use crate::sys::bell::Bell;
+use crate::sys::host_memory::{HostMemory, Shared};
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+
+/// Senders past this many share one more lane, which bounds a rank's memory and the cost of its polling.
+const MOST_PRIVATE_LANES: usize = 32;
+/// What a rank's rings may take in all.
+const RING_BUDGET: usize = 4 << 20;
+const LARGEST_RING: usize = 1 << 20;
+
+/// What a rank shows its neighbours.
+#[repr(C)]
+pub struct Mailbox {
+    pub bell: Bell,
+    /// How many senders have asked for a lane.
+    pub senders: AtomicU32,
+    pub pid: AtomicI32,
+    /// The address of `token` in its owner. Whoever finds the token there has found the right process.
+    pub token_address: AtomicU64,
+    pub token: AtomicU64,
+    pub common_lane: CommonLane,
+}
+
+/// The producer's state of the lane that late senders share.
+#[repr(C, align(128))]
+pub struct CommonLane {
+    pub busy: AtomicBool,
+    pub position: AtomicU64,
+}
+
+// SAFETY: only atomics, for all of which zero is the state at rest.
+unsafe impl Shared for Mailbox {}
+
+pub struct Layout {
+    pub mailboxes: &'static [Mailbox],
+    /// The index of the common lane, too.
+    pub private_lanes: usize,
+    pub ring_len: usize,
+    lanes: &'static [Lane],
+    rings: &'static [Line],
+}
+
+impl Layout {
+    pub fn attach(file: OwnedFd, ranks: usize) -> Result<(HostMemory, Layout)> {
+        let private_lanes = ranks.min(MOST_PRIVATE_LANES);
+        let ring_len = (RING_BUDGET / private_lanes.next_power_of_two()).min(LARGEST_RING);
+        let lane_count = ranks * (private_lanes + 1);
+        let lanes_at = (ranks * size_of::<Mailbox>()).next_multiple_of(size_of::<Lane>());
+        let rings_at = lanes_at + lane_count * size_of::<Lane>();
+        let memory = HostMemory::attach(file, rings_at + lane_count * ring_len)?;
+        // SAFETY: every rank works out these same three ranges, which do not overlap.
+        let (mailboxes, lanes, rings) = unsafe {
+            let lines = lane_count * ring_len / size_of::<Line>();
+            (memory.fixed(0, ranks), memory.fixed(lanes_at, lane_count), memory.fixed(rings_at, lines))
+        };
+        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings }))
+    }
+
+    pub fn track(&self, receiver: usize, lane: usize) -> Track {
+        let index = receiver * (self.private_lanes + 1) + lane;
+        let lines = self.ring_len / size_of::<Line>();
+        Track { lane: &self.lanes[index], ring: &self.rings[index * lines..][..lines] }
+    }
+}

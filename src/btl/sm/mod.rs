@@ -1,0 +1,179 @@
+//! Shared memory, between the ranks of a host and from a rank to itself.
+//!
+//! A sender claims one of the receiver's lanes with its first frame and keeps it.
+
+mod lane;
+mod layout;
+
+use super::{Header, Payload};
+use crate::ensure;
+use crate::error::Result;
+use crate::group::Proc;
+use crate::sys::bell::Bell;
+use crate::sys::cross_memory;
+use crate::sys::host_memory::HostMemory;
+use lane::{Consumer, Position, Producer};
+use layout::{Layout, Mailbox};
+use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
+const BURST: usize = 64;
+
+pub struct Sm {
+    layout: Layout,
+    me: usize,
+    procs: Vec<Proc>,
+    outbound: Vec<Option<Box<Outbound>>>,
+    /// The lanes that senders have claimed so far.
+    inbound: Vec<Consumer>,
+    /// For each neighbour, its index in `inbound` once it has been heard from.
+    lane_of: Vec<u8>,
+    /// For each neighbour, whether cross-memory attach reaches it, once that has been tried.
+    reaches: Vec<Option<bool>>,
+}
+
+/// A rank's index among the ranks of its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Neighbour(u16);
+
+impl Neighbour {
+    #[inline]
+    fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+struct Outbound {
+    producer: Producer,
+    mailbox: &'static Mailbox,
+    is_common: bool,
+}
+
+impl Sm {
+    /// `procs` are the ranks of this host, ascending. `token` is a number that no unrelated process holds.
+    pub fn attach(file: OwnedFd, procs: Vec<Proc>, me: Proc, token: u64) -> Result<(Sm, HostMemory)> {
+        let count = procs.len();
+        ensure!(count <= u16::MAX.into(), Other, "{count} ranks on one host are more than the limit of {}", u16::MAX);
+        let me = procs.binary_search(&me).expect("a rank is its own neighbour");
+        let (memory, layout) = Layout::attach(file, count)?;
+        let mailbox = &layout.mailboxes[me];
+        // A private copy: the shared one might be found at the same address in any rank.
+        let token: &u64 = Box::leak(Box::new(token.wrapping_add(me as u64)));
+        mailbox.token.store(*token, Relaxed);
+        mailbox.token_address.store(std::ptr::from_ref(token) as u64, Relaxed);
+        mailbox.pid.store(std::process::id() as i32, Release);
+        let outbound = (0..count).map(|_| None).collect();
+        let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
+        Ok((Sm { layout, me, procs, outbound, inbound: Vec::new(), lane_of, reaches }, memory))
+    }
+
+    pub fn neighbour(&self, proc: Proc) -> Option<Neighbour> {
+        self.procs.binary_search(&proc).ok().map(|index| Neighbour(index as u16))
+    }
+
+    pub fn bell(&self, of: Neighbour) -> &'static Bell {
+        &self.layout.mailboxes[of.index()].bell
+    }
+
+    pub fn max_payload(&self) -> usize {
+        self.layout.ring_len / 4
+    }
+
+    /// False if there is no room.
+    #[inline(always)]
+    pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
+        let outbound = match &mut self.outbound[to.index()] {
+            Some(outbound) => outbound,
+            unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to)),
+        };
+        let sent = match outbound.is_common {
+            false => outbound.producer.push(header, payload),
+            true => outbound.push_in_turn(*header, payload),
+        };
+        outbound.mailbox.bell.ring();
+        sent
+    }
+
+    /// Says whether anything arrived.
+    #[inline]
+    pub fn poll(&mut self, mut deliver: impl FnMut(Proc, &Header, &[u8])) -> bool {
+        let senders = self.layout.mailboxes[self.me].senders.load(Relaxed) as usize;
+        while self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
+            self.inbound.push(Consumer::new(self.layout.track(self.me, self.inbound.len())));
+        }
+        let mut arrived = false;
+        for (lane, consumer) in self.inbound.iter_mut().enumerate() {
+            for _ in 0..BURST {
+                let frame = consumer.take(|sender, header, payload| {
+                    self.lane_of[usize::from(sender)] = lane as u8;
+                    deliver(self.procs[usize::from(sender)], header, payload);
+                    Some(())
+                });
+                if frame.is_none() {
+                    break;
+                }
+                arrived = true;
+            }
+        }
+        arrived
+    }
+
+    /// Watches one sender's lane for up to `spins` turns, and removes its next frame unless `accept` gives `None`.
+    #[inline(always)]
+    pub fn take_next<T>(
+        &mut self,
+        from: Neighbour,
+        spins: u32,
+        accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let consumer = self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?;
+        for _ in 0..spins {
+            if !consumer.is_empty() {
+                break;
+            }
+            std::hint::spin_loop();
+        }
+        consumer.take(|sender, header, payload| if sender == from.0 { accept(header, payload) } else { None })
+    }
+
+    /// The neighbour's process id, if cross-memory attach reaches it. Containers and security modules often deny that.
+    pub fn reachable_pid(&mut self, of: Neighbour) -> Option<i32> {
+        let mailbox = &self.layout.mailboxes[of.index()];
+        // Acquire pairs with the Release in `attach`.
+        let pid = Some(mailbox.pid.load(Acquire)).filter(|&pid| pid != 0)?;
+        let reaches = self.reaches[of.index()].get_or_insert_with(|| {
+            let mut token = [0; 8];
+            // SAFETY: `token` has room for what is read.
+            let read = unsafe { cross_memory::read(pid, mailbox.token_address.load(Relaxed), token.as_mut_ptr(), 8) };
+            read && u64::from_ne_bytes(token) == mailbox.token.load(Relaxed)
+        });
+        reaches.then_some(pid)
+    }
+}
+
+impl Outbound {
+    #[cold]
+    fn claim(layout: &Layout, me: usize, to: Neighbour) -> Box<Outbound> {
+        let mailbox = &layout.mailboxes[to.index()];
+        let lane = (mailbox.senders.fetch_add(1, Relaxed) as usize).min(layout.private_lanes);
+        let producer = Producer::new(layout.track(to.index(), lane), me as u16);
+        Box::new(Outbound { producer, mailbox, is_common: lane == layout.private_lanes })
+    }
+
+    /// Another sender's turn counts as no room, so nobody spins on a holder that has lost its CPU.
+    #[inline(never)]
+    fn push_in_turn(&mut self, header: Header, payload: Payload<'_>) -> bool {
+        let common = &self.mailbox.common_lane;
+        // Acquire pairs with the Release below, in the previous holder.
+        if common.busy.swap(true, Acquire) {
+            return false;
+        }
+        self.producer.at = Position::from_word(common.position.load(Relaxed));
+        self.producer.refresh();
+        let sent = self.producer.push(&header, payload);
+        common.position.store(self.producer.at.to_word(), Relaxed);
+        common.busy.store(false, Release);
+        sent
+    }
+}

@@ -1,0 +1,144 @@
+//! Sends, receives and probes, in terms of ranks.
+
+use super::Pml;
+use super::engine::Mode;
+use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
+use super::task::until;
+use super::transfer::{Outcome, Transfer};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::group::Group;
+
+/// How long a blocking receive watches its sender's lane before it attends to everything else too.
+const WATCH_SPINS: u32 = 256;
+
+/// All that messages need of a communicator.
+#[derive(Clone)]
+pub struct Channel {
+    pub pml: &'static Pml,
+    pub context: Context,
+    pub rank: u32,
+    /// Whom ranks mean: the remote group, in an intercommunicator.
+    pub peers: Group,
+}
+
+/// A message that a matched probe has claimed.
+#[must_use]
+pub struct Message {
+    pml: &'static Pml,
+    arrival: u32,
+    pub status: Status,
+}
+
+impl Channel {
+    #[inline]
+    fn envelope(&self, source: u32, tag: i32) -> Envelope {
+        Envelope { context: self.context, source, tag }
+    }
+
+    /// Sends a short message to a neighbour, if that needs no waiting. Says whether it did.
+    #[inline(always)]
+    pub fn try_send(&self, dest: u32, tag: i32, data: &Buffer) -> bool {
+        self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data)
+    }
+
+    #[inline(never)]
+    pub fn start_send(&self, dest: u32, tag: i32, data: Buffer, mode: Mode) -> Transfer {
+        let send = self.pml.engine.borrow_mut().send(self.peers.proc(dest), self.envelope(self.rank, tag), data, mode);
+        self.pml.wake_threads();
+        Transfer::new(self.pml, Some(self.pml.or_die(send)))
+    }
+
+    #[inline]
+    pub fn isend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
+        match self.try_send(dest, tag, &data) {
+            true => Transfer::new(self.pml, None),
+            false => self.start_send(dest, tag, data, Mode::Standard),
+        }
+    }
+
+    pub fn issend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
+        self.start_send(dest, tag, data, Mode::Synchronous)
+    }
+
+    #[inline(always)]
+    pub fn send(&self, dest: u32, tag: i32, data: Buffer) {
+        if !self.try_send(dest, tag, &data) {
+            self.send_and_wait(dest, tag, data, Mode::Prompt);
+        }
+    }
+
+    #[inline(never)]
+    pub fn send_and_wait(&self, dest: u32, tag: i32, data: Buffer, mode: Mode) {
+        self.start_send(dest, tag, data, mode).wait();
+    }
+
+    #[inline]
+    pub fn irecv(&self, source: u32, tag: i32, into: Buffer) -> Transfer {
+        let recv = self.pml.with_protocol(|protocol| protocol.post(self.envelope(source, tag), into));
+        Transfer::new(self.pml, Some(recv))
+    }
+
+    /// Receives a short message from a neighbour if it comes in a moment, by the shortest path there is.
+    #[inline(always)]
+    pub fn try_recv(&self, source: u32, tag: i32, into: &Buffer) -> Option<Status> {
+        if source == ANY_SOURCE {
+            return None;
+        }
+        let spins = if self.pml.is_crowded { 0 } else { WATCH_SPINS };
+        let mut engine = self.pml.engine.borrow_mut();
+        let status = engine.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
+        self.pml.or_die(engine.reply());
+        Some(status)
+    }
+
+    #[inline(always)]
+    pub fn recv(&self, source: u32, tag: i32, into: Buffer) -> Outcome {
+        match self.try_recv(source, tag, &into) {
+            Some(status) => Outcome { status, result: Ok(()) },
+            None => self.post_and_wait(source, tag, into),
+        }
+    }
+
+    #[inline(never)]
+    fn post_and_wait(&self, source: u32, tag: i32, into: Buffer) -> Outcome {
+        if source != ANY_SOURCE {
+            self.pml.engine.borrow_mut().route(self.peers.proc(source));
+        }
+        self.irecv(source, tag, into).wait()
+    }
+
+    /// Looks among the messages that have arrived, and makes no progress.
+    pub fn probe(&self, source: u32, tag: i32) -> Option<Status> {
+        let protocol = &self.pml.engine.borrow().protocol;
+        protocol.unexpected.find(self.envelope(source, tag)).map(|arrival| protocol.status_of(arrival))
+    }
+
+    /// Like a probe, but no receive can match the message afterwards.
+    pub fn claim(&self, source: u32, tag: i32) -> Option<Message> {
+        let protocol = &mut self.pml.engine.borrow_mut().protocol;
+        let arrival = protocol.claim(self.envelope(source, tag))?;
+        Some(Message { pml: self.pml, arrival, status: protocol.status_of(arrival) })
+    }
+
+    /// Receives a message of any length.
+    pub async fn recv_vec(&self, source: u32, tag: i32) -> Result<(Vec<u8>, Status)> {
+        let mut claimed = None;
+        until(|| {
+            claimed = self.claim(source, tag);
+            claimed.is_some()
+        })
+        .await;
+        let message = claimed.expect("just awaited");
+        let bytes = Buffer::scratch(message.status.bytes)?;
+        let status = message.irecv(bytes.clone()).await?;
+        Ok((bytes.to_vec(), status))
+    }
+}
+
+impl Message {
+    pub fn irecv(self, into: Buffer) -> Transfer {
+        let recv = self.pml.with_protocol(|protocol| protocol.receive_claimed(self.arrival, into));
+        Transfer::new(self.pml, Some(recv))
+    }
+}

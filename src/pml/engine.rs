@@ -1,0 +1,198 @@
+//! Joins the protocol to the transports: starts sends, answers offers, and moves everything on a step.
+
+use super::envelope::{Envelope, Status};
+use super::frame::{Frame, OpId, Span};
+use super::counters::Counters;
+use super::op::Stage;
+use super::outlet::Outlet;
+use super::peer::{Outgoing, cost};
+use super::protocol::{MatchedOffer, Protocol, fill};
+use super::tuning;
+use crate::btl::{Payload, PeerMemory, Route, Router, Urgency};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::group::Proc;
+
+pub struct Engine {
+    pub router: Router,
+    pub protocol: Protocol,
+    pub counters: Counters,
+    frames_since_poll: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    /// Standard, for a caller that goes on to wait.
+    Prompt,
+    Synchronous,
+}
+
+impl Engine {
+    pub fn new(router: Router, protocol: Protocol) -> Engine {
+        Engine { router, protocol, counters: Counters::default(), frames_since_poll: 0 }
+    }
+
+    /// Sends a short message to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
+    #[inline(always)]
+    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, buffer: &Buffer) -> bool {
+        let len = buffer.len();
+        if let Some(peer) = self.protocol.peers.known(to)
+            && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
+            && let Some(start) = buffer.contiguous()
+            && len <= tuning::SHARED_FRAME
+            && !peer.is_busy
+            && cost(len) <= peer.credit
+            && sm.send(neighbour, &Frame::Eager { envelope, len: len as u32 }.encode(), Payload::InPlace { start, len })
+        {
+            peer.credit -= cost(len);
+            return true;
+        }
+        false
+    }
+
+    /// Receives a short message straight from a neighbour's lane, with no operation and no matching, if it comes within
+    /// `spins` turns and nothing else could be meant to go first.
+    #[inline(always)]
+    pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, buffer: &Buffer, spins: u32) -> Option<Status> {
+        let protocol = &mut self.protocol;
+        if protocol.posted.len() != 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
+            return None;
+        }
+        let Some(Route::Shared(neighbour)) = protocol.peers.known(from)?.route else { return None };
+        let status = self.router.sm.as_mut()?.take_next(neighbour, spins, |header, payload| {
+            let Frame::Eager { envelope, len } = Frame::decode(header) else { return None };
+            (pattern.accepts(&envelope) && len as usize == payload.len() && payload.len() <= buffer.len()).then(|| {
+                fill(buffer, 0, payload);
+                Status::of(envelope, payload.len())
+            })
+        })?;
+        protocol.peers.repay(from, status.bytes);
+        Some(status)
+    }
+
+    pub fn route(&mut self, to: Proc) -> Route {
+        *self.protocol.peers.get(to).route.get_or_insert_with(|| self.router.route(to))
+    }
+
+    pub fn send(&mut self, to: Proc, envelope: Envelope, buffer: Buffer, mode: Mode) -> Result<OpId> {
+        let (route, len) = (self.route(to), buffer.len());
+        let limit = match mode {
+            Mode::Synchronous => tuning::SHARED_FRAME.min(self.router.max_payload(route)),
+            _ => tuning::eager_limit(route).min(self.protocol.peers.get(to).allowance / 4),
+        };
+        if len <= limit && self.protocol.peers.get(to).credit < cost(len) {
+            // Credit may have come back, unseen by a process that only sends.
+            self.advance()?;
+        }
+        let address = buffer.contiguous().map(|start| start as u64);
+        let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
+        let peer = self.protocol.peers.engage(to);
+        if len > limit || peer.credit < cost(len) {
+            self.counters.offers += 1;
+            peer.frames.push_back(Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { address, len })));
+        } else if mode == Mode::Synchronous {
+            peer.credit -= cost(len);
+            peer.frames.push_back(Outgoing::Synchronous { send, envelope });
+        } else {
+            peer.credit -= cost(len);
+            peer.frames.push_back(Outgoing::Eager { send, offset: 0 });
+            self.protocol.ops[send].stage = Stage::Moving;
+        }
+        let mut urgency = Urgency::Now;
+        if mode == Mode::Standard && len <= tuning::GATHERED_FRAME {
+            self.frames_since_poll = self.frames_since_poll.saturating_add(1);
+            urgency = if self.frames_since_poll > tuning::PROMPT_FRAMES { Urgency::ByNextPoll } else { urgency };
+        }
+        let index = self.protocol.peers.busy.iter().rposition(|&busy| busy == to).expect("just engaged");
+        self.flush(index, urgency)?;
+        Ok(send)
+    }
+
+    /// Takes in what has arrived and sends what has room. Says whether anything moved.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool> {
+        self.frames_since_poll = 0;
+        let arrived = self.router.poll(&mut self.protocol)?;
+        Ok(self.reply()? | arrived)
+    }
+
+    /// Acts on whatever the receiving half has queued.
+    #[inline]
+    pub fn reply(&mut self) -> Result<bool> {
+        if self.protocol.peers.busy.is_empty() && self.protocol.matched.is_empty() {
+            return Ok(false);
+        }
+        self.work_off()
+    }
+
+    fn work_off(&mut self) -> Result<bool> {
+        let mut moved = false;
+        while let Some(offer) = self.protocol.matched.pop_front() {
+            self.answer(offer)?;
+            moved = true;
+        }
+        Ok(self.flush_all()? | moved)
+    }
+
+    fn flush_all(&mut self) -> Result<bool> {
+        let indices = (0..self.protocol.peers.busy.len()).rev();
+        indices.into_iter().try_fold(false, |moved, index| Ok(self.flush(index, Urgency::Now)? | moved))
+    }
+
+    fn answer(&mut self, MatchedOffer { from, send, recv, message }: MatchedOffer) -> Result<()> {
+        let buffer = &self.protocol.ops[recv].buffer;
+        let wanted = message.len.min(buffer.len());
+        let direct = message.address.zip(buffer.contiguous()).and_then(|ends| Some((ends, self.router.memory_of(from)?)));
+        let fetch = |offset: usize, len, address| {
+            Outgoing::Control(Frame::Fetch { send, recv, offset: offset as u64 }, Some(Span { address, len }))
+        };
+        let mut fetched = wanted;
+        match direct {
+            _ if wanted == 0 => {}
+            None => self.protocol.peers.engage(from).frames.push_back(fetch(0, wanted, None)),
+            Some(((remote, local), memory)) => {
+                let is_exchange = matches!(memory, PeerMemory::Own) || self.has_offer_out(from);
+                let share = tuning::receivers_share(wanted, is_exchange);
+                if share < wanted {
+                    let rest = fetch(share, wanted - share, Some(local as u64 + share as u64));
+                    self.protocol.peers.engage(from).frames.push_back(rest);
+                    self.flush_all()?;
+                }
+                // SAFETY: the sender offered at least `share` bytes, and the receive has room for them.
+                if unsafe { memory.read(remote, local, share) } {
+                    self.counters.direct_bytes += share as u64;
+                    fetched -= share;
+                } else {
+                    self.protocol.peers.engage(from).frames.push_back(fetch(0, share, None));
+                }
+            }
+        }
+        let released = message.len - fetched;
+        if released > 0 || wanted == 0 {
+            self.protocol.peers.tell(from, Frame::Release { send, len: released as u64 });
+            self.protocol.ops.settle(recv, released);
+        }
+        Ok(())
+    }
+
+    fn has_offer_out(&self, to: Proc) -> bool {
+        self.protocol.ops.iter().take(64).any(|op| op.stage == Stage::Offered(to))
+    }
+
+    /// Sends what waits for one of the busy peers, which stops being one if that is all.
+    fn flush(&mut self, index: usize, urgency: Urgency) -> Result<bool> {
+        let to = self.protocol.peers.busy[index];
+        let route = self.route(to);
+        let Protocol { peers, ops, .. } = &mut self.protocol;
+        let (router, counters) = (&mut self.router, &mut self.counters);
+        let mut outlet = Outlet { to, route, urgency, peer: peers.get(to), ops, router, counters, moved: false };
+        let is_empty = outlet.drain()?;
+        let moved = outlet.moved;
+        if is_empty {
+            peers.get(to).is_busy = false;
+            peers.busy.swap_remove(index);
+        }
+        Ok(moved)
+    }
+}

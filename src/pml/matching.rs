@@ -1,0 +1,86 @@
+//! Matching: receives that wait for a message, and messages that wait for a receive.
+
+use super::envelope::Envelope;
+use super::frame::OpId;
+use super::queues::Queues;
+
+/// A receive waits in the queue of its own pattern, wildcards and all. So a message has four queues to look at.
+#[derive(Default)]
+pub struct Posted {
+    queues: Queues,
+    with_wildcards: usize,
+}
+
+impl Posted {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.queues.len()
+    }
+
+    #[inline]
+    pub fn push(&mut self, recv: OpId, pattern: Envelope) {
+        self.with_wildcards += usize::from(pattern.has_wildcard());
+        self.queues.push(recv, pattern);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, recv: OpId) {
+        self.with_wildcards -= usize::from(self.queues.key(recv).has_wildcard());
+        self.queues.remove(recv);
+    }
+
+    /// Takes the receive that accepts a message and was posted first, going by `posted_at`.
+    #[inline]
+    pub fn take(&mut self, message: Envelope, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
+        let recv = if self.with_wildcards == 0 {
+            self.queues.queue(message).next()
+        } else {
+            let patterns = [message, message.any_source(), message.any_tag(), message.any_source().any_tag()];
+            patterns.into_iter().filter_map(|key| self.queues.queue(key).next()).min_by_key(|&id| posted_at(id))
+        }?;
+        self.remove(recv);
+        Some(recv)
+    }
+}
+
+/// A message waits in the queue of its envelope, and in its context's for receives with wildcards to search.
+#[derive(Default)]
+pub struct Unexpected {
+    by_envelope: Queues,
+    by_context: Queues,
+}
+
+impl Unexpected {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.by_envelope.len()
+    }
+
+    pub fn push(&mut self, message: u32, envelope: Envelope) {
+        self.by_envelope.push(message, envelope);
+        self.by_context.push(message, envelope.any_source().any_tag());
+    }
+
+    pub fn remove(&mut self, message: u32) {
+        self.by_envelope.remove(message);
+        self.by_context.remove(message);
+    }
+
+    /// The messages with exactly this envelope, oldest first.
+    pub fn with(&self, envelope: Envelope) -> impl Iterator<Item = u32> {
+        self.by_envelope.queue(envelope)
+    }
+
+    /// The oldest message that a pattern accepts.
+    #[inline]
+    pub fn find(&self, pattern: Envelope) -> Option<u32> {
+        if self.len() == 0 {
+            None
+        } else if pattern.has_wildcard() {
+            let mut in_context = self.by_context.queue(pattern.any_source().any_tag());
+            in_context.find(|&message| pattern.accepts(&self.by_envelope.key(message)))
+        } else {
+            self.with(pattern).next()
+        }
+    }
+}

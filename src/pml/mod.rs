@@ -1,0 +1,217 @@
+//! The point-to-point message layer: matching, protocols, requests and progress.
+
+mod background;
+mod channel;
+mod counters;
+mod directory;
+mod engine;
+mod envelope;
+mod frame;
+mod matching;
+mod op;
+mod outlet;
+mod patience;
+mod peer;
+mod protocol;
+mod queues;
+mod request;
+mod task;
+mod transfer;
+mod tuning;
+mod wait;
+
+pub use background::BackgroundProgress;
+pub use channel::{Channel, Message};
+pub use counters::{Counters, Levels};
+pub use engine::Mode;
+pub use envelope::{ANY_SOURCE, ANY_TAG, Context, PROC_NULL, Status};
+pub use request::{External, Request, Restart};
+pub use task::{Task, poll_once, until};
+pub use transfer::{Outcome, Transfer};
+
+use crate::btl::sm::Sm;
+use crate::btl::{Route, Router, Transport};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::group::{Proc, ProcName};
+use crate::sys::bell::Bell;
+use crate::sys::host_memory::HostMemory;
+use crate::sys::watcher::Watcher;
+use directory::Directory;
+use engine::Engine;
+use op::Stage;
+use protocol::Protocol;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Weak;
+use task::Tasks;
+
+/// A job's ids are a random start, then a range of this many for the job as a whole, then one for each rank.
+const CONTEXTS_PER_RANK: u64 = 1 << 39;
+
+pub struct Setup {
+    pub me: ProcName,
+    pub job_size: u32,
+    pub host_of_rank: Box<dyn Fn(u32) -> u32>,
+    pub is_crowded: bool,
+    /// Without it, `network` must also carry what the process sends to itself.
+    pub shared_memory: Option<(Sm, HostMemory)>,
+    pub network: Box<dyn Transport>,
+    /// Reach even neighbours over the network.
+    pub prefer_network: bool,
+    /// Called when a peer is lost.
+    pub die: fn(&Error) -> !,
+}
+
+/// One process's end of all its messages.
+pub struct Pml {
+    engine: RefCell<Engine>,
+    tasks: Tasks,
+    bell: &'static Bell,
+    is_crowded: bool,
+    futile_polls: Cell<u32>,
+    watcher: OnceCell<Watcher>,
+    background: RefCell<Weak<background::Thread>>,
+    me: ProcName,
+    job_size: u32,
+    next_context: Cell<Context>,
+    host_memory: Option<HostMemory>,
+    die: fn(&Error) -> !,
+}
+
+impl Pml {
+    /// It lives as long as the process, since sessions may start again at any time.
+    pub fn new(setup: Setup) -> &'static Pml {
+        let Setup { me, job_size, host_of_rank, is_crowded, shared_memory, network, prefer_network, die } = setup;
+        let (sm, host_memory) = shared_memory.unzip();
+        let shared_bell = sm.as_ref().and_then(|sm| Some(sm.bell(sm.neighbour(Proc(me.rank))?)));
+        let router = Router::new(Proc(me.rank), sm, network, prefer_network);
+        let protocol = Protocol::new(Directory::new(me.job, job_size, host_of_rank), job_size);
+        Box::leak(Box::new(Pml {
+            engine: RefCell::new(Engine::new(router, protocol)),
+            tasks: Tasks::default(),
+            bell: shared_bell.unwrap_or_else(|| Box::leak(Box::default())),
+            is_crowded,
+            futile_polls: Cell::new(0),
+            watcher: OnceCell::new(),
+            background: RefCell::default(),
+            me,
+            job_size,
+            next_context: Cell::new(Context(me.job & !1).nth(CONTEXTS_PER_RANK * (1 + u64::from(me.rank)))),
+            host_memory,
+            die,
+        }))
+    }
+
+    pub fn me(&self) -> Proc {
+        Proc(self.me.rank)
+    }
+
+    pub fn job_size(&self) -> u32 {
+        self.job_size
+    }
+
+    /// Whether ranks outnumber the CPUs that they may use.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded
+    }
+
+    /// The first of the ids that are the same in the whole job.
+    pub fn first_context(&self) -> Context {
+        Context(self.me.job & !1)
+    }
+
+    /// The first of `count` ids that no other process will ever propose.
+    #[inline]
+    pub fn reserve_contexts(&self, count: u64) -> Context {
+        self.next_context.replace(self.next_context.get().nth(count))
+    }
+
+    pub fn host_of(&self, proc: Proc) -> u64 {
+        self.engine.borrow().protocol.directory.host_of(proc)
+    }
+
+    /// Whether messages to `proc` go through shared memory.
+    pub fn shares_memory_with(&self, proc: Proc) -> bool {
+        matches!(self.engine.borrow().router.route(proc), Route::Shared(_))
+    }
+
+    /// All the processes of our host have it, even those that are told to send over the network.
+    pub fn host_memory(&self) -> Option<&HostMemory> {
+        self.host_memory.as_ref()
+    }
+
+    /// Wakes a neighbour that may be waiting for a store to shared memory.
+    pub fn wake(&self, proc: Proc) {
+        if let Some(sm) = &self.engine.borrow().router.sm
+            && let Some(neighbour) = sm.neighbour(proc)
+        {
+            sm.bell(neighbour).ring();
+        }
+    }
+
+    /// A neighbour's memory, if it can be read and written without that neighbour's help.
+    pub fn memory_of(&self, proc: Proc) -> Option<crate::btl::PeerMemory> {
+        self.engine.borrow_mut().router.memory_of(proc)
+    }
+
+    pub fn name_of(&self, proc: Proc) -> ProcName {
+        self.engine.borrow().protocol.directory.name_of(proc)
+    }
+
+    pub fn proc_of(&self, name: ProcName) -> Proc {
+        self.engine.borrow_mut().protocol.directory.proc_of(name)
+    }
+
+    /// What a process of another job passes to [`Pml::introduce`], to reach `proc`.
+    pub fn card(&self, proc: Proc) -> Result<Vec<u8>> {
+        let card = self.engine.borrow_mut().router.open_network().card(proc)?;
+        Ok([&self.host_of(proc).to_le_bytes()[..], &card].concat())
+    }
+
+    pub fn introduce(&self, name: ProcName, card: &[u8]) -> Result<Proc> {
+        let proc = self.proc_of(name);
+        if name.job != self.me.job {
+            let (host, card) = card.split_first_chunk().ok_or_else(|| error!(Port, "a peer's address is cut short"))?;
+            let mut engine = self.engine.borrow_mut();
+            engine.protocol.directory.set_host(proc, u64::from_le_bytes(*host));
+            engine.router.open_network().introduce(proc, name, card)?;
+        }
+        Ok(proc)
+    }
+
+    /// From now on, losing `proc` is no error.
+    pub fn dismiss(&self, proc: Proc) {
+        self.engine.borrow_mut().router.network.dismiss(proc);
+    }
+
+    /// Whether all that this process has sent will arrive even if it exits now.
+    pub fn is_drained(&self) -> bool {
+        self.engine.borrow().protocol.ops.iter().all(|op| op.stage != Stage::Moving)
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.engine.borrow().counters
+    }
+
+    pub fn levels(&self) -> Levels {
+        let Protocol { posted, unexpected, peers, .. } = &self.engine.borrow().protocol;
+        Levels { posted_receives: posted.len(), unexpected_messages: unexpected.len(), peers: peers.count() }
+    }
+
+    /// Acts on the receiving half, then sends the replies that this has queued.
+    #[inline(always)]
+    fn with_protocol<T>(&self, act: impl FnOnce(&mut Protocol) -> T) -> T {
+        let mut engine = self.engine.borrow_mut();
+        let result = act(&mut engine.protocol);
+        if self.or_die(engine.reply()) {
+            self.wake_threads();
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn or_die<T>(&self, result: Result<T>) -> T {
+        result.unwrap_or_else(|error| (self.die)(&error))
+    }
+}

@@ -1,0 +1,107 @@
+//! Sends and receives in progress.
+
+use super::envelope::{Envelope, Status};
+use super::frame::OpId;
+use crate::datatype::Buffer;
+use crate::group::Proc;
+use slab::Slab;
+use std::ops::{Index, IndexMut};
+
+pub struct Op {
+    pub buffer: Buffer,
+    /// A send's envelope, a receive's pattern and, once that has matched, its message's envelope.
+    pub envelope: Envelope,
+    pub stage: Stage,
+    /// Bytes that have yet to move, or to be released.
+    pub outstanding: usize,
+    /// The length of the message, which may be more than a receive has room for.
+    pub len: usize,
+    /// Nobody will ask for the outcome.
+    pub detached: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// A receive with no message yet, and its place in the order of posting.
+    Posted(u64),
+    /// A send that may have no receive yet.
+    Offered(Proc),
+    Moving,
+    Done,
+    Cancelled,
+}
+
+impl Op {
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Done | Stage::Cancelled)
+    }
+
+    #[inline]
+    pub fn status(&self) -> Status {
+        match self.stage {
+            Stage::Cancelled => Status { cancelled: true, ..Status::EMPTY },
+            _ => Status::of(self.envelope, self.len.min(self.buffer.len())),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ops(Slab<Op>);
+
+impl Ops {
+    #[inline]
+    pub fn start(&mut self, buffer: Buffer, envelope: Envelope, stage: Stage) -> OpId {
+        let len = buffer.len();
+        self.0.insert(Op { buffer, envelope, stage, outstanding: len, len, detached: false }) as OpId
+    }
+
+    /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.
+    #[inline]
+    pub fn settle(&mut self, id: OpId, len: usize) {
+        self[id].outstanding -= len;
+        if self[id].outstanding == 0 {
+            self.end(id, Stage::Done);
+        }
+    }
+
+    #[inline]
+    pub fn end(&mut self, id: OpId, stage: Stage) {
+        self[id].stage = stage;
+        if self[id].detached {
+            self.remove(id);
+        }
+    }
+
+    pub fn detach(&mut self, id: OpId) {
+        self[id].detached = true;
+        if self[id].is_over() {
+            self.remove(id);
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: OpId) -> Op {
+        self.0.remove(id as usize)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Op> {
+        self.0.iter().map(|(_, op)| op)
+    }
+}
+
+impl Index<OpId> for Ops {
+    type Output = Op;
+
+    #[inline]
+    fn index(&self, id: OpId) -> &Op {
+        &self.0[id as usize]
+    }
+}
+
+impl IndexMut<OpId> for Ops {
+    #[inline]
+    fn index_mut(&mut self, id: OpId) -> &mut Op {
+        &mut self.0[id as usize]
+    }
+}

@@ -1,0 +1,134 @@
+//! One peer's queues on their way into its transport.
+
+use super::counters::Counters;
+use super::frame::{Frame, OpId, Span};
+use super::op::Ops;
+use super::peer::{Outgoing, Peer, Stream};
+use super::tuning;
+use crate::btl::{Payload, Route, Router, Sent, Urgency};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::group::Proc;
+
+pub struct Outlet<'a> {
+    pub to: Proc,
+    pub route: Route,
+    pub urgency: Urgency,
+    pub peer: &'a mut Peer,
+    pub ops: &'a mut Ops,
+    pub router: &'a mut Router,
+    pub counters: &'a mut Counters,
+    pub moved: bool,
+}
+
+impl Outlet<'_> {
+    /// Says whether nothing is left, here or in the transport.
+    pub fn drain(&mut self) -> Result<bool> {
+        self.send_while_room()?;
+        if matches!(self.route, Route::Network(_)) && !self.router.network.is_flushed(self.to) {
+            return Ok(false);
+        }
+        for (send, len) in self.peer.held.drain(..) {
+            self.ops.settle(send, len);
+            self.moved = true;
+        }
+        Ok(self.peer.frames.is_empty() && self.peer.streams.is_empty())
+    }
+
+    fn send_while_room(&mut self) -> Result<()> {
+        loop {
+            let had_room = match (self.peer.frames.front(), self.peer.streams.front()) {
+                (Some(&outgoing), _) => self.send_frame(outgoing)?,
+                (None, Some(&stream)) => self.send_stream(stream)?,
+                (None, None) => return Ok(()),
+            };
+            if !had_room {
+                self.counters.stalls += 1;
+                return Ok(());
+            }
+            self.moved = true;
+        }
+    }
+
+    fn send_frame(&mut self, outgoing: Outgoing) -> Result<bool> {
+        let had_room = match outgoing {
+            Outgoing::Control(frame, span) => {
+                let bytes = span.map(Span::encode);
+                let bytes = bytes.as_ref().map_or(&[][..], |bytes| bytes);
+                // SAFETY: a transport gives `fill` room for `len` bytes.
+                let fill = |to: *mut u8| unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+                let payload = Payload::Filled { len: bytes.len(), fill: &fill };
+                self.router.send(self.route, &frame.encode(), payload, Urgency::Now)? != Sent::NoRoom
+            }
+            Outgoing::Synchronous { send, envelope } => {
+                self.send_part(Frame::Synchronous { envelope, send }, send, 0, self.ops[send].len)? != Sent::NoRoom
+            }
+            Outgoing::Eager { send, offset } => {
+                let (envelope, len) = (self.ops[send].envelope, self.ops[send].len);
+                let frame = if offset == 0 { Frame::Eager { envelope, len: len as u32 } } else { Frame::More };
+                let Some(sent) = self.send_bytes(frame, send, offset, len - offset)? else { return Ok(false) };
+                if offset + sent < len {
+                    self.peer.frames[0] = Outgoing::Eager { send, offset: offset + sent };
+                    return Ok(true);
+                }
+                true
+            }
+        };
+        if had_room {
+            self.peer.frames.pop_front();
+        }
+        Ok(had_room)
+    }
+
+    fn send_stream(&mut self, stream @ Stream { send, recv, offset, rest }: Stream) -> Result<bool> {
+        if let (Some(remote), Some(local)) = (rest.address, self.ops[send].buffer.contiguous())
+            && let Some(memory) = self.router.memory_of(self.to)
+            // SAFETY: the receiver asked for these bytes of the message, at that address.
+            && unsafe { memory.write(remote, local.wrapping_add(offset), rest.len) }
+        {
+            self.counters.direct_bytes += rest.len as u64;
+            self.ops.settle(send, rest.len);
+            self.peer.streams.pop_front();
+            self.peer.frames.push_back(Outgoing::Control(Frame::Written { recv, len: rest.len as u64 }, None));
+            return Ok(true);
+        }
+        let sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest.len)?;
+        let len = sent.unwrap_or(0);
+        self.peer.streams[0] = Stream { offset: offset + len, rest: Span { address: None, len: rest.len - len }, ..stream };
+        if len == rest.len {
+            self.peer.streams.pop_front();
+        }
+        Ok(sent.is_some())
+    }
+
+    /// Sends a frame's worth of `most` bytes and accounts for them; `None` if there is no room.
+    fn send_bytes(&mut self, frame: Frame, send: OpId, offset: usize, most: usize) -> Result<Option<usize>> {
+        let mut len = most.min(self.router.max_payload(self.route));
+        if let Route::Shared(_) = self.route {
+            len = len.min(tuning::shared_frame(self.ops[send].len));
+        }
+        match self.send_part(frame, send, offset, len)? {
+            Sent::NoRoom => return Ok(None),
+            Sent::Held => self.peer.held.push((send, len)),
+            Sent::Done => self.ops.settle(send, len),
+        }
+        Ok(Some(len))
+    }
+
+    fn send_part(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> Result<Sent> {
+        with_payload(&self.ops[send].buffer, offset, len, |payload| {
+            self.router.send(self.route, &frame.encode(), payload, self.urgency)
+        })
+    }
+}
+
+/// Runs `send` on a part of a buffer, as a transport wants it.
+#[inline(always)]
+fn with_payload<T>(buffer: &Buffer, offset: usize, len: usize, send: impl FnOnce(Payload<'_>) -> T) -> T {
+    match buffer.contiguous() {
+        Some(start) => send(Payload::InPlace { start: start.wrapping_add(offset), len }),
+        // SAFETY: a transport gives `fill` room for `len` bytes.
+        None => send(Payload::Filled { len, fill: &|to| unsafe { buffer.pack(offset, to, len) } }),
+    }
+}
+

@@ -1,0 +1,244 @@
+//! The receiving half of the protocol: what each frame and each new receive does. It only queues its replies.
+
+use super::directory::Directory;
+use super::envelope::{Envelope, Status};
+use super::frame::{Frame, OpId, Span};
+use super::matching::{Posted, Unexpected};
+use super::op::{Ops, Stage};
+use super::peer::{Assembly, Peers, Stream};
+use crate::btl::{Header, Inbox};
+use crate::datatype::Buffer;
+use crate::group::{Proc, ProcName};
+use crate::sys::copy;
+use slab::Slab;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+
+pub struct Protocol {
+    pub ops: Ops,
+    pub peers: Peers,
+    pub posted: Posted,
+    pub unexpected: Unexpected,
+    /// The unexpected messages, and those that a matched probe has claimed.
+    pub arrivals: Slab<Arrival>,
+    /// Offers that have found a receive and await an answer.
+    pub matched: VecDeque<MatchedOffer>,
+    pub directory: Directory,
+    receives_posted: u64,
+}
+
+pub struct Arrival {
+    pub envelope: Envelope,
+    pub len: usize,
+    from: Proc,
+    kind: Kind,
+    bytes: SmallVec<[u8; copy::SHORT]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Eager,
+    Synchronous { send: OpId },
+    Offer { send: OpId, address: Option<u64> },
+}
+
+pub struct MatchedOffer {
+    pub from: Proc,
+    pub send: OpId,
+    pub recv: OpId,
+    pub message: Span,
+}
+
+/// Puts bytes of a message in a buffer, and drops those that it has no room for.
+#[inline(always)]
+pub fn fill(buffer: &Buffer, offset: usize, bytes: &[u8]) {
+    let len = bytes.len().min(buffer.len().saturating_sub(offset));
+    match buffer.contiguous() {
+        // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
+        Some(start) => unsafe { copy::bytes(bytes.as_ptr(), start.wrapping_add(offset), len) },
+        None if len > 0 => buffer.unpack(offset, &bytes[..len]),
+        None => {}
+    }
+}
+
+impl Protocol {
+    pub fn new(directory: Directory, job_size: u32) -> Protocol {
+        Protocol {
+            ops: Ops::default(),
+            peers: Peers::new(job_size),
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            arrivals: Slab::new(),
+            matched: VecDeque::new(),
+            directory,
+            receives_posted: 0,
+        }
+    }
+
+    #[inline]
+    pub fn post(&mut self, pattern: Envelope, buffer: Buffer) -> OpId {
+        if let Some(arrival) = self.claim(pattern) {
+            return self.receive_claimed(arrival, buffer);
+        }
+        self.receives_posted += 1;
+        let recv = self.ops.start(buffer, pattern, Stage::Posted(self.receives_posted));
+        self.posted.push(recv, pattern);
+        recv
+    }
+
+    pub fn status_of(&self, arrival: u32) -> Status {
+        let arrival = &self.arrivals[arrival as usize];
+        Status::of(arrival.envelope, arrival.len)
+    }
+
+    /// Takes an unexpected message out of matching.
+    #[inline]
+    pub fn claim(&mut self, pattern: Envelope) -> Option<u32> {
+        self.unexpected.find(pattern).inspect(|&arrival| self.unexpected.remove(arrival))
+    }
+
+    pub fn receive_claimed(&mut self, arrival: u32, buffer: Buffer) -> OpId {
+        let Arrival { envelope, len, from, kind, bytes } = self.arrivals.remove(arrival as usize);
+        let recv = self.ops.start(buffer, envelope, Stage::Moving);
+        self.begin(recv, from, envelope, len, kind, &bytes);
+        recv
+    }
+
+    pub fn cancel(&mut self, id: OpId) {
+        match self.ops[id].stage {
+            Stage::Posted(_) => {
+                self.posted.remove(id);
+                self.ops.end(id, Stage::Cancelled);
+            }
+            Stage::Offered(to) => {
+                self.ops[id].stage = Stage::Moving;
+                self.peers.tell(to, Frame::Withdraw { envelope: self.ops[id].envelope, send: id });
+            }
+            Stage::Moving | Stage::Done | Stage::Cancelled => {}
+        }
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
+        let posted_at = |recv| if let Stage::Posted(order) = self.ops[recv].stage { order } else { u64::MAX };
+        match self.posted.take(envelope, posted_at) {
+            Some(recv) => self.begin(recv, from, envelope, len, kind, first),
+            None => self.keep(from, envelope, len, kind, first),
+        }
+    }
+
+    /// A receive has its message, of which `first` is all that has come so far.
+    #[inline(always)]
+    fn begin(&mut self, recv: OpId, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
+        let op = &mut self.ops[recv];
+        (op.envelope, op.len, op.outstanding, op.stage) = (envelope, len, len, Stage::Moving);
+        match kind {
+            Kind::Offer { send, address } => {
+                return self.matched.push_back(MatchedOffer { from, send, recv, message: Span { address, len } });
+            }
+            Kind::Synchronous { send } => self.peers.tell(from, Frame::Release { send, len: len as u64 }),
+            Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
+            Kind::Eager => {}
+        }
+        self.land(recv, 0, first);
+        self.peers.repay(from, len);
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
+        let mut bytes = SmallVec::with_capacity(if kind == Kind::Eager { len } else { first.len() });
+        bytes.extend_from_slice(first);
+        let arrival = self.arrivals.insert(Arrival { envelope, len, from, kind, bytes }) as u32;
+        self.unexpected.push(arrival, envelope);
+        if kind == Kind::Eager && first.len() < len {
+            self.peers.get(from).assembling = (Assembly::Unexpected(arrival), first.len());
+        }
+    }
+
+    #[inline(always)]
+    fn land(&mut self, recv: OpId, offset: usize, bytes: &[u8]) {
+        fill(&self.ops[recv].buffer, offset, bytes);
+        self.ops.settle(recv, bytes.len());
+    }
+
+    /// Where the next `len` bytes of a peer's eager message go.
+    fn assemble(&mut self, from: Proc, len: usize) -> (Assembly, usize) {
+        let assembling = &mut self.peers.get(from).assembling;
+        std::mem::replace(assembling, (assembling.0, assembling.1 + len))
+    }
+
+    fn withdraw(&mut self, from: Proc, envelope: Envelope, withdrawn: OpId) {
+        let is_it = |&arrival: &u32| match self.arrivals[arrival as usize] {
+            Arrival { kind: Kind::Synchronous { send } | Kind::Offer { send, .. }, .. } => send == withdrawn,
+            _ => false,
+        };
+        let Some(arrival) = self.unexpected.with(envelope).find(is_it) else { return };
+        self.unexpected.remove(arrival);
+        if let Arrival { kind: Kind::Synchronous { .. }, len, .. } = self.arrivals.remove(arrival as usize) {
+            self.peers.repay(from, len);
+        }
+        self.peers.tell(from, Frame::Withdrawn { send: withdrawn });
+    }
+
+    #[inline(never)]
+    fn handle(&mut self, from: Proc, header: &Header, payload: &[u8]) {
+        match Frame::decode(header) {
+            Frame::Eager { .. } => unreachable!("handled in line"),
+            Frame::More => match self.assemble(from, payload.len()) {
+                (Assembly::Recv(recv), offset) => self.land(recv, offset, payload),
+                (Assembly::Unexpected(arrival), _) => self.arrivals[arrival as usize].bytes.extend_from_slice(payload),
+            },
+            Frame::Synchronous { envelope, send } => {
+                self.arrive(from, envelope, payload.len(), Kind::Synchronous { send }, payload)
+            }
+            Frame::Offer { envelope, send } => {
+                let Span { address, len } = Span::decode(payload);
+                self.arrive(from, envelope, len, Kind::Offer { send, address }, &[]);
+            }
+            Frame::Fetch { send, recv, offset } => {
+                self.ops[send].stage = Stage::Moving;
+                let stream = Stream { send, recv, offset: offset as usize, rest: Span::decode(payload) };
+                self.peers.engage(from).streams.push_back(stream);
+            }
+            Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),
+            Frame::Written { recv, len } => self.ops.settle(recv, len as usize),
+            Frame::Release { send, len } => self.ops.settle(send, len as usize),
+            Frame::Credit { amount } => self.peers.get(from).credit += amount as usize,
+            Frame::Withdraw { envelope, send } => self.withdraw(from, envelope, send),
+            Frame::Withdrawn { send } => self.ops.end(send, Stage::Cancelled),
+        }
+    }
+}
+
+impl Inbox for Protocol {
+    #[inline(always)]
+    fn deliver(&mut self, from: Proc, header: &Header, payload: &[u8]) {
+        match Frame::decode(header) {
+            Frame::Eager { envelope, len } => self.arrive(from, envelope, len as usize, Kind::Eager, payload),
+            _ => self.handle(from, header, payload),
+        }
+    }
+
+    fn landing(&mut self, from: Proc, header: &Header, len: usize) -> Option<*mut u8> {
+        let (recv, offset) = match (Frame::decode(header), self.peers.get(from).assembling) {
+            (Frame::Data { recv, offset }, _) => (recv, offset as usize),
+            (Frame::More, (Assembly::Recv(recv), offset)) => (recv, offset),
+            _ => return None,
+        };
+        let buffer = &self.ops[recv].buffer;
+        buffer.contiguous().filter(|_| offset + len <= buffer.len()).map(|start| start.wrapping_add(offset))
+    }
+
+    fn landed(&mut self, from: Proc, header: &Header, len: usize) {
+        let recv = match Frame::decode(header) {
+            Frame::Data { recv, .. } => recv,
+            _ if let (Assembly::Recv(recv), _) = self.assemble(from, len) => recv,
+            _ => unreachable!("only a receive gives a landing"),
+        };
+        self.ops.settle(recv, len);
+    }
+
+    fn identify(&mut self, name: ProcName) -> Proc {
+        self.directory.proc_of(name)
+    }
+}

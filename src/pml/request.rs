@@ -1,0 +1,166 @@
+//! What a program holds for any operation that completes later.
+
+use super::Pml;
+use super::envelope::Status;
+use super::task::Task;
+use super::transfer::{Outcome, Transfer};
+use crate::error::Result;
+use crate::{bail, ensure};
+use std::any::Any;
+use std::rc::Rc;
+
+pub struct Request {
+    activity: Activity,
+    restart: Option<Rc<dyn Restart>>,
+    /// The object whose error handler a failure goes to.
+    owner: Option<Rc<dyn Any>>,
+}
+
+enum Activity {
+    Inactive,
+    Transfer(Transfer),
+    Task(Task<Outcome>),
+    Finished(Box<Outcome>),
+    External(Rc<dyn External>),
+}
+
+/// What makes a request persistent.
+pub trait Restart: Any {
+    fn start(&self) -> Result<Request>;
+}
+
+impl<F: Fn() -> Result<Request> + 'static> Restart for F {
+    fn start(&self) -> Result<Request> {
+        self()
+    }
+}
+
+/// An operation that the program carries out itself. The C boundary, which knows its callbacks, finishes it.
+pub trait External: Any {
+    fn is_complete(&self) -> bool;
+}
+
+impl From<Transfer> for Request {
+    #[inline]
+    fn from(transfer: Transfer) -> Request {
+        Request::doing(Activity::Transfer(transfer))
+    }
+}
+
+impl Request {
+    #[inline]
+    fn doing(activity: Activity) -> Request {
+        Request { activity, restart: None, owner: None }
+    }
+
+    pub fn spawn<T: Into<Outcome>>(pml: &Pml, future: impl Future<Output = T> + 'static) -> Request {
+        Request::doing(Activity::Task(pml.spawn(async { future.await.into() })))
+    }
+
+    pub fn finished(result: Result<Status>) -> Request {
+        Request::doing(Activity::Finished(Box::new(result.into())))
+    }
+
+    pub fn external(operation: Rc<dyn External>) -> Request {
+        Request::doing(Activity::External(operation))
+    }
+
+    pub fn persistent(start: impl Fn() -> Result<Request> + 'static) -> Request {
+        Request::restartable(Rc::new(start))
+    }
+
+    pub fn restartable(restart: Rc<dyn Restart>) -> Request {
+        Request { restart: Some(restart), ..Request::doing(Activity::Inactive) }
+    }
+
+    #[inline]
+    pub fn owned_by(mut self, owner: Rc<dyn Any>) -> Request {
+        self.owner = Some(owner);
+        self
+    }
+
+    #[inline]
+    pub fn is_persistent(&self) -> bool {
+        self.restart.is_some()
+    }
+
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        !matches!(self.activity, Activity::Inactive)
+    }
+
+    pub fn owner(&self) -> Option<&Rc<dyn Any>> {
+        self.owner.as_ref()
+    }
+
+    pub fn restart(&self) -> Option<&Rc<dyn Restart>> {
+        self.restart.as_ref()
+    }
+
+    #[inline]
+    pub fn as_external(&self) -> Option<&Rc<dyn External>> {
+        if let Activity::External(operation) = &self.activity { Some(operation) } else { None }
+    }
+
+    /// What starts this request. That may run callbacks, so the caller runs it and passes the result to `activate`.
+    pub fn starter(&self) -> Result<Rc<dyn Restart>> {
+        let Some(restart) = &self.restart else { bail!(Request, "request is not persistent") };
+        ensure!(!self.is_active(), Request, "request is still active from its last start");
+        Ok(restart.clone())
+    }
+
+    pub fn activate(&mut self, started: Request) {
+        self.activity = started.activity;
+    }
+
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        match &self.activity {
+            Activity::Transfer(transfer) => transfer.is_complete(),
+            Activity::Task(task) => task.is_complete(),
+            Activity::External(operation) => operation.is_complete(),
+            Activity::Inactive | Activity::Finished(_) => true,
+        }
+    }
+
+    /// The outcome of a complete request, which stays as it is.
+    pub fn peek(&self) -> Outcome {
+        self.blame(match &self.activity {
+            Activity::Transfer(transfer) => transfer.peek(),
+            Activity::Task(task) => task.peek(),
+            Activity::Finished(outcome) => Some((**outcome).clone()),
+            Activity::Inactive | Activity::External(_) => Some(Outcome::EMPTY),
+        })
+    }
+
+    /// The outcome of a complete request, which becomes inactive.
+    #[inline]
+    pub fn finish(&mut self) -> Outcome {
+        let outcome = match &mut self.activity {
+            Activity::Transfer(transfer) => {
+                let outcome = transfer.try_finish();
+                self.blame(outcome)
+            }
+            _ => self.peek(),
+        };
+        self.activity = Activity::Inactive;
+        outcome
+    }
+
+    #[inline]
+    fn blame(&self, outcome: Option<Outcome>) -> Outcome {
+        match (outcome.expect("the request is complete"), &self.owner) {
+            (Outcome { status, result: Err(error) }, Some(owner)) => {
+                Outcome { status, result: Err(error.raised_on(owner.clone())) }
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// Only sends and receives can be cancelled; anything else runs to its end, as the standard allows.
+    pub fn cancel(&self) {
+        if let Activity::Transfer(transfer) = &self.activity {
+            transfer.cancel();
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Futures that run in the background of every wait.
+//!
+//! There are no wakers: every step of progress polls every task. Tasks are few, and a poll that finds nothing new
+//! is a handful of loads.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+#[inline(always)]
+pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
+    match future.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => None,
+    }
+}
+
+/// Waits for a condition that some message or some ring of the bell will bring about.
+pub fn until(mut holds: impl FnMut() -> bool) -> impl Future<Output = ()> {
+    std::future::poll_fn(move |_| if holds() { Poll::Ready(()) } else { Poll::Pending })
+}
+
+/// The result of a background future. Dropping it lets the future finish alone.
+pub struct Task<T>(Rc<RefCell<Option<T>>>);
+
+impl<T> Task<T> {
+    pub fn is_complete(&self) -> bool {
+        self.0.borrow().is_some()
+    }
+
+    pub fn peek(&self) -> Option<T>
+    where
+        T: Clone,
+    {
+        self.0.borrow().clone()
+    }
+}
+
+impl<T> Future for Task<T> {
+    type Output = T;
+
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
+        self.0.take().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+#[derive(Default)]
+pub struct Tasks {
+    queue: RefCell<VecDeque<Pin<Box<dyn Future<Output = ()>>>>>,
+    /// Those in the queue and those being polled.
+    alive: Cell<usize>,
+}
+
+impl Tasks {
+    pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
+        let task = Task(Rc::default());
+        let output = task.0.clone();
+        self.alive.set(self.alive.get() + 1);
+        self.step(Box::pin(async move {
+            let result = future.await;
+            output.replace(Some(result));
+        }));
+        task
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.alive.get() == 0
+    }
+
+    /// Says whether any task finished.
+    pub fn poll_all(&self) -> bool {
+        let mut finished = false;
+        let count = self.queue.borrow().len();
+        for _ in 0..count {
+            let Some(task) = self.queue.borrow_mut().pop_front() else { break };
+            finished |= self.step(task);
+        }
+        finished
+    }
+
+    /// The task is out of the queue meanwhile, as a callback in it may let others into the library.
+    fn step(&self, mut task: Pin<Box<dyn Future<Output = ()>>>) -> bool {
+        let finished = poll_once(task.as_mut()).is_some();
+        match finished {
+            true => self.alive.set(self.alive.get() - 1),
+            false => self.queue.borrow_mut().push_back(task),
+        }
+        finished
+    }
+}

@@ -1,0 +1,123 @@
+//! A send or receive that has been started.
+
+use super::Pml;
+use super::envelope::Status;
+use super::frame::OpId;
+use super::op::Op;
+use crate::error;
+use crate::error::{Error, Result};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+/// How an operation ended. A truncated receive has both a status and an error.
+#[derive(Clone)]
+pub struct Outcome {
+    pub status: Status,
+    pub result: Result<()>,
+}
+
+impl Outcome {
+    pub const EMPTY: Outcome = Outcome { status: Status::EMPTY, result: Ok(()) };
+
+    #[inline]
+    fn of(op: &Op) -> Outcome {
+        Outcome { status: op.status(), result: if op.len <= op.buffer.len() { Ok(()) } else { Err(truncated(op)) } }
+    }
+
+    #[inline]
+    pub fn into_result(self) -> Result<Status> {
+        self.result.map(|()| self.status)
+    }
+}
+
+impl From<Result<Status>> for Outcome {
+    #[inline]
+    fn from(result: Result<Status>) -> Outcome {
+        match result {
+            Ok(status) => Outcome { status, result: Ok(()) },
+            Err(error) => Outcome { status: Status::EMPTY, result: Err(error) },
+        }
+    }
+}
+
+#[cold]
+fn truncated(op: &Op) -> Error {
+    let (len, room, source) = (op.len, op.buffer.len(), op.envelope.source);
+    let is_internal = op.envelope.context == op.envelope.context.internal();
+    let tag = if is_internal { String::new() } else { format!(" with tag {}", op.envelope.tag) };
+    error!(Truncate, "the message from rank {source}{tag} has {len} bytes, but the buffer has room for {room}")
+}
+
+/// Dropping it lets the operation finish alone.
+#[must_use]
+pub struct Transfer {
+    pml: &'static Pml,
+    /// `None` once it is over and its outcome is taken, or if it was over as it began.
+    op: Option<OpId>,
+}
+
+impl Transfer {
+    #[inline]
+    pub(super) fn new(pml: &'static Pml, op: Option<OpId>) -> Transfer {
+        Transfer { pml, op }
+    }
+
+    /// Whether it needed no operation: a send that was copied at once.
+    #[inline]
+    pub fn is_trivial(&self) -> bool {
+        self.op.is_none()
+    }
+
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        self.op.is_none_or(|op| self.pml.engine.borrow().protocol.ops[op].is_over())
+    }
+
+    pub fn peek(&self) -> Option<Outcome> {
+        let Some(op) = self.op else { return Some(Outcome::EMPTY) };
+        let op = &self.pml.engine.borrow().protocol.ops[op];
+        op.is_over().then(|| Outcome::of(op))
+    }
+
+    #[inline]
+    pub fn try_finish(&mut self) -> Option<Outcome> {
+        let Some(op) = self.op else { return Some(Outcome::EMPTY) };
+        let ops = &mut self.pml.engine.borrow_mut().protocol.ops;
+        if !ops[op].is_over() {
+            return None;
+        }
+        self.op = None;
+        Some(Outcome::of(&ops.remove(op)))
+    }
+
+    #[inline]
+    pub fn wait(mut self) -> Outcome {
+        self.pml.wait_until(|| self.try_finish())
+    }
+
+    /// The transfer still has to be completed, and its status then says whether this worked.
+    pub fn cancel(&self) {
+        if let Some(op) = self.op {
+            self.pml.with_protocol(|protocol| protocol.cancel(op));
+            self.pml.wake_threads();
+        }
+    }
+}
+
+impl Future for Transfer {
+    type Output = Result<Status>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<Status>> {
+        self.try_finish().map_or(Poll::Pending, |outcome| Poll::Ready(outcome.into_result()))
+    }
+}
+
+impl Drop for Transfer {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(op) = self.op {
+            self.pml.engine.borrow_mut().protocol.ops.detach(op);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The sizes at which the protocol changes course.
+
+use crate::btl::Route;
+
+/// The longest message that goes through shared memory in one frame.
+pub const SHARED_FRAME: usize = 4 << 10;
+
+/// Short frames to the network that go at once, between two polls. Later ones are gathered into one write.
+pub const PROMPT_FRAMES: u32 = 2;
+pub const GATHERED_FRAME: usize = 4 << 10;
+
+/// The longest message that is sent without asking.
+pub fn eager_limit(route: Route) -> usize {
+    match route {
+        Route::Shared(_) => 64 << 10,
+        Route::Network(_) => 1 << 20,
+    }
+}
+
+/// The frames into which a message is cut, so that its receiver copies one out while the next is copied in.
+pub fn shared_frame(message_len: usize) -> usize {
+    (message_len / 8).next_power_of_two().clamp(SHARED_FRAME, 32 << 10)
+}
+
+/// How many of an offer's first bytes the receiver reads itself, where each side can reach the other's memory.
+/// The sender writes the rest, unless both are busy: in an exchange each has a message to read.
+pub fn receivers_share(len: usize, is_exchange: bool) -> usize {
+    if is_exchange || len <= 64 << 10 { len } else { (len / 2).next_multiple_of(4096) }
+}

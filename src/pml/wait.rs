@@ -1,0 +1,121 @@
+//! Progress and waiting.
+
+use super::patience::{Circumstances, Patience, Pause};
+use super::task::poll_once;
+use super::{Pml, Task};
+use crate::sys::bell::Armed;
+use crate::sys::lock;
+use crate::sys::watcher::Watcher;
+use std::pin::pin;
+use std::time::Duration;
+
+/// A consumer does not wake those who wait for room, so they look for themselves this often.
+const NAP_WITH_BACKLOG: Duration = Duration::from_millis(1);
+/// Calls that find nothing before a program that polls is taken to be waiting.
+const POLLS_BEFORE_YIELD: u32 = 256;
+
+#[derive(Default)]
+struct Waiter {
+    patience: Patience,
+    /// The bell was armed before the latest look for work.
+    armed: Option<Armed>,
+}
+
+impl Pml {
+    /// Moves messages and tasks on by a step, without blocking. Says whether anything moved.
+    #[inline]
+    pub fn progress(&self) -> bool {
+        let advanced = self.engine.borrow_mut().advance();
+        let mut moved = self.or_die(advanced);
+        if !self.tasks.is_empty() {
+            moved |= self.tasks.poll_all();
+        }
+        if moved {
+            self.wake_threads();
+        }
+        moved
+    }
+
+    /// Polls the future at once, then in every step of progress.
+    pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
+        self.tasks.spawn(future)
+    }
+
+    /// Something has happened in this process that another of its threads may be asleep for.
+    #[inline]
+    pub fn wake_threads(&self) {
+        if lock::is_enabled() {
+            self.bell.ring();
+        }
+    }
+
+    #[inline]
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let mut future = pin!(future);
+        self.wait_until(|| poll_once(future.as_mut()))
+    }
+
+    #[inline]
+    pub fn wait_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
+        let mut waiter = Waiter::default();
+        loop {
+            if let Some(result) = ready() {
+                return result;
+            }
+            self.wait_a_step(&mut waiter);
+        }
+    }
+
+    /// What a call such as `MPI_Test` does: one look, one step of progress, and another look.
+    #[inline]
+    pub fn test<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+        ready().or_else(|| {
+            let moved = self.progress();
+            let result = ready();
+            self.futile_polls.set(if moved || result.is_some() { 0 } else { self.futile_polls.get().wrapping_add(1) });
+            let polls = self.futile_polls.get();
+            if polls > 0 && (self.is_crowded || polls.is_multiple_of(POLLS_BEFORE_YIELD) || lock::is_contended()) {
+                lock::released(std::thread::yield_now);
+            }
+            result
+        })
+    }
+
+    fn wait_a_step(&self, waiter: &mut Waiter) {
+        if self.progress() {
+            *waiter = Waiter::default();
+            return;
+        }
+        let polls_network = self.engine.borrow().router.network_is_open();
+        match waiter.patience.next(Circumstances { is_crowded: self.is_crowded, polls_network }) {
+            Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
+            Pause::Spin | Pause::Yield => lock::released(std::thread::yield_now),
+            Pause::Sleep(nap) => self.sleep(waiter, nap),
+        }
+    }
+
+    /// The first call only arms the bell, so that the caller looks for work once more before the second sleeps.
+    #[cold]
+    fn sleep(&self, waiter: &mut Waiter, mut nap: Duration) {
+        if let Some(armed) = waiter.armed {
+            if !self.engine.borrow().protocol.peers.busy.is_empty() {
+                nap = nap.min(NAP_WITH_BACKLOG);
+            }
+            self.prepare_to_sleep();
+            lock::released(|| self.bell.sleep(armed, nap));
+        }
+        let armed = self.bell.arm();
+        if waiter.armed.replace(armed) != Some(armed) {
+            waiter.patience.shorten_nap();
+        }
+    }
+
+    /// Makes the network ring the bell, too.
+    pub(super) fn prepare_to_sleep(&self) {
+        let mut engine = self.engine.borrow_mut();
+        engine.counters.sleeps += 1;
+        if let Some(descriptor) = engine.router.network.readiness() {
+            self.watcher.get_or_init(|| self.or_die(Watcher::start(descriptor, self.bell))).watch();
+        }
+    }
+}

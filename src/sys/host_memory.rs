@@ -1,0 +1,125 @@
+//! The memory that the ranks of a host share: one nameless file, of which any rank can map any part.
+//!
+//! The file starts with a page of our own, then the transport's fixed part. Regions follow. Their offsets are
+//! never used twice, so allocation is one atomic addition, and freeing punches a hole.
+
+use crate::error::{Doing, Result};
+use crate::{ensure, error};
+use memmap2::{MmapOptions, MmapRaw};
+use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::resource::{Resource, getrlimit};
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Offsets are multiples of the largest page size that Linux uses.
+const GRAIN: u64 = 64 << 10;
+
+/// What may live in shared memory.
+///
+/// # Safety
+/// All zeros must be a valid value; the type holds no pointer, and changes only through atomics or `UnsafeCell`.
+pub unsafe trait Shared {}
+
+// SAFETY: an atomic integer.
+unsafe impl Shared for AtomicU64 {}
+
+pub struct HostMemory {
+    file: Rc<File>,
+    fixed: &'static MmapRaw,
+    allocated: &'static AtomicU64,
+}
+
+/// A part of the host's memory, mapped here. The rank that allocated it frees it by dropping it.
+pub struct Region {
+    mapping: MmapRaw,
+    offset: u64,
+    allocated_from: Option<Rc<File>>,
+}
+
+impl HostMemory {
+    /// Every rank of the host passes the same file and length. The fixed part stays mapped for good.
+    pub fn attach(file: OwnedFd, fixed_len: usize) -> Result<HostMemory> {
+        let file = File::from(file);
+        let end = (GRAIN + fixed_len as u64).next_multiple_of(GRAIN);
+        // Unlike a truncation this never shrinks the file, which a quicker rank may have grown already.
+        reserve(&file, end - 1, 1)?;
+        let fixed: &MmapRaw = Box::leak(Box::new(map(&file, 0, end as usize)?));
+        // SAFETY: the mapping is page-aligned, never unmapped, and this word is only ever used as an atomic.
+        let allocated = unsafe { &*fixed.as_ptr().cast() };
+        Ok(HostMemory { file: Rc::new(file), fixed, allocated })
+    }
+
+    /// `count` values at an offset in the fixed part.
+    ///
+    /// # Safety
+    /// Every rank must use these bytes as this type and no other.
+    pub unsafe fn fixed<T: Shared>(&self, offset: usize, count: usize) -> &'static [T] {
+        let offset = GRAIN as usize + offset;
+        assert!(offset.is_multiple_of(align_of::<T>()) && offset + count * size_of::<T>() <= self.fixed.len());
+        // SAFETY: in bounds and aligned as just checked, never unmapped, and valid from zero as `Shared` promises.
+        unsafe { std::slice::from_raw_parts(self.fixed.as_ptr().add(offset).cast(), count) }
+    }
+
+    /// A zeroed region. Its pages are reserved now, so that a shortage is an error here and no SIGBUS later.
+    pub fn allocate(&self, len: usize) -> Result<Region> {
+        let memory = nix::sys::sysinfo::sysinfo().doing("asking for the size of memory")?;
+        let most = memory.ram_total() + memory.swap_total();
+        ensure!(len as u64 <= most, NoMem, "{len} bytes of shared memory are more than this host's {most}");
+        let len = len.max(1);
+        let offset = self.fixed.len() as u64 + self.allocated.fetch_add((len as u64).next_multiple_of(GRAIN), Relaxed);
+        let mut region = self.map(offset, len)?;
+        region.allocated_from = Some(self.file.clone());
+        reserve(&self.file, offset, len as u64)?;
+        Ok(region)
+    }
+
+    /// Maps a region that any rank of the host has allocated.
+    pub fn map(&self, offset: u64, len: usize) -> Result<Region> {
+        Ok(Region { mapping: map(&self.file, offset, len.max(1))?, offset, allocated_from: None })
+    }
+}
+
+fn map(file: &File, offset: u64, len: usize) -> Result<MmapRaw> {
+    MmapOptions::new().offset(offset).len(len).map_raw(file).doing(format_args!("mapping {len} bytes of shared memory"))
+}
+
+fn reserve(file: &File, offset: u64, len: u64) -> Result<()> {
+    // Past this limit the kernel would kill the process rather than refuse.
+    let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE).doing("asking for the file size limit")?;
+    let end = offset + len;
+    ensure!(end <= limit, NoMem, "shared memory needs a file size limit (ulimit -f) of {end} bytes, not {limit}");
+    loop {
+        match fallocate(file, FallocateFlags::empty(), offset as i64, len as i64) {
+            Err(nix::Error::EINTR) => {}
+            outcome => return outcome.map_err(|e| error!(NoMem, "reserving {len} bytes of shared memory: {e}")),
+        }
+    }
+}
+
+impl Region {
+    pub fn start(&self) -> *mut u8 {
+        self.mapping.as_mut_ptr()
+    }
+
+    pub fn size(&self) -> usize {
+        self.mapping.len()
+    }
+
+    /// What another rank passes to [`HostMemory::map`].
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        if let Some(file) = &self.allocated_from {
+            let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+            let len = (self.size() as u64).next_multiple_of(GRAIN);
+            // If this fails, the pages go when the job ends.
+            let _ = fallocate(&**file, hole, self.offset as i64, len as i64);
+        }
+    }
+}
