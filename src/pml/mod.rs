@@ -1,6 +1,7 @@
 //! The point-to-point message layer: matching, protocols, requests and progress.
 
 mod background;
+mod buffered;
 mod channel;
 mod counters;
 mod directory;
@@ -10,6 +11,7 @@ mod frame;
 mod matching;
 mod op;
 mod outlet;
+mod partitioned;
 mod patience;
 mod peer;
 mod protocol;
@@ -21,10 +23,12 @@ mod tuning;
 mod wait;
 
 pub use background::BackgroundProgress;
+pub use buffered::{Attachment, Space};
 pub use channel::{Channel, Message};
 pub use counters::{Counters, Levels};
 pub use engine::Mode;
 pub use envelope::{ANY_SOURCE, ANY_TAG, Context, PROC_NULL, Status};
+pub use partitioned::{Partitioned, PartitionedRecv, PartitionedSend};
 pub use request::{External, Request, Restart};
 pub use task::{Task, poll_once, until};
 pub use transfer::{Outcome, Transfer};

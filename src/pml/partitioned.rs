@@ -1,0 +1,203 @@
+//! Partitioned sends and receives.
+//!
+//! At its creation the send tells the receive how it is cut up, and names a context of its own. Each partition then
+//! travels there as one message, tagged with its index, as soon as it is ready.
+
+use super::channel::Channel;
+use super::engine::Mode;
+use super::envelope::{Context, PROC_NULL, Status};
+use super::request::{Request, Restart};
+use super::task::until;
+use super::transfer::Transfer;
+use crate::datatype::Buffer;
+use crate::ensure;
+use crate::error::Result;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+#[derive(Clone, Copy)]
+struct Plan {
+    context: Context,
+    partitions: usize,
+    partition_len: usize,
+}
+
+impl Plan {
+    const SIZE: usize = 24;
+
+    fn encode(self) -> Vec<u8> {
+        [self.context.0, self.partitions as u64, self.partition_len as u64].map(u64::to_le_bytes).concat()
+    }
+
+    fn decode(bytes: &[u8]) -> Plan {
+        let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
+        Plan { context: Context(word(0)), partitions: word(1) as usize, partition_len: word(2) as usize }
+    }
+}
+
+/// What both ends know from their own arguments.
+pub struct Partitioned {
+    pub channel: Channel,
+    pub peer: u32,
+    pub tag: i32,
+    pub buffer: Buffer,
+    pub partitions: usize,
+}
+
+impl Partitioned {
+    fn on(&self, context: Context) -> Channel {
+        Channel { context, ..self.channel.clone() }
+    }
+
+    fn partition_len(&self) -> usize {
+        self.buffer.len().checked_div(self.partitions).unwrap_or(0)
+    }
+
+    fn check(&self, partition: i64) -> Result<usize> {
+        let count = self.partitions;
+        ensure!((0..count as i64).contains(&partition), Arg, "partition is {partition}, but the request has {count}");
+        Ok(partition as usize)
+    }
+
+    /// The buffer's packed bytes from `offset` on, or room for them where the buffer is not contiguous.
+    fn stage(&self, offset: usize, len: usize) -> Result<Buffer> {
+        if self.buffer.contiguous().is_some() { Ok(self.buffer.slice(offset, len)) } else { Buffer::scratch(len) }
+    }
+}
+
+#[derive(Clone)]
+pub struct PartitionedSend(Rc<Sender>);
+
+struct Sender {
+    own: Partitioned,
+    data: Channel,
+    sent: RefCell<Vec<Option<Transfer>>>,
+    /// The partitions before this one have left.
+    done: Cell<usize>,
+}
+
+impl PartitionedSend {
+    pub fn new(own: Partitioned) -> PartitionedSend {
+        let context = own.channel.pml.reserve_contexts(1);
+        if own.peer != PROC_NULL {
+            let plan = Plan { context, partitions: own.partitions, partition_len: own.partition_len() };
+            let meeting = own.on(own.channel.context.partitioned());
+            drop(meeting.start_send(own.peer, own.tag, Buffer::from_slice(&plan.encode()), Mode::Prompt));
+        }
+        PartitionedSend(Rc::new(Sender { data: own.on(context), own, sent: RefCell::default(), done: Cell::new(0) }))
+    }
+
+    /// The request must be active.
+    pub fn ready(&self, partition: i64) -> Result<()> {
+        let Sender { own, data, sent, .. } = &*self.0;
+        let (index, len) = (own.check(partition)?, own.partition_len());
+        if own.peer == PROC_NULL {
+            return Ok(());
+        }
+        ensure!(sent.borrow()[index].is_none(), Arg, "partition {partition} is ready already");
+        let bytes = own.stage(index * len, len)?;
+        if let (None, Some(to)) = (own.buffer.contiguous(), bytes.contiguous()) {
+            // SAFETY: the stage has room for `len` bytes.
+            unsafe { own.buffer.pack(index * len, to, len) };
+        }
+        sent.borrow_mut()[index] = Some(data.start_send(own.peer, index as i32, bytes, Mode::Prompt));
+        Ok(())
+    }
+}
+
+impl Restart for PartitionedSend {
+    fn start(&self) -> Result<Request> {
+        let sender = self.0.clone();
+        sender.sent.replace((0..sender.own.partitions).map(|_| None).collect());
+        sender.done.set(0);
+        Ok(Request::spawn(sender.data.pml, async move {
+            until(|| sender.own.peer == PROC_NULL || sender.all_have_left()).await;
+            Ok(Status::EMPTY)
+        }))
+    }
+}
+
+impl Sender {
+    fn all_have_left(&self) -> bool {
+        let sent = self.sent.borrow();
+        let left = sent[self.done.get()..].iter().take_while(|send| send.as_ref().is_some_and(Transfer::is_complete));
+        self.done.set(self.done.get() + left.count());
+        self.done.get() == sent.len()
+    }
+}
+
+#[derive(Clone)]
+pub struct PartitionedRecv(Rc<Receiver>);
+
+struct Receiver {
+    own: Partitioned,
+    awaited_plan: RefCell<Option<(Transfer, Buffer)>>,
+    plan: Cell<Option<Plan>>,
+    /// The sender's partitions, once their receives are posted; `None` for those that are in place.
+    pieces: RefCell<Option<Vec<Option<(Transfer, Buffer)>>>>,
+}
+
+impl PartitionedRecv {
+    pub fn new(own: Partitioned) -> Result<PartitionedRecv> {
+        let plan = Buffer::scratch(Plan::SIZE)?;
+        let meeting = own.on(own.channel.context.partitioned());
+        let awaited = (own.peer != PROC_NULL).then(|| (meeting.irecv(own.peer, own.tag, plan.clone()), plan));
+        let (awaited_plan, plan, pieces) = (RefCell::new(awaited), Cell::new(None), RefCell::default());
+        Ok(PartitionedRecv(Rc::new(Receiver { own, awaited_plan, plan, pieces })))
+    }
+
+    /// The request must be active.
+    pub fn has_arrived(&self, partition: i64) -> Result<bool> {
+        let receiver = &self.0;
+        let (index, len) = (receiver.own.check(partition)?, receiver.own.partition_len());
+        Ok(match receiver.plan.get().filter(|_| receiver.pieces.borrow().is_some()) {
+            None => receiver.own.peer == PROC_NULL,
+            Some(Plan { partition_len: 0, .. }) => true,
+            Some(Plan { partitions, partition_len, .. }) => {
+                let end = ((index + 1) * len).div_ceil(partition_len).min(partitions);
+                (index * len / partition_len..end).all(|piece| receiver.place(piece, partition_len))
+            }
+        })
+    }
+}
+
+impl Restart for PartitionedRecv {
+    fn start(&self) -> Result<Request> {
+        self.0.pieces.take();
+        Ok(Request::spawn(self.0.own.channel.pml, self.0.clone().receive()))
+    }
+}
+
+impl Receiver {
+    async fn receive(self: Rc<Self>) -> Result<Status> {
+        let own = &self.own;
+        if let Some((transfer, bytes)) = self.awaited_plan.take() {
+            transfer.await?;
+            self.plan.set(Some(Plan::decode(&bytes.to_vec())));
+        }
+        let Some(Plan { context, partitions, partition_len: len }) = self.plan.get() else {
+            return Ok(Status::FROM_PROC_NULL);
+        };
+        let (bytes, room) = (partitions * len, own.buffer.len());
+        ensure!(bytes <= room, Truncate, "the partitioned send has {bytes} bytes, but the buffer has room for {room}");
+        let data = own.on(context);
+        let post = |piece| own.stage(piece * len, len).map(|to| Some((data.irecv(own.peer, piece as i32, to.clone()), to)));
+        self.pieces.replace(Some((0..partitions).map(post).collect::<Result<_>>()?));
+        for piece in 0..partitions {
+            until(|| self.place(piece, len)).await;
+        }
+        Ok(Status { source: own.peer, tag: own.tag, bytes, cancelled: false })
+    }
+
+    /// Puts one of the sender's partitions in its place, if it has come.
+    fn place(&self, piece: usize, len: usize) -> bool {
+        let mut pieces = self.pieces.borrow_mut();
+        let awaited = &mut pieces.as_mut().expect("the receives are posted")[piece];
+        if let Some((_, stage)) = awaited.take_if(|(transfer, _)| transfer.is_complete())
+            && self.own.buffer.contiguous().is_none()
+        {
+            self.own.buffer.unpack(piece * len, &stage.to_vec());
+        }
+        awaited.is_none()
+    }
+}
