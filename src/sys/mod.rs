@@ -6,7 +6,6 @@ pub mod lifeline;
 pub mod bell;
 pub mod copy;
 pub mod cross_memory;
-pub mod futex;
 pub mod host_memory;
 pub mod thread;
 pub mod watcher;
