@@ -9,7 +9,7 @@ pub mod error;
 pub mod group;
 pub mod object;
 pub mod op;
-pub mod settings;
 pub mod pml;
+pub mod settings;
 pub mod sys;
 pub mod wireup;

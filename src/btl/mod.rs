@@ -1,8 +1,8 @@
 //! Byte transports. They carry frames, reliably and in order for each pair, and know nothing of tags or datatypes.
 
-pub mod tcp;
 mod router;
 pub mod sm;
+pub mod tcp;
 
 pub use router::{PeerMemory, Route, Router};
 

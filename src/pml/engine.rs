@@ -1,8 +1,8 @@
 //! Joins the protocol to the transports: starts sends, answers offers, and moves everything on a step.
 
+use super::counters::Counters;
 use super::envelope::{Envelope, Status};
 use super::frame::{Frame, OpId, Span};
-use super::counters::Counters;
 use super::op::Stage;
 use super::outlet::Outlet;
 use super::peer::{Outgoing, cost};
@@ -56,7 +56,8 @@ impl Engine {
     #[inline(always)]
     pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, buffer: &Buffer, spins: u32) -> Option<Status> {
         let protocol = &mut self.protocol;
-        if protocol.posted.len() != 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
+        if protocol.posted.len() != 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some()
+        {
             return None;
         }
         let Some(Route::Shared(neighbour)) = protocol.peers.known(from)?.route else { return None };
@@ -143,7 +144,8 @@ impl Engine {
     fn answer(&mut self, MatchedOffer { from, send, recv, message }: MatchedOffer) -> Result<()> {
         let buffer = &self.protocol.ops[recv].buffer;
         let wanted = message.len.min(buffer.len());
-        let direct = message.address.zip(buffer.contiguous()).and_then(|ends| Some((ends, self.router.memory_of(from)?)));
+        let direct =
+            message.address.zip(buffer.contiguous()).and_then(|ends| Some((ends, self.router.memory_of(from)?)));
         let fetch = |offset: usize, len, address| {
             Outgoing::Control(Frame::Fetch { send, recv, offset: offset as u64 }, Some(Span { address, len }))
         };

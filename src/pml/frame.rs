@@ -13,24 +13,53 @@ pub type OpId = u32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
     /// The payload is the first bytes of a message of `len`.
-    Eager { envelope: Envelope, len: u32 },
+    Eager {
+        envelope: Envelope,
+        len: u32,
+    },
     /// The payload continues the latest eager message.
     More,
     /// The payload is a whole message, whose sender waits for a `Release`.
-    Synchronous { envelope: Envelope, send: OpId },
+    Synchronous {
+        envelope: Envelope,
+        send: OpId,
+    },
     /// The payload is a [`Span`]: the message, in the sender's memory.
-    Offer { envelope: Envelope, send: OpId },
+    Offer {
+        envelope: Envelope,
+        send: OpId,
+    },
     /// The payload is a [`Span`]: the bytes wanted from `offset` on, and their place in the receiver's memory.
-    Fetch { send: OpId, recv: OpId, offset: u64 },
-    Data { recv: OpId, offset: u64 },
-    Written { recv: OpId, len: u64 },
+    Fetch {
+        send: OpId,
+        recv: OpId,
+        offset: u64,
+    },
+    Data {
+        recv: OpId,
+        offset: u64,
+    },
+    Written {
+        recv: OpId,
+        len: u64,
+    },
     /// The receiver has no more need of this many of the send's bytes.
-    Release { send: OpId, len: u64 },
+    Release {
+        send: OpId,
+        len: u64,
+    },
     /// The sender may send this much more eagerly.
-    Credit { amount: u64 },
+    Credit {
+        amount: u64,
+    },
     /// Asks to cancel a send, which is answered only if it was still unmatched.
-    Withdraw { envelope: Envelope, send: OpId },
-    Withdrawn { send: OpId },
+    Withdraw {
+        envelope: Envelope,
+        send: OpId,
+    },
+    Withdrawn {
+        send: OpId,
+    },
 }
 
 impl Frame {

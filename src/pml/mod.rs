@@ -189,9 +189,14 @@ impl Pml {
         self.engine.borrow_mut().router.network.dismiss(proc);
     }
 
-    /// Whether all that this process has sent will arrive even if it exits now.
-    pub fn is_drained(&self) -> bool {
-        self.engine.borrow().protocol.ops.iter().all(|op| op.stage != Stage::Moving)
+    /// Waits until all that is under way will arrive even if this process exits.
+    pub fn drain(&self) {
+        self.wait_until(|| self.engine.borrow().protocol.ops.iter().all(|op| op.stage != Stage::Moving).then_some(()));
+    }
+
+    /// For a process that will send and receive nothing more.
+    pub fn close(&self) {
+        self.engine.borrow_mut().router.network.close();
     }
 
     pub fn counters(&self) -> Counters {

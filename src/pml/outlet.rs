@@ -94,7 +94,8 @@ impl Outlet<'_> {
         }
         let sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest.len)?;
         let len = sent.unwrap_or(0);
-        self.peer.streams[0] = Stream { offset: offset + len, rest: Span { address: None, len: rest.len - len }, ..stream };
+        self.peer.streams[0] =
+            Stream { offset: offset + len, rest: Span { address: None, len: rest.len - len }, ..stream };
         if len == rest.len {
             self.peer.streams.pop_front();
         }
@@ -131,4 +132,3 @@ fn with_payload<T>(buffer: &Buffer, offset: usize, len: usize, send: impl FnOnce
         None => send(Payload::Filled { len, fill: &|to| unsafe { buffer.pack(offset, to, len) } }),
     }
 }
-

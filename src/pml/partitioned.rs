@@ -181,7 +181,8 @@ impl Receiver {
         let (bytes, room) = (partitions * len, own.buffer.len());
         ensure!(bytes <= room, Truncate, "the partitioned send has {bytes} bytes, but the buffer has room for {room}");
         let data = own.on(context);
-        let post = |piece| own.stage(piece * len, len).map(|to| Some((data.irecv(own.peer, piece as i32, to.clone()), to)));
+        let post =
+            |piece| own.stage(piece * len, len).map(|to| Some((data.irecv(own.peer, piece as i32, to.clone()), to)));
         self.pieces.replace(Some((0..partitions).map(post).collect::<Result<_>>()?));
         for piece in 0..partitions {
             until(|| self.place(piece, len)).await;
@@ -196,7 +197,7 @@ impl Receiver {
         if let Some((_, stage)) = awaited.take_if(|(transfer, _)| transfer.is_complete())
             && self.own.buffer.contiguous().is_none()
         {
-            self.own.buffer.unpack(piece * len, &stage.to_vec());
+            self.own.buffer.write(piece * len, &stage.to_vec());
         }
         awaited.is_none()
     }

@@ -56,7 +56,7 @@ pub fn fill(buffer: &Buffer, offset: usize, bytes: &[u8]) {
     match buffer.contiguous() {
         // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
         Some(start) => unsafe { copy::bytes(bytes.as_ptr(), start.wrapping_add(offset), len) },
-        None if len > 0 => buffer.unpack(offset, &bytes[..len]),
+        None if len > 0 => buffer.write(offset, &bytes[..len]),
         None => {}
     }
 }

@@ -91,7 +91,8 @@ impl Track {
     fn place(&self, at: u32, len: usize) -> (*mut u8, u32) {
         let len = (len as u32).next_multiple_of(LINE);
         let offset = at & (self.ring_len() - 1);
-        let (offset, skipped) = if offset + len <= self.ring_len() { (offset, 0) } else { (0, self.ring_len() - offset) };
+        let (offset, skipped) =
+            if offset + len <= self.ring_len() { (offset, 0) } else { (0, self.ring_len() - offset) };
         (self.ring.as_ptr().cast::<u8>().cast_mut().wrapping_add(offset as usize), at.wrapping_add(skipped + len))
     }
 }
