@@ -100,12 +100,17 @@ pub trait Transport {
     /// Both sides have agreed that they are done with each other: from now on, losing `proc` is no error.
     fn dismiss(&mut self, proc: Proc);
 
-    /// Losing `proc` is an error from now on, as it is from the start for the ranks of our own job.
+    /// Losing `proc` is an error until it is dismissed once more. Our own job's ranks start out depended on once.
     fn depend_on(&mut self, _proc: Proc) {}
 
     /// Whether frames have been sent to `proc` or have come from it. An error if it is dismissed and out of reach.
     fn is_linked(&self, _proc: Proc) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Tells linked jobs that this process is about to exit. True once those that it depends on have said so too.
+    fn take_leave(&mut self) -> bool {
+        true
     }
 
     /// Waits until what has been sent no longer depends on this process, which may then exit.

@@ -7,6 +7,8 @@ use std::mem::MaybeUninit;
 
 pub const MAX_PAYLOAD: usize = 512 << 10;
 const PREFIX: usize = 32;
+/// In place of a length: the sender may exit from now on.
+const FAREWELL: u64 = u64::MAX;
 /// Copying a payload up to this size costs less than a second element of a gathering write.
 const COPIED_UP_TO: usize = 2 << 10;
 /// An outbox takes no more frames once it holds this much.
@@ -53,6 +55,10 @@ impl Outbox {
         }
     }
 
+    pub fn push_farewell(&mut self) {
+        self.copied.extend_from_slice([FAREWELL, 0, 0, 0].map(u64::to_ne_bytes).as_flattened());
+    }
+
     #[inline]
     pub fn unwritten(&self) -> [IoSlice<'_>; 2] {
         [IoSlice::new(&self.copied[self.written..]), IoSlice::new(self.in_place)]
@@ -83,6 +89,7 @@ pub struct Decoder {
     prefix: [u8; PREFIX],
     prefix_len: usize,
     unfinished: Option<Unfinished>,
+    pub has_heard_farewell: bool,
 }
 
 /// A frame of whose payload only a part has come.
@@ -141,6 +148,10 @@ impl Decoder {
     fn split(&mut self, mut bytes: &[u8], from: Proc, inbox: &mut dyn Inbox) -> io::Result<()> {
         while let Some(prefix) = self.take_prefix(&mut bytes) {
             let [len, header @ ..] = std::array::from_fn::<_, 4, _>(|i| u64::from_ne_bytes(prefix.as_chunks().0[i]));
+            if len == FAREWELL {
+                self.has_heard_farewell = true;
+                continue;
+            }
             if len > MAX_PAYLOAD as u64 {
                 let complaint = format!("it sent a frame of {len} bytes, and the limit is {MAX_PAYLOAD}");
                 return Err(io::Error::new(io::ErrorKind::InvalidData, complaint));

@@ -82,7 +82,7 @@ impl Peers {
         if self.0.len() <= proc.index() {
             self.0.resize_with(proc.index() + 1, || None);
         }
-        self.0[proc.index()].get_or_insert_with(|| Box::new(Peer::new(proc, name, name.job != me.name.job)))
+        self.0[proc.index()].get_or_insert_with(|| Box::new(Peer::new(proc, name, (name.job == me.name.job).into())))
     }
 
     fn iter_mut(&mut self) -> impl Iterator<Item = &mut Peer> {
@@ -264,13 +264,13 @@ impl Transport for Tcp {
             node.peers.meet(proc, ProcName { job: node.me.name.job, rank: proc.0 }, &node.me);
         }
         if let Some(peer) = node.peers.get_mut(proc) {
-            peer.is_dismissed = true;
+            peer.dependents = peer.dependents.saturating_sub(1);
         }
     }
 
     fn depend_on(&mut self, proc: Proc) {
         if let Some(peer) = self.node.as_mut().and_then(|node| node.peers.get_mut(proc)) {
-            peer.is_dismissed = false;
+            peer.dependents += 1;
         }
     }
 
@@ -278,7 +278,13 @@ impl Transport for Tcp {
         let Some((node, peer)) = self.node.as_ref().and_then(|node| Some((node, node.peers.get(proc)?))) else {
             return Ok(false);
         };
-        peer.loss(&node.me).filter(|_| peer.is_dismissed).map_or(Ok(!peer.is_unlinked()), Err)
+        peer.loss(&node.me).filter(|_| peer.may_leave()).map_or(Ok(!peer.is_unlinked()), Err)
+    }
+
+    fn take_leave(&mut self) -> bool {
+        let Some(Node { peers, me, .. }) = &mut self.node else { return true };
+        let guests = peers.iter_mut().filter(|peer| peer.name.job != me.name.job);
+        guests.map(Peer::take_leave).filter(|&is_done| !is_done).count() == 0
     }
 
     fn close(&mut self) {

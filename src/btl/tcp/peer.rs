@@ -22,8 +22,9 @@ pub struct Peer {
     pub proc: Proc,
     pub name: ProcName,
     pub card: Option<Card>,
-    /// Whether it may leave.
-    pub is_dismissed: bool,
+    /// How many things here need it to stay.
+    pub dependents: u32,
+    has_been_told_farewell: bool,
     pub outbox: Outbox,
     link: Link,
 }
@@ -43,18 +44,27 @@ enum Link {
     Lost {
         since: Instant,
         cause: io::Error,
+        was_announced: bool,
     },
 }
 
 impl Peer {
-    pub fn new(proc: Proc, name: ProcName, is_dismissed: bool) -> Peer {
-        Peer { proc, name, card: None, is_dismissed, outbox: Outbox::default(), link: Link::None }
+    pub fn new(proc: Proc, name: ProcName, dependents: u32) -> Peer {
+        Peer {
+            proc,
+            name,
+            card: None,
+            dependents,
+            has_been_told_farewell: false,
+            outbox: Outbox::default(),
+            link: Link::None,
+        }
     }
 
     /// A fresh card earns another try.
     pub fn introduce(&mut self, card: Card) {
         self.card = Some(card);
-        if self.is_dismissed && matches!(self.link, Link::Unreachable { .. }) {
+        if self.may_leave() && matches!(self.link, Link::Unreachable { .. }) {
             (self.link, self.outbox) = (Link::None, Outbox::default());
         }
     }
@@ -62,6 +72,25 @@ impl Peer {
     #[inline]
     pub fn is_unlinked(&self) -> bool {
         matches!(self.link, Link::None)
+    }
+
+    pub fn may_leave(&self) -> bool {
+        self.dependents == 0
+            || self.stream().is_some_and(Stream::has_heard_farewell)
+            || matches!(self.link, Link::Lost { was_announced: true, .. })
+    }
+
+    /// Says whether this process may exit, as far as this peer goes.
+    pub fn take_leave(&mut self) -> bool {
+        if self.stream().is_none() {
+            return self.is_unlinked() || self.may_leave();
+        }
+        if !self.has_been_told_farewell && self.outbox.has_room() {
+            self.has_been_told_farewell = true;
+            self.outbox.push_farewell();
+            self.write();
+        }
+        self.may_leave() && self.has_been_told_farewell && self.outbox.held() == 0
     }
 
     pub fn stream(&self) -> Option<&Stream> {
@@ -120,12 +149,13 @@ impl Peer {
         match &mut self.link {
             _ if self.outbox.held() == 0 => false,
             Link::Open(stream) => stream.write(&mut self.outbox).unwrap_or_else(|cause| self.lose(cause)),
-            Link::Lost { .. } if self.is_dismissed => {
-                self.outbox = Outbox::default();
-                true
-            }
+            Link::Lost { .. } => self.may_leave() && self.discard(),
             _ => false,
         }
+    }
+
+    fn discard(&mut self) -> bool {
+        std::mem::take(&mut self.outbox).held() != 0
     }
 
     /// Does whatever the connection is ready for, and says whether anything moved.
@@ -142,7 +172,8 @@ impl Peer {
 
     #[cold]
     fn lose(&mut self, cause: io::Error) -> bool {
-        self.link = Link::Lost { since: Instant::now(), cause };
+        let was_announced = self.stream().is_some_and(Stream::has_heard_farewell);
+        self.link = Link::Lost { since: Instant::now(), cause, was_announced };
         self.write();
         true
     }
@@ -166,11 +197,11 @@ impl Peer {
             Link::None | Link::Dialling { .. } => return self.advance_dial(),
             Link::Open(stream) => return Ok(stream.check_pulse(me.timeout).is_err_and(|cause| self.lose(cause))),
             Link::Unreachable { since, .. } => (*since, false),
-            Link::Lost { since, cause } => (*since, socket::is_hang_up(cause)),
+            Link::Lost { since, cause, .. } => (*since, socket::is_hang_up(cause)),
         };
         // Dismissed ranks of our own job still meet in a last barrier, which a dead network would hang.
-        if self.is_dismissed && (has_hung_up || self.name.job != me.name.job) {
-            return Ok(std::mem::take(&mut self.outbox).held() != 0);
+        if self.may_leave() && (has_hung_up || self.name.job != me.name.job) {
+            return Ok(self.discard());
         }
         self.loss(me).filter(|_| since.elapsed() >= LAUNCHER_FIRST).map_or(Ok(false), Err)
     }

@@ -98,6 +98,10 @@ impl Stream {
         Err(io::Error::new(ErrorKind::TimedOut, complaint))
     }
 
+    pub fn has_heard_farewell(&self) -> bool {
+        self.decoder.has_heard_farewell
+    }
+
     pub fn finish_writing(&self) {
         _ = self.socket.shutdown(Shutdown::Write);
     }
