@@ -172,7 +172,7 @@ impl Value for Ports {
 
 impl Settings {
     /// Reads an environment. An empty value counts as none.
-    pub fn from_variables(variables: impl Fn(&str) -> Option<OsString>) -> Result<Settings> {
+    pub fn from_variables(variables: impl Fn(&str) -> Option<OsString>) -> std::result::Result<Settings, String> {
         let mut settings = DEFAULTS.clone();
         for setting in ALL {
             let value = variables(setting.name).unwrap_or_default();
@@ -180,7 +180,7 @@ impl Settings {
             let text = value.trim();
             if !text.is_empty() && (setting.set)(&mut settings, text).is_none() {
                 let hint = suggestion(text, setting.words.iter().copied());
-                return Err(error!(Other, "{} is {text:?}, but takes {}{hint}", setting.name, setting.accepts()));
+                return Err(format!("{} is {text:?}, but takes {}{hint}", setting.name, setting.accepts()));
             }
         }
         Ok(settings)
@@ -192,7 +192,7 @@ static LOADED: OnceLock<Settings> = OnceLock::new();
 /// Reads this process's environment, the first time that it succeeds.
 pub fn load() -> Result<()> {
     if LOADED.get().is_none() {
-        let settings = Settings::from_variables(|name| std::env::var_os(name))?;
+        let settings = Settings::from_variables(|name| std::env::var_os(name)).map_err(|why| error!(Other, "{why}"))?;
         LOADED.get_or_init(|| settings);
     }
     Ok(())
@@ -227,7 +227,7 @@ pub fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Stri
 mod tests {
     use super::*;
 
-    fn read(name: &str, value: &str) -> Result<Settings> {
+    fn read(name: &str, value: &str) -> std::result::Result<Settings, String> {
         Settings::from_variables(|asked| (asked == name).then(|| value.into()))
     }
 
@@ -249,7 +249,7 @@ mod tests {
 
     #[test]
     fn a_bad_value_names_the_nearest_right_one() {
-        let message = |name, value| read(name, value).unwrap_err().to_string();
+        let message = |name, value| read(name, value).unwrap_err();
         assert_eq!(message("STARLING_BTL", "shm"), r#"STARLING_BTL is "shm", but takes sm or tcp; did you mean sm?"#);
         assert_eq!(
             message("STARLING_RANKS_PER_HOST", "0"),

@@ -20,10 +20,15 @@ pub struct Channel {
 impl Channel {
     /// Takes the rank that the ticket names. `None` means that this process is a child of that rank.
     pub fn join(ticket: Ticket) -> Result<Option<(Channel, Membership)>> {
-        let (welcome, descriptors) = match inherited(ticket).map(|socket| frame::receive(&socket)) {
-            Some(Ok(welcome)) => welcome,
-            _ => ask_at_door(ticket)?,
-        };
+        let waiting = inherited(ticket).and_then(|socket| frame::receive(&socket).ok());
+        match waiting.map(Channel::accept) {
+            Some(Ok(joined)) => Ok(joined),
+            _ => Channel::accept(ask_at_door(ticket)?),
+        }
+    }
+
+    /// Fails if the offer is stale: another process has been let in at the door since it was made.
+    fn accept((welcome, descriptors): (Welcome, Vec<OwnedFd>)) -> Result<Option<(Channel, Membership)>> {
         let Welcome::Rank(description, place) = welcome else { return Ok(None) };
         let Ok([socket, memory, lifeline]) = <[OwnedFd; 3]>::try_from(descriptors) else {
             bail!(Intern, "mpiexec's welcome came without its descriptors");

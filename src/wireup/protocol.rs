@@ -5,14 +5,14 @@
 //! launcher's door. From then on the rank sends [`Request`]s on a channel of its own.
 
 use super::layout::Layout;
-use crate::error::{Doing, Result};
+use crate::error::Result;
 use crate::{ensure, error};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
-use std::fmt;
 use std::os::fd::{OwnedFd, RawFd};
 use std::path::PathBuf;
+use std::{fmt, io};
 
 /// All processes of a job must agree on this. The number after the version goes up with any change to these
 /// messages, to frames or to the layout of shared memory.
@@ -74,10 +74,10 @@ pub struct Description {
 
 impl Description {
     /// A new job, with a random name and secret.
-    pub fn new(layout: Layout, universe_size: u32) -> Result<Description> {
+    pub fn new(layout: Layout, universe_size: u32) -> io::Result<Description> {
         let mut secret = [0; 32];
-        let id = getrandom::fill(&mut secret).and_then(|()| getrandom::u64()).doing("drawing the job's secret")?;
-        Ok(Description { id, secret, layout, universe_size, parent: None })
+        getrandom::fill(&mut secret)?;
+        Ok(Description { id: getrandom::u64()?, secret, layout, universe_size, parent: None })
     }
 }
 
@@ -101,8 +101,8 @@ pub enum Welcome {
 }
 
 /// An empty file for a host's ranks to map. It has no name, so nothing outlives them.
-pub fn new_host_memory() -> Result<OwnedFd> {
-    memfd_create("starling", MFdFlags::MFD_CLOEXEC).doing("creating shared memory")
+pub fn new_host_memory() -> nix::Result<OwnedFd> {
+    memfd_create("starling", MFdFlags::MFD_CLOEXEC)
 }
 
 /// Some ranks that run the same command.

@@ -4,7 +4,7 @@ use super::launcher::{Launcher, Membership};
 use super::layout::Layout;
 use super::protocol::{Description, Place, new_host_memory};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Doing, Result};
 use crate::sys::cpus;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -15,8 +15,9 @@ pub struct Singleton {
 }
 
 pub fn join() -> Result<Membership> {
-    let description = Description::new(Layout::new(&[()], None), cpus::usable() as u32)?;
-    Ok(Membership { description, place: Place::default(), memory: new_host_memory()? })
+    let description =
+        Description::new(Layout::new(&[()], None), cpus::usable() as u32).doing("drawing the job's secret")?;
+    Ok(Membership { description, place: Place::default(), memory: new_host_memory().doing("creating shared memory")? })
 }
 
 impl Launcher for Singleton {

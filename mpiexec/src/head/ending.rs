@@ -1,0 +1,61 @@
+//! The timetable by which a failed job is brought down.
+
+use nix::sys::signal::Signal;
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Send(Signal),
+    /// Stop waiting for processes that even SIGKILL has not ended, as on a host that no longer answers.
+    GiveUp,
+}
+
+/// Ranks often fail together, and the one that explains why may not be the first. So all get a moment to speak.
+const AFTER_FAILURE: &[(u64, Step)] =
+    &[(100, Step::Send(Signal::SIGTERM)), (500, Step::Send(Signal::SIGKILL)), (5000, Step::GiveUp)];
+/// The ranks have been passed the signal, and may be saving their work.
+const AFTER_SIGNAL: &[(u64, Step)] = &[(2000, Step::Send(Signal::SIGKILL)), (5000, Step::GiveUp)];
+const AT_ONCE: &[(u64, Step)] = &[(0, Step::Send(Signal::SIGKILL)), (500, Step::GiveUp)];
+
+pub struct Ending {
+    pub status: u8,
+    /// Whether a rank's death by a signal may still be the true cause: its peers abort when they lose it.
+    pub is_hearsay: bool,
+    pub was_asked_for: bool,
+    steps: VecDeque<(Instant, Step)>,
+}
+
+impl Ending {
+    pub fn after_failure(status: u8) -> Ending {
+        Ending { status, is_hearsay: false, was_asked_for: false, steps: schedule(AFTER_FAILURE) }
+    }
+
+    pub fn after_signal(signal: Signal) -> Ending {
+        Ending { status: 128 + signal as u8, is_hearsay: false, was_asked_for: true, steps: schedule(AFTER_SIGNAL) }
+    }
+
+    pub fn hurry(&mut self) {
+        self.was_asked_for = true;
+        self.steps = schedule(AT_ONCE);
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.steps.front().map(|&(time, _)| time)
+    }
+
+    pub fn due(&mut self, now: Instant) -> Option<Step> {
+        let (_, step) = self.steps.pop_front_if(|(time, _)| *time <= now)?;
+        self.is_hearsay = false;
+        Some(step)
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.steps.is_empty()
+    }
+}
+
+fn schedule(steps: &[(u64, Step)]) -> VecDeque<(Instant, Step)> {
+    let now = Instant::now();
+    steps.iter().map(|&(milliseconds, step)| (now + Duration::from_millis(milliseconds), step)).collect()
+}

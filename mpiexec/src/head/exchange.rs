@@ -1,0 +1,69 @@
+//! What ranks leave for each other: wire-up data within a job, and service names among all jobs.
+
+use crate::orders::Who;
+use starling::wireup::protocol::Reply;
+use std::collections::{BTreeMap, btree_map};
+
+/// The round of the job in which it was published, the publisher, and its name.
+pub type Key = (u32, u32, String);
+
+/// One job's data. Each method gives the ranks whose wait is over.
+#[derive(Default)]
+pub struct Exchange {
+    values: BTreeMap<Key, Vec<u8>>,
+    waiting: BTreeMap<Key, Vec<Who>>,
+    at_fence: Vec<Who>,
+}
+
+impl Exchange {
+    pub fn publish(&mut self, key: Key, value: Vec<u8>) -> Vec<(Who, Reply)> {
+        let waiting = self.waiting.remove(&key).unwrap_or_default();
+        let replies = waiting.into_iter().map(|who| (who, Ok(value.clone()))).collect();
+        self.values.insert(key, value);
+        replies
+    }
+
+    pub fn lookup(&mut self, who: Who, key: Key) -> Vec<(Who, Reply)> {
+        if let Some(value) = self.values.get(&key) {
+            return vec![(who, Ok(value.clone()))];
+        }
+        self.waiting.entry(key).or_default().push(who);
+        Vec::new()
+    }
+
+    pub fn fence(&mut self, who: Who, job_size: usize) -> Vec<(Who, Reply)> {
+        self.at_fence.push(who);
+        if self.at_fence.len() < job_size {
+            return Vec::new();
+        }
+        self.at_fence.drain(..).map(|who| (who, Ok(Vec::new()))).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Names(BTreeMap<String, String>);
+
+impl Names {
+    pub fn publish(&mut self, service: String, port: String) -> Reply {
+        match self.0.entry(service) {
+            btree_map::Entry::Occupied(entry) => return Err(format!("service {:?} is already published", entry.key())),
+            btree_map::Entry::Vacant(entry) => entry.insert(port),
+        };
+        Ok(Vec::new())
+    }
+
+    pub fn unpublish(&mut self, service: &str, port: &str) -> Reply {
+        if self.lookup(service)? != port.as_bytes() {
+            return Err(format!("service {service:?} is published with another port"));
+        }
+        self.0.remove(service);
+        Ok(Vec::new())
+    }
+
+    pub fn lookup(&self, service: &str) -> Reply {
+        self.0
+            .get(service)
+            .map(|port| port.clone().into())
+            .ok_or_else(|| format!("service {service:?} is not published"))
+    }
+}

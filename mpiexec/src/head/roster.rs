@@ -1,0 +1,106 @@
+//! How far each rank of a job has come, and whether its end is a failure.
+
+use crate::orders::{Failure, Who};
+use nix::sys::signal::Signal;
+use starling::wireup::protocol::exit_status;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+#[derive(Clone, Copy, Default)]
+struct Rank {
+    /// How many MPI programs have joined as this rank: a script may run several in turn.
+    rounds: u32,
+    is_present: bool,
+    /// Between `MPI_Init` and `MPI_Finalize`.
+    is_active: bool,
+    has_exited: bool,
+}
+
+pub struct Roster {
+    job: u32,
+    ranks: Vec<Rank>,
+    running: usize,
+    rounds: u32,
+}
+
+impl Roster {
+    pub fn new(job: u32, size: usize) -> Roster {
+        Roster { job, ranks: vec![Rank::default(); size], running: size, rounds: 0 }
+    }
+
+    pub fn size(&self) -> usize {
+        self.ranks.len()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running > 0
+    }
+
+    pub fn round_of(&self, rank: u32) -> u32 {
+        self.ranks[rank as usize].rounds
+    }
+
+    pub fn is_active(&self, rank: u32) -> bool {
+        self.ranks[rank as usize].is_active
+    }
+
+    pub fn has_exited(&self, rank: u32) -> bool {
+        self.ranks[rank as usize].has_exited
+    }
+
+    pub fn joined(&mut self, rank: u32) -> Result<(), Failure> {
+        let state = &mut self.ranks[rank as usize];
+        state.rounds += u32::from(!state.is_present);
+        (state.is_present, state.is_active) = (true, true);
+        if state.rounds <= self.rounds {
+            return Ok(());
+        }
+        self.rounds = state.rounds;
+        (0..self.size() as u32).try_for_each(|rank| self.check_attendance(rank))
+    }
+
+    /// The rank has finalized, or has said itself why it ends.
+    pub fn excuse(&mut self, rank: u32) {
+        self.ranks[rank as usize].is_active = false;
+    }
+
+    pub fn left(&mut self, rank: u32) {
+        self.ranks[rank as usize].is_present = false;
+    }
+
+    /// The rank is no longer running, or never was.
+    pub fn strike(&mut self, rank: u32) {
+        if !std::mem::replace(&mut self.ranks[rank as usize].has_exited, true) {
+            self.running -= 1;
+        }
+    }
+
+    pub fn exited(&mut self, rank: u32, status: ExitStatus) -> Result<(), Failure> {
+        self.strike(rank);
+        let who = Who { job: self.job, rank };
+        let unfinalized = if self.is_active(rank) { " without calling MPI_Finalize" } else { "" };
+        match (status.signal(), status.code().unwrap_or(0)) {
+            (Some(signal), _) => {
+                let name = Signal::try_from(signal).map_or("real-time", Signal::as_str);
+                Err(Failure::new(128 + signal as u8, format_args!("{who} was killed by signal {signal} ({name})")))
+            }
+            (None, 0) if self.is_active(rank) => Err(Failure::new(1, format_args!("{who} exited{unfinalized}"))),
+            (None, 0) => self.check_attendance(rank),
+            (None, code) => {
+                Err(Failure::new(exit_status(code), format_args!("{who} exited with status {code}{unfinalized}")))
+            }
+        }
+    }
+
+    /// Those who have joined would wait for ever for a rank that has exited instead.
+    fn check_attendance(&self, rank: u32) -> Result<(), Failure> {
+        if self.has_exited(rank) && self.round_of(rank) < self.rounds {
+            let who = Who { job: self.job, rank };
+            return Err(Failure::new(
+                1,
+                format_args!("{who} exited without calling MPI_Init, which other ranks called"),
+            ));
+        }
+        Ok(())
+    }
+}

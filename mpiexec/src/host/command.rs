@@ -1,0 +1,136 @@
+//! Turns an app into a running process.
+
+use crate::orders::{Failure, Input};
+use anyhow::Result;
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
+use nix::unistd::{AccessFlags, access};
+use starling::settings::TICKET_VARIABLE;
+use starling::sys::lifeline;
+use starling::wireup::protocol::{App, Description, Ticket};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// The statuses that shells give.
+const NOT_FOUND: u8 = 127;
+const NOT_STARTED: u8 = 126;
+
+/// These lead to the launcher that started `mpiexec` itself, if one did.
+const OUTER_LAUNCHER: [&str; 4] = ["PMI_FD", "PMI_PORT", "PMIX_NAMESPACE", "PMIX_RANK"];
+
+pub struct Program<'a> {
+    app: &'a App,
+    file: PathBuf,
+}
+
+impl Program<'_> {
+    pub fn find(app: &App) -> Result<Program<'_>, Failure> {
+        let directory = app.directory.as_deref().unwrap_or(Path::new("."));
+        let directory = directory.canonicalize().map_err(|cause| {
+            Failure::new(NOT_STARTED, format_args!("cannot start in {}: {cause}", directory.display()))
+        })?;
+        let name = Path::new(&app.program);
+        let set_path = app.environment.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
+        let lists = [app.path.clone(), set_path.or_else(|| std::env::var_os("PATH"))];
+        let mut places = Vec::new();
+        if !app.program.as_bytes().contains(&b'/') {
+            places.extend(lists.iter().flatten().flat_map(std::env::split_paths).map(|place| directory.join(place)));
+        }
+        // Unlike a shell, MPI launchers also look where the ranks start, and where they were started themselves.
+        places.push(directory);
+        places.extend(std::env::current_dir());
+        let files: Vec<PathBuf> = places.iter().map(|place| place.join(name)).filter(|file| file.is_file()).collect();
+        match files.iter().find(|file| access(*file, AccessFlags::X_OK).is_ok()).or(files.first()) {
+            Some(file) => Ok(Program { app, file: file.components().collect() }),
+            None => Err(Failure::new(NOT_FOUND, format_args!("cannot find the program {}", name.display()))),
+        }
+    }
+
+    pub fn failed_to_start(&self, rank: u32, cause: anyhow::Error) -> Failure {
+        Failure::new(NOT_STARTED, cause.context(format!("cannot start {} as rank {rank}", self.file.display())))
+    }
+
+    pub fn command(&self, description: &Description, rank: u32) -> Command {
+        let mut command = Command::new(&self.file);
+        command.arg0(&self.app.program).args(&self.app.arguments);
+        if let Some(directory) = self.app.directory.as_ref().and_then(|directory| directory.canonicalize().ok()) {
+            command.env("PWD", &directory).current_dir(directory);
+        }
+        command.envs(self.app.environment.iter().map(|(name, value)| (name, value)));
+        for name in OUTER_LAUNCHER {
+            command.env_remove(name);
+        }
+        command.envs(rank_variables(description, rank));
+        command
+    }
+}
+
+/// What scripts written for Open MPI and for MPICH read.
+fn rank_variables(description: &Description, rank: u32) -> impl Iterator<Item = (&'static OsStr, String)> {
+    let neighbours = description.layout.neighbours_of(rank);
+    let local_rank = neighbours.partition_point(|&other| other < rank) as u32;
+    let variables: [(&[&str], u32); 5] = [
+        (&["OMPI_COMM_WORLD_RANK", "PMI_RANK"], rank),
+        (&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"], description.layout.size()),
+        (&["OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MPI_LOCALRANKID"], local_rank),
+        (&["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"], neighbours.len() as u32),
+        (&["OMPI_UNIVERSE_SIZE"], description.universe_size),
+    ];
+    variables.into_iter().flat_map(|(names, value)| names.iter().map(move |name| (name.as_ref(), value.to_string())))
+}
+
+/// Lets the next process that starts inherit the socket.
+pub fn ticket(socket: &UnixStream, door: u64, seat: u32) -> Result<Ticket> {
+    fcntl(socket, FcntlArg::F_SETFD(FdFlag::empty()))?;
+    Ok(Ticket { descriptor: socket.as_raw_fd(), inode: nix::sys::stat::fstat(socket)?.st_ino, door, seat })
+}
+
+/// Our ends of a new process's streams. None of them blocks.
+pub struct Started {
+    pub pid: libc::pid_t,
+    pub stdin: Option<File>,
+    pub stdout: File,
+    pub stderr: File,
+}
+
+/// The process leads a group of its own, so that signals and the lifeline reach whatever a wrapper starts.
+pub fn start(mut command: Command, ticket: Ticket, lifeline: File, input: Input, terminal: bool) -> Result<Started> {
+    let (stdout, their_stdout) = if terminal { pseudo_terminal()? } else { nix::unistd::pipe2(OFlag::O_CLOEXEC)? };
+    let (stderr, their_stderr) = std::io::pipe()?;
+    let their_stdin = match input {
+        Input::Nothing => Stdio::null(),
+        Input::Inherited => Stdio::inherit(),
+        Input::Forwarded => Stdio::piped(),
+    };
+    fcntl(&lifeline, FcntlArg::F_SETFD(FdFlag::empty()))?;
+    command.env(TICKET_VARIABLE, ticket.to_string()).process_group(0);
+    let child = command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr).spawn()?;
+    let pid = child.id() as libc::pid_t;
+    lifeline::arm(lifeline.as_fd(), -pid)?;
+    let stdin = child.stdin.map(nonblocking).transpose()?;
+    Ok(Started { pid, stdin, stdout: nonblocking(stdout)?, stderr: nonblocking(stderr)? })
+}
+
+fn nonblocking(descriptor: impl Into<OwnedFd>) -> Result<File> {
+    let file = File::from(descriptor.into());
+    fcntl(&file, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok(file)
+}
+
+/// A pipe that passes for a terminal, so that every language's runtime writes to it line by line.
+fn pseudo_terminal() -> Result<(OwnedFd, OwnedFd)> {
+    let pair = nix::pty::openpty(None, None)?;
+    let mut modes = tcgetattr(&pair.slave)?;
+    cfmakeraw(&mut modes);
+    tcsetattr(&pair.slave, SetArg::TCSANOW, &modes)?;
+    for end in [&pair.master, &pair.slave] {
+        fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
+    Ok((pair.master, pair.slave))
+}

@@ -1,0 +1,227 @@
+//! The ranks of one machine: starts them, carries their output and requests, and sees them exit.
+
+mod command;
+mod rank;
+mod share;
+
+use crate::orders::{Event, Failure, Input, Launch, Order, Stream, Who};
+use crate::readiness::{Interests, Ready};
+use crate::signals::Signals;
+use anyhow::{Context, Result};
+use command::Program;
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use rank::Rank;
+use share::{Lifelines, Share};
+use starling::sys::cpus;
+use starling::wireup::door::Door;
+use starling::wireup::frame;
+use starling::wireup::protocol::{Place, Welcome};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+
+/// Its channel and two streams.
+const DESCRIPTORS_PER_RANK: usize = 3;
+const SPARE_DESCRIPTORS: usize = 64;
+
+pub struct Host {
+    /// Indexed by seat. A rank stays here after it has exited.
+    ranks: Vec<Rank>,
+    shares: BTreeMap<u32, Share>,
+    /// Apart from `streams`, so that a slow reader of the output holds up nothing else.
+    channels: Epoll,
+    streams: Epoll,
+    children: Signals,
+    door: Door,
+    visitors: Vec<UnixStream>,
+    lifelines: Lifelines,
+    /// Rank 0's standard input, and what it has not taken yet.
+    input: Option<(File, Vec<u8>)>,
+    events: Vec<Event>,
+}
+
+impl Host {
+    pub fn new() -> Result<Host> {
+        Ok(Host {
+            ranks: Vec::new(),
+            shares: BTreeMap::new(),
+            channels: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
+            streams: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
+            children: Signals::catch([Signal::SIGCHLD])?,
+            door: Door::open().context("opening a local socket")?,
+            visitors: Vec::new(),
+            lifelines: Lifelines::new()?,
+            input: None,
+            events: Vec::new(),
+        })
+    }
+
+    pub fn obey(&mut self, order: Order) {
+        match order {
+            Order::Start(launch) => {
+                let (job, before) = (launch.job, self.ranks.len());
+                let failure = self.start(launch).err();
+                self.events.push(Event::Started { job, ranks: self.ranks.len() - before, failure });
+            }
+            Order::Reply(who, reply) => {
+                self.ranks.iter().filter(|rank| rank.who == who).for_each(|rank| rank.reply(&reply))
+            }
+            Order::Signal { job, signal } => {
+                let chosen = self.ranks.iter().filter(|rank| job.is_none_or(|job| job == rank.who.job));
+                chosen.for_each(|rank| rank.signal(signal));
+            }
+            Order::Input(bytes) if bytes.is_empty() => self.input = None,
+            Order::Input(bytes) => self.input.iter_mut().for_each(|(_, pending)| pending.extend(&bytes)),
+        }
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, wants_output: bool) {
+        let sources = [self.channels.0.as_fd(), self.children.as_fd(), self.door.as_fd()];
+        sources.into_iter().chain(self.visitors.iter().map(AsFd::as_fd)).for_each(|source| interests.read(source));
+        if wants_output {
+            interests.read(self.streams.0.as_fd());
+        }
+        if let Some((pipe, _)) = self.input.as_ref().filter(|(_, pending)| !pending.is_empty()) {
+            interests.write(pipe.as_fd());
+        }
+    }
+
+    pub fn attend(&mut self, ready: &Ready) -> Result<()> {
+        for seat in ready_seats(&self.streams, ready)? {
+            self.ranks[seat].read_output(&mut self.events);
+        }
+        for seat in ready_seats(&self.channels, ready)? {
+            self.ranks[seat].read_requests(&mut self.events);
+        }
+        if ready.has(self.children.as_fd()) {
+            self.children.arrived();
+            self.reap();
+        }
+        let speaking: Vec<_> = self.visitors.extract_if(.., |visitor| ready.has(visitor.as_fd())).collect();
+        speaking.iter().try_for_each(|visitor| self.answer(visitor))?;
+        if ready.has(self.door.as_fd()) {
+            self.visitors.extend(self.door.admit().context("letting a rank in")?);
+        }
+        self.feed_input();
+        Ok(())
+    }
+
+    fn start(&mut self, launch: Launch) -> Result<(), Failure> {
+        let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
+        let crowded = running + launch.ranks.len() > cpus::usable();
+        make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
+        // Counted from where the scheduler put us, so that concurrent jobs start on different CPUs.
+        let first_cpu = cpus::current_seat() + running + 1;
+        let mut programs = BTreeMap::new();
+        for &(_, appnum) in &launch.ranks {
+            if let std::collections::btree_map::Entry::Vacant(entry) = programs.entry(appnum) {
+                entry.insert(Program::find(&launch.apps[appnum as usize])?);
+            }
+        }
+        self.shares.insert(launch.job, Share::new(launch.description.clone()));
+        for (index, &(rank, appnum)) in launch.ranks.iter().enumerate() {
+            let place = Place { rank, appnum, crowded, cpu: Some(first_cpu + index) };
+            let program = &programs[&appnum];
+            self.start_rank(&launch, program, place).map_err(|cause| program.failed_to_start(rank, cause))?;
+        }
+        Ok(())
+    }
+
+    fn start_rank(&mut self, launch: &Launch, program: &Program, place: Place) -> Result<()> {
+        let seat = self.ranks.len();
+        let mut rank = Rank::new(Who { job: launch.job, rank: place.rank }, place);
+        let share = self.shares.get_mut(&launch.job).expect("a share is made before its ranks");
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let channel = rank.welcome(&ours, share, &self.lifelines)?;
+        watch_seat(&self.channels, channel, seat)?;
+        let input = if place.rank == 0 { launch.input } else { Input::Nothing };
+        let command = program.command(&launch.description, place.rank);
+        let ticket = command::ticket(&theirs, self.door.number(), seat as u32)?;
+        let started = command::start(command, ticket, self.lifelines.open()?, input, launch.terminal)?;
+        watch_seat(&self.streams, started.stdout.as_fd(), seat)?;
+        watch_seat(&self.streams, started.stderr.as_fd(), seat)?;
+        if let Some(pipe) = started.stdin {
+            self.input = Some((pipe, Vec::new()));
+            self.events.push(Event::WantsInput);
+        }
+        rank.run_as(started.pid, [(Stream::Stdout, started.stdout), (Stream::Stderr, started.stderr)]);
+        self.ranks.push(rank);
+        Ok(())
+    }
+
+    /// Answers a process that has a ticket, but found no welcome waiting.
+    fn answer(&mut self, visitor: &UnixStream) -> Result<()> {
+        visitor.set_nonblocking(true)?;
+        let Ok((seat, _)) = frame::receive::<u32>(visitor) else { return Ok(()) };
+        let Some(rank) = self.ranks.get_mut(seat as usize) else { return Ok(()) };
+        rank.read_requests(&mut self.events);
+        match self.shares.get_mut(&rank.who.job) {
+            Some(share) if rank.is_vacant() => {
+                let who = rank.who;
+                let channel =
+                    rank.welcome(visitor, share, &self.lifelines).with_context(|| format!("letting {who} in"))?;
+                watch_seat(&self.channels, channel, seat as usize)?;
+            }
+            _ => drop(frame::send(visitor, &Welcome::Taken, &[])),
+        }
+        Ok(())
+    }
+
+    fn reap(&mut self) {
+        let mut status = 0;
+        // SAFETY: `status` is a valid place to write to.
+        while let pid @ 1.. = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+            if let Some(rank) = self.ranks.iter_mut().find(|rank| rank.has_pid(pid)) {
+                rank.exited(status, &mut self.events);
+            }
+        }
+        let ranks = &self.ranks;
+        self.shares.retain(|&job, _| ranks.iter().any(|rank| rank.who.job == job && rank.is_running()));
+    }
+
+    fn feed_input(&mut self) {
+        let Some((pipe, pending)) = self.input.as_mut().filter(|(_, pending)| !pending.is_empty()) else { return };
+        match pipe.write(pending) {
+            Ok(written) => drop(pending.drain(..written)),
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => {}
+            Err(_) => return self.input = None,
+        }
+        if pending.is_empty() {
+            self.events.push(Event::WantsInput);
+        }
+    }
+}
+
+fn watch_seat(epoll: &Epoll, source: BorrowedFd<'_>, seat: usize) -> nix::Result<()> {
+    epoll.add(source, EpollEvent::new(EpollFlags::EPOLLIN, seat as u64))
+}
+
+fn ready_seats(epoll: &Epoll, ready: &Ready) -> nix::Result<Vec<usize>> {
+    let mut events = [EpollEvent::empty(); 64];
+    let count = if ready.has(epoll.0.as_fd()) { epoll.wait(&mut events, EpollTimeout::ZERO)? } else { 0 };
+    Ok(events[..count].iter().map(|event| event.data() as usize).collect())
+}
+
+/// Raises the soft limit on descriptors, but no further than is needed, since the ranks inherit it.
+fn make_room_for(ranks: usize) -> Result<()> {
+    let needed = (ranks * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS) as u64;
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let least = (ranks * DESCRIPTORS_PER_RANK) as u64;
+    anyhow::ensure!(
+        least < hard,
+        "{ranks} ranks on one host need about {needed} file descriptors, but the limit is {hard} (ulimit -Hn)"
+    );
+    if needed > soft {
+        setrlimit(Resource::RLIMIT_NOFILE, (2 * needed).min(hard), hard)?;
+    }
+    Ok(())
+}

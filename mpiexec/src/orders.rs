@@ -1,0 +1,92 @@
+//! What the head and a host say to each other.
+
+use serde::{Deserialize, Serialize};
+use starling::wireup::protocol::{App, Description, Reply, Request};
+use std::fmt;
+
+/// A rank. Job 0 is the one on the command line; later ones were spawned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Who {
+    pub job: u32,
+    pub rank: u32,
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.job {
+            0 => write!(f, "rank {}", self.rank),
+            job => write!(f, "rank {} of spawned job {job}", self.rank),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Where rank 0's standard input comes from.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    Nothing,
+    Inherited,
+    Forwarded,
+}
+
+/// One host's share of a job.
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub job: u32,
+    pub description: Description,
+    pub apps: Vec<App>,
+    /// Each rank with the number of its app, ascending.
+    pub ranks: Vec<(u32, u32)>,
+    pub input: Input,
+    /// Whether the user reads the output on a terminal, so that the ranks should see one too.
+    pub terminal: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Start(Launch),
+    Reply(Who, Reply),
+    /// To the ranks of one job, or of all.
+    Signal {
+        job: Option<u32>,
+        signal: i32,
+    },
+    /// For rank 0, one for each [`Event::WantsInput`]. Empty at the end.
+    Input(Vec<u8>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Event {
+    /// The first `ranks` of the launch are running, which is all of them unless there is a failure.
+    Started {
+        job: u32,
+        ranks: usize,
+        failure: Option<Failure>,
+    },
+    /// Empty when the stream has closed.
+    Output(Who, Stream, Vec<u8>),
+    Request(Who, Request),
+    /// The MPI process that had joined is gone. It may have been under a wrapper that still runs.
+    Left(Who),
+    /// With the status that `waitpid` gives.
+    Exited(Who, i32),
+    WantsInput,
+}
+
+/// Why a job ends, and with which status.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(status: u8, message: impl fmt::Display) -> Failure {
+        Failure { status, message: format!("{message:#}") }
+    }
+}
