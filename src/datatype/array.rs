@@ -3,15 +3,16 @@
 use super::typemap::{TypeMap, fits};
 use crate::ensure;
 use crate::error::Result;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// The last dimension varies fastest.
     C,
     Fortran,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Subarray {
     pub sizes: Vec<i64>,
     pub subsizes: Vec<i64>,
@@ -19,7 +20,7 @@ pub struct Subarray {
     pub order: Order,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Distribution {
     None,
     Block,
@@ -27,7 +28,7 @@ pub enum Distribution {
 }
 
 /// One process's share of an array that is dealt out over a grid of processes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Darray {
     pub size: i64,
     pub rank: i64,

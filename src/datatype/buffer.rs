@@ -17,7 +17,7 @@ pub struct Buffer {
     len: usize,
     /// `None` if the data is one run.
     datatype: Option<Rc<Datatype>>,
-    owner: Option<Lease>,
+    _owner: Option<Lease>,
 }
 
 impl Buffer {
@@ -31,7 +31,7 @@ impl Buffer {
             address: base.wrapping_offset(datatype.map.origin),
             len: count.wrapping_mul(datatype.size()),
             datatype: (!datatype.is_contiguous(count)).then(|| datatype.clone()),
-            owner: None,
+            _owner: None,
         }
     }
 
@@ -39,18 +39,18 @@ impl Buffer {
     /// As for [`Buffer::new`].
     #[inline]
     pub const unsafe fn from_raw(address: *mut u8, len: usize) -> Buffer {
-        Buffer { address, len, datatype: None, owner: None }
+        Buffer { address, len, datatype: None, _owner: None }
     }
 
     #[inline]
     pub const fn empty() -> Buffer {
-        Buffer { address: ptr::dangling_mut(), len: 0, datatype: None, owner: None }
+        Buffer { address: ptr::dangling_mut(), len: 0, datatype: None, _owner: None }
     }
 
     /// Owned, contiguous, aligned to a cache line and uninitialised.
     pub fn scratch(len: usize) -> Result<Buffer> {
         let lease = Lease::new(len)?;
-        Ok(Buffer { address: lease.address(), len, datatype: None, owner: Some(lease) })
+        Ok(Buffer { address: lease.address(), len, datatype: None, _owner: Some(lease) })
     }
 
     /// An owned copy. Like a `Vec`, it ends the process if there is no memory.

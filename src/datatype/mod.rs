@@ -7,13 +7,17 @@
 mod array;
 mod buffer;
 mod copy;
+pub mod external32;
 mod layout;
 mod object;
 mod predefined;
 mod recipe;
 mod scratch;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod typemap;
+mod wire;
 
 pub use array::{Darray, Distribution, Order, Subarray};
 pub use buffer::Buffer;

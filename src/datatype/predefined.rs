@@ -53,7 +53,7 @@ pub enum Family {
 
 macro_rules! table {
     ($($variant:ident $name:ident $family:ident $format:expr;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[repr(u8)]
         pub enum Predefined {
             $($variant,)*

@@ -5,9 +5,10 @@ use super::predefined::Predefined;
 use super::typemap::{TypeMap, fits};
 use crate::error::Result;
 use crate::{ensure, error};
+use serde::{Deserialize, Serialize};
 
 /// What a stride or displacement is measured in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unit {
     /// Extents of the old type.
     Elements,
@@ -16,7 +17,7 @@ pub enum Unit {
 
 /// A constructor's arguments, apart from the old types. `Struct` has one for each block; the named types and the
 /// Fortran kinds have none; the others have one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Recipe {
     Named(Predefined),
     Dup,

@@ -18,12 +18,15 @@ pub(super) struct TypeMap {
     pub element: Option<Predefined>,
 }
 
+/// The lowest and highest of some displacements, if there are any.
+type Reach = Option<(isize, isize)>;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Bounds {
     /// From the lowest byte of data to past the highest.
-    pub data: Option<(isize, isize)>,
-    lower_marker: Option<isize>,
-    upper_marker: Option<isize>,
+    pub data: Reach,
+    lower_markers: Reach,
+    upper_markers: Reach,
     /// The strictest alignment of any element, less one.
     alignment_mask: isize,
 }
@@ -32,28 +35,28 @@ pub(super) fn fits<T>(value: Option<T>) -> Result<T> {
     value.ok_or_else(|| error!(Arg, "the datatype's size or one of its displacements does not fit in 63 bits"))
 }
 
-fn either<T: Copy>(a: Option<T>, b: Option<T>, pick: impl Fn(T, T) -> T) -> Option<T> {
-    a.zip(b).map(|(a, b)| pick(a, b)).or(a).or(b)
+fn widest(a: Reach, b: Reach) -> Reach {
+    a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))).or(a).or(b)
 }
 
 impl Bounds {
     fn shifted(self, by: isize) -> Result<Bounds> {
-        let shift = |at: isize| fits(at.checked_add(by));
+        let shift = |reach: Reach| reach.map(|(low, high)| fits(low.checked_add(by).zip(high.checked_add(by))));
         Ok(Bounds {
-            data: self.data.map(|(low, high)| Result::Ok((shift(low)?, shift(high)?))).transpose()?,
-            lower_marker: self.lower_marker.map(shift).transpose()?,
-            upper_marker: self.upper_marker.map(shift).transpose()?,
+            data: shift(self.data).transpose()?,
+            lower_markers: shift(self.lower_markers).transpose()?,
+            upper_markers: shift(self.upper_markers).transpose()?,
             ..self
         })
     }
 
     fn union(self, other: Bounds) -> Result<Bounds> {
-        let data = either(self.data, other.data, |a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let data = widest(self.data, other.data);
         data.map(|(low, high)| fits(high.checked_sub(low))).transpose()?;
         Ok(Bounds {
             data,
-            lower_marker: either(self.lower_marker, other.lower_marker, isize::min),
-            upper_marker: either(self.upper_marker, other.upper_marker, isize::max),
+            lower_markers: widest(self.lower_markers, other.lower_markers),
+            upper_markers: widest(self.upper_markers, other.upper_markers),
             alignment_mask: self.alignment_mask | other.alignment_mask,
         })
     }
@@ -64,12 +67,9 @@ impl Bounds {
 
     /// Markers win over data. Without an upper marker the extent is rounded up to the alignment.
     pub fn lb_and_extent(&self) -> Result<(isize, isize)> {
-        let (low, high) = self.data.unzip();
-        let lb = self.lower_marker.or(either(low, self.upper_marker, isize::min)).unwrap_or(0);
-        let (ub, mask) = match self.upper_marker {
-            Some(marker) => (marker, 0),
-            None => (either(high, self.lower_marker, isize::max).unwrap_or(0), self.alignment_mask),
-        };
+        let everything = widest(self.data, widest(self.lower_markers, self.upper_markers)).unwrap_or_default();
+        let (lb, ub) = (self.lower_markers.unwrap_or(everything).0, self.upper_markers.unwrap_or(everything).1);
+        let mask = if self.upper_markers.is_some() { 0 } else { self.alignment_mask };
         let extent = fits(ub.checked_sub(lb).and_then(|extent| extent.checked_add(mask)))? & !mask;
         fits(lb.checked_add(extent))?;
         Ok((lb, extent))
@@ -98,9 +98,9 @@ impl TypeMap {
     pub fn of(predefined: Predefined) -> Result<TypeMap> {
         Ok(match predefined.format() {
             Format::Marker => {
-                let marker = |which| (predefined == which).then_some(0);
-                let (lower_marker, upper_marker) = (marker(Predefined::Lb), marker(Predefined::Ub));
-                TypeMap { bounds: Bounds { lower_marker, upper_marker, ..Bounds::default() }, ..TypeMap::empty() }
+                let marker = |which| (predefined == which).then_some((0, 0));
+                let (lower_markers, upper_markers) = (marker(Predefined::Lb), marker(Predefined::Ub));
+                TypeMap { bounds: Bounds { lower_markers, upper_markers, ..Bounds::default() }, ..TypeMap::empty() }
             }
             Format::Pair(value, index) => {
                 let index_at = value.size().next_multiple_of(index.alignment()) as isize;
@@ -143,8 +143,8 @@ impl TypeMap {
     }
 
     pub fn resized(&self, lb: isize, extent: isize) -> Result<TypeMap> {
-        let bounds =
-            Bounds { lower_marker: Some(lb), upper_marker: Some(fits(lb.checked_add(extent))?), ..self.bounds };
+        let ub = fits(lb.checked_add(extent))?;
+        let bounds = Bounds { lower_markers: Some((lb, lb)), upper_markers: Some((ub, ub)), ..self.bounds };
         Ok(TypeMap { bounds, ..self.clone() })
     }
 

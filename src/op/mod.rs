@@ -3,6 +3,8 @@
 mod builtin;
 mod kernel;
 mod number;
+#[cfg(test)]
+mod tests;
 mod user;
 
 pub use builtin::Builtin;
