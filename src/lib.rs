@@ -4,6 +4,7 @@
 //! they are compiled into each crate under `abi/`, against that ABI's constants.
 
 pub mod btl;
+pub mod coll;
 pub mod datatype;
 pub mod error;
 pub mod group;

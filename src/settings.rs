@@ -38,6 +38,8 @@ settings! {
         "Forces one transport. Unset, ranks use shared memory within a host and TCP between hosts.";
     ranks_per_host: Option<NonZeroU32> = None, "STARLING_RANKS_PER_HOST",
         "Treats every N ranks as another host, to try a cluster's code paths on one machine.";
+    coll: Option<Module> = None, "STARLING_COLL",
+        "Forces one family of collective algorithms. Unset, each call's size and the ranks' placement decide.";
     tcp_interfaces: Option<String> = None, "STARLING_TCP_INTERFACES",
         "The interfaces or subnets to listen on, as in eth0,10.1.0.0/16. Unset, all of them if the job spans machines.";
     tcp_ports: Option<Ports> = None, "STARLING_TCP_PORTS",
@@ -143,6 +145,25 @@ macro_rules! worded_values {
 worded_values! {
     bool: "0" => false, "1" => true;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
+    Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
+        "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;
+}
+
+/// A family of collective algorithms. A collective that has none in a family uses its nearest kin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Module {
+    /// One round: whoever has data sends it to whoever needs it.
+    Direct,
+    /// Two direct rounds, with each rank in charge of one piece of a long vector.
+    DirectBulk,
+    /// Two rounds through rank 0.
+    Star,
+    /// A logarithmic number of rounds.
+    Tree,
+    /// For many ranks and much data: the fewest bytes on each link.
+    TreeBulk,
+    /// Inside each host, then between one leader of each.
+    Hosts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,80 @@
+//! Allgather. Every rank knows the length of every block, so equal and varying blocks are treated alike.
+
+use super::bcast::{self, disseminate};
+use super::blocks::{Blocks, Joined};
+use super::gather::{self, up_the_tree};
+use super::hosts::Hosts;
+use super::peers::Peers;
+use super::table::Module;
+use super::team::Team;
+use crate::datatype::Buffer;
+use crate::error::Result;
+
+/// `mine` is `None` if this rank's block is in place.
+pub async fn run(team: &Team, peers: Peers<'_>, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
+    let own = all.get(peers.rank());
+    if let Some(mine) = mine {
+        peers.copy(mine, &own);
+    }
+    match team.table().allgather(all.total(peers.size())) {
+        Module::Direct | Module::DirectBulk => direct(peers, &own, all).await,
+        Module::Star => star(peers, &own, all).await?,
+        Module::Tree => doubling(peers, all).await?,
+        Module::TreeBulk => ring(peers, all).await,
+        Module::Hosts => by_hosts(team.hosts(), peers, all).await?,
+    }
+    Ok(())
+}
+
+pub async fn direct(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>) {
+    let mut round = peers.round();
+    peers.others().for_each(|dest| round.send_block(dest, mine.clone()));
+    peers.others().for_each(|source| round.recv_block(source, all.get(source)));
+    round.finish().await;
+}
+
+async fn star(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>) -> Result<()> {
+    gather::direct(peers, mine, all, 0).await;
+    let joined = Joined::new(all, peers.size())?;
+    if peers.rank() == 0 {
+        joined.load(0..peers.size());
+    }
+    bcast::direct(peers, &joined.pieces.whole, 0).await;
+    if peers.rank() != 0 {
+        joined.store(0..peers.size());
+    }
+    Ok(())
+}
+
+async fn doubling(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
+    let joined = Joined::new(all, peers.size())?;
+    joined.load(peers.rank()..peers.rank() + 1);
+    disseminate(peers, |ranks| joined.pieces.span(ranks), None).await;
+    joined.store(0..peers.size());
+    Ok(())
+}
+
+/// For large blocks: each enters a host of consecutive ranks once, and nothing is staged.
+async fn ring(peers: Peers<'_>, all: Blocks<'_>) {
+    let mut round = peers.round();
+    for step in 1..peers.size() {
+        round.send_block(peers.after(1), all.get(peers.before(step - 1)));
+        round.recv_block(peers.before(1), all.get(peers.before(step)));
+        round.finish().await;
+    }
+}
+
+async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
+    let by_seat = |seat| all.get(hosts.rank_in(seat));
+    let joined = Joined::new(Blocks::varying(&by_seat), peers.size())?;
+    let (here, pieces) = (hosts.here(peers), &joined.pieces);
+    let first = hosts.seats_of(0..hosts.host_of(peers.rank())).end;
+    joined.load(first + here.rank()..first + here.rank() + 1);
+    up_the_tree(here, 0, |ranks| pieces.span(first + ranks.start..first + ranks.end)).await;
+    if let Some(leaders) = hosts.leaders(peers) {
+        disseminate(leaders, |run| pieces.span(hosts.seats_of(run)), None).await;
+    }
+    bcast::tree(here, &pieces.whole, 0).await;
+    joined.store(0..peers.size());
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! A part of the tree's evaluation: the values of the largest subtrees that some set of ranks covers.
+//!
+//! A host's ranks need not be a subtree, and only siblings may be combined. So hosts pass on a forest, which has one
+//! value where placement and tree agree, O(log n) for consecutive ranks, and at worst one for each rank.
+
+use super::peers::Peers;
+use super::tree::{Node, Tree};
+use crate::datatype::Buffer;
+use crate::ensure;
+use crate::error::Result;
+use crate::op::Reducer;
+use std::collections::BTreeMap;
+
+/// A value travels behind its node's number and its length.
+const HEADER: usize = 16;
+
+pub struct Forest<'a> {
+    tree: Tree,
+    reducer: &'a Reducer,
+    len: usize,
+    values: BTreeMap<Node, Buffer>,
+}
+
+impl<'a> Forest<'a> {
+    /// Takes `mine` as its own, to write to.
+    pub fn new(all: Peers<'_>, reducer: &'a Reducer, mine: Buffer) -> Forest<'a> {
+        let mut forest = Forest { tree: all.tree(), reducer, len: mine.len(), values: BTreeMap::new() };
+        forest.add(all.tree().leaf(all.rank()), mine);
+        forest
+    }
+
+    fn add(&mut self, mut node: Node, value: Buffer) {
+        while node != Node::ROOT {
+            match self.values.remove(&node.sibling()) {
+                Some(sibling) if node.is_left() => self.reducer.apply(&value, &sibling, &value),
+                Some(sibling) => self.reducer.apply(&sibling, &value, &value),
+                None if self.tree.ranks(node.sibling()).is_empty() => {}
+                None => break,
+            }
+            node = node.parent();
+        }
+        self.values.insert(node, value);
+    }
+
+    pub fn encode(&self) -> Buffer {
+        let record = |(node, value): (&Node, &Buffer)| {
+            [&node.0.to_le_bytes()[..], &(self.len as u64).to_le_bytes(), &value.to_vec()].concat()
+        };
+        Buffer::from_slice(&self.values.iter().flat_map(record).collect::<Vec<u8>>())
+    }
+
+    /// Adds the forest of other ranks.
+    pub fn merge(&mut self, encoded: &[u8]) -> Result<()> {
+        for record in encoded.chunks(HEADER + self.len) {
+            let (words, _) = record.as_chunks();
+            let (node, len) = (Node(u64::from_le_bytes(words[0])), u64::from_le_bytes(words[1]));
+            ensure!(len == self.len as u64, Truncate, "this rank reduces {} bytes, but another {len}", self.len);
+            self.add(node, Buffer::from_slice(&record[HEADER..]));
+        }
+        Ok(())
+    }
+
+    /// The result, once the forest covers every rank.
+    pub fn root(&self) -> Option<&Buffer> {
+        self.values.get(&Node::ROOT)
+    }
+}

@@ -1,0 +1,127 @@
+//! The module table: which family of algorithms serves a collective, given its bytes and where the ranks are.
+//!
+//! Every rank must come to the same choice, so the table looks only at what all of them know alike.
+
+use crate::pml::Channel;
+pub use crate::settings::Module;
+
+const KIB: usize = 1024;
+
+/// Up to this many ranks of one host, a message to each costs less than a further round.
+const FEW: u32 = 4;
+/// Up to this many ranks of one host, one rank can serve all the others.
+const SEVERAL: u32 = 8;
+/// The same where ranks share CPUs, and each further round costs a context switch for every rank.
+const SEVERAL_IF_CROWDED: u32 = 256;
+
+#[derive(Clone, Copy)]
+pub struct Table {
+    forced: Option<Module>,
+    size: usize,
+    /// How many stretches of consecutive ranks on one host there are.
+    stretches: usize,
+    /// There are several hosts, and ranks that share one.
+    layered: bool,
+    /// Everybody can afford a message to everybody.
+    few: bool,
+    /// One rank can afford a message to everybody.
+    flat: bool,
+}
+
+impl Table {
+    pub fn new(channel: &Channel, forced: Option<Module>) -> Table {
+        let (pml, procs, size) = (channel.pml, &channel.peers, channel.peers.size());
+        let mut hosts: Vec<u64> = procs.iter().map(|proc| pml.host_of(proc)).collect();
+        hosts.dedup();
+        let stretches = hosts.len();
+        hosts.sort_unstable();
+        hosts.dedup();
+        let one_host = hosts.len() == 1;
+        Table {
+            forced,
+            size: size as usize,
+            stretches,
+            layered: !one_host && hosts.len() < size as usize,
+            few: size <= if one_host { FEW } else { 2 },
+            flat: size <= 2 || one_host && size <= if pml.is_crowded() { SEVERAL_IF_CROWDED } else { SEVERAL },
+        }
+    }
+
+    /// The first row whose condition holds, unless a module is forced.
+    #[inline]
+    fn first<const N: usize>(&self, rows: [(bool, Module); N]) -> Module {
+        self.forced.or(rows.into_iter().find_map(|(holds, module)| holds.then_some(module))).unwrap_or(Module::Tree)
+    }
+
+    #[inline]
+    pub fn barrier(&self) -> Module {
+        self.first([(self.few, Module::Direct), (self.flat, Module::Star), (self.layered, Module::Hosts)])
+    }
+
+    #[inline]
+    pub fn bcast(&self, bytes: usize) -> Module {
+        self.first([
+            (self.flat, Module::Direct),
+            (self.layered, Module::Hosts),
+            (self.is_bulk_bcast(bytes), Module::TreeBulk),
+        ])
+    }
+
+    pub fn is_bulk_bcast(&self, bytes: usize) -> bool {
+        bytes >= 256 * KIB
+    }
+
+    /// For gather and scatter with equal blocks. Forwarding pays only while they are small.
+    #[inline]
+    pub fn gather(&self, block: usize) -> Module {
+        self.first([(self.flat || block > 2 * KIB, Module::Direct)])
+    }
+
+    #[inline]
+    pub fn allgather(&self, total: usize) -> Module {
+        let large_blocks = total >= 16 * KIB * self.size;
+        self.first([
+            (self.few || self.flat && large_blocks, Module::Direct),
+            (self.flat, Module::Star),
+            (large_blocks, Module::TreeBulk),
+            (self.layered, Module::Hosts),
+        ])
+    }
+
+    /// For equal blocks.
+    #[inline]
+    pub fn alltoall(&self, block: usize) -> Module {
+        self.first([(self.flat || self.size <= 16 || block > 256, Module::Direct)])
+    }
+
+    #[inline]
+    pub fn reduce(&self, bytes: usize) -> Module {
+        self.first([
+            (self.flat && bytes < 16 * KIB, Module::Direct),
+            (self.flat, Module::DirectBulk),
+            (bytes >= 64 * KIB, Module::TreeBulk),
+        ])
+    }
+
+    #[inline]
+    pub fn allreduce(&self, bytes: usize) -> Module {
+        self.first([
+            (self.few && bytes <= 4 * KIB, Module::Direct),
+            (self.flat && !self.few && bytes <= 16 * KIB, Module::Star),
+            (self.flat, Module::DirectBulk),
+            // Leaders exchange a vector or more for each stretch: only neighbours in rank order can be combined.
+            (self.layered && bytes <= 16 * KIB && bytes * self.stretches <= 1024 * KIB, Module::Hosts),
+            (bytes > 8 * KIB, Module::TreeBulk),
+        ])
+    }
+
+    #[inline]
+    pub fn reduce_scatter(&self) -> Module {
+        self.first([(self.flat, Module::Direct)])
+    }
+
+    #[inline]
+    pub fn scan(&self, bytes: usize) -> Module {
+        self.first([(self.flat && bytes <= KIB, Module::Direct)])
+    }
+}

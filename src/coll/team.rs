@@ -1,0 +1,85 @@
+//! A communicator's state for collectives.
+
+use super::hosts::{Hosts, Level};
+use super::table::{Module, Table};
+use crate::pml::Channel;
+use crate::settings;
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+/// Tags are counted apart for each kind of call, so that any number of quick calls can pass a request that lives long.
+#[derive(Clone, Copy)]
+pub enum Series {
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+impl Series {
+    const BITS: u32 = 2;
+}
+
+#[derive(Clone)]
+pub struct Team(Rc<State>);
+
+/// The table and the hosts are worked out on first use: many communicators never see a collective.
+struct State {
+    group: Channel,
+    remote: Option<Channel>,
+    calls: [Cell<u32>; 3],
+    table: OnceCell<Table>,
+    hosts: OnceCell<Box<Hosts>>,
+}
+
+impl Team {
+    pub fn intra(group: Channel) -> Team {
+        Team::new(group, None)
+    }
+
+    pub fn inter(remote: Channel, local: Channel) -> Team {
+        Team::new(local, Some(remote))
+    }
+
+    fn new(group: Channel, remote: Option<Channel>) -> Team {
+        Team(Rc::new(State {
+            group,
+            remote,
+            calls: Default::default(),
+            table: OnceCell::new(),
+            hosts: OnceCell::new(),
+        }))
+    }
+
+    /// A team that uses one module throughout, whatever the settings say.
+    pub fn forcing(self, module: Module) -> Team {
+        self.0.table.get_or_init(|| Table::new(self.group(), Some(module)));
+        self
+    }
+
+    /// The local group.
+    #[inline]
+    pub(super) fn group(&self) -> &Channel {
+        &self.0.group
+    }
+
+    #[inline]
+    pub(super) fn remote(&self) -> Option<&Channel> {
+        self.0.remote.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn table(&self) -> &Table {
+        self.0.table.get_or_init(|| Table::new(self.group(), settings::get().coll))
+    }
+
+    pub(super) fn hosts(&self) -> &Hosts {
+        self.0.hosts.get_or_init(|| Box::new(Hosts::new(self.group())))
+    }
+
+    #[inline]
+    pub(super) fn next_tag(&self, series: Series) -> i32 {
+        let calls = &self.0.calls[series as usize];
+        let call = calls.replace(calls.get().wrapping_add(1));
+        ((call << Series::BITS | series as u32) << Level::BITS) as i32 & i32::MAX
+    }
+}

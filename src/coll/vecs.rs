@@ -1,0 +1,73 @@
+//! Collectives on plain bytes, for the library's own use.
+
+use super::blocks::{Blocks, Pieces};
+use super::inter::Root;
+use super::ticket::Ticket;
+use crate::datatype::Buffer;
+use crate::error::Result;
+
+const WORD: usize = size_of::<u64>();
+
+impl Ticket {
+    /// The ranks whose data this one receives.
+    fn sources(&self) -> usize {
+        self.groups().map_or(self.local(), |groups| groups.remote).size() as usize
+    }
+
+    /// `all` is contiguous, with room for a block like `mine` from each rank.
+    pub async fn allgather(&self, mine: Buffer, all: Buffer) -> Result<()> {
+        let len = mine.len();
+        self.allgatherv(Some(mine), Blocks::equal(&|rank| all.slice(rank as usize * len, len))).await
+    }
+
+    /// Both buffers are contiguous, with equal blocks for all ranks.
+    pub async fn alltoall(&self, send: Buffer, recv: Buffer) -> Result<()> {
+        let len = recv.len() / self.sources();
+        let (send, recv) = (|rank| send.slice(rank as usize * len, len), |rank| recv.slice(rank as usize * len, len));
+        self.alltoallv(Some(Blocks::equal(&send)), Blocks::equal(&recv)).await
+    }
+
+    /// Returns the root's `data`, whose length the others need not know.
+    pub async fn bcast_vec(&self, data: Vec<u8>, root: impl Into<Root>) -> Result<Vec<u8>> {
+        let root = root.into();
+        let len = length_of(&data);
+        self.bcast(len.clone(), root).await?;
+        let len = lengths_in(&len)[0];
+        let data = if len == data.len() { Buffer::from_slice(&data) } else { Buffer::scratch(len)? };
+        self.bcast(data.clone(), root).await?;
+        Ok(data.to_vec())
+    }
+
+    /// On an intracommunicator: every rank's bytes at the root, and nothing elsewhere.
+    pub async fn gather_vecs(&self, mine: &[u8], root: u32) -> Result<Vec<Vec<u8>>> {
+        let count = if self.local().rank() == root { self.sources() } else { 0 };
+        let lengths = Buffer::scratch(count * WORD)?;
+        let length = |rank| lengths.slice(rank as usize * WORD, WORD);
+        self.gatherv(Some(length_of(mine)), Blocks::equal(&length), root.into()).await?;
+        let all = room_for(&lengths)?;
+        self.gatherv(Some(Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank)), root.into()).await?;
+        Ok((0..count as u32).map(|rank| all.get(rank).to_vec()).collect())
+    }
+
+    /// Every rank's bytes; on an intercommunicator, those of the remote group.
+    pub async fn allgather_vecs(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let lengths = Buffer::scratch(self.sources() * WORD)?;
+        self.allgather(length_of(mine), lengths.clone()).await?;
+        let all = room_for(&lengths)?;
+        self.allgatherv(Some(Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank))).await?;
+        Ok((0..self.sources() as u32).map(|rank| all.get(rank).to_vec()).collect())
+    }
+}
+
+fn length_of(data: &[u8]) -> Buffer {
+    Buffer::from_slice(&(data.len() as u64).to_le_bytes())
+}
+
+fn lengths_in(words: &Buffer) -> Vec<usize> {
+    words.to_vec().as_chunks().0.iter().map(|&word| u64::from_le_bytes(word) as usize).collect()
+}
+
+fn room_for(lengths: &Buffer) -> Result<Pieces> {
+    let lengths = lengths_in(lengths);
+    Ok(Pieces::with_lengths(Buffer::scratch(lengths.iter().sum())?, lengths.into_iter()))
+}
