@@ -12,7 +12,7 @@ mod readiness;
 mod signals;
 
 use anyhow::Result;
-use options::Action;
+use options::{Action, Options};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -27,9 +27,12 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<u8> {
+    if let Some((apps, parent)) = head::hear_outsider()? {
+        return head::run(Options { apps, ..Options::default() }, Some((head::Spawner::Outsider, parent)));
+    }
     let options = options::parse(std::env::args_os().skip(1))?;
     let text = match options.action {
-        Action::Run => return head::run(options),
+        Action::Run => return head::run(options, None),
         Action::Help => options::help(),
         Action::Version => format!("mpiexec (Starling MPI) {}\n", env!("CARGO_PKG_VERSION")),
     };

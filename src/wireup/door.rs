@@ -14,7 +14,10 @@ pub struct Door {
 
 impl Door {
     pub fn open() -> io::Result<Door> {
-        let number = getrandom::u64()?;
+        Door::open_at(getrandom::u64()?)
+    }
+
+    pub fn open_at(number: u64) -> io::Result<Door> {
         let listener = UnixListener::bind_addr(&address(number)?)?;
         listener.set_nonblocking(true)?;
         Ok(Door { listener, number })

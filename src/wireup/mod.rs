@@ -170,6 +170,10 @@ impl Job {
         Ok(String::from_utf8_lossy(&port).into_owned())
     }
 
+    pub fn has_mpiexec(&self) -> bool {
+        self.mpiexec.is_some()
+    }
+
     fn mpiexec(&self) -> Result<&Channel> {
         self.mpiexec.as_deref().ok_or_else(|| error!(UnsupportedOperation, "this needs a job started by mpiexec"))
     }

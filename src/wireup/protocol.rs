@@ -18,6 +18,9 @@ use std::{fmt, io};
 /// messages, to frames or to the layout of shared memory.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
 
+/// `mpiexec SPAWN_FLAG BUILD` takes one [`Request::Spawn`] from the socket that is its standard input.
+pub const SPAWN_FLAG: &str = "--spawn-for";
+
 /// Refuses to work with `whom` unless it is of this build.
 pub fn check_build(build: &str, whom: impl fmt::Display) -> Result<()> {
     ensure!(
@@ -143,7 +146,7 @@ pub enum Request {
     },
     /// Answered once all ranks of the job have asked.
     Fence,
-    /// Answered once all the processes have started.
+    /// Answered once all the processes have joined; refused if one fails first.
     Spawn {
         apps: Vec<App>,
         parent: Vec<u8>,

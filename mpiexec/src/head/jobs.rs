@@ -3,6 +3,7 @@
 use super::exchange::{Exchange, Names};
 use super::fleet::{Fleet, LOCAL, Machine};
 use super::roster::Roster;
+use super::spawner::Spawner;
 use crate::options::Options;
 use crate::orders::{Failure, Input, Launch, Order, Who};
 use crate::placement;
@@ -19,10 +20,8 @@ struct Job {
     machines: Vec<Machine>,
     roster: Roster,
     exchange: Exchange,
-    /// Hosts that have yet to say that they have started their ranks.
-    starting: usize,
-    /// The rank that waits to hear that this job has started.
-    spawner: Option<Who>,
+    /// Who waits to hear that all of this job's ranks have joined.
+    spawner: Option<Spawner>,
     /// It could not be spawned in full. Its spawner has been told, so its end is no failure.
     is_abandoned: bool,
 }
@@ -40,7 +39,7 @@ impl Jobs {
         Ok(Jobs { fleet: Fleet::new()?, options, jobs: Vec::new(), names: Names::default(), open_streams: 0 })
     }
 
-    pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<(Who, Vec<u8>)>) -> Result<()> {
+    pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<(Spawner, Vec<u8>)>) -> Result<()> {
         let mut ranks_per_host = None;
         for app in &mut apps {
             app.environment.splice(..0, self.options.environment.iter().cloned());
@@ -73,14 +72,7 @@ impl Jobs {
             self.fleet.send(machine, Order::Start(launch));
         }
         let roster = Roster::new(job, machines.len());
-        self.jobs.push(Job {
-            machines,
-            roster,
-            exchange: Exchange::default(),
-            starting: used.len(),
-            spawner,
-            is_abandoned: false,
-        });
+        self.jobs.push(Job { machines, roster, exchange: Exchange::default(), spawner, is_abandoned: false });
         Ok(())
     }
 
@@ -109,29 +101,29 @@ impl Jobs {
     ) -> Result<(), Failure> {
         self.open_streams += 2 * ranks as isize;
         let job = &mut self.jobs[number as usize];
-        job.starting -= 1;
-        let Some(failure) = failure else {
-            if job.starting == 0
-                && let Some(spawner) = job.spawner.take()
-            {
-                self.reply(spawner, Ok(Vec::new()));
-            }
-            return Ok(());
-        };
+        let Some(failure) = failure else { return Ok(()) };
         for (rank, _) in (0..).zip(&job.machines).filter(|&(_, &other)| other == machine).skip(ranks) {
             job.roster.strike(rank);
         }
-        let spawner = job.spawner.take();
-        job.is_abandoned = number > 0;
+        self.blame(number, machine, failure)
+    }
+
+    /// A job that fails before all its ranks have joined fails its spawner's call, and nothing else.
+    fn blame(&mut self, number: u32, machine: Machine, failure: Failure) -> Result<(), Failure> {
         let failure = self.locate(failure, machine);
-        if number == 0 {
-            return Err(failure);
-        }
+        let job = &mut self.jobs[number as usize];
+        let Some(spawner) = job.spawner.take() else { return if job.is_abandoned { Ok(()) } else { Err(failure) } };
+        job.is_abandoned = true;
         self.fleet.signal(Some(number), Signal::SIGKILL);
-        if let Some(spawner) = spawner {
-            self.reply(spawner, Err(failure.message));
-        }
+        self.answer(spawner, Err(failure.message));
         Ok(())
+    }
+
+    fn answer(&mut self, spawner: Spawner, reply: Reply) {
+        match spawner {
+            Spawner::Rank(who) => self.reply(who, reply),
+            Spawner::Outsider => super::spawner::answer_outsider(&reply),
+        }
     }
 
     pub fn serve(&mut self, who: Who, request: Request) -> Result<(), Failure> {
@@ -140,7 +132,10 @@ impl Jobs {
         let replies = match request {
             Request::Join => {
                 let outcome = job.roster.joined(who.rank);
-                return if job.is_abandoned { Ok(()) } else { outcome };
+                if let Some(spawner) = job.spawner.take_if(|_| job.roster.have_all_joined()) {
+                    self.answer(spawner, Ok(Vec::new()));
+                }
+                return if self.jobs[who.job as usize].is_abandoned { Ok(()) } else { outcome };
             }
             Request::Finalize | Request::Abort { .. } => {
                 job.roster.excuse(who.rank);
@@ -149,7 +144,7 @@ impl Jobs {
             Request::Publish { key, value } => job.exchange.publish((round, who.rank, key), value),
             Request::Lookup { rank, key } => job.exchange.lookup(who, (round, rank, key)),
             Request::Fence => job.exchange.fence(who, job.roster.size()),
-            Request::Spawn { apps, parent } => match self.launch(apps, Some((who, parent))) {
+            Request::Spawn { apps, parent } => match self.launch(apps, Some((Spawner::Rank(who), parent))) {
                 Ok(()) => Vec::new(),
                 Err(cause) => vec![(who, Err(format!("{cause:#}")))],
             },
@@ -180,8 +175,11 @@ impl Jobs {
         let job = &mut self.jobs[who.job as usize];
         let machine = job.machines[who.rank as usize];
         match job.roster.exited(who.rank, status) {
-            Err(failure) if !job.is_abandoned => Err(self.locate(failure, machine)),
-            _ => Ok(()),
+            Err(failure) => self.blame(who.job, machine, failure),
+            Ok(()) if job.spawner.is_some() => {
+                self.blame(who.job, machine, Failure::new(1, format_args!("{who} exited without calling MPI_Init")))
+            }
+            Ok(()) => Ok(()),
         }
     }
 

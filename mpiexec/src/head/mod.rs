@@ -7,6 +7,7 @@ mod input;
 mod jobs;
 mod output;
 mod roster;
+mod spawner;
 
 use crate::options::Options;
 use crate::orders::{Event, Failure, Who};
@@ -19,6 +20,7 @@ use input::Forwarder;
 use jobs::Jobs;
 use nix::sys::signal::Signal::{self, *};
 use output::Output;
+pub use spawner::{Spawner, hear_outsider};
 use starling::settings;
 use starling::wireup::protocol::{Request, exit_status};
 use std::io::{ErrorKind, IsTerminal};
@@ -46,7 +48,7 @@ struct Head {
 }
 
 /// Gives the job's exit status.
-pub fn run(mut options: Options) -> Result<u8> {
+pub fn run(mut options: Options, spawner: Option<(Spawner, Vec<u8>)>) -> Result<u8> {
     let apps = std::mem::take(&mut options.apps);
     let is_one_rank = matches!(&apps[..], [app] if app.ranks == Some(1));
     let mut output = Output::new(options.label, is_one_rank || std::io::stdout().is_terminal());
@@ -67,7 +69,7 @@ pub fn run(mut options: Options) -> Result<u8> {
         ending: None,
         jobs: Jobs::new(options)?,
     };
-    head.jobs.launch(apps, None)?;
+    head.jobs.launch(apps, spawner)?;
     head.supervise()?;
     Ok(head.ending.map_or(0, |ending| ending.status))
 }

@@ -36,6 +36,10 @@ impl Roster {
         self.running > 0
     }
 
+    pub fn have_all_joined(&self) -> bool {
+        self.ranks.iter().all(|rank| rank.rounds > 0)
+    }
+
     pub fn round_of(&self, rank: u32) -> u32 {
         self.ranks[rank as usize].rounds
     }

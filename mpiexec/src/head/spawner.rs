@@ -1,0 +1,39 @@
+//! Who has asked for a job to be spawned.
+
+use crate::orders::Who;
+use anyhow::{Result, anyhow, bail};
+use starling::wireup::frame;
+use starling::wireup::protocol::{App, Reply, Request, SPAWN_FLAG, check_build};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+#[derive(Clone, Copy)]
+pub enum Spawner {
+    Rank(Who),
+    /// A program that no `mpiexec` of ours started. It has started this one, and is on our standard input.
+    Outsider,
+}
+
+fn outsider() -> io::Result<UnixStream> {
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+/// The apps, and what to tell them of their parent, if an outsider has started us.
+pub fn hear_outsider() -> Result<Option<(Vec<App>, Vec<u8>)>> {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_none_or(|word| word != SPAWN_FLAG) {
+        return Ok(None);
+    }
+    check_build(&words.next().unwrap_or_default().to_string_lossy(), "the library")
+        .map_err(|error| anyhow!("{error}"))?;
+    match frame::receive(&outsider()?)?.0 {
+        Request::Spawn { apps, parent } => Ok(Some((apps, parent))),
+        other => bail!("{SPAWN_FLAG} was asked for {other:?}"),
+    }
+}
+
+/// If it has gone, the children will find that out.
+pub fn answer_outsider(reply: &Reply) {
+    _ = outsider().and_then(|socket| frame::send(&socket, reply, &[]));
+}
