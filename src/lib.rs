@@ -5,6 +5,7 @@
 
 pub mod btl;
 pub mod coll;
+pub mod comm;
 pub mod datatype;
 pub mod error;
 pub mod group;

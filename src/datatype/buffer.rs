@@ -67,6 +67,17 @@ impl Buffer {
         Ok(copy)
     }
 
+    /// The bytes of a contiguous buffer.
+    ///
+    /// # Safety
+    /// They must be initialised, and nothing may write to them while the slice is in use.
+    #[inline]
+    pub unsafe fn as_slice(&self) -> &[u8] {
+        assert!(self.datatype.is_none(), "the buffer has gaps");
+        // SAFETY: the caller's promise, and that of whoever made the buffer.
+        unsafe { std::slice::from_raw_parts(self.address, self.len) }
+    }
+
     pub fn to_vec(&self) -> Vec<u8> {
         let mut bytes = vec![0; self.len];
         self.read(0, &mut bytes);

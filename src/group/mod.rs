@@ -98,6 +98,14 @@ impl Group {
         self.rank_of(proc).is_some()
     }
 
+    /// Whether every member's number is below `limit`.
+    pub fn lies_below(&self, limit: u32) -> bool {
+        match &self.members {
+            &Members::Strided { first, .. } => self.is_empty() || first.max(self.proc(self.size - 1).0) < limit,
+            Members::Listed(list) => list.procs.iter().all(|proc| proc.0 < limit),
+        }
+    }
+
     /// The members, in the order of their ranks.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Proc> + DoubleEndedIterator + Clone + '_ {
         (0..self.size).map(|rank| self.proc(rank))

@@ -11,7 +11,7 @@ impl Proc {
 }
 
 /// A process, as every process names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ProcName {
     pub job: u64,
     pub rank: u32,

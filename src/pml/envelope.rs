@@ -9,6 +9,11 @@ pub const ANY_TAG: i32 = -1;
 pub struct Context(pub u64);
 
 impl Context {
+    /// For the library's traffic among processes that have no communicator yet, and agree on nothing but a hash.
+    pub fn derived(hash: u64) -> Context {
+        Context(hash).internal()
+    }
+
     /// The twin for the library's own traffic.
     #[inline]
     pub fn internal(self) -> Context {

@@ -1,0 +1,55 @@
+//! Constructors whose members know each other beforehand. They send nothing while the parent has spare ids.
+
+use super::Comm;
+use super::contexts::Block;
+use super::topology::Topology;
+use super::with_topology::Placed;
+use crate::ensure;
+use crate::error::Result;
+use crate::group::Group;
+use std::rc::Rc;
+
+impl Comm {
+    fn spare_block(&self) -> impl Future<Output = Result<Block>> + use<> {
+        self.active().spares.take(self.ids_needed(), self.pml, self.everyone())
+    }
+
+    /// The duplicate, without attributes or hints, and the work that makes it usable.
+    pub fn begin_dup(&self) -> (Rc<Comm>, impl Future<Output = Result<()>> + use<>) {
+        let duplicate = self.child(self.group.clone(), self.remote_group().cloned());
+        let duplicate = Rc::new(Comm { topology: self.topology.clone(), ..duplicate });
+        let block = self.spare_block();
+        (duplicate.clone(), async move { block.await.map(|block| duplicate.activate(block)) })
+    }
+
+    /// A duplicate without attributes or hints.
+    pub async fn dup(&self) -> Result<Rc<Comm>> {
+        let (duplicate, activation) = self.begin_dup();
+        activation.await.map(|()| duplicate)
+    }
+
+    /// `MPI_Comm_create`.
+    pub async fn create(&self, group: &Group) -> Result<Option<Rc<Comm>>> {
+        self.require_subgroup(group)?;
+        if self.is_inter() {
+            // Neither side knows the other's choice.
+            let rank = group.rank_of(self.pml.me());
+            return self.split(rank.and(Some(0)), rank.unwrap_or(0) as i32).await;
+        }
+        self.subset(group.clone(), None).await
+    }
+
+    pub(super) fn require_subgroup(&self, group: &Group) -> Result<()> {
+        ensure!(group.is_subset_of(&self.group), Group, "the group has a member that the communicator does not have");
+        Ok(())
+    }
+
+    /// Callers may pass different groups if those are disjoint: no process then sees the same id twice.
+    pub(super) async fn subset(&self, group: Group, topology: Option<Topology>) -> Result<Option<Rc<Comm>>> {
+        let block = self.spare_block().await?;
+        Ok(group.contains(self.pml.me()).then(|| {
+            let child = self.child(group, None);
+            Comm { topology: topology.map(|topology| Placed::new(topology, child.rank)), ..child }.activated(block)
+        }))
+    }
+}

@@ -1,0 +1,273 @@
+//! Communicators, and the sessions that they come from.
+//!
+//! A constructor is an `async fn` that every member calls in the same order. None of them looks for an id that is
+//! free everywhere, so threads may run any number at once on different parents.
+
+mod contexts;
+mod derive;
+mod hardware;
+mod hints;
+mod inter;
+mod memory_kinds;
+mod session;
+mod split;
+mod tagged;
+pub mod topology;
+pub mod wire;
+mod with_topology;
+
+pub use hardware::resource_info;
+pub use inter::swap;
+pub use memory_kinds::MemoryKinds;
+pub use session::{Pset, Session};
+pub use split::Locality;
+pub use tagged::Origin;
+pub use with_topology::Link;
+
+use crate::coll::Team;
+use crate::error::Result;
+use crate::group::{Group, Likeness};
+use crate::object::{Common, Info};
+use crate::pml::{Attachment, Channel, Context, Pml};
+use crate::{ensure, error};
+use contexts::{Block, Spares};
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use with_topology::Placed;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    struct Flags: u8 {
+        const INTER = 1;
+        /// Predefined, and never freed by the program.
+        const INTRINSIC = 1 << 1;
+        /// Has members from another job.
+        const DYNAMIC = 1 << 2;
+    }
+}
+
+pub struct Comm {
+    pub common: Common,
+    pub attachment: Attachment,
+    flags: Flags,
+    pml: &'static Pml,
+    rank: u32,
+    group: Group,
+    /// The group that ranks in calls refer to: the remote one, if there is one.
+    peers: Group,
+    /// Empty while an `MPI_Comm_idup` is under way.
+    active: OnceCell<Active>,
+    topology: Option<Rc<Placed>>,
+    hints: RefCell<Info>,
+    session: Option<Rc<Session>>,
+}
+
+/// All that depends on the context ids.
+struct Active {
+    channel: Channel,
+    team: Team,
+    /// Both groups of an intercommunicator as one, for its constructors.
+    both_sides: OnceCell<Box<Team>>,
+    spares: Spares,
+}
+
+impl Comm {
+    pub fn world(pml: &'static Pml) -> Rc<Comm> {
+        Comm::intrinsic(pml, "MPI_COMM_WORLD", Pset::World, 0)
+    }
+
+    pub fn only_self(pml: &'static Pml) -> Rc<Comm> {
+        Comm::intrinsic(pml, "MPI_COMM_SELF", Pset::OnlySelf, 1)
+    }
+
+    fn intrinsic(pml: &'static Pml, name: &'static str, members: Pset, half: u32) -> Rc<Comm> {
+        let comm = Comm::new(pml, members.group(pml), None);
+        let comm = Comm { common: Common::named(name), flags: Flags::INTRINSIC, ..comm };
+        comm.activated(Block::starting_at(pml.first_context()).half(half))
+    }
+
+    /// This process must be in `group`.
+    #[inline]
+    fn new(pml: &'static Pml, group: Group, remote: Option<Group>) -> Comm {
+        let rank = group.rank_of(pml.me()).expect("a communicator holds the process that makes it");
+        let mut flags = Flags::empty();
+        flags.set(Flags::INTER, remote.is_some());
+        let is_local = |group: &Group| group.lies_below(pml.job_size());
+        flags.set(Flags::DYNAMIC, !is_local(&group) || !remote.iter().all(is_local));
+        Comm {
+            common: Common::default(),
+            attachment: Attachment::default(),
+            flags,
+            pml,
+            rank,
+            peers: remote.unwrap_or_else(|| group.clone()),
+            group,
+            active: OnceCell::new(),
+            topology: None,
+            hints: RefCell::default(),
+            session: None,
+        }
+    }
+
+    /// A new communicator that inherits this one's error handler and session.
+    #[inline]
+    fn child(&self, group: Group, remote: Option<Group>) -> Comm {
+        let common = Common::with_errhandler(self.common.errhandler());
+        Comm { common, session: self.session.clone(), ..Comm::new(self.pml, group, remote) }
+    }
+
+    #[inline]
+    fn activated(self, block: Block) -> Rc<Comm> {
+        let comm = Rc::new(self);
+        comm.activate(block);
+        comm
+    }
+
+    fn activate(&self, block: Block) {
+        let context = block.first();
+        let collective = self.channel_to(&self.peers, context.internal());
+        let team = if self.is_inter() {
+            Team::inter(collective, self.channel_to(&self.group, context.nth(1).internal()))
+        } else {
+            Team::intra(collective)
+        };
+        let spares = Spares::after(self.ids_needed(), block);
+        let channel = self.channel_to(&self.peers, context);
+        self.active.get_or_init(|| Active { channel, team, both_sides: OnceCell::new(), spares });
+    }
+
+    /// An intercommunicator's second id carries the traffic within a side and that of `both_sides`.
+    fn ids_needed(&self) -> u32 {
+        1 + u32::from(self.is_inter())
+    }
+
+    fn channel_to(&self, peers: &Group, context: Context) -> Channel {
+        Channel { pml: self.pml, context, rank: self.rank, peers: peers.clone() }
+    }
+
+    #[inline]
+    fn active(&self) -> &Active {
+        self.active.get().unwrap_or_else(|| self.await_activation())
+    }
+
+    /// The program has not waited for its `MPI_Comm_idup`.
+    #[cold]
+    fn await_activation(&self) -> &Active {
+        self.pml.wait_until(|| self.active.get())
+    }
+
+    /// For point-to-point messages.
+    #[inline]
+    pub fn channel(&self) -> &Channel {
+        &self.active().channel
+    }
+
+    /// For collective operations.
+    #[inline]
+    pub fn team(&self) -> &Team {
+        &self.active().team
+    }
+
+    /// Every process of the communicator, whichever side it is on.
+    pub fn everyone(&self) -> &Team {
+        if !self.is_inter() {
+            return self.team();
+        }
+        self.active().both_sides.get_or_init(|| {
+            let (offset, _) = self.side_offsets();
+            let peers = self.joined(offset == 0);
+            let context = self.channel().context.nth(1);
+            Box::new(Team::intra(Channel { pml: self.pml, context, rank: offset + self.rank, peers }))
+        })
+    }
+
+    /// Where the local group and the peers start in [`everyone`](Self::everyone).
+    fn side_offsets(&self) -> (u32, u32) {
+        let leader = |side: &Group| self.pml.name_of(side.proc(0));
+        match self.remote_group() {
+            None => (0, 0),
+            Some(remote) if leader(&self.group) < leader(remote) => (0, self.size()),
+            Some(remote) => (remote.size(), 0),
+        }
+    }
+
+    fn everyone_size(&self) -> usize {
+        (self.size() + self.remote_group().map_or(0, Group::size)) as usize
+    }
+
+    /// Both sides of an intercommunicator.
+    fn joined(&self, local_first: bool) -> Group {
+        let (low, high) = if local_first { (&self.group, &self.peers) } else { (&self.peers, &self.group) };
+        Group::from_procs(low.iter().chain(high.iter()))
+    }
+
+    #[inline]
+    pub fn pml(&self) -> &'static Pml {
+        self.pml
+    }
+
+    #[inline]
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    /// The size of the local group.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.group.size()
+    }
+
+    #[inline]
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    /// The group that a source, destination or root is a rank of.
+    #[inline]
+    pub fn peers(&self) -> &Group {
+        &self.peers
+    }
+
+    #[inline]
+    pub fn remote_group(&self) -> Option<&Group> {
+        self.is_inter().then_some(&self.peers)
+    }
+
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.flags.contains(Flags::INTER)
+    }
+
+    pub fn is_intrinsic(&self) -> bool {
+        self.flags.contains(Flags::INTRINSIC)
+    }
+
+    /// Whether any member belongs to another job.
+    pub fn is_dynamic(&self) -> bool {
+        self.flags.contains(Flags::DYNAMIC)
+    }
+
+    pub fn session(&self) -> Option<&Rc<Session>> {
+        self.session.as_ref()
+    }
+
+    pub fn require_intra(&self) -> Result<()> {
+        ensure!(!self.is_inter(), Comm, "the communicator is an intercommunicator, which this call does not take");
+        Ok(())
+    }
+
+    /// The remote group.
+    pub fn require_inter(&self) -> Result<&Group> {
+        self.remote_group().ok_or_else(|| error!(Comm, "the communicator is not an intercommunicator"))
+    }
+
+    pub fn compare(&self, other: &Comm) -> Likeness {
+        if std::ptr::eq(self, other) {
+            Likeness::Identical
+        } else if self.is_inter() != other.is_inter() {
+            Likeness::Unequal
+        } else {
+            self.group.compare(&other.group).max(self.peers.compare(&other.peers)).max(Likeness::Congruent)
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Splitting by colour, and by where processes run.
+
+use super::contexts::Block;
+use super::hardware::Resource;
+use super::wire::{digest, pool};
+use super::{Comm, Pset};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::group::Group;
+use crate::object::Info;
+use crate::pml::Context;
+use smallvec::SmallVec;
+use std::rc::Rc;
+
+const NO_COLOUR: u32 = u32::MAX;
+const RESOURCE_KEY: &str = "mpi_hw_resource_type";
+
+/// What each process tells the others.
+#[derive(Clone, Copy)]
+struct Bid {
+    colour: u32,
+    key: i32,
+    /// The first id of a block. The first process of each colour has its block taken.
+    block: u64,
+}
+
+impl Bid {
+    const SIZE: usize = size_of::<u128>();
+
+    fn to_bytes(self) -> [u8; Bid::SIZE] {
+        (u128::from(self.block) << 64 | u128::from(self.key as u32) << 32 | u128::from(self.colour)).to_le_bytes()
+    }
+
+    fn from_bytes(bytes: &[u8; Bid::SIZE]) -> Bid {
+        let bits = u128::from_le_bytes(*bytes);
+        Bid { colour: bits as u32, key: (bits >> 32) as i32, block: (bits >> 64) as u64 }
+    }
+}
+
+/// What the processes of each part have in common.
+pub enum Locality {
+    SharedMemory,
+    Resource(Resource),
+    Pset(Pset),
+    /// The largest resource that not all processes share.
+    NextLevel,
+}
+
+impl Locality {
+    /// The hardware resource that the hints name, if it is a known one.
+    pub fn of_hardware(hints: &Info) -> Option<Locality> {
+        match hints.get(RESOURCE_KEY)? {
+            "mpi_shared_memory" => Some(Locality::SharedMemory),
+            name => Resource::named(name).map(Locality::Resource),
+        }
+    }
+
+    /// The process set or hardware resource that the hints name, if it is a known one.
+    pub fn of_resource(hints: &Info) -> Option<Locality> {
+        match hints.get("mpi_pset_name") {
+            Some(name) => Pset::named(name).ok().map(Locality::Pset),
+            None => Locality::of_hardware(hints),
+        }
+    }
+}
+
+impl Comm {
+    /// One exchange. On an intercommunicator, a colour that only one side has gives no communicator.
+    pub async fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
+        let mine = Bid { colour: colour.unwrap_or(NO_COLOUR), key, block: Block::reserve(self.pml).first().0 };
+        let all = Buffer::scratch(self.everyone_size() * Bid::SIZE)?;
+        self.everyone().begin().allgather(Buffer::from_slice(&mine.to_bytes()), all.clone()).await?;
+        let Some(colour) = colour else { return Ok(None) };
+        // SAFETY: the exchange has filled the buffer, which is this call's own.
+        let bids = unsafe { all.as_slice() }.as_chunks().0.iter().map(Bid::from_bytes);
+
+        let side = |offset: u32, group: &Group| {
+            let members = (0..group.size()).zip(bids.clone().skip(offset as usize));
+            let mut ranks = SmallVec::<[(i32, u32); 32]>::new();
+            ranks.extend(members.filter(|(_, bid)| bid.colour == colour).map(|(rank, bid)| (bid.key, rank)));
+            ranks.sort_unstable();
+            Group::from_procs(ranks.iter().map(|&(_, rank)| group.proc(rank)))
+        };
+        let (local_offset, remote_offset) = self.side_offsets();
+        let remote = self.remote_group().map(|remote| side(remote_offset, remote));
+        if remote.as_ref().is_some_and(Group::is_empty) {
+            return Ok(None);
+        }
+        let winner = bids.clone().find(|bid| bid.colour == colour).unwrap_or(mine);
+        let block = Block::starting_at(Context(winner.block));
+        Ok(Some(self.child(side(local_offset, &self.group), remote).activated(block)))
+    }
+
+    /// `MPI_Comm_split_type`. A process without a `locality`, or that has no single place in it, gets no communicator.
+    pub async fn split_by(&self, locality: Option<Locality>, key: i32) -> Result<Option<Rc<Comm>>> {
+        let mine = locality.as_ref().map_or(Vec::new(), |locality| self.places(locality));
+        let all = pool(&self.everyone().begin(), Ok(mine.clone())).await?;
+        let shares = |places: &Vec<Option<u64>>, level: usize| places.get(level) == mine.get(level);
+        let divides = |&level: &usize| all.iter().any(|places| !places.is_empty() && !shares(places, level));
+        let is_unguided = matches!(locality, Some(Locality::NextLevel));
+        let level = if is_unguided { (0..mine.len()).find(divides) } else { Some(0) };
+        let level = level.filter(|&level| mine.get(level).is_some_and(Option::is_some));
+        let colour = level.and_then(|level| all.iter().position(|places| shares(places, level)));
+
+        let part = self.split(colour.map(|colour| colour as u32), key).await?;
+        if let (Some(part), Some(level), true) = (&part, level, is_unguided) {
+            part.hints.borrow_mut().set(RESOURCE_KEY, &Resource::all()[level].1);
+        }
+        Ok(part)
+    }
+
+    /// The level at which an unguided split made this communicator, as a hint that would guide one to it.
+    pub fn level_hint(&self) -> Info {
+        self.hints.borrow().iter().filter(|&(key, _)| key == RESOURCE_KEY).collect()
+    }
+
+    /// For each level of the locality, a number that is the same for the processes in this one's place.
+    fn places(&self, locality: &Locality) -> Vec<Option<u64>> {
+        let me = self.pml.me();
+        let (name, host) = (self.pml.name_of(me), self.pml.host_of(me));
+        let within = |resource: Resource| resource.instance().map(|instance| digest((host, resource, instance)));
+        match *locality {
+            Locality::SharedMemory => vec![Some(digest((name.job, host)))],
+            Locality::Resource(resource) => vec![within(resource)],
+            Locality::Pset(pset) => {
+                let first = self.pml.name_of(pset.group(self.pml).proc(0));
+                vec![self.session.as_ref().map(|_| digest((pset, first)))]
+            }
+            Locality::NextLevel => Resource::all().into_iter().map(|(resource, _)| within(resource)).collect(),
+        }
+    }
+}

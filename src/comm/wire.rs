@@ -1,0 +1,42 @@
+//! Values on their way between processes, outside the fast paths.
+
+use crate::coll::Ticket;
+use crate::error;
+use crate::error::{Class, Error, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data can be written to memory")
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|cause| error!(Intern, "another process's message is malformed: {cause}"))
+}
+
+/// A hash that is the same in every process.
+pub fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+type Outcome<T> = std::result::Result<T, (u8, String)>;
+
+fn encode_outcome<T: Serialize>(result: Result<T>) -> Vec<u8> {
+    encode(&result.map_err(|error| (error.class() as u8, error.to_string())))
+}
+
+fn decode_outcome<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let revive = |(class, message): (u8, String)| Error::new(Class::ALL[usize::from(class)], format_args!("{message}"));
+    decode::<Outcome<T>>(bytes)?.map_err(revive)
+}
+
+/// Collective: everyone gets the value or the error of the root. The others need pass none.
+pub async fn share<T: Serialize + DeserializeOwned>(ticket: &Ticket, root: u32, mine: Option<Result<T>>) -> Result<T> {
+    decode_outcome(&ticket.bcast_vec(mine.map(encode_outcome).unwrap_or_default(), root).await?)
+}
+
+/// Collective: everyone gets all the values, or the error of the lowest rank that has one.
+pub async fn pool<T: Serialize + DeserializeOwned>(ticket: &Ticket, mine: Result<T>) -> Result<Vec<T>> {
+    ticket.allgather_vecs(&encode_outcome(mine)).await?.iter().map(|bytes| decode_outcome(bytes)).collect()
+}
