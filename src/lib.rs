@@ -12,6 +12,7 @@ pub mod group;
 pub mod object;
 pub mod op;
 pub mod pml;
+pub mod rma;
 pub mod settings;
 pub mod sys;
 pub mod wireup;

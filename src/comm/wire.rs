@@ -3,16 +3,21 @@
 use crate::coll::Ticket;
 use crate::error;
 use crate::error::{Class, Error, Result};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("plain data can be written to memory")
 }
 
-pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|cause| error!(Intern, "another process's message is malformed: {cause}"))
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    decode_prefix(bytes).map(|(value, _)| value)
+}
+
+/// The value, and the bytes that follow it.
+pub fn decode_prefix<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8])> {
+    postcard::take_from_bytes(bytes).map_err(|cause| error!(Intern, "another process's message is malformed: {cause}"))
 }
 
 /// A hash that is the same in every process.

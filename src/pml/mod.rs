@@ -220,7 +220,7 @@ impl Pml {
     }
 
     #[inline(always)]
-    fn or_die<T>(&self, result: Result<T>) -> T {
+    pub fn or_die<T>(&self, result: Result<T>) -> T {
         result.unwrap_or_else(|error| (self.die)(&error))
     }
 }

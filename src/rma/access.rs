@@ -1,0 +1,186 @@
+//! Put, get and the accumulate operations, at the origin.
+
+use super::place::{Action, Attached, Memory, Operation};
+use super::{Flavor, Path, Target, Window};
+use crate::datatype::{Buffer, Datatype, Family, Predefined};
+use crate::error::Result;
+use crate::op::{Builtin, Reducer};
+use crate::pml::{Request, Status, until};
+use crate::{bail, ensure, error};
+use std::rc::Rc;
+
+/// Items in a target's window.
+pub struct Location<'a> {
+    pub rank: u32,
+    pub disp: isize,
+    pub count: usize,
+    pub datatype: &'a Rc<Datatype>,
+}
+
+/// The origin's side of an accumulate operation, whose basic type matters.
+pub struct Data<'a> {
+    pub buffer: Buffer,
+    pub datatype: &'a Datatype,
+}
+
+impl Location<'_> {
+    #[inline]
+    fn len(&self) -> Result<usize> {
+        self.datatype.packed_size(self.count)
+    }
+
+    #[inline]
+    fn check_room_for(&self, data: &Buffer) -> Result<()> {
+        let (len, room) = (data.len(), self.len()?);
+        ensure!(len <= room, Truncate, "the origin has {len} bytes, but the target has room for {room}");
+        Ok(())
+    }
+
+    #[inline]
+    fn check_fits_into(&self, result: &Buffer) -> Result<()> {
+        let (len, room) = (self.len()?, result.len());
+        ensure!(len <= room, Truncate, "the target has {len} bytes, but the origin has room for {room}");
+        Ok(())
+    }
+
+    /// The basic type on which `op` is to work. Copying does not need one.
+    #[inline]
+    fn element_for(&self, op: Builtin, sides: [Option<&Data>; 2]) -> Result<Predefined> {
+        if op.is_one_sided_only() || self.datatype.size() == 0 {
+            return Ok(Predefined::Byte);
+        }
+        let Some(element) = self.datatype.element() else { bail!(Type, "target_datatype mixes basic types") };
+        for data in sides.into_iter().flatten().filter(|data| !data.buffer.is_empty()) {
+            let is_alike =
+                data.datatype.element().is_some_and(|own| own == element || own.format() == element.format());
+            ensure!(is_alike, Type, "the target's data is {}, but not all of the origin's is", element.name());
+        }
+        Reducer::builtin(op, element).and(Ok(element))
+    }
+}
+
+impl Window {
+    #[inline]
+    pub fn put(&self, data: Buffer, at: &Location) -> Result<()> {
+        at.check_room_for(&data)?;
+        self.start(Operation { action: Action::Put, operand: data, result: Buffer::empty() }, at)
+    }
+
+    #[inline]
+    pub fn get(&self, into: Buffer, at: &Location) -> Result<()> {
+        at.check_fits_into(&into)?;
+        self.start(Operation { action: Action::Get, operand: Buffer::empty(), result: into }, at)
+    }
+
+    /// `MPI_NO_OP` has no operand, and only the fetching forms have a result.
+    #[inline]
+    pub fn accumulate(&self, operand: Option<Data>, result: Option<Data>, at: &Location, op: Builtin) -> Result<()> {
+        let element = at.element_for(op, [operand.as_ref(), result.as_ref()])?;
+        let operand = operand.map_or(Buffer::empty(), |data| data.buffer);
+        at.check_room_for(&operand)?;
+        let result = match result {
+            Some(Data { buffer, .. }) => at.check_fits_into(&buffer).and(Ok(buffer))?,
+            None => Buffer::empty(),
+        };
+        let op = if operand.is_empty() { Builtin::NoOp } else { op };
+        self.start(Operation { action: Action::Accumulate(op, element), operand, result }, at)
+    }
+
+    /// Each buffer, like the location, is one item.
+    pub fn compare_and_swap(&self, new: Buffer, expected: Buffer, result: Buffer, at: &Location) -> Result<()> {
+        let family = at.datatype.element().filter(|element| element.size() == new.len()).map(Predefined::family);
+        let is_valid = matches!(family, Some(Family::Integer | Family::Logical | Family::Byte));
+        ensure!(is_valid, Type, "datatype is not a predefined integer, logical or byte type");
+        let len = new.len();
+        let mut both = [0; 2 * size_of::<u128>()];
+        new.read(0, &mut both[..len]);
+        expected.read(0, &mut both[len..2 * len]);
+        // SAFETY: an operand this short is copied or used up before `start` returns.
+        let operand = unsafe { Buffer::from_raw(both.as_mut_ptr(), 2 * len) };
+        self.start(Operation { action: Action::CompareAndSwap, operand, result }, at)
+    }
+
+    #[inline(always)]
+    fn start(&self, operation: Operation, at: &Location) -> Result<()> {
+        let target = self.target(at.rank)?;
+        self.enter_epoch(at.rank, target)?;
+        let len = if operation.result.is_empty() { operation.operand.len() } else { at.len()? };
+        if len == 0 {
+            return Ok(());
+        }
+        let offset = self.offset_of(at, target)?;
+        let direct = match &target.path {
+            Path::Direct(direct) => direct,
+            Path::Messages(courier) => {
+                courier.access(operation, runs(at.datatype, offset, len));
+                return Ok(());
+            }
+        };
+        match direct.memory {
+            Memory::Mapped(base) => {
+                // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
+                let place = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
+                operation.perform(&place, direct.control())
+            }
+            Memory::Attached { pid, base } => {
+                let place = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
+                operation.perform(&place, direct.control())
+            }
+        }
+    }
+
+    /// From the start of the target's window to the location's base address, if all its items lie within.
+    #[inline]
+    fn offset_of(&self, at: &Location, target: &Target) -> Result<usize> {
+        let (disp, rank, size) = (at.disp, at.rank, target.size);
+        if self.flavor == Flavor::Dynamic {
+            return self.check_attached(at).and(Ok(disp as usize));
+        }
+        ensure!(disp >= 0, Disp, "target_disp is {disp}; it must not be negative");
+        let within = || {
+            let (offset, span) = ((disp as usize).checked_mul(target.disp_unit)?, at.datatype.span(at.count)?);
+            offset.checked_add_signed(span.start)?;
+            (offset.checked_add_signed(span.end)? <= size).then_some(offset)
+        };
+        within().ok_or_else(|| {
+            let (len, unit) = (at.datatype.size() * at.count, target.disp_unit);
+            error!(
+                RmaRange,
+                "{len} bytes at target_disp {disp} (times {unit}) leave rank {rank}'s window of {size} bytes"
+            )
+        })
+    }
+
+    /// Other targets check for themselves.
+    #[inline(never)]
+    fn check_attached(&self, at: &Location) -> Result<()> {
+        if at.rank == self.comm.rank() {
+            for (start, len) in runs(at.datatype, at.disp as usize, at.len()?) {
+                let is_attached = self.exposed.admits(start..start.saturating_add(len));
+                ensure!(is_attached, RmaRange, "the {len} bytes at {start:#x} are not attached to the window");
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes when all operations on this target so far have completed here.
+    pub fn request(self: &Rc<Self>, rank: u32) -> Request {
+        let Path::Messages(courier) = &self.targets[rank as usize].path else {
+            self.stay_responsive();
+            return Request::finished(Ok(Status::EMPTY));
+        };
+        let (window, mark) = (self.clone(), courier.mark());
+        let has_passed = move || window.targets[rank as usize].courier().is_none_or(|courier| courier.has_passed(mark));
+        Request::spawn(self.comm.pml(), async {
+            until(has_passed).await;
+            Ok(Status::EMPTY)
+        })
+    }
+}
+
+/// The first `len` bytes of items whose base address is at `offset`.
+fn runs(datatype: &Datatype, offset: usize, len: usize) -> Vec<(usize, usize)> {
+    let mut runs = Vec::new();
+    datatype.for_each_run(0..len, |at, len| runs.push((offset.wrapping_add_signed(at), len)));
+    runs
+}

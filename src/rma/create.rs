@@ -1,0 +1,207 @@
+//! Making a window. The ranks of each host share one block: their locks, then any memory that the library allocates.
+
+use super::control::Control;
+use super::courier::Courier;
+use super::epochs::Epoch;
+use super::exposed::Exposed;
+use super::hints::NONCONTIGUOUS;
+use super::memory::{self, Block, HostAddress, PAGE};
+use super::place::Memory;
+use super::service::Service;
+use super::{Direct, Flavor, Path, Target, Window};
+use crate::btl::PeerMemory;
+use crate::coll::Ticket;
+use crate::comm::Comm;
+use crate::comm::wire::pool;
+use crate::ensure;
+use crate::error::Result;
+use crate::object::{Common, Info};
+use crate::sys::host_memory::HostMemory;
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+/// Where a window's memory comes from.
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// The program keeps it valid until the window is freed.
+    Given(*mut u8),
+    Allocated,
+    Shared,
+    Dynamic,
+}
+
+/// What each rank tells the others first.
+#[derive(Serialize, Deserialize)]
+struct Offer {
+    size: usize,
+    disp_unit: usize,
+    /// Of the memory that the library allocates. Segments that must be contiguous have 1.
+    alignment: usize,
+    address: usize,
+    host_address: Option<HostAddress>,
+}
+
+/// A rank of this host, and the offsets of its parts in the host's block.
+struct Seat {
+    rank: u32,
+    control: usize,
+    memory: usize,
+}
+
+struct Builder<'a> {
+    comm: &'a Comm,
+    flavor: Flavor,
+    offers: Vec<Offer>,
+    /// In the order of their ranks.
+    seats: Vec<Seat>,
+    block_len: usize,
+}
+
+impl Window {
+    /// Collective. If it fails anywhere, it fails everywhere.
+    pub async fn new(parent: &Comm, source: Source, size: usize, disp_unit: usize, hints: &Info) -> Result<Rc<Window>> {
+        parent.require_intra()?;
+        let comm = parent.dup().await?;
+        let ticket = comm.team().begin();
+        let (flavor, given) = match source {
+            Source::Given(base) => (Flavor::Created, base),
+            Source::Allocated => (Flavor::Allocated, std::ptr::null_mut()),
+            Source::Shared => (Flavor::Shared, std::ptr::null_mut()),
+            Source::Dynamic => (Flavor::Dynamic, std::ptr::null_mut()),
+        };
+        let is_contiguous = flavor == Flavor::Shared && hints.parsed(NONCONTIGUOUS) != Some(true);
+        let alignment = if is_contiguous { 1 } else { memory::alignment_in(hints).min(PAGE) };
+        let host_address = memory::host_address(given, size);
+        let offer = Offer { size, disp_unit, alignment, address: given.expose_provenance(), host_address };
+        let builder = Builder::new(&comm, flavor, pool(&ticket, Ok(offer)).await?)?;
+
+        let mut mappings = Vec::new();
+        let parts =
+            builder.host_block(&ticket).await?.and_then(|block| Ok((builder.targets(&block, &mut mappings)?, block)));
+        let uses_messages = |(targets, _): &(Vec<Target>, _)| targets.iter().any(|target| target.courier().is_some());
+        let needs_service =
+            pool(&ticket, parts.as_ref().map(uses_messages).map_err(Clone::clone)).await?.contains(&true);
+        let (targets, block) = parts?;
+
+        let Path::Direct(Direct { memory: Memory::Mapped(base), control }) = targets[comm.rank() as usize].path else {
+            unreachable!("a process can reach its own memory")
+        };
+        let neighbours = builder.seats.iter().map(|seat| comm.group().proc(seat.rank)).collect();
+        // SAFETY: `targets` took the control from this block.
+        let exposed = unsafe { Exposed::new((flavor != Flavor::Dynamic).then_some(base), control, neighbours, block) };
+        let exposed = Rc::new(exposed);
+        let window = Window {
+            common: Common::default(),
+            flavor,
+            service: needs_service.then(|| Service::start(comm.channel().clone(), exposed.clone())),
+            comm,
+            exposed,
+            targets,
+            epochs: Default::default(),
+            background: RefCell::default(),
+            hints: RefCell::new([(NONCONTIGUOUS, flavor == Flavor::Shared && !is_contiguous)].into_iter().collect()),
+            size: size as isize,
+            disp_unit: disp_unit as i32,
+            _mappings: mappings,
+        };
+        window.set_hints(hints)?;
+        Ok(Rc::new(window))
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn new(comm: &'a Comm, flavor: Flavor, offers: Vec<Offer>) -> Result<Builder<'a>> {
+        let pml = comm.pml();
+        let is_neighbour =
+            |proc| proc == pml.me() || pml.host_memory().is_some() && pml.host_of(proc) == pml.host_of(pml.me());
+        let ranks: Vec<u32> = (0..comm.size()).filter(|&rank| is_neighbour(comm.group().proc(rank))).collect();
+        let can_share = ranks.len() == offers.len();
+        ensure!(can_share || flavor != Flavor::Shared, RmaShared, "comm has processes that cannot share memory");
+
+        let is_allocated = matches!(flavor, Flavor::Allocated | Flavor::Shared);
+        let mut block_len = (ranks.len() * size_of::<Control>()).next_multiple_of(PAGE);
+        let mut seats = Vec::new();
+        for (index, rank) in ranks.into_iter().enumerate() {
+            let offer = &offers[rank as usize];
+            // A sum that overflows stays at the top, and is refused as too much memory.
+            let memory = block_len.checked_next_multiple_of(offer.alignment).unwrap_or(usize::MAX);
+            seats.push(Seat { rank, control: index * size_of::<Control>(), memory });
+            if is_allocated {
+                block_len = memory.saturating_add(offer.size);
+            }
+        }
+        Ok(Builder { comm, flavor, offers, seats, block_len })
+    }
+
+    fn host_memory(&self) -> &HostMemory {
+        self.comm.pml().host_memory().expect("neighbours have it")
+    }
+
+    /// Collective: the first rank of each host allocates. The inner error is one that only this rank knows of.
+    async fn host_block(&self, ticket: &Ticket) -> Result<Result<Block>> {
+        let leader = self.seats[0].rank;
+        let own = (leader == self.comm.rank()).then(|| self.allocate_block()).transpose();
+        let offset = |own: &Option<Block>| if let Some(Block::Host(region)) = own { region.offset() } else { 0 };
+        let offsets = pool(ticket, own.as_ref().map(offset).map_err(Clone::clone)).await?;
+        Ok(own?.map_or_else(|| self.host_memory().map(offsets[leader as usize], self.block_len).map(Block::Host), Ok))
+    }
+
+    fn allocate_block(&self) -> Result<Block> {
+        if self.seats.len() > 1 {
+            return self.host_memory().allocate(self.block_len).map(Block::Host);
+        }
+        let block = Block::private(self.block_len, PAGE)?;
+        // SAFETY: the block starts with room for a control, and is aligned for it.
+        unsafe { block.start().cast::<Control>().write(Control::default()) };
+        Ok(block)
+    }
+
+    fn targets(&self, block: &Block, mappings: &mut Vec<Block>) -> Result<Vec<Target>> {
+        let mut seats = self.seats.iter().peekable();
+        let target = |(rank, offer): (u32, &Offer)| {
+            let direct = match seats.next_if(|seat| seat.rank == rank) {
+                Some(seat) => self.reach(seat, block, mappings)?.map(|memory| {
+                    let control =
+                        NonNull::new(block.start().wrapping_add(seat.control).cast()).expect("it is in a block");
+                    Direct { memory, control }
+                }),
+                None => None,
+            };
+            let by_messages = || Path::Messages(Box::new(Courier::new(self.comm.channel().clone(), rank)));
+            let path = direct.map_or_else(by_messages, Path::Direct);
+            Ok(Target { size: offer.size, disp_unit: offer.disp_unit, path, epoch: Cell::new(Epoch::Closed) })
+        };
+        (0..).zip(&self.offers).map(target).collect()
+    }
+
+    /// How this process can get at a neighbour's memory without its help, if it can.
+    fn reach(&self, seat: &Seat, block: &Block, mappings: &mut Vec<Block>) -> Result<Option<Memory>> {
+        let (pml, offer) = (self.comm.pml(), &self.offers[seat.rank as usize]);
+        let proc = self.comm.group().proc(seat.rank);
+        let in_block = Memory::Mapped(block.start().wrapping_add(seat.memory));
+        Ok(match (self.flavor, offer.host_address) {
+            (Flavor::Shared, _) => Some(in_block),
+            (Flavor::Allocated, _) => (proc == pml.me() || pml.shares_memory_with(proc)).then_some(in_block),
+            _ if proc == pml.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(offer.address))),
+            // Only a dynamic window's owner knows what is attached to it.
+            (Flavor::Dynamic, _) => None,
+            _ if !pml.shares_memory_with(proc) => None,
+            _ if offer.size == 0 => Some(Memory::Mapped(std::ptr::null_mut())),
+            (_, Some(HostAddress { region, within })) => {
+                let mapping = self.host_memory().map(region, within + offer.size)?;
+                let base = mapping.start().wrapping_add(within);
+                mappings.push(Block::Host(mapping));
+                Some(Memory::Mapped(base))
+            }
+            (_, None) => match pml.memory_of(proc) {
+                Some(PeerMemory::Attached(pid)) => {
+                    Some(Memory::Attached { pid: Pid::from_raw(pid), base: offer.address })
+                }
+                _ => None,
+            },
+        })
+    }
+}

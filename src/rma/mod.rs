@@ -1,0 +1,145 @@
+//! One-sided communication.
+//!
+//! An origin reaches each target by one path, chosen when the window is made. It works on the target's memory
+//! itself where it can map that or attach to it (`place`). Otherwise its `courier` sends requests, and the target's
+//! `service` does the same work. Either way the locks are words in the memory of the target's host (`control`).
+
+mod access;
+mod control;
+mod courier;
+mod create;
+mod epochs;
+mod exposed;
+mod hints;
+pub mod memory;
+mod place;
+mod protocol;
+mod service;
+
+pub use access::{Data, Location};
+pub use control::LockKind;
+pub use create::Source;
+
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::object::{Common, Info};
+use crate::pml::BackgroundProgress;
+use crate::{ensure, error};
+use control::Control;
+use courier::Courier;
+use epochs::{Epoch, Epochs};
+use exposed::Exposed;
+use place::Memory;
+use service::Service;
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    Created,
+    Allocated,
+    Shared,
+    Dynamic,
+}
+
+pub struct Window {
+    pub common: Common,
+    flavor: Flavor,
+    /// A duplicate that carries nothing but this window's traffic.
+    comm: Rc<Comm>,
+    exposed: Rc<Exposed>,
+    targets: Vec<Target>,
+    epochs: Epochs,
+    /// Exists if any origin uses messages.
+    service: Option<Service>,
+    background: RefCell<Option<BackgroundProgress>>,
+    hints: RefCell<Info>,
+    /// This process's size and unit, where the program's pointers to those attributes lead.
+    pub size: isize,
+    pub disp_unit: i32,
+    /// The neighbours' memory that is mapped for this window alone.
+    _mappings: Vec<memory::Block>,
+}
+
+struct Target {
+    size: usize,
+    disp_unit: usize,
+    path: Path,
+    epoch: Cell<Epoch>,
+}
+
+enum Path {
+    Direct(Direct),
+    Messages(Box<Courier>),
+}
+
+/// Points into memory that the window keeps mapped.
+struct Direct {
+    memory: Memory,
+    control: NonNull<Control>,
+}
+
+impl Direct {
+    #[inline]
+    fn control(&self) -> &Control {
+        // SAFETY: the window, which holds this, also holds the block that the control is in.
+        unsafe { self.control.as_ref() }
+    }
+}
+
+/// A rank's memory, as this process can load and store it.
+pub struct Segment {
+    pub base: *mut u8,
+    pub size: usize,
+    pub disp_unit: usize,
+}
+
+impl Window {
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    #[inline]
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    pub fn base(&self) -> *mut u8 {
+        self.exposed.base()
+    }
+
+    #[inline]
+    fn target(&self, rank: u32) -> Result<&Target> {
+        let size = self.targets.len();
+        self.targets
+            .get(rank as usize)
+            .ok_or_else(|| error!(Rank, "rank is {}; the window has {size} ranks", rank as i32))
+    }
+
+    /// `MPI_Win_shared_query`. No rank means the first that has any memory. What cannot be mapped has size 0.
+    pub fn segment(&self, rank: Option<u32>) -> Result<Segment> {
+        ensure!(self.flavor != Flavor::Dynamic, RmaFlavor, "win is a dynamic window, which has no segments");
+        let segment = |target: &Target| match target.path {
+            Path::Direct(Direct { memory: Memory::Mapped(base), .. }) => {
+                Segment { base, size: target.size, disp_unit: target.disp_unit }
+            }
+            _ => Segment { base: std::ptr::null_mut(), size: 0, disp_unit: target.disp_unit },
+        };
+        let first_with_memory = || self.targets.iter().position(|target| segment(target).size > 0).unwrap_or(0) as u32;
+        Ok(segment(self.target(rank.unwrap_or_else(first_with_memory))?))
+    }
+
+    pub fn attach(&self, base: usize, size: usize) -> Result<()> {
+        self.exposed.attach(base, size)
+    }
+
+    pub fn detach(&self, base: usize) -> Result<()> {
+        self.exposed.detach(base)
+    }
+
+    /// Collective: when it is over, nobody touches the window's memory any more.
+    pub async fn close(&self) -> Result<()> {
+        self.comm.team().begin().barrier().await
+    }
+}

@@ -1,0 +1,187 @@
+//! Operations on window memory that this process can reach.
+
+use super::control::Control;
+use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::ensure;
+use crate::error::{Doing, Result};
+use crate::op::{Builtin, Reducer};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use std::io::{IoSlice, IoSliceMut};
+
+/// The kernel takes so many runs in a call, and moves less than 2 GiB.
+const RUNS_PER_CALL: usize = 1024;
+const LONGEST_RUN: usize = 1 << 20;
+
+/// Where a target's window starts.
+#[derive(Clone, Copy)]
+pub enum Memory {
+    Mapped(*mut u8),
+    Attached { pid: Pid, base: usize },
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Action {
+    Put,
+    Get,
+    /// Atomically: fetches the old value if there is a result, then combines the operand into it.
+    Accumulate(Builtin, Predefined),
+    /// The operand is the new value, followed by the one to compare with.
+    CompareAndSwap,
+}
+
+/// An action with its data. A buffer that the action does not use is empty.
+pub struct Operation {
+    pub action: Action,
+    pub operand: Buffer,
+    pub result: Buffer,
+}
+
+/// The bytes of a window that one operation works on.
+pub trait Place {
+    /// The bytes themselves, if they are one run in this process.
+    fn as_packed(&self) -> Option<&Buffer>;
+    fn size(&self) -> usize;
+    fn load(&self, into: &Buffer) -> Result<()>;
+    fn store(&self, from: &Buffer) -> Result<()>;
+}
+
+impl Operation {
+    #[inline(always)]
+    pub fn perform(&self, place: &impl Place, control: &Control) -> Result<()> {
+        match self.action {
+            Action::Put => place.store(&self.operand),
+            Action::Get => place.load(&self.result),
+            Action::Accumulate(op, element) => control.atomically(|| self.accumulate(place, op, element)),
+            Action::CompareAndSwap => control.atomically(|| self.compare_and_swap(place)),
+        }
+    }
+
+    #[inline]
+    fn accumulate(&self, place: &impl Place, op: Builtin, element: Predefined) -> Result<()> {
+        let Operation { operand, result, .. } = self;
+        if !result.is_empty() {
+            // Programs do pass one buffer as both, though the standard forbids it.
+            if result.overlaps(operand) {
+                let apart = Operation { action: self.action, operand: operand.to_scratch()?, result: result.clone() };
+                return apart.accumulate(place, op, element);
+            }
+            place.load(result)?;
+        }
+        match (op, place.as_packed()) {
+            (Builtin::NoOp, _) => Ok(()),
+            (Builtin::Replace, _) => place.store(operand),
+            (_, Some(value)) if operand.contiguous().is_some() && operand.len() == value.len() => {
+                Reducer::builtin(op, element).map(|reducer| reducer.apply(value, operand, value))
+            }
+            _ => {
+                let value = Buffer::scratch(operand.len())?;
+                place.load(&value)?;
+                Reducer::builtin(op, element)?.apply(&value, &packed(operand)?, &value);
+                place.store(&value)
+            }
+        }
+    }
+
+    fn compare_and_swap(&self, place: &impl Place) -> Result<()> {
+        let len = place.size();
+        let (mut found, mut expected) = ([0; size_of::<u128>()], [0; size_of::<u128>()]);
+        self.operand.read(len, &mut expected[..len]);
+        place.load(&self.result)?;
+        self.result.read(0, &mut found[..len]);
+        if found == expected { place.store(&self.operand.slice(0, len)) } else { Ok(()) }
+    }
+}
+
+fn packed(data: &Buffer) -> Result<Buffer> {
+    if data.contiguous().is_some() { Ok(data.clone()) } else { data.to_scratch() }
+}
+
+impl Place for Buffer {
+    #[inline]
+    fn as_packed(&self) -> Option<&Buffer> {
+        self.contiguous().and(Some(self))
+    }
+
+    fn size(&self) -> usize {
+        self.len()
+    }
+
+    #[inline]
+    fn load(&self, into: &Buffer) -> Result<()> {
+        into.copy_from(self);
+        Ok(())
+    }
+
+    #[inline]
+    fn store(&self, from: &Buffer) -> Result<()> {
+        self.copy_from(from);
+        Ok(())
+    }
+}
+
+/// Bytes in a neighbour's private memory, which the kernel copies.
+pub struct Attached<'a> {
+    pub pid: Pid,
+    pub address: usize,
+    pub datatype: &'a Datatype,
+    pub len: usize,
+}
+
+impl Attached<'_> {
+    /// Hands `copy` the first `len` bytes in batches: each part of `local` with the runs that it corresponds to.
+    fn in_batches(
+        &self,
+        local: *mut u8,
+        len: usize,
+        copy: impl Fn(*mut u8, usize, &[RemoteIoVec]) -> nix::Result<usize>,
+    ) -> Result<()> {
+        let mut runs = Vec::new();
+        self.datatype.for_each_run(0..len, |at, len| {
+            let start = self.address.wrapping_add_signed(at);
+            let piece = |done| RemoteIoVec { base: start + done, len: LONGEST_RUN.min(len - done) };
+            runs.extend((0..len).step_by(LONGEST_RUN).map(piece));
+        });
+        let mut done = 0;
+        for batch in runs.chunks(RUNS_PER_CALL) {
+            let len = batch.iter().map(|run| run.len).sum();
+            let copied = copy(local.wrapping_add(done), len, batch).doing("reaching the target's window")?;
+            ensure!(copied == len, RmaRange, "part of the target's window is not memory that it may use");
+            done += len;
+        }
+        Ok(())
+    }
+}
+
+impl Place for Attached<'_> {
+    fn as_packed(&self) -> Option<&Buffer> {
+        None
+    }
+
+    fn size(&self) -> usize {
+        self.len
+    }
+
+    fn load(&self, into: &Buffer) -> Result<()> {
+        let len = self.len.min(into.len());
+        let Some(start) = into.contiguous() else {
+            let stage = Buffer::scratch(len)?;
+            return self.load(&stage).map(|()| into.copy_from(&stage));
+        };
+        self.in_batches(start, len, |local, len, runs| {
+            // SAFETY: a part of `into`, which only the kernel touches through this slice.
+            let local = unsafe { std::slice::from_raw_parts_mut(local, len) };
+            process_vm_readv(self.pid, &mut [IoSliceMut::new(local)], runs)
+        })
+    }
+
+    fn store(&self, from: &Buffer) -> Result<()> {
+        let Some(start) = from.contiguous() else { return self.store(&from.to_scratch()?) };
+        self.in_batches(start, from.len(), |local, len, runs| {
+            // SAFETY: a part of `from`, which only the kernel touches through this slice.
+            let local = unsafe { std::slice::from_raw_parts(local, len) };
+            process_vm_writev(self.pid, &[IoSlice::new(local)], runs)
+        })
+    }
+}

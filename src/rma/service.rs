@@ -1,0 +1,135 @@
+//! The target's end of the message path.
+
+use super::exposed::Exposed;
+use super::place::{Action, Operation};
+use super::protocol::{ANSWER, Access, LONGEST_INLINE_OPERAND, OPERAND, ORDER, Order};
+use crate::comm::wire::decode_prefix;
+use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
+use crate::error::Result;
+use crate::pml::{ANY_SOURCE, Channel, Message, until};
+use std::cell::{Cell, RefCell};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::rc::Rc;
+
+/// Serves until it is dropped.
+pub struct Service(Rc<Desk>);
+
+struct Desk {
+    channel: Channel,
+    exposed: Rc<Exposed>,
+    /// The orders that wait behind the one in hand, for each origin that is being served. An origin that waits for
+    /// a lock, or is slow to send its data, holds up no other.
+    queues: RefCell<HashMap<u32, VecDeque<Message>>>,
+    /// Origins that will be told of a refused access at their next flush.
+    refused: RefCell<HashSet<u32>>,
+    is_closed: Cell<bool>,
+}
+
+impl Service {
+    pub fn start(channel: Channel, exposed: Rc<Exposed>) -> Service {
+        let pml = channel.pml;
+        let (queues, refused) = Default::default();
+        let desk = Rc::new(Desk { channel, exposed, queues, refused, is_closed: Cell::new(false) });
+        let service = Service(desk.clone());
+        pml.spawn(until(move || {
+            while let Some(order) = desk.channel.claim(ANY_SOURCE, ORDER) {
+                desk.accept(order);
+            }
+            desk.is_closed.get()
+        }));
+        service
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.0.is_closed.set(true);
+    }
+}
+
+impl Desk {
+    fn accept(self: &Rc<Self>, order: Message) {
+        let origin = order.status.source;
+        match self.queues.borrow_mut().entry(origin) {
+            Entry::Occupied(mut queue) => return queue.get_mut().push_back(order),
+            Entry::Vacant(place) => place.insert(VecDeque::new()),
+        };
+        let desk = self.clone();
+        self.channel.pml.spawn(async move {
+            let mut next = Some(order);
+            while let Some(order) = next {
+                // No call is there to return an error from, and the origin would wait forever.
+                let outcome = desk.carry_out(origin, order).await;
+                desk.channel.pml.or_die(outcome);
+                next = desk.queues.borrow_mut().get_mut(&origin).and_then(VecDeque::pop_front);
+            }
+            desk.queues.borrow_mut().remove(&origin);
+        });
+    }
+
+    async fn carry_out(&self, origin: u32, message: Message) -> Result<()> {
+        let bytes = Buffer::scratch(message.status.bytes)?;
+        message.irecv(bytes.clone()).await?;
+        // SAFETY: the message has filled the buffer, which nothing writes to again.
+        let (order, inline) = decode_prefix(unsafe { bytes.as_slice() })?;
+        match order {
+            Order::Lock(kind) => self.exposed.control().lock(kind).await,
+            Order::Access(access) => {
+                self.access(origin, access, bytes.slice(bytes.len() - inline.len(), inline.len())).await?;
+            }
+            Order::Flush(unlock) => {
+                if let Some(kind) = unlock {
+                    self.exposed.control().unlock(kind, self.channel.pml, &self.exposed.neighbours);
+                }
+                let verdict: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
+                drop(self.channel.isend(origin, ANSWER, Buffer::from_slice(verdict)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn access(&self, origin: u32, access: Access, inline: Buffer) -> Result<()> {
+        let Access { action, runs, operand_len, wants_result } = access;
+        let is_admitted = runs.iter().all(|&(at, len)| self.exposed.admits(at..at.saturating_add(len)));
+        let place = if is_admitted { self.place(&runs)? } else { Buffer::empty() };
+        let is_put = is_admitted && matches!(action, Action::Put);
+
+        let mut operand = inline;
+        if operand_len > LONGEST_INLINE_OPERAND {
+            operand = if is_put { place.clone() } else { Buffer::scratch(operand_len)? };
+            self.channel.irecv(origin, OPERAND, operand.clone()).await?;
+            if is_put {
+                return Ok(());
+            }
+        }
+        let result = if !is_admitted {
+            self.refused.borrow_mut().insert(origin);
+            Buffer::empty()
+        } else if matches!(action, Action::Get) {
+            place
+        } else {
+            let result = if wants_result { Buffer::scratch(place.len())? } else { Buffer::empty() };
+            let operation = Operation { action, operand, result };
+            operation.perform(&place, self.exposed.control())?;
+            operation.result
+        };
+        if wants_result {
+            self.channel.isend(origin, ANSWER, result).await?;
+        }
+        Ok(())
+    }
+
+    fn place(&self, runs: &[(usize, usize)]) -> Result<Buffer> {
+        let base = self.exposed.base();
+        if let &[(at, len)] = runs {
+            // SAFETY: the run has been checked against the window, whose memory the program keeps until it is freed.
+            return Ok(unsafe { Buffer::from_raw(base.wrapping_add(at), len) });
+        }
+        let (displacements, blocklengths) = runs.iter().map(|&(at, len)| (at as i64, len as i64)).unzip();
+        let recipe = Recipe::Indexed { blocklengths, displacements, unit: Unit::Bytes };
+        let datatype = Datatype::predefined(Predefined::Byte).derive(recipe)?;
+        // SAFETY: as above, for each run.
+        Ok(unsafe { Buffer::new(base, 1, &datatype) })
+    }
+}
