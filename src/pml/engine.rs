@@ -46,6 +46,7 @@ impl Engine {
             && sm.send(neighbour, &Frame::Eager { envelope, len: len as u32 }.encode(), Payload::InPlace { start, len })
         {
             peer.credit -= cost(len);
+            sm.prepare(neighbour, len);
             return true;
         }
         false

@@ -105,13 +105,19 @@ impl Outlet<'_> {
     /// Sends a frame's worth of `most` bytes and accounts for them; `None` if there is no room.
     fn send_bytes(&mut self, frame: Frame, send: OpId, offset: usize, most: usize) -> Result<Option<usize>> {
         let mut len = most.min(self.router.max_payload(self.route));
+        let message_len = self.ops[send].len;
         if let Route::Shared(_) = self.route {
-            len = len.min(tuning::shared_frame(self.ops[send].len));
+            len = len.min(tuning::shared_frame(message_len));
         }
         match self.send_part(frame, send, offset, len)? {
             Sent::NoRoom => return Ok(None),
             Sent::Held => self.peer.held.push((send, len)),
             Sent::Done => self.ops.settle(send, len),
+        }
+        if let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm)
+            && len == most
+        {
+            sm.prepare(to, message_len);
         }
         Ok(Some(len))
     }

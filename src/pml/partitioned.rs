@@ -129,12 +129,15 @@ impl Sender {
 #[derive(Clone)]
 pub struct PartitionedRecv(Rc<Receiver>);
 
+/// A receive, and where its bytes go.
+type Awaited = (Transfer, Buffer);
+
 struct Receiver {
     own: Partitioned,
-    awaited_plan: RefCell<Option<(Transfer, Buffer)>>,
+    awaited_plan: RefCell<Option<Awaited>>,
     plan: Cell<Option<Plan>>,
     /// The sender's partitions, once their receives are posted; `None` for those that are in place.
-    pieces: RefCell<Option<Vec<Option<(Transfer, Buffer)>>>>,
+    pieces: RefCell<Option<Vec<Option<Awaited>>>>,
 }
 
 impl PartitionedRecv {

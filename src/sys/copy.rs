@@ -4,6 +4,25 @@ use std::ptr::copy_nonoverlapping;
 
 /// The most that [`short`] copies.
 pub const SHORT: usize = 32;
+pub const LINE: usize = 64;
+
+/// Where a copy leaves its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stores {
+    Cached,
+    /// In memory, past the caches. They are in order with later stores, as cached ones are.
+    Streamed,
+}
+
+/// The C library's copy prefers string instructions, which are slow on lines that another core holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kernel {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
 
 /// Copies up to [`SHORT`] bytes with two overlapping moves and no call.
 ///
@@ -39,5 +58,117 @@ pub unsafe fn short(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller.
-    unsafe { if len <= SHORT { short(from, to, len) } else { copy_nonoverlapping(from, to, len) } }
+    unsafe { if len <= SHORT { short(from, to, len) } else { Kernel::best().copy(from, to, len, Stores::Cached) } }
+}
+
+/// # Safety
+/// As for [`copy_nonoverlapping`].
+#[inline]
+pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+    // SAFETY: passed on from the caller.
+    unsafe { Kernel::best().copy(from, to, len, stores) }
+}
+
+impl Kernel {
+    #[inline]
+    fn best() -> Kernel {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512vbmi2") {
+            // Processors with only the earlier parts of AVX-512 slow their clock for it.
+            return Kernel::Avx512;
+        } else if is_x86_feature_detected!("avx2") {
+            return Kernel::Avx2;
+        }
+        Kernel::Portable
+    }
+
+    /// # Safety
+    /// As for [`copy_nonoverlapping`], and the processor must have the kernel's instructions.
+    #[inline]
+    unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+        // SAFETY: passed on from the caller; the vector kernels get at least a line.
+        unsafe {
+            match self {
+                #[cfg(target_arch = "x86_64")]
+                Kernel::Avx512 if len >= LINE => x86::avx512(from, to, len, stores),
+                #[cfg(target_arch = "x86_64")]
+                Kernel::Avx2 if len >= LINE => x86::avx2(from, to, len, stores),
+                _ => copy_nonoverlapping(from, to, len),
+            }
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::Stores;
+    use std::arch::x86_64::*;
+
+    macro_rules! kernel {
+        ($name:ident, $feature:literal, $width:literal, $load:ident, $store:ident, $stream:ident) => {
+            /// Unaligned moves at both ends, and aligned stores between them.
+            #[target_feature(enable = $feature)]
+            pub unsafe fn $name(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+                let (first, last) = (to.align_offset($width), len - $width);
+                // SAFETY: the caller gives at least one vector, and no move starts past `last`.
+                unsafe {
+                    let load = |at: usize| $load(from.add(at).cast());
+                    if first != 0 {
+                        $store(to.cast(), load(0));
+                    }
+                    let mut at = first;
+                    while at <= last {
+                        match stores {
+                            Stores::Cached => $store(to.add(at).cast(), load(at)),
+                            Stores::Streamed => $stream(to.add(at).cast(), load(at)),
+                        }
+                        at += $width;
+                        // Keeps the compiler from turning the loop back into a call of the C library.
+                        std::arch::asm!("", options(nostack, preserves_flags));
+                    }
+                    if at != len {
+                        $store(to.add(last).cast(), load(last));
+                    }
+                    if stores == Stores::Streamed {
+                        _mm_sfence();
+                    }
+                }
+            }
+        };
+    }
+
+    kernel!(avx2, "avx2", 32, _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256);
+    kernel!(avx512, "avx512f", 64, _mm512_loadu_si512, _mm512_storeu_si512, _mm512_stream_si512);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn agrees_with_slices(lengths: impl Iterator<Item = usize>, copy: impl Fn(*const u8, *mut u8, usize)) {
+        let source: Vec<u8> = (0..600).map(|i| (i % 251) as u8 + 1).collect();
+        for (len, skew) in lengths.flat_map(|len| [0, 1, 16, 31, 32, 48, 63].map(|skew| (len, skew))) {
+            let (mut got, mut expected) = ([0; 600], [0; 600]);
+            copy(source[3..].as_ptr(), got[skew..].as_mut_ptr(), len);
+            expected[skew..][..len].copy_from_slice(&source[3..][..len]);
+            assert_eq!(got, expected, "{len} bytes at {skew}");
+        }
+    }
+
+    #[test]
+    fn short_copies_touch_their_bytes_and_no_others() {
+        // SAFETY: both arrays are longer than any copy.
+        agrees_with_slices(0..=SHORT, |from, to, len| unsafe { short(from, to, len) });
+    }
+
+    #[test]
+    fn every_kernel_of_this_processor_agrees() {
+        let mut kernels = vec![Kernel::Portable, Kernel::best()];
+        #[cfg(target_arch = "x86_64")]
+        kernels.extend(is_x86_feature_detected!("avx2").then_some(Kernel::Avx2));
+        for (kernel, stores) in kernels.into_iter().flat_map(|k| [(k, Stores::Cached), (k, Stores::Streamed)]) {
+            // SAFETY: both arrays are longer than any copy, and the processor has the kernel.
+            agrees_with_slices(0..400, |from, to, len| unsafe { kernel.copy(from, to, len, stores) });
+        }
+    }
 }

@@ -3,15 +3,18 @@
 //! A frame is a slot of one cache line: a stamp, the header and a short payload. The consumer polls that line and
 //! no other. A longer payload goes in the lane's ring of bytes, at a position that both sides work out alike.
 
+use super::distance::{self, Distance};
 use crate::btl::{Header, Payload};
-use crate::sys::copy;
+use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::Shared;
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const SLOTS: usize = 254;
-const LINE: u32 = 64;
+const LINE: u32 = copy::LINE as u32;
+/// The most of the ring that is made ready for the next message.
+const MOST_PREPARED: usize = 64 << 10;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -103,11 +106,18 @@ pub struct Producer {
     pub at: Position,
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
     consumed: Position,
+    distance: Distance,
 }
 
 impl Producer {
     pub fn new(track: Track, sender: u16) -> Producer {
-        Producer { track, sender, at: Position::default(), consumed: Position::default() }
+        Producer {
+            track,
+            sender,
+            at: Position::default(),
+            consumed: Position::default(),
+            distance: Distance::default(),
+        }
     }
 
     /// Acquire pairs with the Release in [`Consumer::take`]: what it has read may now be overwritten.
@@ -121,6 +131,14 @@ impl Producer {
             && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
     }
 
+    #[inline]
+    fn find_room(&mut self, end: u32) -> bool {
+        self.has_room(end) || {
+            self.refresh();
+            self.has_room(end)
+        }
+    }
+
     /// False if there is no room. The payload is at most half the ring.
     #[inline(always)]
     pub fn push(&mut self, header: &Header, payload: Payload<'_>) -> bool {
@@ -130,20 +148,47 @@ impl Producer {
             ..=copy::SHORT => (slot.payload.get().cast(), self.at.bytes),
             _ => self.track.place(self.at.bytes, len),
         };
-        if !self.has_room(end) {
-            self.refresh();
-            if !self.has_room(end) {
-                return false;
-            }
+        if !self.find_room(end) {
+            return false;
         }
         // SAFETY: there is room, so the consumer is done with this slot and these bytes of the ring.
         unsafe {
-            payload.write(to);
+            match payload {
+                Payload::InPlace { start, len } if len > copy::SHORT => {
+                    copy::long(start, to, len, self.distance.stores(len))
+                }
+                _ => payload.write(to),
+            }
             slot.header.get().write(*header);
         }
         self.at = self.at.next(end);
         slot.stamp.store(u64::from(self.at.frames) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
         true
+    }
+
+    /// Uses the time while a message of `len` bytes is on its way to get ready for another like it.
+    ///
+    /// The ring's next lines are still in the consumer's cache. Writing to them now takes them back, which halves the
+    /// latency of the next message.
+    pub fn prepare(&mut self, len: usize) {
+        if self.distance.is_trial_due(len)
+            && let Some(spare) = self.spare(distance::TRIAL)
+        {
+            // SAFETY: the consumer is done with these bytes, and they start a line.
+            unsafe { self.distance.try_both(spare) };
+        } else if self.distance.stores(len) == Stores::Cached
+            && len <= MOST_PREPARED.min(self.track.ring_len() as usize / 4)
+            && let Some(spare) = self.spare(len)
+        {
+            // SAFETY: the consumer is done with these bytes.
+            (0..len).step_by(copy::LINE).for_each(|at| unsafe { spare.add(at).write_volatile(0) });
+        }
+    }
+
+    /// The next `len` bytes of the ring, if they are free.
+    fn spare(&mut self, len: usize) -> Option<*mut u8> {
+        let (start, end) = self.track.place(self.at.bytes, len);
+        self.find_room(end).then_some(start)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A sender claims one of the receiver's lanes with its first frame and keeps it.
 
+mod distance;
 mod lane;
 mod layout;
 
@@ -10,8 +11,8 @@ use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
-use crate::sys::cross_memory;
 use crate::sys::host_memory::HostMemory;
+use crate::sys::{copy, cross_memory};
 use lane::{Consumer, Position, Producer};
 use layout::{Layout, Mailbox};
 use std::os::fd::OwnedFd;
@@ -93,6 +94,16 @@ impl Sm {
         };
         outbound.mailbox.bell.ring();
         sent
+    }
+
+    /// Says that the frames of a message of `len` bytes are sent, and that there is time to get ready for the next.
+    #[inline(always)]
+    pub fn prepare(&mut self, to: Neighbour, len: usize) {
+        if len > copy::SHORT
+            && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
+        {
+            outbound.producer.prepare(len);
+        }
     }
 
     /// Says whether anything arrived.
