@@ -13,6 +13,7 @@ pub mod object;
 pub mod op;
 pub mod pml;
 pub mod rma;
+pub mod runtime;
 pub mod settings;
 pub mod sys;
 pub mod wireup;

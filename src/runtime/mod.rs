@@ -1,0 +1,213 @@
+//! The process as a whole: starting the layers, the predefined communicators, and ending.
+
+use crate::btl::sm::Sm;
+use crate::btl::tcp::Tcp;
+use crate::comm::Comm;
+use crate::error::{Error, Result};
+use crate::group::{Proc, ProcName};
+use crate::pml::{Attachment, Pml, Setup};
+use crate::settings::{self, Btl};
+use crate::sys::lock::{self, Guarded};
+use crate::wireup::Job;
+use crate::{bail, ensure};
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::ThreadId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLevel {
+    Single,
+    Funneled,
+    Serialized,
+    Multiple,
+}
+
+/// What `MPI_Init` and all sessions share. It is made once and never torn down.
+pub struct Runtime {
+    pub pml: &'static Pml,
+    pub job: &'static Job,
+    /// The process's own buffer for buffered sends.
+    pub attachment: Attachment,
+    pid: u32,
+    world: Rc<Comm>,
+    only_self: Rc<Comm>,
+    /// Live sessions, and the world model between `MPI_Init` and `MPI_Finalize`.
+    users: Cell<usize>,
+    /// Whether any user has ever asked for threads.
+    is_threaded: Cell<bool>,
+}
+
+// SAFETY: only procedures reach it, and they run inside the lock.
+static RUNTIME: Guarded<OnceCell<Runtime>> = unsafe { Guarded::new(OnceCell::new()) };
+/// Any thread may ask about these at any time, so they are outside the lock.
+static INITIALIZED: OnceLock<(ThreadLevel, ThreadId)> = OnceLock::new();
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+
+#[inline]
+pub fn get() -> Option<&'static Runtime> {
+    RUNTIME.get()
+}
+
+/// The runtime, for a call that needs `MPI_Init` or a session before it.
+pub fn running() -> Result<&'static Runtime> {
+    match get() {
+        Some(runtime) if runtime.users.get() > 0 => Ok(runtime),
+        _ => Err(not_running()),
+    }
+}
+
+#[cold]
+fn not_running() -> Error {
+    let when = if is_finalized() { "after MPI_Finalize" } else { "before MPI_Init" };
+    crate::error!(Other, "called {when}")
+}
+
+/// Starts a session, which later calls [`Runtime::stop`].
+pub fn start(level: ThreadLevel) -> Result<&'static Runtime> {
+    let runtime = add_user(level)?;
+    // Sessions end without a barrier, so a peer may leave at any time. The launcher tells if one has died.
+    runtime.dismiss_job();
+    Ok(runtime)
+}
+
+fn add_user(level: ThreadLevel) -> Result<&'static Runtime> {
+    let runtime = match get() {
+        Some(runtime) if runtime.users.get() == 0 => runtime.job.resume().map(|()| runtime)?,
+        Some(runtime) => runtime,
+        None => Runtime::new().map(|runtime| RUNTIME.get_or_init(|| runtime))?,
+    };
+    runtime.users.set(runtime.users.get() + 1);
+    if level == ThreadLevel::Multiple {
+        runtime.is_threaded.set(true);
+        lock::set_enabled(true);
+    }
+    Ok(runtime)
+}
+
+/// Starts the world model.
+pub fn initialize(level: ThreadLevel) -> Result<&'static Runtime> {
+    ensure!(!is_finalized(), Other, "called after MPI_Finalize; only sessions can start again");
+    ensure!(!is_initialized(), Other, "MPI is initialized already");
+    let is_first = get().is_none();
+    let runtime = add_user(level)?;
+    INITIALIZED.get_or_init(|| (level, std::thread::current().id()));
+    if is_first && !runtime.is_threaded.get() {
+        lock::set_enabled(false);
+    }
+    Ok(runtime)
+}
+
+/// Ends the world model.
+pub fn finalize() -> Result<()> {
+    let (runtime, world) = (running()?, world()?);
+    // The callbacks of MPI_COMM_SELF are how libraries clean up, so all of MPI still works in them.
+    let deleted = runtime.only_self.common.delete_attributes().and_then(|()| world.common.delete_attributes());
+    runtime.pml.block_on(runtime.attachment.detach());
+    runtime.dismiss_job();
+    runtime.pml.block_on(world.team().begin().barrier())?;
+    FINALIZED.store(true, SeqCst);
+    runtime.stop().and(deleted)
+}
+
+pub fn is_initialized() -> bool {
+    INITIALIZED.get().is_some()
+}
+
+pub fn is_finalized() -> bool {
+    FINALIZED.load(SeqCst)
+}
+
+/// The level that `MPI_Init` gave, and the thread that called it.
+pub fn initialized_as() -> Result<(ThreadLevel, ThreadId)> {
+    INITIALIZED.get().copied().ok_or_else(not_running)
+}
+
+pub fn world() -> Result<Rc<Comm>> {
+    world_model().map(|runtime| runtime.world.clone())
+}
+
+pub fn only_self() -> Result<Rc<Comm>> {
+    world_model().map(|runtime| runtime.only_self.clone())
+}
+
+fn world_model() -> Result<&'static Runtime> {
+    match get() {
+        Some(runtime) if is_initialized() && !is_finalized() => Ok(runtime),
+        _ => bail!(Comm, "MPI_COMM_WORLD and MPI_COMM_SELF do not exist: {}", not_running()),
+    }
+}
+
+/// Ends the whole job, with one line on standard error.
+pub fn abort(code: i32, message: &str) -> ! {
+    // SAFETY: flushing all streams has no precondition. The program's last words are often still in one.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    if let Some(runtime) = get() {
+        runtime.job.abort(code, message)
+    }
+    eprintln!("{message}");
+    // SAFETY: it only ends the process. Exit handlers are skipped, as they may call MPI.
+    unsafe { libc::_exit(if code & 0xff == 0 { 1 } else { code }) }
+}
+
+/// Sessions may start again until the very end, so connections stay open until then. A forked child leaves them alone.
+extern "C" fn close_at_exit() {
+    if let Some(runtime) = get().filter(|runtime| runtime.pid == std::process::id() && runtime.users.get() == 0) {
+        let _inside = lock::enter();
+        runtime.pml.close();
+    }
+}
+
+fn lose_peer(error: &Error) -> ! {
+    let rank = get().map_or(0, |runtime| runtime.job.rank());
+    abort(1, &format!("starling: rank {rank}: {error}"))
+}
+
+impl Runtime {
+    fn new() -> Result<Runtime> {
+        settings::load()?;
+        let job: &Job = Box::leak(Box::new(Job::join()?));
+        let btl = settings::get().btl;
+        let hosts = job.hosts();
+        ensure!(btl != Some(Btl::Sm) || hosts == 1, Other, "STARLING_BTL is sm, but the job spans {hosts} hosts");
+        let prefer_network = btl == Some(Btl::Tcp);
+        let neighbours = job.neighbours().iter().copied().map(Proc).collect();
+        let pml = Pml::new(Setup {
+            me: ProcName { job: job.id(), rank: job.rank() },
+            job_size: job.size(),
+            host_of_rank: Box::new(|rank| job.host_of(rank)),
+            is_crowded: job.is_crowded(),
+            shared_memory: Some(Sm::attach(job.host_memory()?, neighbours, Proc(job.rank()), job.id())?),
+            network: Box::new(Tcp::new(job, job.size() > 1 && (prefer_network || hosts > 1))?),
+            prefer_network,
+            die: lose_peer,
+        });
+        // SAFETY: the handler is a plain function of this library, which is never unloaded.
+        unsafe { libc::atexit(close_at_exit) };
+        Ok(Runtime {
+            pid: std::process::id(),
+            pml,
+            job,
+            attachment: Attachment::default(),
+            world: Comm::world(pml),
+            only_self: Comm::only_self(pml),
+            users: Cell::new(0),
+            is_threaded: Cell::new(false),
+        })
+    }
+
+    /// Takes away a user. After the last the process may exit.
+    pub fn stop(&self) -> Result<()> {
+        self.users.set(self.users.get() - 1);
+        if self.users.get() > 0 {
+            return Ok(());
+        }
+        self.pml.drain();
+        self.job.finalize()
+    }
+
+    fn dismiss_job(&self) {
+        (0..self.job.size()).for_each(|rank| self.pml.dismiss(Proc(rank)));
+    }
+}
