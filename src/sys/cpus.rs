@@ -17,6 +17,11 @@ pub fn usable() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
+/// The same for all processes that compete for these CPUs, whatever containers they are in.
+pub fn kernel_id() -> std::io::Result<String> {
+    Ok(std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().into())
+}
+
 /// Binds the calling thread, and what it starts from now on.
 pub fn confine_to(cpus: &[usize]) -> nix::Result<()> {
     let mut mask = CpuSet::new();

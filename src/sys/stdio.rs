@@ -1,5 +1,7 @@
 //! The C library's buffered streams, which belong to the program.
 
+use std::io::Write;
+
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     fn __fbufsize(stream: *mut libc::FILE) -> usize;
@@ -20,4 +22,10 @@ pub fn write_by_lines() {
 pub fn flush() {
     // SAFETY: `stdout` is always a valid stream.
     unsafe { libc::fflush(stdout) };
+}
+
+/// Writes a line to the standard error in one piece, so that it does not mix with other ranks' lines.
+pub fn complain(line: &str) {
+    // There is nowhere left to report a failure to.
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -4,7 +4,7 @@ use super::launcher::{Launcher, Membership};
 use super::protocol::{Reply, Request, Ticket, Welcome};
 use super::{door, frame};
 use crate::error::{Class, Doing, Error, Result};
-use crate::sys::lifeline;
+use crate::sys::{lifeline, stdio};
 use crate::{bail, error};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -14,7 +14,7 @@ const TALKING: &str = "talking to mpiexec";
 
 pub struct Channel {
     socket: Mutex<UnixStream>,
-    _lifeline: Option<OwnedFd>,
+    _lifeline: OwnedFd,
 }
 
 impl Channel {
@@ -34,7 +34,7 @@ impl Channel {
             bail!(Intern, "mpiexec's welcome came without its descriptors");
         };
         lifeline::arm(lifeline.as_fd(), std::process::id() as _).doing("tying this rank's life to mpiexec's")?;
-        let channel = Channel { socket: Mutex::new(socket.into()), _lifeline: Some(lifeline) };
+        let channel = Channel { socket: Mutex::new(socket.into()), _lifeline: lifeline };
         channel.tell(&Request::Join)?;
         Ok(Some((channel, Membership { description, place, memory })))
     }
@@ -90,7 +90,7 @@ impl Launcher for Channel {
     /// `mpiexec` shows only the first message, where every rank may have the same complaint.
     fn abort(&self, code: i32, message: &str) {
         if self.tell(&Request::Abort { code, message: message.into() }).is_err() {
-            eprintln!("{message}");
+            stdio::complain(message);
         }
     }
 }

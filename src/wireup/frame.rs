@@ -40,12 +40,15 @@ pub fn take<T: DeserializeOwned>(received: &mut Vec<u8>) -> io::Result<Option<T>
 
 /// Sends a message and open descriptors. Unlike `write`, it never raises SIGPIPE.
 pub fn send(socket: &UnixStream, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let frame = encode(message);
+    send_bytes(socket, &encode(message), descriptors)
+}
+
+pub fn send_bytes(socket: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
     let descriptors: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
     let mut sent = 0;
-    while sent < frame.len() {
+    while sent < bytes.len() {
         let rights = (sent == 0 && !descriptors.is_empty()).then(|| ControlMessage::ScmRights(&descriptors));
-        let rest = [IoSlice::new(&frame[sent..])];
+        let rest = [IoSlice::new(&bytes[sent..])];
         match sendmsg::<()>(socket.as_raw_fd(), &rest, rights.as_slice(), MsgFlags::MSG_NOSIGNAL, None) {
             Err(nix::Error::EINTR) => {}
             outcome => sent += outcome?,

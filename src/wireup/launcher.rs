@@ -11,11 +11,20 @@ pub trait Launcher: Send + Sync {
 
     fn lookup(&self, rank: u32, key: &str) -> Result<Vec<u8>>;
 
-    /// Says whether it would be a failure for this process to exit now.
-    fn set_active(&self, active: bool) -> Result<()>;
-
     /// Shows the message and asks for the job to be ended.
     fn abort(&self, code: i32, message: &str);
+
+    /// Says whether it would be a failure for this process to exit now.
+    fn set_active(&self, active: bool) -> Result<()>;
+}
+
+/// All that another library's launcher tells a process about itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Identity {
+    pub rank: u32,
+    pub size: u32,
+    pub appnum: u32,
+    pub universe_size: u32,
 }
 
 /// What joining a job yields.

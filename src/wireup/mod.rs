@@ -2,6 +2,7 @@
 
 mod channel;
 pub mod door;
+pub mod foreign;
 pub mod frame;
 mod launcher;
 pub mod layout;
@@ -32,12 +33,17 @@ impl Job {
     /// Joins the job that the environment describes. A process does this once.
     pub fn join() -> Result<Job> {
         settings::load()?;
-        if let Some(ticket) = std::env::var_os(settings::TICKET_VARIABLE)
-            && let Some((channel, membership)) = Channel::join(Ticket::parse(&ticket.to_string_lossy())?)?
+        if !foreign::is_nearest()
+            && let Some(ticket) = std::env::var_os(settings::TICKET_VARIABLE)
         {
+            if let Some((channel, membership)) = Channel::join(Ticket::parse(&ticket.to_string_lossy())?)? {
+                stdio::write_by_lines();
+                let channel = Arc::new(channel);
+                return Ok(Job::new(membership, channel.clone(), Some(channel)));
+            }
+        } else if let Some((launcher, membership)) = foreign::join()? {
             stdio::write_by_lines();
-            let channel = Arc::new(channel);
-            return Ok(Job::new(membership, channel.clone(), Some(channel)));
+            return Ok(Job::new(membership, launcher, None));
         }
         Ok(Job::new(singleton::join()?, Arc::new(Singleton::default()), None))
     }
@@ -50,7 +56,7 @@ impl Job {
         // Our mpiexec has given these warnings already.
         if mpiexec.is_none() && place.rank == 0 {
             for warning in settings::misspellings(std::env::vars_os().map(|(name, _)| name)) {
-                eprintln!("Starling MPI: {warning}");
+                stdio::complain(&format!("Starling MPI: {warning}"));
             }
         }
         Job { neighbours: description.layout.neighbours_of(place.rank), description, place, memory, launcher, mpiexec }

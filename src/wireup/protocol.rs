@@ -103,9 +103,12 @@ pub enum Welcome {
     Taken,
 }
 
+/// What `/proc` calls a host's memory.
+pub const MEMORY_NAME: &str = "starling";
+
 /// An empty file for a host's ranks to map. It has no name, so nothing outlives them.
 pub fn new_host_memory() -> nix::Result<OwnedFd> {
-    memfd_create("starling", MFdFlags::MFD_CLOEXEC)
+    memfd_create(MEMORY_NAME, MFdFlags::MFD_CLOEXEC)
 }
 
 /// Some ranks that run the same command.

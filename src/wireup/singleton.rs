@@ -5,7 +5,7 @@ use super::layout::Layout;
 use super::protocol::{Description, Place, new_host_memory};
 use crate::error;
 use crate::error::{Doing, Result};
-use crate::sys::cpus;
+use crate::sys::{cpus, stdio};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -39,6 +39,6 @@ impl Launcher for Singleton {
     }
 
     fn abort(&self, _code: i32, message: &str) {
-        eprintln!("{message}");
+        stdio::complain(message);
     }
 }

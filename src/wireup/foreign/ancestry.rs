@@ -1,0 +1,31 @@
+//! A rank's child inherits the launcher's variables. It is told from a wrapped rank by who its ancestors are.
+
+use crate::wireup::protocol::MEMORY_NAME;
+use std::os::unix::ffi::OsStrExt;
+use std::{env, fs};
+
+/// Whether an ancestor has joined a job, and was started with the same values of these variables.
+pub fn is_child_of_rank(variables: &[&str]) -> bool {
+    let entries: Vec<Vec<u8>> = variables
+        .iter()
+        .filter_map(|name| Some([name.as_bytes(), b"=", env::var_os(name)?.as_bytes()].concat()))
+        .collect();
+    std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| parent_of(pid))
+        .any(|pid| has_environment(pid, &entries) && holds_host_memory(pid))
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+}
+
+fn has_environment(pid: u32, entries: &[Vec<u8>]) -> bool {
+    let theirs = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    entries.iter().all(|entry| theirs.split(|&byte| byte == 0).any(|other| other == entry))
+}
+
+fn holds_host_memory(pid: u32) -> bool {
+    let memory = format!("/memfd:{MEMORY_NAME} (deleted)");
+    let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|file| file.as_os_str() == &*memory))
+}
