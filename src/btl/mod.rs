@@ -103,9 +103,9 @@ pub trait Transport {
     /// Losing `proc` is an error until it is dismissed once more. Our own job's ranks start out depended on once.
     fn depend_on(&mut self, _proc: Proc) {}
 
-    /// Whether frames have been sent to `proc` or have come from it. An error if it is dismissed and out of reach.
-    fn is_linked(&self, _proc: Proc) -> Result<bool> {
-        Ok(false)
+    /// Fails if `proc` has been dismissed and is out of reach.
+    fn check_on(&self, _proc: Proc) -> Result<()> {
+        Ok(())
     }
 
     /// Tells linked jobs that this process is about to exit. True once those that it depends on have said so too.

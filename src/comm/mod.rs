@@ -12,6 +12,7 @@ mod memory_kinds;
 mod session;
 mod split;
 mod tagged;
+mod ties;
 pub mod topology;
 pub mod wire;
 mod with_topology;
@@ -31,8 +32,9 @@ use crate::object::{Common, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
 use crate::{ensure, error};
 use contexts::{Block, Spares};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+use ties::Ties;
 use with_topology::Placed;
 
 bitflags::bitflags! {
@@ -60,6 +62,7 @@ pub struct Comm {
     topology: Option<Rc<Placed>>,
     hints: RefCell<Info>,
     session: Option<Rc<Session>>,
+    ties: Cell<Option<Box<Ties>>>,
 }
 
 /// All that depends on the context ids.
@@ -94,7 +97,9 @@ impl Comm {
         flags.set(Flags::INTER, remote.is_some());
         let is_local = |group: &Group| group.lies_below(pml.job_size());
         flags.set(Flags::DYNAMIC, !is_local(&group) || !remote.iter().all(is_local));
+        let members = || group.iter().chain(remote.iter().flat_map(Group::iter));
         Comm {
+            ties: Cell::new(flags.contains(Flags::DYNAMIC).then(|| Ties::new(pml, members()))),
             common: Common::default(),
             attachment: Attachment::default(),
             flags,
@@ -245,6 +250,11 @@ impl Comm {
     /// Whether any member belongs to another job.
     pub fn is_dynamic(&self) -> bool {
         self.flags.contains(Flags::DYNAMIC)
+    }
+
+    /// From now on, its members of other jobs may leave.
+    pub fn untie(&self) {
+        self.ties.take();
     }
 
     pub fn session(&self) -> Option<&Rc<Session>> {

@@ -189,6 +189,27 @@ impl Pml {
         self.engine.borrow_mut().router.network.dismiss(proc);
     }
 
+    /// Losing `proc`, of another job, is an error until it has been dismissed as often.
+    pub fn depend_on(&self, proc: Proc) {
+        self.engine.borrow_mut().router.network.depend_on(proc);
+    }
+
+    /// Fails if `proc` has been dismissed and is out of reach.
+    pub fn check_on(&self, proc: Proc) -> Result<()> {
+        self.engine.borrow().router.network.check_on(proc)
+    }
+
+    /// Tells other jobs that this process is about to exit, and waits for those that it depends on to say so too.
+    pub fn take_leave(&self) {
+        self.wait_until(|| self.engine.borrow_mut().router.network.take_leave().then_some(()));
+    }
+
+    /// Whether no message of this context is on its way out or in.
+    pub fn is_quiet(&self, context: Context) -> bool {
+        let is_at_rest = |op: &op::Op| op.is_over() || matches!(op.stage, Stage::Posted(_));
+        self.engine.borrow().protocol.ops.iter().all(|op| op.envelope.context != context || is_at_rest(op))
+    }
+
     /// Waits until all that is under way will arrive even if this process exits.
     pub fn drain(&self) {
         self.wait_until(|| self.engine.borrow().protocol.ops.iter().all(|op| op.stage != Stage::Moving).then_some(()));

@@ -3,6 +3,7 @@
 use crate::btl::sm::Sm;
 use crate::btl::tcp::Tcp;
 use crate::comm::Comm;
+use crate::dynamic::Dynamic;
 use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
 use crate::pml::{Attachment, Pml, Setup};
@@ -28,6 +29,7 @@ pub enum ThreadLevel {
 pub struct Runtime {
     pub pml: &'static Pml,
     pub job: &'static Job,
+    pub dynamic: Dynamic,
     /// The process's own buffer for buffered sends.
     pub attachment: Attachment,
     pid: u32,
@@ -96,6 +98,7 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static Runtime> {
     if is_first && !runtime.is_threaded.get() {
         lock::set_enabled(false);
     }
+    runtime.pml.block_on(runtime.dynamic.meet_parent(&runtime.world))?;
     Ok(runtime)
 }
 
@@ -189,6 +192,7 @@ impl Runtime {
             pid: std::process::id(),
             pml,
             job,
+            dynamic: Dynamic::new(pml, job),
             attachment: Attachment::default(),
             world: Comm::world(pml),
             only_self: Comm::only_self(pml),
@@ -204,6 +208,7 @@ impl Runtime {
             return Ok(());
         }
         self.pml.drain();
+        self.pml.take_leave();
         self.job.finalize()
     }
 

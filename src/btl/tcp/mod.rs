@@ -274,11 +274,9 @@ impl Transport for Tcp {
         }
     }
 
-    fn is_linked(&self, proc: Proc) -> Result<bool> {
-        let Some((node, peer)) = self.node.as_ref().and_then(|node| Some((node, node.peers.get(proc)?))) else {
-            return Ok(false);
-        };
-        peer.loss(&node.me).filter(|_| peer.may_leave()).map_or(Ok(!peer.is_unlinked()), Err)
+    fn check_on(&self, proc: Proc) -> Result<()> {
+        let loss = |node: &Node| node.peers.get(proc).filter(|peer| peer.may_leave())?.loss(&node.me);
+        self.node.as_ref().and_then(loss).map_or(Ok(()), Err)
     }
 
     fn take_leave(&mut self) -> bool {

@@ -1,0 +1,66 @@
+//! A private conversation between two leaders, who share no communicator yet.
+
+use crate::comm::Comm;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::error::Result;
+use crate::group::{Group, Proc};
+use crate::pml::{Channel, Context, Pml};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
+
+/// The tag of what a side says. Both may be threads of one process.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Server,
+    Client,
+}
+
+pub struct Line {
+    channel: Channel,
+    side: Side,
+}
+
+impl Line {
+    pub fn new(pml: &'static Pml, context: Context, other: Proc, side: Side) -> Line {
+        Line { channel: Channel { pml, context, rank: 0, peers: Group::from_procs([other]) }, side }
+    }
+
+    pub fn say(&self, words: &[u8]) {
+        drop(self.channel.isend(0, self.side as i32, Buffer::from_slice(words)));
+    }
+
+    /// Gives up when the other side is gone, or when `keep_waiting` fails.
+    pub async fn hear(&self, mut keep_waiting: impl FnMut() -> Result<()>) -> Result<Vec<u8>> {
+        let Channel { pml, peers, .. } = &self.channel;
+        let is_there = || pml.check_on(peers.proc(0)).map_err(|loss| error!(Port, "the other job is gone: {loss}"));
+        let heard = self.channel.recv_vec(0, 1 - self.side as i32);
+        Ok(unless(heard, || is_there().and_then(|()| keep_waiting())).await??.0)
+    }
+}
+
+/// The future's value, or the first failure of `check` before that.
+pub async fn unless<T>(future: impl Future<Output = T>, mut check: impl FnMut() -> Result<()>) -> Result<T> {
+    let mut future = pin!(future);
+    poll_fn(|context| match future.as_mut().poll(context) {
+        Poll::Ready(value) => Poll::Ready(Ok(value)),
+        Poll::Pending => check().map_or_else(|failure| Poll::Ready(Err(failure)), |()| Poll::Pending),
+    })
+    .await
+}
+
+/// Collective: the intercommunicator with the group at the other end of the line that `root` opens.
+pub async fn meet(comm: &Comm, root: u32, mut open: impl AsyncFnMut() -> Result<Line>) -> Result<Rc<Comm>> {
+    let mut opened = None;
+    comm.meet(root, async |mine| {
+        let line = match &opened {
+            Some(line) => line,
+            None => opened.insert(open().await?),
+        };
+        line.say(&mine);
+        line.hear(|| Ok(())).await
+    })
+    .await
+}

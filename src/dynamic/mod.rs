@@ -1,0 +1,98 @@
+//! Dynamic processes: ports, spawning, joining and the name service.
+//!
+//! Every way of meeting ends in a call to a port. The two leaders get a [`Line`](line::Line), over which
+//! [`Comm::meet`] makes the intercommunicator.
+
+mod bulletin;
+mod helper;
+mod join;
+mod line;
+mod names;
+mod port;
+mod spawn;
+mod switchboard;
+
+pub use spawn::{Command, Spawned};
+
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::object::Info;
+use crate::pml::{Pml, until};
+use crate::wireup::Job;
+use crate::{ensure, error};
+use names::Names;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+use switchboard::Switchboard;
+
+pub struct Dynamic {
+    pml: &'static Pml,
+    job: &'static Job,
+    /// Made with the first port, since it costs every step of progress a little.
+    switchboard: OnceCell<Rc<Switchboard>>,
+    pub names: Names,
+    /// The intercommunicator to those who spawned this job, until the program frees it.
+    pub parent: RefCell<Option<Rc<Comm>>>,
+}
+
+impl Dynamic {
+    pub fn new(pml: &'static Pml, job: &'static Job) -> Dynamic {
+        Dynamic { pml, job, switchboard: OnceCell::new(), names: Names::new(job), parent: RefCell::default() }
+    }
+
+    fn switchboard(&self) -> &Switchboard {
+        self.switchboard.get_or_init(|| Switchboard::start(self.pml))
+    }
+
+    pub fn open_port(&self) -> Result<String> {
+        Ok(self.switchboard().open()?.to_string())
+    }
+
+    pub fn close_port(&self, name: &str) -> Result<()> {
+        self.switchboard().close(&name.parse()?)
+    }
+
+    /// Collective. Only the root is asked for the port's name and the hints.
+    pub async fn accept(&self, comm: &Comm, root: u32, port: impl Fn() -> Result<(String, Info)>) -> Result<Rc<Comm>> {
+        line::meet(comm, root, async || {
+            let (name, info) = port()?;
+            self.switchboard().accept(&name.parse()?, patience(&info, "no client connected")?).await
+        })
+        .await
+    }
+
+    /// Collective. Only the root is asked for the port's name and the hints.
+    pub async fn connect(&self, comm: &Comm, root: u32, port: impl Fn() -> Result<(String, Info)>) -> Result<Rc<Comm>> {
+        line::meet(comm, root, async || {
+            let (name, info) = port()?;
+            switchboard::connect(self.pml, &name.parse()?, patience(&info, "the server did not accept")?).await
+        })
+        .await
+    }
+}
+
+/// Collective: finishes the communicator's traffic, after which it no longer ties its jobs together.
+pub async fn disconnect(comm: &Comm) -> Result<()> {
+    ensure!(!comm.is_intrinsic(), Comm, "a predefined communicator cannot be disconnected");
+    let is_quiet = || comm.pml().is_quiet(comm.channel().context);
+    until(is_quiet).await;
+    comm.everyone().begin().barrier().await?;
+    until(is_quiet).await;
+    comm.untie();
+    Ok(())
+}
+
+/// A check that fails once the seconds of the hint `timeout` have passed.
+fn patience(info: &Info, complaint: &'static str) -> Result<impl FnMut() -> Result<()> + use<>> {
+    let parse = |text: &str| {
+        let limit = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        limit.ok_or_else(|| error!(InfoValue, "the hint timeout is {text:?}, but takes a number of seconds"))
+    };
+    let limit = info.get("timeout").map(parse).transpose()?.unwrap_or(Duration::MAX);
+    let start = Instant::now();
+    Ok(move || {
+        ensure!(start.elapsed() <= limit, Port, "{complaint} within the timeout of {limit:?}");
+        Ok(())
+    })
+}

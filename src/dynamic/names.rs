@@ -1,0 +1,44 @@
+//! The name service. A name is known to all jobs of one `mpiexec`, and to the user's other jobs on this machine.
+
+use super::bulletin;
+use crate::error::Result;
+use crate::wireup::Job;
+use crate::{ensure, error};
+
+pub struct Names {
+    job: &'static Job,
+}
+
+impl Names {
+    pub fn new(job: &'static Job) -> Names {
+        Names { job }
+    }
+
+    /// Unrelated jobs of `mpiexec` may use the same name. Each finds its own, and outsiders find the first.
+    pub fn publish(&self, service: &str, port: &str) -> Result<()> {
+        if self.job.has_mpiexec() {
+            self.job.publish_name(service, port)?;
+        }
+        let is_posted = bulletin::post(service, port)?;
+        ensure!(is_posted || self.job.has_mpiexec(), Service, "service_name {service:?} is already published");
+        Ok(())
+    }
+
+    pub fn unpublish(&self, service: &str, port: &str) -> Result<()> {
+        if self.job.has_mpiexec() {
+            self.job.unpublish_name(service, port)?;
+        }
+        let was_posted = bulletin::take_down(service, port);
+        ensure!(
+            was_posted || self.job.has_mpiexec(),
+            Service,
+            "service_name {service:?} is not published with this port"
+        );
+        Ok(())
+    }
+
+    pub fn lookup(&self, service: &str) -> Result<String> {
+        let found = self.job.lookup_name(service).ok().or_else(|| bulletin::read(service));
+        found.ok_or_else(|| error!(Name, "service_name {service:?} is not published"))
+    }
+}

@@ -1,0 +1,98 @@
+//! Spawning: the root opens a port and asks a launcher for a job, which calls that port as it initializes.
+
+use super::{Dynamic, helper, line};
+use crate::comm::Comm;
+use crate::comm::wire::share;
+use crate::error::{Doing, Result};
+use crate::object::Info;
+use crate::sys::lock;
+use crate::wireup::protocol::App;
+use crate::{ensure, error};
+use std::env;
+use std::ffi::OsString;
+use std::rc::Rc;
+
+/// However these reached the parent, its children need them to load the same library.
+const LOADER_VARIABLES: [&str; 2] = ["LD_PRELOAD", "LD_LIBRARY_PATH"];
+
+/// One row of the arguments of `MPI_Comm_spawn_multiple`.
+pub struct Command {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    pub processes: u32,
+    pub info: Info,
+}
+
+pub struct Spawned {
+    /// How many processes the root asked for. They all start, or none does.
+    pub asked_for: usize,
+    pub children: Result<Rc<Comm>>,
+}
+
+impl Command {
+    fn into_app(self) -> Result<App> {
+        let Command { program, arguments, processes, info } = self;
+        let here = env::current_dir().doing("finding the working directory")?;
+        let inherited = LOADER_VARIABLES.into_iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
+        let assignments = info.get("env").unwrap_or_default().lines().filter(|line| !line.trim().is_empty());
+        let given = assignments.map(|line| match line.split_once('=') {
+            Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.into())),
+            _ => Err(error!(InfoValue, "the hint env has the line {line:?}, but takes lines of NAME=VALUE")),
+        });
+        Ok(App {
+            program,
+            arguments,
+            ranks: Some(processes),
+            directory: Some(info.get("wdir").map_or(here.clone(), |directory| here.join(directory))),
+            path: info.get("path").map(OsString::from),
+            environment: inherited.map(Ok).chain(given).collect::<Result<_>>()?,
+            hosts: info.get("host").map(str::to_owned),
+        })
+    }
+}
+
+impl Dynamic {
+    /// Collective. Only the root is asked for the commands.
+    pub async fn spawn(
+        &self,
+        comm: &Comm,
+        root: u32,
+        commands: impl FnOnce() -> Result<Vec<Command>>,
+    ) -> Result<Spawned> {
+        comm.require_intra()?;
+        let commands = (comm.rank() == root).then(commands);
+        let total = |commands: &Vec<Command>| commands.iter().map(|command| command.processes as usize).sum();
+        let mine = commands.as_ref().map(|commands| commands.as_ref().map(total).map_err(Clone::clone));
+        let asked_for = share(&comm.team().begin(), root, mine).await?;
+        ensure!(asked_for > 0, Arg, "maxprocs is 0, so there is nothing to start");
+        let mut commands = commands.transpose()?.unwrap_or_default();
+        let children = line::meet(comm, root, async || {
+            let apps = commands.drain(..).map(Command::into_app).collect::<Result<_>>()?;
+            let port = self.switchboard().open()?;
+            let line = match self.launch(apps, port.to_string().as_bytes()) {
+                Ok(()) => self.switchboard().accept(&port, || Ok(())).await,
+                Err(failure) => Err(failure),
+            };
+            self.switchboard().close(&port).and(line)
+        });
+        Ok(Spawned { asked_for, children: children.await })
+    }
+
+    /// Returns once every new process has begun to initialize.
+    fn launch(&self, apps: Vec<App>, port: &[u8]) -> Result<()> {
+        let job = self.job;
+        let launched =
+            lock::released(|| if job.has_mpiexec() { job.spawn(apps, port) } else { helper::spawn(apps, port) });
+        launched.map_err(|cause| error!(Spawn, "{cause}"))
+    }
+
+    /// Collective over the world of a job: calls those who spawned it, if anyone did.
+    pub async fn meet_parent(&self, world: &Comm) -> Result<()> {
+        let Some(port) = self.job.parent() else { return Ok(()) };
+        let parent =
+            self.connect(world, 0, || Ok((String::from_utf8_lossy(port).into_owned(), Info::default()))).await?;
+        parent.common.set_name("MPI_COMM_PARENT");
+        self.parent.replace(Some(parent));
+        Ok(())
+    }
+}
