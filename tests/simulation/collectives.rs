@@ -1,0 +1,175 @@
+//! Collectives that overlap, in bad weather, with ranks placed anyhow.
+
+use crate::for_seeds;
+use crate::world::{Plan, World};
+use fastrand::Rng;
+use starling::coll::{Blocks, Root, Team, Ticket};
+use starling::datatype::{Buffer, Predefined};
+use starling::op::{Builtin, Reducer};
+use starling::settings::Module;
+use std::ops::Range;
+
+pub const MODULES: [Module; 6] =
+    [Module::Direct, Module::DirectBulk, Module::Star, Module::Tree, Module::TreeBulk, Module::Hosts];
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Barrier,
+    Bcast,
+    Gather,
+    Scatter,
+    Allgather,
+    Alltoall,
+    Reduce,
+    Allreduce,
+    ReduceScatter,
+    Scan,
+}
+
+impl Kind {
+    const ALL: [Kind; 10] = {
+        use Kind::*;
+        [Barrier, Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter, Scan]
+    };
+}
+
+/// A collective on blocks of `count` doubles.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub kind: Kind,
+    pub size: u32,
+    pub root: u32,
+    pub count: usize,
+}
+
+/// Sums of these round differently in different orders.
+fn term(rank: u32, index: usize) -> f64 {
+    let bits = (u64::from(rank) << 32 | (index as u64 + 1)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (bits ^ bits >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) as i64 as f64 / f64::from(3 << (bits >> 60))
+}
+
+fn bytes(values: impl Iterator<Item = f64>) -> Vec<u8> {
+    values.flat_map(f64::to_ne_bytes).collect()
+}
+
+impl Call {
+    /// The sum over one of `parts` equal parts of the ranks, without those from `limit` on.
+    fn sum(self, index: usize, limit: u32, part: u32, parts: u32) -> f64 {
+        let start = |part: u32, parts: u32| (part * self.size).div_ceil(parts);
+        if start(part + 1, parts) - start(part, parts) == 1 {
+            return term(start(part, parts), index);
+        }
+        let half = |which| self.sum(index, limit, 2 * part + which, 2 * parts);
+        if start(2 * part + 1, 2 * parts) < limit { half(0) + half(1) } else { half(0) }
+    }
+
+    /// Runs it on one rank, and returns what that rank received.
+    pub async fn run(self, ticket: Ticket, rank: u32) -> Buffer {
+        let (len, root) = (8 * self.count, Root::Rank(self.root));
+        let (sent, received) = match self.kind {
+            Kind::Gather if rank == self.root => (1, self.size),
+            Kind::Allgather => (1, self.size),
+            Kind::Scatter if rank == self.root => (self.size, 1),
+            Kind::ReduceScatter => (self.size, 1),
+            Kind::Alltoall => (self.size, self.size),
+            _ => (1, 1),
+        };
+        let mine = Buffer::from_slice(&bytes((0..sent as usize * self.count).map(|index| term(rank, index))));
+        let out =
+            if let Kind::Bcast = self.kind { mine.clone() } else { Buffer::scratch(received as usize * len).unwrap() };
+        let [mine_of, out_of] = [&mine, &out].map(|whole| move |rank: u32| whole.slice(rank as usize * len, len));
+        let (sum, lengths) =
+            (&Reducer::builtin(Builtin::Sum, Predefined::Double).unwrap(), (0..self.size).map(|_| len));
+        let (send, recv) = (Some(mine.clone()), out.clone());
+        let outcome = match self.kind {
+            Kind::Barrier => ticket.barrier().await,
+            Kind::Bcast => ticket.bcast(recv, root).await,
+            Kind::Gather => ticket.gatherv(send, Blocks::equal(&out_of), root).await,
+            Kind::Scatter => ticket.scatterv(Blocks::equal(&mine_of), Some(recv), root).await,
+            Kind::Allgather => ticket.allgatherv(send, Blocks::equal(&out_of)).await,
+            Kind::Alltoall => ticket.alltoallv(Some(Blocks::equal(&mine_of)), Blocks::equal(&out_of)).await,
+            Kind::Reduce => ticket.reduce(send, recv, sum, root).await,
+            Kind::Allreduce => ticket.allreduce(send, recv, sum).await,
+            Kind::ReduceScatter => ticket.reduce_scatter(mine.clone(), recv, lengths, sum).await,
+            Kind::Scan => ticket.scan(send, recv, sum).await,
+        };
+        outcome.unwrap();
+        out
+    }
+
+    pub fn check(self, rank: u32, received: &Buffer) {
+        let block = |which: u32| which as usize * self.count..(which as usize + 1) * self.count;
+        let blocks = |ranks: Range<u32>, which| bytes(ranks.flat_map(|from| block(which).map(move |i| term(from, i))));
+        let sums = |limit, which| bytes(block(which).map(|index| self.sum(index, limit, 0, 1)));
+        let expected = match self.kind {
+            Kind::Barrier => return,
+            Kind::Gather | Kind::Reduce if rank != self.root => return,
+            Kind::Bcast => blocks(self.root..self.root + 1, 0),
+            Kind::Scatter => blocks(self.root..self.root + 1, rank),
+            Kind::Gather | Kind::Allgather => blocks(0..self.size, 0),
+            Kind::Alltoall => blocks(0..self.size, rank),
+            Kind::Reduce | Kind::Allreduce => sums(self.size, 0),
+            Kind::ReduceScatter => sums(self.size, rank),
+            Kind::Scan => sums(rank + 1, 0),
+        };
+        assert!(received.to_vec() == expected, "rank {rank} got the wrong result of {self:?}");
+    }
+}
+
+fn random_teams(seed: u64) -> (World, Vec<Team>, Rng) {
+    let mut rng = Rng::with_seed(seed);
+    let size = if rng.u8(..8) == 0 { rng.u32(18..=40) } else { rng.u32(1..=17) };
+    let world = World::new(Plan::random(&mut rng, size), rng.fork());
+    let module = MODULES.get(seed as usize % (MODULES.len() + 1));
+    let team =
+        |rank| module.into_iter().fold(Team::intra(world.channel(rank, 0)), |team, &module| team.forcing(module));
+    let teams = (0..size).map(team).collect();
+    (world, teams, rng)
+}
+
+fn all_at_once(seed: u64) {
+    let (world, teams, mut rng) = random_teams(seed);
+    let size = teams.len() as u32;
+    let most = if size <= 5 { 1000 } else { 12 };
+    let mut calls = Kind::ALL.map(|kind| Call { kind, size, root: rng.u32(..size), count: rng.usize(..most) });
+    rng.shuffle(&mut calls);
+    world.run(|rank| {
+        let pml = world.ranks[rank as usize];
+        let tasks = calls.map(|call| (call, pml.spawn(call.run(teams[rank as usize].begin(), rank))));
+        async move {
+            for (call, task) in tasks {
+                call.check(rank, &task.await);
+            }
+        }
+    });
+    world.assert_clean();
+}
+
+#[test]
+fn give_the_same_bits_however_they_run() {
+    for_seeds(0..42, all_at_once);
+}
+
+#[test]
+#[ignore = "long"]
+fn give_the_same_bits_for_many_seeds() {
+    for_seeds(42..420, all_at_once);
+}
+
+#[test]
+fn a_barrier_waits_for_its_last_rank() {
+    for_seeds(0..42, |seed| {
+        let (world, teams, mut rng) = random_teams(seed);
+        let enter = |rank: usize| {
+            let ticket = teams[rank].begin();
+            world.ranks[rank].spawn(async move { ticket.barrier().await.unwrap() })
+        };
+        let last = rng.usize(..teams.len());
+        let mut tasks: Vec<_> = (0..teams.len()).filter(|&rank| rank != last).map(enter).collect();
+        while !world.tick() {}
+        assert!(!tasks.iter().any(|task| task.is_complete()));
+        tasks.push(enter(last));
+        world.assert_clean();
+        assert!(tasks.iter().all(|task| task.is_complete()));
+    });
+}

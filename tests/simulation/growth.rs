@@ -1,0 +1,147 @@
+//! How rounds, messages and memory grow with the number of ranks.
+
+use crate::collectives::{Call, Kind};
+use crate::heap;
+use crate::network::Traffic;
+use crate::world::{Plan, World};
+use fastrand::Rng;
+use starling::coll::Team;
+use starling::comm::Comm;
+
+/// What the busiest rank has spent.
+#[derive(Debug)]
+struct Cost {
+    rounds: usize,
+    frames: usize,
+    bytes: usize,
+}
+
+fn cost_of<T: 'static, F: Future<Output = T> + 'static>(world: &World, program: impl Fn(u32) -> F) -> (Vec<T>, Cost) {
+    world.network.borrow_mut().sent.fill(Traffic::default());
+    let (results, rounds) = world.run(program);
+    let most = |measure: fn(&Traffic) -> usize| world.network.borrow().sent.iter().map(measure).max().unwrap();
+    (results, Cost { rounds: rounds as usize, frames: most(|sent| sent.frames), bytes: most(|sent| sent.bytes) })
+}
+
+fn collective_cost(world: &World, teams: &[Team], kind: Kind, count: usize) -> Cost {
+    let size = teams.len() as u32;
+    let call = Call { kind, size, root: size / 3, count };
+    let (results, cost) = cost_of(world, |rank| call.run(teams[rank as usize].begin(), rank));
+    [0, call.root, size - 1].into_iter().for_each(|rank| call.check(rank, &results[rank as usize]));
+    cost
+}
+
+fn start(plan: Plan) -> (World, Vec<Team>) {
+    let world = World::new(plan, Rng::with_seed(0));
+    let teams = (0..world.ranks.len() as u32).map(|rank| Team::intra(world.channel(rank, 0))).collect();
+    (world, teams)
+}
+
+/// A logarithmic number of rounds, messages and peers, and memory that is linear in the ranks with a small factor.
+fn grows_as_designed(size: u32, per_host: u32, kinds: &[Kind]) {
+    let log = size.next_power_of_two().ilog2() as usize;
+    let usage = heap::measure(|| {
+        let (world, teams) = start(Plan::calm(size, per_host));
+        for &kind in kinds {
+            let cost = collective_cost(&world, &teams, kind, 1);
+            // Going through the hosts' leaders takes a way up inside the host as well as a way down.
+            let rounds = log + per_host.next_power_of_two().ilog2() as usize + 2;
+            assert!(cost.rounds <= rounds && cost.frames <= 2 * log, "{kind:?} on {size} ranks: {cost:?}");
+        }
+        let peers = world.ranks.iter().map(|pml| pml.levels().peers).max().unwrap();
+        assert!(peers <= 6 * log, "a rank of {size} has {peers} peers");
+    });
+    assert_linear(usage, size);
+}
+
+fn assert_linear(usage: heap::Usage, size: u32) {
+    let per_rank = usage.peak as usize / size as usize;
+    assert!(per_rank <= (32 << 10) + 96 * size as usize, "a rank of {size} takes {per_rank} bytes");
+}
+
+/// A split is one allgather, and a duplicate needs no message.
+fn communicators_grow_as_designed(size: u32, per_host: u32) {
+    let usage = heap::measure(|| {
+        let world = World::new(Plan::calm(size, per_host), Rng::with_seed(0));
+        let (parts, cost) = cost_of(&world, |rank| {
+            let everybody = Comm::world(world.ranks[rank as usize]);
+            async move { everybody.split(Some(rank % 2), -(rank as i32)).await.unwrap().unwrap() }
+        });
+        let log = size.next_power_of_two().ilog2() as usize;
+        assert!(cost.rounds <= 2 * log && cost.frames <= 2 * log, "split of {size} ranks: {cost:?}");
+
+        let (copies, cost) = cost_of(&world, |rank| {
+            let part = parts[rank as usize].clone();
+            async move { part.dup().await.unwrap() }
+        });
+        assert_eq!(cost.frames, 0);
+        for (rank, copy) in (0..).zip(&copies) {
+            assert_eq!((copy.rank(), copy.size()), ((size - 1 - rank) / 2, (size + 1 - rank % 2) / 2));
+        }
+        world.run(|rank| {
+            let ticket = copies[rank as usize].team().begin();
+            async move { assert_eq!(ticket.bcast_vec(vec![rank as u8], 0).await.unwrap()[0] % 2, rank as u8 % 2) }
+        });
+        world.assert_clean();
+    });
+    assert_linear(usage, size);
+}
+
+const LIGHT: [Kind; 7] =
+    [Kind::Barrier, Kind::Bcast, Kind::Gather, Kind::Scatter, Kind::Reduce, Kind::Allreduce, Kind::Scan];
+/// Every rank handles a block for every other.
+const HEAVY: [Kind; 3] = [Kind::Allgather, Kind::Alltoall, Kind::ReduceScatter];
+
+#[test]
+fn up_to_129_ranks() {
+    for (size, per_host) in [(17, 1), (64, 8), (100, 12), (129, 129)] {
+        grows_as_designed(size, per_host, &[&LIGHT[..], &HEAVY].concat());
+        communicators_grow_as_designed(size, per_host);
+    }
+}
+
+#[test]
+#[ignore = "long"]
+fn up_to_4096_ranks() {
+    grows_as_designed(600, 1, &HEAVY);
+    grows_as_designed(1025, 24, &LIGHT);
+    grows_as_designed(4096, 64, &LIGHT);
+}
+
+#[test]
+#[ignore = "long"]
+fn communicators_of_4096_ranks() {
+    communicators_grow_as_designed(4096, 64);
+}
+
+#[test]
+fn a_long_vector_is_sent_about_twice_however_many_ranks_there_are() {
+    let count = 32 << 10;
+    for (size, kind) in [(12, Kind::Bcast), (33, Kind::Bcast), (16, Kind::Allreduce), (16, Kind::Reduce)] {
+        let (world, teams) = start(Plan::calm(size, 1));
+        let cost = collective_cost(&world, &teams, kind, count);
+        assert!(cost.bytes <= 2 * 8 * count, "{kind:?} on {size} ranks: {cost:?}");
+    }
+}
+
+#[test]
+fn only_leaders_talk_across_hosts() {
+    for kind in [Kind::Barrier, Kind::Bcast, Kind::Allgather, Kind::Allreduce] {
+        // Shared memory carries what stays on a host, so the network counts only what leaves one.
+        let (world, teams) = start(Plan { shares_memory: true, ..Plan::calm(12, 3) });
+        let cost = collective_cost(&world, &teams, kind, 1);
+        let network = world.network.borrow();
+        let talkers = (0..12).filter(|&rank| network.sent[rank].frames > 0);
+        assert!(talkers.clone().count() > 0 && talkers.clone().all(|rank| rank % 3 == 0), "{kind:?}");
+        assert!(cost.frames <= 3, "{kind:?}: {cost:?}");
+    }
+}
+
+#[test]
+fn a_crowded_host_takes_two_rounds_at_most() {
+    let (world, teams) = start(Plan { is_crowded: true, ..Plan::calm(16, 16) });
+    for kind in LIGHT.into_iter().chain(HEAVY) {
+        let cost = collective_cost(&world, &teams, kind, 1);
+        assert!(cost.rounds <= 2, "{kind:?}: {cost:?}");
+    }
+}

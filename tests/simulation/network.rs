@@ -1,0 +1,208 @@
+//! A transport that takes every liberty that [`Transport`] allows, as a seed decides.
+
+use fastrand::Rng;
+use starling::btl::{Header, Inbox, Payload, Sent, Transport, Urgency};
+use starling::error::Result;
+use starling::group::{Proc, ProcName};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::BorrowedFd;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Weather {
+    /// A frame takes from one tick to this many, so pairs overtake each other.
+    pub delay: u64,
+    /// The frames that a pair may have on their way.
+    pub capacity: usize,
+    pub max_payload: usize,
+    /// The chance that a frame is held, a payload lands late, or a rank misses its turn.
+    pub mishap: f64,
+}
+
+impl Weather {
+    /// Every frame takes one tick, so ticks count rounds.
+    pub const CALM: Weather = Weather { delay: 1, capacity: usize::MAX, max_payload: 1 << 30, mishap: 0.0 };
+
+    pub fn random(rng: &mut Rng) -> Weather {
+        Weather {
+            delay: 1 << rng.u32(0..5),
+            capacity: 1 << rng.u32(0..6),
+            max_payload: 1024 << rng.u32(0..8),
+            mishap: 0.6 * rng.f64(),
+        }
+    }
+}
+
+/// What one rank has sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub frames: usize,
+    pub bytes: usize,
+}
+
+pub struct Network {
+    pub weather: Weather,
+    pub rng: Rng,
+    pub now: u64,
+    pub sent: Vec<Traffic>,
+    /// By receiver, then by sender.
+    wires: Vec<BTreeMap<Proc, VecDeque<Flying>>>,
+    unarrived: usize,
+}
+
+struct Flying {
+    header: Header,
+    payload: Vec<u8>,
+    due: u64,
+    /// Where the receiver has asked for the payload, which has yet to be written.
+    landing: Option<*mut u8>,
+}
+
+/// A held payload is read only when its frame leaves, so a send that completes early is found out.
+enum Held {
+    InPlace(*const u8, usize),
+    Copied(Vec<u8>),
+}
+
+impl Held {
+    fn new(payload: Payload<'_>) -> Held {
+        match payload {
+            Payload::InPlace { start, len } => Held::InPlace(start, len),
+            Payload::Filled { .. } => Held::Copied(bytes_of(payload)),
+        }
+    }
+
+    fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Held::InPlace(start, len) => bytes_of(Payload::InPlace { start, len }),
+            Held::Copied(bytes) => bytes,
+        }
+    }
+}
+
+fn bytes_of(payload: Payload<'_>) -> Vec<u8> {
+    let mut bytes = vec![0; payload.size()];
+    // SAFETY: there is room, and the layer above keeps a payload readable until its frame has left.
+    unsafe { payload.write(bytes.as_mut_ptr()) };
+    bytes
+}
+
+impl Network {
+    pub fn new(ranks: usize, weather: Weather, rng: Rng) -> Network {
+        let wires = std::iter::repeat_with(BTreeMap::new).take(ranks).collect();
+        Network { weather, rng, now: 0, sent: vec![Traffic::default(); ranks], wires, unarrived: 0 }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.unarrived == 0
+    }
+
+    pub fn has_mishap(&mut self) -> bool {
+        self.rng.f64() < self.weather.mishap
+    }
+
+    fn launch(&mut self, from: Proc, to: Proc, header: Header, payload: Held) {
+        let (payload, due) = (payload.into_bytes(), self.now + self.rng.u64(1..=self.weather.delay));
+        self.sent[from.index()].frames += 1;
+        self.sent[from.index()].bytes += payload.len();
+        self.wires[to.index()].entry(from).or_default().push_back(Flying { header, payload, due, landing: None });
+    }
+
+    /// Hands in the frames of one pair that are due. Says whether there were any.
+    fn arrive(&mut self, from: Proc, wire: &mut VecDeque<Flying>, inbox: &mut dyn Inbox) -> bool {
+        let mut moved = false;
+        while let Some(frame) = wire.front_mut().filter(|frame| frame.due <= self.now) {
+            moved = true;
+            if let Some(place) = frame.landing {
+                // SAFETY: the inbox gave this place for this payload.
+                unsafe { place.copy_from_nonoverlapping(frame.payload.as_ptr(), frame.payload.len()) };
+                inbox.landed(from, &frame.header, frame.payload.len());
+            } else {
+                if !frame.payload.is_empty() && self.has_mishap() {
+                    frame.landing = inbox.landing(from, &frame.header, frame.payload.len());
+                    frame.due = self.now + 1;
+                    continue;
+                }
+                inbox.deliver(from, &frame.header, &frame.payload);
+            }
+            wire.pop_front();
+            self.unarrived -= 1;
+        }
+        moved
+    }
+}
+
+/// One rank's end of the network.
+pub struct Port {
+    me: Proc,
+    network: Rc<RefCell<Network>>,
+    held: BTreeMap<Proc, VecDeque<(Header, Held)>>,
+}
+
+impl Port {
+    pub fn new(me: Proc, network: Rc<RefCell<Network>>) -> Port {
+        Port { me, network, held: BTreeMap::new() }
+    }
+}
+
+impl Transport for Port {
+    fn max_payload(&self, _: Proc) -> usize {
+        self.network.borrow().weather.max_payload
+    }
+
+    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, _: Urgency) -> Result<Sent> {
+        assert!(payload.size() <= self.max_payload(to));
+        let network = &mut *self.network.borrow_mut();
+        let held = self.held.get(&to).map_or(0, VecDeque::len);
+        if held + network.wires[to.index()].get(&self.me).map_or(0, VecDeque::len) >= network.weather.capacity {
+            return Ok(Sent::NoRoom);
+        }
+        network.unarrived += 1;
+        if held > 0 || network.has_mishap() {
+            self.held.entry(to).or_default().push_back((*header, Held::new(payload)));
+            return Ok(Sent::Held);
+        }
+        network.launch(self.me, to, *header, Held::new(payload));
+        Ok(Sent::Done)
+    }
+
+    fn poll(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+        let network = &mut *self.network.borrow_mut();
+        let mut moved = false;
+        self.held.retain(|&to, frames| {
+            while let Some((header, payload)) = frames.pop_front_if(|_| !network.has_mishap()) {
+                network.launch(self.me, to, header, payload);
+                moved = true;
+            }
+            !frames.is_empty()
+        });
+        let mut wires = std::mem::take(&mut network.wires[self.me.index()]);
+        wires.retain(|&from, wire| {
+            moved |= network.arrive(from, wire, inbox);
+            !wire.is_empty()
+        });
+        network.wires[self.me.index()] = wires;
+        Ok(moved)
+    }
+
+    fn is_flushed(&self, to: Proc) -> bool {
+        !self.held.contains_key(&to)
+    }
+
+    /// Nobody sleeps on it: the simulation does all the polling.
+    fn readiness(&self) -> Option<BorrowedFd<'_>> {
+        // SAFETY: standard input stays open.
+        Some(unsafe { BorrowedFd::borrow_raw(0) })
+    }
+
+    fn card(&mut self, _: Proc) -> Result<Vec<u8>> {
+        unreachable!("there is one job")
+    }
+
+    fn introduce(&mut self, _: Proc, _: ProcName, _: &[u8]) -> Result<()> {
+        unreachable!("there is one job")
+    }
+
+    fn dismiss(&mut self, _: Proc) {}
+}

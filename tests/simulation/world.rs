@@ -1,0 +1,117 @@
+//! A job's ranks, and the scheduler that gives them turns.
+
+use crate::network::{Network, Port, Weather};
+use fastrand::Rng;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use starling::btl::sm::Sm;
+use starling::group::{Group, Proc, ProcName};
+use starling::pml::{Channel, Pml, Setup, Task, poll_once};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::rc::Rc;
+
+pub struct Plan {
+    pub host_of_rank: Rc<[u32]>,
+    /// More than the ranks that exist gives each pair the small credit of a large job.
+    pub job_size: u32,
+    /// The ranks of a host use the real shared-memory transport, and not the simulated one.
+    pub shares_memory: bool,
+    pub is_crowded: bool,
+    pub weather: Weather,
+}
+
+impl Plan {
+    pub fn calm(ranks: u32, per_host: u32) -> Plan {
+        let host_of_rank = (0..ranks).map(|rank| rank / per_host).collect();
+        Plan { host_of_rank, job_size: ranks, shares_memory: false, is_crowded: false, weather: Weather::CALM }
+    }
+
+    pub fn random(rng: &mut Rng, ranks: u32) -> Plan {
+        let mut plan = Plan::calm(ranks, rng.u32(1..=ranks));
+        if rng.bool() {
+            rng.shuffle(Rc::get_mut(&mut plan.host_of_rank).unwrap());
+        }
+        // Shared memory is never unmapped, so only small jobs get it.
+        let shares_memory = ranks <= 9 && rng.u32(0..4) == 0;
+        Plan { shares_memory, is_crowded: rng.bool(), weather: Weather::random(rng), ..plan }
+    }
+}
+
+pub struct World {
+    pub ranks: Vec<&'static Pml>,
+    pub network: Rc<RefCell<Network>>,
+}
+
+impl World {
+    pub fn new(plan: Plan, rng: Rng) -> World {
+        starling::sys::lock::set_enabled(false);
+        let procs = (0..plan.host_of_rank.len() as u32).map(Proc);
+        let network = Rc::new(RefCell::new(Network::new(procs.len(), plan.weather, rng)));
+        let mut memories = HashMap::new();
+        let start = |me: Proc| {
+            let (hosts, host) = (plan.host_of_rank.clone(), plan.host_of_rank[me.index()]);
+            let shared_memory = plan.shares_memory.then(|| {
+                let file = memories.entry(host).or_insert_with(|| memfd_create("host", MFdFlags::MFD_CLOEXEC).unwrap());
+                let neighbours = procs.clone().filter(|proc| hosts[proc.index()] == host).collect();
+                Sm::attach(file.try_clone().unwrap(), neighbours, me, 1).unwrap()
+            });
+            Pml::new(Setup {
+                me: ProcName { job: 1 << 40, rank: me.0 },
+                job_size: plan.job_size,
+                host_of_rank: Box::new(move |rank| hosts[rank as usize]),
+                is_crowded: plan.is_crowded,
+                shared_memory,
+                network: Box::new(Port::new(me, network.clone())),
+                prefer_network: false,
+                die: |error| panic!("{error}"),
+            })
+        };
+        World { ranks: procs.clone().map(start).collect(), network }
+    }
+
+    /// A rank's end of a context that spans all ranks.
+    pub fn channel(&self, rank: u32, context: u64) -> Channel {
+        let pml = self.ranks[rank as usize];
+        let peers = Group::range(Proc(0), self.ranks.len() as u32);
+        Channel { pml, context: pml.first_context().nth(context), rank, peers }
+    }
+
+    /// Gives each rank a step of progress, unless it misses its turn. Says whether all is quiet.
+    pub fn tick(&self) -> bool {
+        self.network.borrow_mut().now += 1;
+        let mut busy = false;
+        for pml in &self.ranks {
+            let misses = self.network.borrow_mut().has_mishap();
+            busy |= !misses && pml.progress();
+        }
+        // Only a turn for everybody shows that nobody has anything left to do.
+        !busy
+            && self.network.borrow().is_idle()
+            && !self.ranks.iter().any(|pml| pml.progress())
+            && self.network.borrow().is_idle()
+    }
+
+    /// Runs a program on every rank, to its end. Returns the results and the ticks that it took.
+    pub fn run<T: 'static, F: Future<Output = T> + 'static>(&self, program: impl Fn(u32) -> F) -> (Vec<T>, u64) {
+        let start = self.network.borrow().now;
+        let tasks: Vec<Task<T>> = (0..).zip(&self.ranks).map(|(rank, pml)| pml.spawn(program(rank))).collect();
+        let mut quiet_ticks = 0;
+        while let Some(waiting) = tasks.iter().position(|task| !task.is_complete()) {
+            // A task may need a few polls to get from one message to the next.
+            quiet_ticks = if self.tick() { quiet_ticks + 1 } else { 0 };
+            assert!(quiet_ticks < 10, "deadlock: rank {waiting} still waits, and nothing is on its way");
+        }
+        let results = tasks.into_iter().map(|mut task| poll_once(Pin::new(&mut task)).unwrap()).collect();
+        (results, self.network.borrow().now - start)
+    }
+
+    /// Every message has been received and every receive is over.
+    pub fn assert_clean(&self) {
+        while !self.tick() {}
+        for pml in &self.ranks {
+            let levels = pml.levels();
+            assert!(levels.posted_receives + levels.unexpected_messages == 0, "{levels:?}");
+        }
+    }
+}
