@@ -10,6 +10,7 @@ pub mod datatype;
 pub mod dynamic;
 pub mod error;
 pub mod group;
+pub mod io;
 pub mod object;
 pub mod op;
 pub mod pml;

@@ -99,6 +99,45 @@ impl Buffer {
         self.datatype.is_none().then_some(self.address)
     }
 
+    /// Of a buffer that is known to be contiguous.
+    #[inline]
+    pub fn address(&self) -> *mut u8 {
+        self.contiguous().expect("the buffer is contiguous")
+    }
+
+    /// A contiguous buffer's memory.
+    ///
+    /// # Safety
+    /// Nothing else may touch it while the slice lives, and only bytes that were written may be read.
+    #[expect(clippy::mut_from_ref, reason = "a buffer is a view, like a raw pointer")]
+    pub unsafe fn as_bytes(&self) -> &mut [u8] {
+        // SAFETY: the caller's promise. An empty buffer may have a null address.
+        if self.is_empty() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.address(), self.len) } }
+    }
+
+    /// Sets every byte of a contiguous buffer.
+    pub fn fill(&self, byte: u8) {
+        // SAFETY: whoever made the buffer vouches for its memory.
+        unsafe { self.address().write_bytes(byte, self.len) }
+    }
+
+    /// Any range as a contiguous buffer: the same memory if it can be, else a copy.
+    pub fn packed_part(&self, range: Range<usize>) -> Result<Buffer> {
+        if self.datatype.is_none() {
+            return Ok(self.slice(range.start, range.len()));
+        }
+        let copy = Buffer::scratch(range.len())?;
+        // SAFETY: the copy is new, and of this length.
+        unsafe { self.pack(range.start, copy.address, copy.len) };
+        Ok(copy)
+    }
+
+    /// Stores a contiguous buffer, which lies elsewhere, at `offset`.
+    pub fn store_part(&self, offset: usize, part: &Buffer) {
+        // SAFETY: whoever made the part vouches for its memory.
+        unsafe { self.unpack_raw(offset, part.address(), part.len) }
+    }
+
     /// A part that shares this buffer's owner. Unless the buffer is contiguous, `offset` must lie between two items.
     #[inline]
     pub fn slice(&self, offset: usize, len: usize) -> Buffer {

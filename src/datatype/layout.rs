@@ -96,6 +96,29 @@ impl Layout {
         }
     }
 
+    /// How many runs the walk visits.
+    pub fn runs(&self) -> usize {
+        match self {
+            Layout::Run(len) => usize::from(*len > 0),
+            Layout::Repeat(repeat) => repeat.count * repeat.each.runs(),
+            Layout::List(parts) => parts.iter().map(|part| part.layout.runs()).sum(),
+        }
+    }
+
+    /// The displacement past the last byte, if every byte lies above the one before it.
+    pub fn ascends_to(&self) -> Option<isize> {
+        match self {
+            Layout::Run(len) => Some(*len as isize),
+            Layout::Repeat(repeat) => {
+                let end = repeat.each.ascends_to().filter(|&end| end <= repeat.stride)?;
+                Some((repeat.count as isize - 1) * repeat.stride + end)
+            }
+            Layout::List(parts) => parts
+                .iter()
+                .try_fold(0, |end, part| Some(part.at + part.layout.ascends_to().filter(|_| end <= part.at)?)),
+        }
+    }
+
     fn is_same(&self, other: &Layout) -> bool {
         match (self, other) {
             (Layout::Run(a), Layout::Run(b)) => a == b,

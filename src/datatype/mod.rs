@@ -12,12 +12,12 @@ mod layout;
 mod object;
 mod predefined;
 mod recipe;
+mod replay;
 mod scratch;
 mod signature;
 #[cfg(test)]
 mod tests;
 mod typemap;
-mod wire;
 
 pub use array::{Darray, Distribution, Order, Subarray};
 pub use buffer::Buffer;

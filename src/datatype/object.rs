@@ -1,15 +1,13 @@
 //! The datatype object.
 
 use super::layout::{Layout, Place, Visitor};
-use super::predefined::{Format, Predefined};
+use super::predefined::Predefined;
 use super::recipe::Recipe;
 use super::typemap::TypeMap;
 use crate::error;
 use crate::error::Result;
 use crate::object::Common;
-use std::borrow::Cow;
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -33,16 +31,9 @@ pub struct Construction {
     pub large: bool,
 }
 
-/// A constructor call whose old types are the results of earlier steps.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub(super) struct Step<'a> {
-    pub recipe: Cow<'a, Recipe>,
-    pub old: Vec<usize>,
-}
-
 impl Datatype {
     pub fn new(construction: Construction) -> Result<Rc<Datatype>> {
-        let map = construction.recipe.map(|i| &construction.old_types[i].map, TypeMap::of)?;
+        let map = construction.recipe.map(|i| &construction.old_types[i].map)?;
         Datatype::with_map(map, Rc::new(construction))
     }
 
@@ -147,6 +138,16 @@ impl Datatype {
         count <= self.dense_up_to
     }
 
+    /// About how many runs of bytes one item has.
+    pub fn runs(&self) -> usize {
+        self.map.layout.runs()
+    }
+
+    /// Whether, in a row of this type, every byte lies above the one before it.
+    pub fn is_ascending(&self) -> bool {
+        self.map.layout.ascends_to().is_some_and(|end| end <= self.extent)
+    }
+
     /// The bytes of data in `count` of this type.
     #[inline]
     pub fn packed_size(&self, count: usize) -> Result<usize> {
@@ -182,39 +183,6 @@ impl Datatype {
     /// Calls `visit` with each stretch of one basic type, and its count, in the first `bytes` of data.
     pub fn for_each_basic(&self, bytes: usize, mut visit: impl FnMut(Predefined, usize)) {
         self.map.signature.for_each(bytes, &mut visit);
-    }
-
-    /// This type as it lies in a file where each basic type takes `size_of` it bytes, unaligned. Strides in elements
-    /// scale; those in bytes stay. The result's elements are plain bytes.
-    pub fn represented(&self, size_of: &dyn Fn(Predefined) -> Result<usize>) -> Result<Rc<Datatype>> {
-        let leaf = |predefined: Predefined| match predefined.format() {
-            Format::Marker => TypeMap::of(predefined),
-            Format::Pair(value, index) => Ok(TypeMap::basic(Predefined::Byte, size_of(value)? + size_of(index)?, 1)),
-            _ => Ok(TypeMap::basic(Predefined::Byte, size_of(predefined)?, 1)),
-        };
-        let mut maps: Vec<TypeMap> = Vec::new();
-        for Step { recipe, old } in self.steps() {
-            let map = recipe.map(|i| &maps[old[i]], leaf)?;
-            maps.push(map);
-        }
-        Datatype::with_map(maps.pop().expect("the last step makes this type"), self.construction.clone())
-    }
-
-    /// The constructor calls that make this type, each once, and this type's own last.
-    pub(super) fn steps(&self) -> Vec<Step<'_>> {
-        fn add<'a>(made: &'a Construction, steps: &mut Vec<Step<'a>>, seen: &mut HashMap<*const (), usize>) -> usize {
-            let key = std::ptr::from_ref(made).cast();
-            if let Some(&index) = seen.get(&key) {
-                return index;
-            }
-            let old = made.old_types.iter().map(|old| add(&old.construction, steps, seen)).collect();
-            steps.push(Step { recipe: Cow::Borrowed(&made.recipe), old });
-            seen.insert(key, steps.len() - 1);
-            steps.len() - 1
-        }
-        let mut steps = Vec::new();
-        add(&self.construction, &mut steps, &mut HashMap::new());
-        steps
     }
 
     /// Calls `visit(displacement, length)` for each maximal run, in order, that holds the given bytes of the packed

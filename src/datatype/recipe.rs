@@ -97,14 +97,10 @@ fn real_kind(precision: Option<i32>, range: Option<i32>) -> Result<(Predefined, 
 }
 
 impl Recipe {
-    /// `old(i)` is the map of the i-th old type, and `leaf` makes that of a predefined one.
-    pub(super) fn map<'a>(
-        &self,
-        old: impl Fn(usize) -> &'a TypeMap,
-        leaf: impl Fn(Predefined) -> Result<TypeMap>,
-    ) -> Result<TypeMap> {
+    /// `old(i)` is the map of the i-th old type.
+    pub(super) fn map<'a>(&self, old: impl Fn(usize) -> &'a TypeMap) -> Result<TypeMap> {
         match *self {
-            Recipe::Named(predefined) => leaf(predefined),
+            Recipe::Named(predefined) => TypeMap::of(predefined),
             Recipe::Dup => Ok(old(0).clone()),
             Recipe::Contiguous { count } => old(0).contiguous(checked_count(count)?),
             Recipe::Vector { count, blocklength, stride, unit } => {
@@ -124,9 +120,9 @@ impl Recipe {
             Recipe::Subarray(ref subarray) => subarray.map(old(0)),
             Recipe::Darray(ref darray) => darray.map(old(0)),
             Recipe::Resized { lb, extent } => old(0).resized(lb as isize, extent as isize),
-            Recipe::F90Real { precision, range } => leaf(real_kind(precision, range)?.0),
-            Recipe::F90Complex { precision, range } => leaf(real_kind(precision, range)?.1),
-            Recipe::F90Integer { range } => leaf(
+            Recipe::F90Real { precision, range } => TypeMap::of(real_kind(precision, range)?.0),
+            Recipe::F90Complex { precision, range } => TypeMap::of(real_kind(precision, range)?.1),
+            Recipe::F90Integer { range } => TypeMap::of(
                 Predefined::integer_kind(range).ok_or_else(|| error!(Arg, "no integer kind has a range of {range}"))?,
             ),
         }

@@ -82,8 +82,8 @@ impl TypeMap {
         TypeMap { layout: Layout::EMPTY, origin: 0, bounds: Bounds::default(), signature, element: None }
     }
 
-    /// One value of a basic type, held in `size` bytes.
-    pub fn basic(basic: Predefined, size: usize, alignment: usize) -> TypeMap {
+    fn basic(basic: Predefined) -> TypeMap {
+        let (size, alignment) = (basic.size(), basic.alignment());
         let bounds =
             Bounds { data: Some((0, size as isize)), alignment_mask: alignment as isize - 1, ..Bounds::default() };
         TypeMap {
@@ -107,7 +107,7 @@ impl TypeMap {
                 let fields = [Ok((0, TypeMap::of(value)?)), Ok((index_at, TypeMap::of(index)?))];
                 TypeMap { element: Some(predefined), ..TypeMap::concatenated(fields)? }
             }
-            _ => TypeMap::basic(predefined, predefined.size(), predefined.alignment()),
+            _ => TypeMap::basic(predefined),
         })
     }
 

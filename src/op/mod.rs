@@ -146,7 +146,7 @@ impl Reducer {
     pub fn apply(&self, left: &Buffer, right: &Buffer, out: &Buffer) {
         let address = |buffer: &Buffer| {
             assert!(buffer.len() >= out.len(), "an operand is too short");
-            buffer.contiguous().expect("operands are packed")
+            buffer.address()
         };
         // SAFETY: each buffer is valid for the length of `out`.
         unsafe { self.apply_raw(address(left), address(right), address(out), out.len()) }

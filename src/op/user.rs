@@ -61,7 +61,7 @@ impl Bound {
         let datatype = &self.datatype;
         let (low, len) = room(datatype, count).ok_or_else(|| error!(NoMem, "{count} items span too much memory"))?;
         let memory = Buffer::scratch(len)?;
-        let base = memory.contiguous().expect("scratch is contiguous").wrapping_offset(low.wrapping_neg());
+        let base = memory.address().wrapping_offset(low.wrapping_neg());
         // SAFETY: the memory covers the span of these items.
         unsafe { Buffer::new(base, count, datatype) }.copy_from(packed);
         Ok(Operand { base, _memory: Some(memory) })

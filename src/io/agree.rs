@@ -1,0 +1,70 @@
+//! Small collectives by which ranks stay of one mind about a file. Each is also a barrier.
+
+use crate::coll::Ticket;
+use crate::comm::Comm;
+use crate::datatype::{Buffer, Predefined};
+use crate::ensure;
+use crate::error::{Class, Error, Result};
+use crate::op::{Builtin, Reducer};
+
+/// The ranks of a file, at one place in their order of collectives.
+pub(super) struct Assembly {
+    pub ticket: Ticket,
+    pub rank: u32,
+    pub size: u32,
+}
+
+pub(super) fn buffer_of<const N: usize>(words: [u64; N]) -> Buffer {
+    Buffer::from_slice(words.map(u64::to_le_bytes).as_flattened())
+}
+
+pub(super) fn words_in<const N: usize>(buffer: &Buffer, index: usize) -> [u64; N] {
+    let mut words = [[0; 8]; N];
+    buffer.read(index * N * 8, words.as_flattened_mut());
+    words.map(u64::from_le_bytes)
+}
+
+impl Assembly {
+    pub fn of(comm: &Comm) -> Assembly {
+        Assembly { ticket: comm.team().begin(), rank: comm.rank(), size: comm.size() }
+    }
+
+    async fn maximum<const N: usize>(&self, mine: [u64; N]) -> Result<[u64; N]> {
+        let words = buffer_of(mine);
+        self.ticket.allreduce(None, words.clone(), &Reducer::builtin(Builtin::Max, Predefined::Uint64)?).await?;
+        Ok(words_in(&words, 0))
+    }
+
+    pub async fn gather<const N: usize>(&self, mine: [u64; N]) -> Result<Vec<[u64; N]>> {
+        let all = Buffer::scratch(self.size as usize * N * 8)?;
+        self.ticket.allgather(buffer_of(mine), all.clone()).await?;
+        Ok((0..self.size as usize).map(|rank| words_in(&all, rank)).collect())
+    }
+
+    /// Fails everywhere if it failed anywhere, with the same class and cause.
+    pub async fn agree<T>(&self, mine: Result<T>) -> Result<T> {
+        let claim =
+            mine.as_ref().err().map_or(0, |error| u64::from(self.size - self.rank) << 32 | error.class() as u64);
+        let [first] = self.maximum([claim]).await?;
+        if first == 0 {
+            return mine;
+        }
+        let (rank, class) = (self.size - (first >> 32) as u32, Class::ALL[first as u32 as usize]);
+        let cause = mine.as_ref().err().map(Error::to_string).unwrap_or_default();
+        let cause = self.ticket.bcast_vec(cause.into_bytes(), rank).await?;
+        mine.and(Err(Error::new(class, format_args!("on rank {rank}: {}", String::from_utf8_lossy(&cause)))))
+    }
+
+    pub async fn require_same(&self, argument: &str, value: u64) -> Result<()> {
+        let [most, not_least] = self.maximum([value, !value]).await?;
+        ensure!(most == !not_least, NotSame, "{argument} is not the same on all ranks");
+        Ok(())
+    }
+
+    /// Rank 0 acts for all, and all learn the outcome.
+    pub async fn once(&self, action: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        let value = buffer_of([self.agree(if self.rank == 0 { action() } else { Ok(0) }).await?]);
+        self.ticket.bcast(value.clone(), 0).await?;
+        Ok(words_in::<1>(&value, 0)[0])
+    }
+}

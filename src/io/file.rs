@@ -1,0 +1,236 @@
+//! An open file: its life, size, view, pointers and modes.
+
+use super::agree::Assembly;
+use super::amode::{Amode, Direction};
+use super::hints::Hints;
+use super::representation::Representation;
+use super::shared_pointer::SharedPointer;
+use super::storage::Storage;
+use super::view::View;
+use crate::comm::Comm;
+use crate::datatype::Datatype;
+use crate::error::Result;
+use crate::object::{Common, Errhandler, Info};
+use crate::pml::Status;
+use crate::{ensure, error};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub struct File {
+    /// A duplicate, for this file's messages alone.
+    pub(super) comm: Rc<Comm>,
+    pub(super) storage: Storage,
+    amode: Amode,
+    view: RefCell<Rc<View>>,
+    /// In etypes, as is the shared one.
+    pub(super) pointer: Cell<u64>,
+    pub(super) shared_pointer: SharedPointer,
+    is_atomic: Cell<bool>,
+    pub(super) hints: RefCell<Hints>,
+    /// The ranks, best aggregators first.
+    pub(super) candidates: Vec<u32>,
+    pub(super) collectives_begun: Cell<u32>,
+    /// The split collective that has begun and not ended.
+    pub(super) split: Cell<Option<(Direction, Status)>>,
+    pub common: Common,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whence {
+    Start,
+    Current,
+    End,
+}
+
+pub enum Displacement {
+    Bytes(i64),
+    /// Where the shared pointer is.
+    Current,
+}
+
+/// Every host's first rank, then every host's second, and so on; and the number of hosts.
+fn spread_over_hosts(comm: &Comm) -> (Vec<u32>, u32) {
+    let mut seen = HashMap::new();
+    let mut ranks: Vec<u32> = (0..comm.size()).collect();
+    let turn = |proc| *seen.entry(comm.pml().host_of(proc)).and_modify(|turn| *turn += 1).or_insert(0u32);
+    let turns: Vec<u32> = comm.group().iter().map(turn).collect();
+    ranks.sort_by_key(|&rank| turns[rank as usize]);
+    (ranks, seen.len() as u32)
+}
+
+impl File {
+    pub async fn open(comm: &Comm, name: &Path, amode: Amode, info: &Info, errhandler: Errhandler) -> Result<Rc<File>> {
+        comm.require_intra()?;
+        let comm = comm.dup().await?;
+        let assembly = Assembly::of(&comm);
+        assembly.agree(amode.check()).await?;
+        assembly.require_same("amode", amode.bits().into()).await?;
+
+        let (candidates, hosts) = spread_over_hosts(&comm);
+        let mut reported = comm.memory_kinds().as_hint();
+        reported.set("filename", name.display());
+        let mut hints = Hints::new(comm.size(), hosts, reported);
+        hints.update(info);
+
+        // Rank 0 goes first, so that it alone finds the name taken or free.
+        let mut first = None;
+        let open_first = || {
+            let storage = first.insert(Storage::open(name, amode, hints.file_perm)?);
+            if amode.contains(Amode::APPEND) { storage.size() } else { Ok(0) }
+        };
+        let start = assembly.once(open_first).await?;
+        let storage = first.map_or_else(|| Storage::open(name, amode - Amode::EXCL, hints.file_perm), Ok);
+        let storage = assembly.agree(storage).await?;
+        Ok(Rc::new(File {
+            shared_pointer: SharedPointer::new(&assembly, comm.channel(), start).await?,
+            comm,
+            storage,
+            amode,
+            view: RefCell::new(Rc::new(View::bytes()?)),
+            pointer: Cell::new(start),
+            is_atomic: Cell::new(false),
+            hints: RefCell::new(hints),
+            candidates,
+            collectives_begun: Cell::new(0),
+            split: Cell::new(None),
+            common: Common::with_errhandler(errhandler),
+        }))
+    }
+
+    /// Afterwards every process that opens the file sees all that was written. Only `sync` waits for the device.
+    pub async fn close(&self) -> Result<()> {
+        let assembly = Assembly::of(&self.comm);
+        let flushed = assembly.agree(self.storage.flush()).await;
+        self.shared_pointer.close().await?;
+        if self.amode.contains(Amode::DELETE_ON_CLOSE) {
+            assembly.once(|| self.storage.delete().map(|()| 0)).await?;
+        }
+        flushed
+    }
+
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    pub fn amode(&self) -> Amode {
+        self.amode
+    }
+
+    pub fn hints(&self) -> Info {
+        self.hints.borrow().to_info()
+    }
+
+    pub fn set_hints(&self, given: &Info) {
+        self.hints.borrow_mut().update(given);
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        self.storage.size()
+    }
+
+    pub async fn set_size(&self, size: i64) -> Result<()> {
+        self.resize(size, Storage::set_size).await
+    }
+
+    pub async fn preallocate(&self, size: i64) -> Result<()> {
+        self.resize(size, Storage::preallocate).await
+    }
+
+    async fn resize(&self, size: i64, how: fn(&Storage, u64) -> Result<()>) -> Result<()> {
+        self.amode.permit(Direction::Write)?;
+        self.amode.permit_random_access()?;
+        let assembly = Assembly::of(&self.comm);
+        assembly.require_same("size", size as u64).await?;
+        ensure!(size >= 0, Arg, "size is {size}; it must not be negative");
+        assembly.once(|| how(&self.storage, size as u64).map(|()| 0)).await.map(drop)
+    }
+
+    pub async fn sync(&self) -> Result<()> {
+        let synced = if self.amode.contains(Amode::RDONLY) { Ok(()) } else { self.storage.sync() };
+        Assembly::of(&self.comm).agree(synced).await
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        self.is_atomic.get()
+    }
+
+    pub async fn set_atomic(&self, is_atomic: bool) -> Result<()> {
+        Assembly::of(&self.comm).require_same("flag", is_atomic.into()).await?;
+        self.is_atomic.set(is_atomic);
+        Ok(())
+    }
+
+    pub fn view(&self) -> Rc<View> {
+        self.view.borrow().clone()
+    }
+
+    /// The view stays as it was unless every rank's arguments are good.
+    pub async fn set_view(
+        &self,
+        displacement: Displacement,
+        etype: Rc<Datatype>,
+        filetype: Rc<Datatype>,
+        representation: Result<Representation>,
+    ) -> Result<()> {
+        let assembly = Assembly::of(&self.comm);
+        let is_sequential = self.amode.contains(Amode::SEQUENTIAL);
+        let mut current = 0;
+        if is_sequential {
+            assembly.ticket.barrier().await?;
+            current = assembly.once(|| Ok(self.shared_pointer.at_root().load(Relaxed))).await?;
+        }
+        let displacement = match displacement {
+            Displacement::Current if is_sequential => self.view().byte_offset(current),
+            Displacement::Current => Err(error!(Arg, "disp is MPI_DISPLACEMENT_CURRENT without MPI_MODE_SEQUENTIAL")),
+            Displacement::Bytes(bytes) => {
+                bytes.try_into().map_err(|_| error!(Arg, "disp is {bytes}; it must not be negative"))
+            }
+        };
+        let view = displacement.and_then(|displacement| View::new(displacement, etype, filetype, representation?));
+        let view = assembly.agree(view).await?;
+        assembly.once(|| Ok(self.shared_pointer.at_root().swap(0, Relaxed))).await?;
+        self.view.replace(Rc::new(view));
+        self.pointer.set(0);
+        Ok(())
+    }
+
+    pub fn position(&self) -> Result<u64> {
+        self.amode.permit_random_access()?;
+        Ok(self.pointer.get())
+    }
+
+    pub fn seek(&self, offset: i64, whence: Whence) -> Result<()> {
+        self.pointer.set(self.sought(self.position()?, offset, whence)?);
+        Ok(())
+    }
+
+    pub async fn shared_position(&self) -> Result<u64> {
+        self.amode.permit_random_access()?;
+        self.shared_pointer.advance(0).await
+    }
+
+    pub async fn seek_shared(&self, offset: i64, whence: Whence) -> Result<()> {
+        self.amode.permit_random_access()?;
+        let assembly = Assembly::of(&self.comm);
+        assembly.require_same("offset", offset as u64).await?;
+        assembly.require_same("whence", whence as u64).await?;
+        let seek = || {
+            let pointer = self.shared_pointer.at_root();
+            Ok(pointer.swap(self.sought(pointer.load(Relaxed), offset, whence)?, Relaxed))
+        };
+        assembly.once(seek).await.map(drop)
+    }
+
+    fn sought(&self, current: u64, offset: i64, whence: Whence) -> Result<u64> {
+        let from = match whence {
+            Whence::Start => 0,
+            Whence::Current => current,
+            Whence::End => self.view().offset_at(self.size()?),
+        };
+        let sought = from.checked_add_signed(offset).filter(|&sought| sought <= i64::MAX as u64);
+        sought.ok_or_else(|| error!(Arg, "offset is {offset}, which from position {from} leads outside the view"))
+    }
+}

@@ -1,0 +1,24 @@
+//! Files, on any file system that all ranks see with POSIX semantics.
+//!
+//! A `view` turns a file into a stream of bytes, and a `representation` turns the program's data into a range of that
+//! stream. The range is then moved by one rank alone (`independent`) or through a few aggregators (`two_phase`).
+
+mod access;
+mod agree;
+mod amode;
+mod file;
+mod hints;
+mod independent;
+mod representation;
+mod shared_pointer;
+mod storage;
+mod two_phase;
+mod view;
+mod window;
+
+pub use access::{Access, Position};
+pub use amode::{Amode, Direction};
+pub use file::{Displacement, File, Whence};
+pub use representation::{Conversion, Items, Representation, Representations, UserRepresentation};
+pub use storage::delete;
+pub use view::View;
