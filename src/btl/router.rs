@@ -5,6 +5,7 @@ use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::cross_memory;
+use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -65,6 +66,14 @@ impl Router {
         let deliver = |from, header: &Header, payload: &[u8]| inbox.deliver(from, header, payload);
         let arrived = self.sm.as_mut().is_some_and(|sm| sm.poll(deliver));
         Ok(arrived | (self.network_is_open && self.network.poll(inbox)?))
+    }
+
+    /// Whether a peer can be expected to act on a frame at once.
+    pub fn is_attentive(&self, route: Route) -> bool {
+        match (route, &self.sm) {
+            (Route::Shared(peer), Some(sm)) => sm.is_waiting(peer).load(Relaxed),
+            _ => true,
+        }
     }
 
     /// A peer's memory, if it can be copied to and from without that peer's help.

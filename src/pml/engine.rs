@@ -2,7 +2,7 @@
 
 use super::counters::Counters;
 use super::envelope::{Envelope, Status};
-use super::frame::{Frame, OpId, Span};
+use super::frame::{Frame, OpId, Place, Span};
 use super::op::Stage;
 use super::outlet::Outlet;
 use super::peer::{Outgoing, cost};
@@ -12,11 +12,13 @@ use crate::btl::{Payload, PeerMemory, Route, Router, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Proc;
+use crate::sys::host_memory::HostAddress;
 
 pub struct Engine {
     pub router: Router,
     pub protocol: Protocol,
     pub counters: Counters,
+    is_crowded: bool,
     frames_since_poll: u32,
 }
 
@@ -28,9 +30,16 @@ pub enum Mode {
     Synchronous,
 }
 
+fn private_place(route: Route, buffer: &Buffer) -> Place {
+    match (route, buffer.contiguous()) {
+        (Route::Shared(_), Some(start)) => Place::Private(start as u64),
+        _ => Place::OutOfReach,
+    }
+}
+
 impl Engine {
-    pub fn new(router: Router, protocol: Protocol) -> Engine {
-        Engine { router, protocol, counters: Counters::default(), frames_since_poll: 0 }
+    pub fn new(router: Router, protocol: Protocol, is_crowded: bool) -> Engine {
+        Engine { router, protocol, counters: Counters::default(), is_crowded, frames_since_poll: 0 }
     }
 
     /// Sends a short message to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
@@ -57,14 +66,14 @@ impl Engine {
     #[inline(always)]
     pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, buffer: &Buffer, spins: u32) -> Option<Status> {
         let protocol = &mut self.protocol;
-        if protocol.posted.len() != 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some()
-        {
+        if !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
             return None;
         }
         let Some(Route::Shared(neighbour)) = protocol.peers.known(from)?.route else { return None };
         let status = self.router.sm.as_mut()?.take_next(neighbour, spins, |header, payload| {
             let Frame::Eager { envelope, len } = Frame::decode(header) else { return None };
-            (pattern.accepts(&envelope) && len as usize == payload.len() && payload.len() <= buffer.len()).then(|| {
+            let fits = len as usize == payload.len() && payload.len() <= buffer.len();
+            (fits && pattern.accepts(&envelope) && !protocol.posted.might_take(envelope)).then(|| {
                 fill(buffer, 0, payload);
                 Status::of(envelope, payload.len())
             })
@@ -79,20 +88,22 @@ impl Engine {
 
     pub fn send(&mut self, to: Proc, envelope: Envelope, buffer: Buffer, mode: Mode) -> Result<OpId> {
         let (route, len) = (self.route(to), buffer.len());
+        let in_host_memory = self.locate(route, &buffer);
         let limit = match mode {
             Mode::Synchronous => tuning::SHARED_FRAME.min(self.router.max_payload(route)),
+            _ if in_host_memory.is_some() && envelope.context.is_internal() => tuning::COLLECTIVE_IN_PLACE,
             _ => tuning::eager_limit(route).min(self.protocol.peers.get(to).allowance / 4),
         };
         if len <= limit && self.protocol.peers.get(to).credit < cost(len) {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
         }
-        let address = buffer.contiguous().map(|start| start as u64);
+        let place = in_host_memory.map_or_else(|| private_place(route, &buffer), Place::Host);
         let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
         let peer = self.protocol.peers.engage(to);
         if len > limit || peer.credit < cost(len) {
             self.counters.offers += 1;
-            peer.frames.push_back(Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { address, len })));
+            peer.frames.push_back(Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { place, len })));
         } else if mode == Mode::Synchronous {
             peer.credit -= cost(len);
             peer.frames.push_back(Outgoing::Synchronous { send, envelope });
@@ -109,6 +120,11 @@ impl Engine {
         let index = self.protocol.peers.busy.iter().rposition(|&busy| busy == to).expect("just engaged");
         self.flush(index, urgency)?;
         Ok(send)
+    }
+
+    fn locate(&self, route: Route, buffer: &Buffer) -> Option<HostAddress> {
+        let (Route::Shared(_), true) = (route, buffer.len() > tuning::COLLECTIVE_IN_PLACE) else { return None };
+        self.router.sm.as_ref()?.memory.locate(buffer.contiguous()?, buffer.len())
     }
 
     /// Takes in what has arrived and sends what has room. Says whether anything moved.
@@ -130,9 +146,9 @@ impl Engine {
 
     fn work_off(&mut self) -> Result<bool> {
         let mut moved = false;
-        while let Some(offer) = self.protocol.matched.pop_front() {
-            self.answer(offer)?;
-            moved = true;
+        for _ in 0..self.protocol.matched.len() {
+            let Some(offer) = self.protocol.matched.pop_front() else { break };
+            moved |= self.answer(offer);
         }
         Ok(self.flush_all()? | moved)
     }
@@ -142,45 +158,48 @@ impl Engine {
         indices.into_iter().try_fold(false, |moved, index| Ok(self.flush(index, Urgency::Now)? | moved))
     }
 
-    fn answer(&mut self, MatchedOffer { from, send, recv, message }: MatchedOffer) -> Result<()> {
+    /// Says false if it puts the offer off.
+    fn answer(&mut self, offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer) -> bool {
+        let route = self.route(from);
         let buffer = &self.protocol.ops[recv].buffer;
-        let wanted = message.len.min(buffer.len());
-        let direct =
-            message.address.zip(buffer.contiguous()).and_then(|ends| Some((ends, self.router.memory_of(from)?)));
-        let fetch = |offset: usize, len, address| {
-            Outgoing::Control(Frame::Fetch { send, recv, offset: offset as u64 }, Some(Span { address, len }))
-        };
-        let mut fetched = wanted;
-        match direct {
-            _ if wanted == 0 => {}
-            None => self.protocol.peers.engage(from).frames.push_back(fetch(0, wanted, None)),
-            Some(((remote, local), memory)) => {
-                let is_exchange = matches!(memory, PeerMemory::Own) || self.has_offer_out(from);
-                let share = tuning::receivers_share(wanted, is_exchange);
-                if share < wanted {
-                    let rest = fetch(share, wanted - share, Some(local as u64 + share as u64));
-                    self.protocol.peers.engage(from).frames.push_back(rest);
-                    self.flush_all()?;
-                }
-                // SAFETY: the sender offered at least `share` bytes, and the receive has room for them.
-                if unsafe { memory.read(remote, local, share) } {
-                    self.counters.direct_bytes += share as u64;
-                    fetched -= share;
+        let wanted = Span { place: private_place(route, buffer), len: message.len.min(buffer.len()) };
+        let is_read = match (message.place, buffer.contiguous()) {
+            _ if wanted.len == 0 => true,
+            (Place::Host(at), _) => self.router.sm.as_mut().and_then(|sm| sm.view(at)).is_some_and(|bytes| {
+                // SAFETY: the sender leaves the bytes that it has offered alone until they are released.
+                fill(buffer, 0, unsafe { std::slice::from_raw_parts(bytes, wanted.len) });
+                true
+            }),
+            (Place::Private(remote), Some(local)) if let Some(memory) = self.router.memory_of(from) => {
+                let has_second_core = !self.is_crowded && !matches!(memory, PeerMemory::Own);
+                if has_second_core && self.router.is_attentive(route) {
+                    false
+                } else if has_second_core && delay < tuning::STEPS_FOR_SENDER {
+                    self.protocol.matched.push_back(MatchedOffer { delay: delay + 1, ..offer });
+                    return false;
                 } else {
-                    self.protocol.peers.engage(from).frames.push_back(fetch(0, share, None));
+                    // SAFETY: the sender has offered at least these bytes, and the receive has room for them.
+                    unsafe { memory.read(remote, local, wanted.len) }
                 }
             }
+            _ => false,
+        };
+        let mut released = message.len;
+        if is_read {
+            self.counters.direct_bytes += wanted.len as u64;
+        } else {
+            released -= wanted.len;
+            self.protocol
+                .peers
+                .engage(from)
+                .frames
+                .push_back(Outgoing::Control(Frame::Fetch { send, recv }, Some(wanted)));
         }
-        let released = message.len - fetched;
-        if released > 0 || wanted == 0 {
+        if is_read || released > 0 {
             self.protocol.peers.tell(from, Frame::Release { send, len: released as u64 });
             self.protocol.ops.settle(recv, released);
         }
-        Ok(())
-    }
-
-    fn has_offer_out(&self, to: Proc) -> bool {
-        self.protocol.ops.iter().take(64).any(|op| op.stage == Stage::Offered(to))
+        true
     }
 
     /// Sends what waits for one of the busy peers, which stops being one if that is all.

@@ -20,6 +20,10 @@ impl Context {
         Context(self.0 | 1)
     }
 
+    pub fn is_internal(self) -> bool {
+        self == self.internal()
+    }
+
     /// The twin in which partitioned sends and receives find each other.
     pub fn partitioned(self) -> Context {
         Context(self.0 ^ 1 << 63)

@@ -1,11 +1,12 @@
 //! The frames of the protocol, and their encoding in a transport's header.
 //!
 //! A short message goes at once: `Eager`, then `More` until it is whole. A long one, or one for which the sender has
-//! no credit, is an `Offer`. Its receiver, once matched, reads what it can itself and sends a `Fetch` for the rest,
+//! no credit, is an `Offer`. Its receiver, once matched, reads it in place and sends a `Release`, or sends a `Fetch`,
 //! which the sender answers with `Data`, or writes in place and reports as `Written`.
 
 use super::envelope::{Context, Envelope};
 use crate::btl::Header;
+use crate::sys::host_memory::HostAddress;
 
 /// A send or receive in progress, as its owner numbers it.
 pub type OpId = u32;
@@ -29,11 +30,10 @@ pub enum Frame {
         envelope: Envelope,
         send: OpId,
     },
-    /// The payload is a [`Span`]: the bytes wanted from `offset` on, and their place in the receiver's memory.
+    /// The payload is a [`Span`]: the bytes wanted, and their place in the receiver's memory.
     Fetch {
         send: OpId,
         recv: OpId,
-        offset: u64,
     },
     Data {
         recv: OpId,
@@ -74,7 +74,7 @@ impl Frame {
             Frame::More => plain(1, 0, 0, 0),
             Frame::Synchronous { envelope, send } => addressed(2, send, envelope),
             Frame::Offer { envelope, send } => addressed(3, send, envelope),
-            Frame::Fetch { send, recv, offset } => plain(4, send, recv.into(), offset),
+            Frame::Fetch { send, recv } => plain(4, send, recv.into(), 0),
             Frame::Data { recv, offset } => plain(5, recv, offset, 0),
             Frame::Written { recv, len } => plain(6, recv, len, 0),
             Frame::Release { send, len } => plain(7, send, len, 0),
@@ -93,7 +93,7 @@ impl Frame {
             1 => Frame::More,
             2 => Frame::Synchronous { envelope, send: small },
             3 => Frame::Offer { envelope, send: small },
-            4 => Frame::Fetch { send: small, recv: a as OpId, offset: b },
+            4 => Frame::Fetch { send: small, recv: a as OpId },
             5 => Frame::Data { recv: small, offset: a },
             6 => Frame::Written { recv: small, len: a },
             7 => Frame::Release { send: small, len: a },
@@ -105,20 +105,40 @@ impl Frame {
     }
 }
 
-/// Bytes in a peer's memory. They have no address if they are not contiguous, or are not to be copied directly.
+/// Bytes in a peer's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
-    pub address: Option<u64>,
+    pub place: Place,
     pub len: usize,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The bytes are not contiguous, or the peer is not a neighbour.
+    OutOfReach,
+    /// An address, for cross-memory attach.
+    Private(u64),
+    Host(HostAddress),
+}
+
 impl Span {
-    pub fn encode(self) -> [u8; 16] {
-        (u128::from(self.address.unwrap_or(0)) << 64 | self.len as u128).to_le_bytes()
+    /// No private address and no region's offset is 0.
+    pub fn encode(self) -> [[u8; 8]; 4] {
+        let [a, b, c] = match self.place {
+            Place::OutOfReach => [0; 3],
+            Place::Private(address) => [0, 0, address],
+            Place::Host(at) => [at.region, at.region_size as u64, at.within as u64],
+        };
+        [self.len as u64, a, b, c].map(u64::to_le_bytes)
     }
 
     pub fn decode(payload: &[u8]) -> Span {
-        let both = u128::from_le_bytes(payload.try_into().expect("a span has 16 bytes"));
-        Span { address: Some((both >> 64) as u64).filter(|&address| address != 0), len: both as usize }
+        let [len, region, size, at] = std::array::from_fn(|word| u64::from_le_bytes(payload.as_chunks().0[word]));
+        let place = match (region, at) {
+            (0, 0) => Place::OutOfReach,
+            (0, address) => Place::Private(address),
+            _ => Place::Host(HostAddress { region, region_size: size as usize, within: at as usize }),
+        };
+        Span { place, len: len as usize }
     }
 }

@@ -29,6 +29,11 @@ impl Posted {
         self.queues.remove(recv);
     }
 
+    #[inline]
+    pub fn might_take(&self, message: Envelope) -> bool {
+        self.len() != 0 && (self.with_wildcards != 0 || self.queues.queue(message).next().is_some())
+    }
+
     /// Takes the receive that accepts a message and was posted first, going by `posted_at`.
     #[inline]
     pub fn take(&mut self, message: Envelope, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {

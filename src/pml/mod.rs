@@ -47,6 +47,7 @@ use op::Stage;
 use protocol::Protocol;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Weak;
+use std::sync::atomic::AtomicBool;
 use task::Tasks;
 
 /// A job's ids are a random start, then a range of this many for the job as a whole, then one for each rank.
@@ -58,7 +59,7 @@ pub struct Setup {
     pub host_of_rank: Box<dyn Fn(u32) -> u32>,
     pub is_crowded: bool,
     /// Without it, `network` must also carry what the process sends to itself.
-    pub shared_memory: Option<(Sm, HostMemory)>,
+    pub shared_memory: Option<Sm>,
     pub network: Box<dyn Transport>,
     /// Reach even neighbours over the network.
     pub prefer_network: bool,
@@ -71,6 +72,7 @@ pub struct Pml {
     engine: RefCell<Engine>,
     tasks: Tasks,
     bell: &'static Bell,
+    is_waiting: &'static AtomicBool,
     is_crowded: bool,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
@@ -85,15 +87,20 @@ pub struct Pml {
 impl Pml {
     /// It lives as long as the process, since sessions may start again at any time.
     pub fn new(setup: Setup) -> &'static Pml {
-        let Setup { me, job_size, host_of_rank, is_crowded, shared_memory, network, prefer_network, die } = setup;
-        let (sm, host_memory) = shared_memory.unzip();
-        let shared_bell = sm.as_ref().and_then(|sm| Some(sm.bell(sm.neighbour(Proc(me.rank))?)));
+        let Setup { me, job_size, host_of_rank, is_crowded, shared_memory: sm, network, prefer_network, die } = setup;
+        let own = sm.as_ref().and_then(|sm| Some((sm, sm.neighbour(Proc(me.rank))?)));
+        let (bell, is_waiting) = match own {
+            Some((sm, me)) => (sm.bell(me), sm.is_waiting(me)),
+            None => (&*Box::leak(Box::default()), &*Box::leak(Box::default())),
+        };
+        let host_memory = sm.as_ref().map(|sm| sm.memory.clone());
         let router = Router::new(Proc(me.rank), sm, network, prefer_network);
         let protocol = Protocol::new(Directory::new(me.job, job_size, host_of_rank), job_size);
         Box::leak(Box::new(Pml {
-            engine: RefCell::new(Engine::new(router, protocol)),
+            engine: RefCell::new(Engine::new(router, protocol, is_crowded)),
             tasks: Tasks::default(),
-            bell: shared_bell.unwrap_or_else(|| Box::leak(Box::default())),
+            bell,
+            is_waiting,
             is_crowded,
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),

@@ -1,7 +1,7 @@
 //! One peer's queues on their way into its transport.
 
 use super::counters::Counters;
-use super::frame::{Frame, OpId, Span};
+use super::frame::{Frame, OpId, Place, Span};
 use super::op::Ops;
 use super::peer::{Outgoing, Peer, Stream};
 use super::tuning;
@@ -54,7 +54,7 @@ impl Outlet<'_> {
         let had_room = match outgoing {
             Outgoing::Control(frame, span) => {
                 let bytes = span.map(Span::encode);
-                let bytes = bytes.as_ref().map_or(&[][..], |bytes| bytes);
+                let bytes = bytes.as_ref().map_or(&[][..], |words| words.as_flattened());
                 // SAFETY: a transport gives `fill` room for `len` bytes.
                 let fill = |to: *mut u8| unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
                 let payload = Payload::Filled { len: bytes.len(), fill: &fill };
@@ -80,26 +80,31 @@ impl Outlet<'_> {
         Ok(had_room)
     }
 
-    fn send_stream(&mut self, stream @ Stream { send, recv, offset, rest }: Stream) -> Result<bool> {
-        if let (Some(remote), Some(local)) = (rest.address, self.ops[send].buffer.contiguous())
-            && let Some(memory) = self.router.memory_of(self.to)
-            // SAFETY: the receiver asked for these bytes of the message, at that address.
-            && unsafe { memory.write(remote, local.wrapping_add(offset), rest.len) }
-        {
-            self.counters.direct_bytes += rest.len as u64;
-            self.ops.settle(send, rest.len);
-            self.peer.streams.pop_front();
-            self.peer.frames.push_back(Outgoing::Control(Frame::Written { recv, len: rest.len as u64 }, None));
-            return Ok(true);
+    fn send_stream(&mut self, Stream { send, recv, wanted, offset }: Stream) -> Result<bool> {
+        let rest = wanted.len - offset;
+        let sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest)?;
+        match sent.or_else(|| self.write_in_place(send, recv, wanted, offset)) {
+            Some(len) if len == rest => drop(self.peer.streams.pop_front()),
+            Some(len) => self.peer.streams[0].offset += len,
+            None => return Ok(false),
         }
-        let sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest.len)?;
-        let len = sent.unwrap_or(0);
-        self.peer.streams[0] =
-            Stream { offset: offset + len, rest: Span { address: None, len: rest.len - len }, ..stream };
-        if len == rest.len {
-            self.peer.streams.pop_front();
+        Ok(true)
+    }
+
+    /// Finishes a stream without its receiver, which has gone back to computing.
+    fn write_in_place(&mut self, send: OpId, recv: OpId, wanted: Span, offset: usize) -> Option<usize> {
+        let (Place::Private(remote), false) = (wanted.place, self.router.is_attentive(self.route)) else { return None };
+        let (local, memory, len) =
+            (self.ops[send].buffer.contiguous()?, self.router.memory_of(self.to)?, wanted.len - offset);
+        // SAFETY: the receiver asked for these bytes of the message, at that address.
+        if !unsafe { memory.write(remote + offset as u64, local.wrapping_add(offset), len) } {
+            self.peer.streams[0].wanted.place = Place::OutOfReach;
+            return None;
         }
-        Ok(sent.is_some())
+        self.counters.direct_bytes += len as u64;
+        self.ops.settle(send, len);
+        self.peer.frames.push_back(Outgoing::Control(Frame::Written { recv, len: len as u64 }, None));
+        Some(len)
     }
 
     /// Sends a frame's worth of `most` bytes and accounts for them; `None` if there is no room.

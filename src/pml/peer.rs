@@ -52,8 +52,9 @@ pub enum Outgoing {
 pub struct Stream {
     pub send: OpId,
     pub recv: OpId,
+    pub wanted: Span,
+    /// How much of that has been sent.
     pub offset: usize,
-    pub rest: Span,
 }
 
 pub struct Peers {

@@ -2,7 +2,7 @@
 
 use super::directory::Directory;
 use super::envelope::{Envelope, Status};
-use super::frame::{Frame, OpId, Span};
+use super::frame::{Frame, OpId, Place, Span};
 use super::matching::{Posted, Unexpected};
 use super::op::{Ops, Stage};
 use super::peer::{Assembly, Peers, Stream};
@@ -39,14 +39,17 @@ pub struct Arrival {
 enum Kind {
     Eager,
     Synchronous { send: OpId },
-    Offer { send: OpId, address: Option<u64> },
+    Offer { send: OpId, place: Place },
 }
 
+#[derive(Clone, Copy)]
 pub struct MatchedOffer {
     pub from: Proc,
     pub send: OpId,
     pub recv: OpId,
     pub message: Span,
+    /// Steps of progress that it has been put off for.
+    pub delay: u32,
 }
 
 /// Puts bytes of a message in a buffer, and drops those that it has no room for.
@@ -133,8 +136,14 @@ impl Protocol {
         let op = &mut self.ops[recv];
         (op.envelope, op.len, op.outstanding, op.stage) = (envelope, len, len, Stage::Moving);
         match kind {
-            Kind::Offer { send, address } => {
-                return self.matched.push_back(MatchedOffer { from, send, recv, message: Span { address, len } });
+            Kind::Offer { send, place } => {
+                return self.matched.push_back(MatchedOffer {
+                    from,
+                    send,
+                    recv,
+                    message: Span { place, len },
+                    delay: 0,
+                });
             }
             Kind::Synchronous { send } => self.peers.tell(from, Frame::Release { send, len: len as u64 }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
@@ -192,12 +201,12 @@ impl Protocol {
                 self.arrive(from, envelope, payload.len(), Kind::Synchronous { send }, payload)
             }
             Frame::Offer { envelope, send } => {
-                let Span { address, len } = Span::decode(payload);
-                self.arrive(from, envelope, len, Kind::Offer { send, address }, &[]);
+                let Span { place, len } = Span::decode(payload);
+                self.arrive(from, envelope, len, Kind::Offer { send, place }, &[]);
             }
-            Frame::Fetch { send, recv, offset } => {
+            Frame::Fetch { send, recv } => {
                 self.ops[send].stage = Stage::Moving;
-                let stream = Stream { send, recv, offset: offset as usize, rest: Span::decode(payload) };
+                let stream = Stream { send, recv, offset: 0, wanted: Span::decode(payload) };
                 self.peers.engage(from).streams.push_back(stream);
             }
             Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),

@@ -43,8 +43,7 @@ impl From<Result<Status>> for Outcome {
 #[cold]
 fn truncated(op: &Op) -> Error {
     let (len, room, source) = (op.len, op.buffer.len(), op.envelope.source);
-    let is_internal = op.envelope.context == op.envelope.context.internal();
-    let tag = if is_internal { String::new() } else { format!(" with tag {}", op.envelope.tag) };
+    let tag = if op.envelope.context.is_internal() { String::new() } else { format!(" with tag {}", op.envelope.tag) };
     error!(Truncate, "the message from rank {source}{tag} has {len} bytes, but the buffer has room for {room}")
 }
 

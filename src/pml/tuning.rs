@@ -22,8 +22,9 @@ pub fn shared_frame(message_len: usize) -> usize {
     (message_len / 8).next_power_of_two().clamp(SHARED_FRAME, 32 << 10)
 }
 
-/// How many of an offer's first bytes the receiver reads itself, where each side can reach the other's memory.
-/// The sender writes the rest, unless both are busy: in an exchange each has a message to read.
-pub fn receivers_share(len: usize, is_exchange: bool) -> usize {
-    if is_exchange || len <= 64 << 10 { len } else { (len / 2).next_multiple_of(4096) }
-}
+/// A collective's message this long is offered if its receiver can read it in place.
+pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
+
+/// Two cores that copy through a ring beat the kernel's one copy, so an offer waits this many steps for its sender to
+/// come and take part. That is some ten microseconds.
+pub const STEPS_FOR_SENDER: u32 = 256;

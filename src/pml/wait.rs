@@ -7,6 +7,7 @@ use crate::sys::bell::Armed;
 use crate::sys::lock;
 use crate::sys::watcher::Watcher;
 use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// A consumer does not wake those who wait for room, so they look for themselves this often.
@@ -60,6 +61,7 @@ impl Pml {
         let mut waiter = Waiter::default();
         loop {
             if let Some(result) = ready() {
+                self.is_waiting.store(false, Relaxed);
                 return result;
             }
             self.wait_a_step(&mut waiter);
@@ -82,6 +84,7 @@ impl Pml {
     }
 
     fn wait_a_step(&self, waiter: &mut Waiter) {
+        self.is_waiting.store(true, Relaxed);
         if self.progress() {
             *waiter = Waiter::default();
             return;

@@ -5,7 +5,7 @@ use super::courier::Courier;
 use super::epochs::Epoch;
 use super::exposed::Exposed;
 use super::hints::NONCONTIGUOUS;
-use super::memory::{self, Block, HostAddress, PAGE};
+use super::memory::{self, Block, PAGE};
 use super::place::Memory;
 use super::service::Service;
 use super::{Direct, Flavor, Path, Target, Window};
@@ -16,6 +16,7 @@ use crate::comm::wire::pool;
 use crate::ensure;
 use crate::error::Result;
 use crate::object::{Common, Info};
+use crate::sys::host_memory::HostAddress;
 use crate::sys::host_memory::HostMemory;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
@@ -74,7 +75,7 @@ impl Window {
         };
         let is_contiguous = flavor == Flavor::Shared && hints.parsed(NONCONTIGUOUS) != Some(true);
         let alignment = if is_contiguous { 1 } else { memory::alignment_in(hints).min(PAGE) };
-        let host_address = memory::host_address(given, size);
+        let host_address = comm.pml().host_memory().and_then(|host| host.locate(given, size));
         let offer = Offer { size, disp_unit, alignment, address: given.expose_provenance(), host_address };
         let builder = Builder::new(&comm, flavor, pool(&ticket, Ok(offer)).await?)?;
 
@@ -190,7 +191,7 @@ impl<'a> Builder<'a> {
             (Flavor::Dynamic, _) => None,
             _ if !pml.shares_memory_with(proc) => None,
             _ if offer.size == 0 => Some(Memory::Mapped(std::ptr::null_mut())),
-            (_, Some(HostAddress { region, within })) => {
+            (_, Some(HostAddress { region, within, .. })) => {
                 let mapping = self.host_memory().map(region, within + offer.size)?;
                 let base = mapping.start().wrapping_add(within);
                 mappings.push(Block::Host(mapping));

@@ -5,7 +5,6 @@ use crate::object::Info;
 use crate::sys::host_memory::{HostMemory, Region};
 use crate::sys::lock::Guarded;
 use crate::{ensure, error};
-use serde::{Deserialize, Serialize};
 use std::alloc::{self, Layout};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -72,18 +71,4 @@ pub fn free(start: *mut u8) -> Result<()> {
     let is_known = start.is_null() || ALLOCATED.borrow_mut().remove(&start.addr()).is_some();
     ensure!(is_known, Base, "base is {start:p}, which MPI_Alloc_mem has not given out");
     Ok(())
-}
-
-/// Where some of the program's memory lies in that of the host.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct HostAddress {
-    pub region: u64,
-    pub within: usize,
-}
-
-pub(super) fn host_address(start: *mut u8, len: usize) -> Option<HostAddress> {
-    let allocated = ALLOCATED.borrow();
-    let (first, Block::Host(region)) = allocated.range(..=start.addr()).next_back()? else { return None };
-    let within = start.addr() - first;
-    (within.checked_add(len)? <= region.size()).then_some(HostAddress { region: region.offset(), within })
 }

@@ -8,6 +8,9 @@ use crate::{ensure, error};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::resource::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
@@ -25,17 +28,32 @@ pub unsafe trait Shared {}
 // SAFETY: an atomic integer.
 unsafe impl Shared for AtomicU64 {}
 
+#[derive(Clone)]
 pub struct HostMemory {
-    file: Rc<File>,
+    local: Rc<Local>,
     fixed: &'static MmapRaw,
     allocated: &'static AtomicU64,
+}
+
+struct Local {
+    file: File,
+    /// The offset and size of each region that this process has allocated, by its address.
+    own: RefCell<BTreeMap<usize, (u64, usize)>>,
+}
+
+/// Where some bytes lie in the host's memory, in terms that mean the same to every rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostAddress {
+    pub region: u64,
+    pub region_size: usize,
+    pub within: usize,
 }
 
 /// A part of the host's memory, mapped here. The rank that allocated it frees it by dropping it.
 pub struct Region {
     mapping: MmapRaw,
     offset: u64,
-    allocated_from: Option<Rc<File>>,
+    allocated_from: Option<Rc<Local>>,
 }
 
 impl HostMemory {
@@ -48,7 +66,7 @@ impl HostMemory {
         let fixed: &MmapRaw = Box::leak(Box::new(map(&file, 0, end as usize)?));
         // SAFETY: the mapping is page-aligned, never unmapped, and this word is only ever used as an atomic.
         let allocated = unsafe { &*fixed.as_ptr().cast() };
-        Ok(HostMemory { file: Rc::new(file), fixed, allocated })
+        Ok(HostMemory { local: Rc::new(Local { file, own: RefCell::default() }), fixed, allocated })
     }
 
     /// `count` values at an offset in the fixed part.
@@ -70,14 +88,22 @@ impl HostMemory {
         let len = len.max(1);
         let offset = self.fixed.len() as u64 + self.allocated.fetch_add((len as u64).next_multiple_of(GRAIN), Relaxed);
         let mut region = self.map(offset, len)?;
-        region.allocated_from = Some(self.file.clone());
-        reserve(&self.file, offset, len as u64)?;
+        region.allocated_from = Some(self.local.clone());
+        self.local.own.borrow_mut().insert(region.start().addr(), (offset, len));
+        reserve(&self.local.file, offset, len as u64)?;
         Ok(region)
+    }
+
+    /// Where these bytes are, if they lie in a region that this process has allocated.
+    pub fn locate(&self, start: *const u8, len: usize) -> Option<HostAddress> {
+        let (&first, &(region, region_size)) = self.local.own.borrow().range(..=start.addr()).next_back()?;
+        let within = start.addr() - first;
+        (within.checked_add(len)? <= region_size).then_some(HostAddress { region, region_size, within })
     }
 
     /// Maps a region that any rank of the host has allocated.
     pub fn map(&self, offset: u64, len: usize) -> Result<Region> {
-        Ok(Region { mapping: map(&self.file, offset, len.max(1))?, offset, allocated_from: None })
+        Ok(Region { mapping: map(&self.local.file, offset, len.max(1))?, offset, allocated_from: None })
     }
 }
 
@@ -115,11 +141,12 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        if let Some(file) = &self.allocated_from {
+        if let Some(local) = &self.allocated_from {
+            local.own.borrow_mut().remove(&self.start().addr());
             let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
             let len = (self.size() as u64).next_multiple_of(GRAIN);
             // If this fails, the pages go when the job ends.
-            let _ = fallocate(&**file, hole, self.offset as i64, len as i64);
+            let _ = fallocate(&local.file, hole, self.offset as i64, len as i64);
         }
     }
 }

@@ -27,7 +27,12 @@ pub struct Mailbox {
     pub token_address: AtomicU64,
     pub token: AtomicU64,
     pub common_lane: CommonLane,
+    pub is_waiting: Flag,
 }
+
+/// In a line of its own, as its owner writes it often.
+#[repr(C, align(128))]
+pub struct Flag(pub AtomicBool);
 
 /// The producer's state of the lane that late senders share.
 #[repr(C, align(128))]
