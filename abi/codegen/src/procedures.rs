@@ -1,0 +1,139 @@
+//! The C procedures that the functions of `src/capi` stand for.
+
+use crate::c_type::CType;
+use crate::kinds::{Kind, Kinds, Part};
+use crate::source::{self, Module};
+use syn::ext::IdentExt;
+use syn::{FnArg, Item, ItemFn, Pat, ReturnType, Visibility};
+
+/// The modules of `src/capi` that hold no procedures.
+const MACHINERY: [&str; 3] = ["arg", "handle", "shell"];
+
+#[derive(Clone)]
+pub struct Procedure {
+    /// `MPI_Send_c`.
+    pub name: String,
+    /// The path of the Rust function.
+    pub function: String,
+    /// The C parameters of each argument of that function.
+    pub arguments: Vec<Vec<Parameter>>,
+    /// None for an error code.
+    pub returns: Option<Part>,
+    pub is_large: bool,
+    pub is_unlocked: bool,
+    pub is_variadic: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    pub c_type: CType,
+    /// The kinds that led to it, outermost first.
+    pub kinds: Vec<String>,
+}
+
+impl Parameter {
+    pub fn is(&self, kind: &str) -> bool {
+        self.kinds.iter().any(|own| own == kind)
+    }
+}
+
+impl Procedure {
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.arguments.iter().flatten()
+    }
+
+    pub fn is_tool(&self) -> bool {
+        self.name.starts_with("MPI_T_")
+    }
+
+    /// The parameter whose error handler runs: the first object that has one, or else a handler itself.
+    pub fn error_owner(&self) -> Option<&Parameter> {
+        let first_of = |types: &[&str]| {
+            self.parameters().find(|parameter| {
+                let is_input = parameter.c_type.pointers == 0 || parameter.is("InOut");
+                is_input && types.contains(&parameter.c_type.base.as_str())
+            })
+        };
+        if self.is_about_files() {
+            return first_of(&["MPI_File"]);
+        }
+        first_of(&["MPI_Comm", "MPI_Win", "MPI_Session"])
+            .or_else(|| first_of(&["MPI_Errhandler"]).filter(|handler| handler.c_type.pointers == 0))
+    }
+
+    /// Whether an error with no file goes to the handler of `MPI_FILE_NULL`.
+    pub fn is_about_files(&self) -> bool {
+        self.name.starts_with("MPI_File_") && self.name != "MPI_File_create_errhandler"
+            || self.name.starts_with("MPI_Register_datarep")
+    }
+}
+
+/// Sorted by name.
+pub fn find(modules: &[Module], kinds: &Kinds) -> Vec<Procedure> {
+    let mut written = Vec::new();
+    let mut twins = Vec::new();
+    for module in modules.iter().filter(|module| module.path.first().is_some_and(|top| !MACHINERY.contains(&&**top))) {
+        for item in &module.items {
+            let Item::Fn(function @ ItemFn { vis: Visibility::Public(_), .. }) = item else { continue };
+            let [plain, large] = [false, true].map(|large| {
+                describe(module, item, function, kinds, large).unwrap_or_else(|culprit| {
+                    let name = &function.sig.ident;
+                    panic!("`pub fn {name}` is a procedure, but `{culprit}` is not a kind: see src/capi/mod.rs")
+                })
+            });
+            for (key, form) in [("Also", &plain), ("Large also", &large)] {
+                written.extend(source::marker(item, key).map(|name| Procedure { name, ..form.clone() }));
+            }
+            if plain.arguments != large.arguments && !has_option(item, "no twin") && !plain.is_large {
+                twins.push(large);
+            }
+            written.push(plain);
+        }
+    }
+    // A twin that is written out comes first, and stays.
+    written.append(&mut twins);
+    written.sort_by(|a, b| a.name.cmp(&b.name));
+    written.dedup_by(|later, first| later.name == first.name && later.function != first.function && later.is_large);
+    written
+}
+
+fn has_option(item: &Item, option: &str) -> bool {
+    source::marker(item, "Shell").is_some_and(|options| options.split(", ").any(|given| given == option))
+}
+
+fn describe(module: &Module, item: &Item, function: &ItemFn, kinds: &Kinds, twin: bool) -> Result<Procedure, String> {
+    let rust_name = function.sig.ident.unraw().to_string();
+    let is_large = twin || rust_name.ends_with("_c");
+    let mut arguments = Vec::new();
+    for input in &function.sig.inputs {
+        let FnArg::Typed(input) = input else { return Err("self".into()) };
+        let Pat::Ident(pattern) = &*input.pat else { return Err("a pattern".into()) };
+        let name = pattern.ident.unraw().to_string();
+        let parts = kinds.parts(&Kind::of(&input.ty).ok_or(format!("the type of {name}"))?, is_large)?;
+        let parameters = names(name.trim_start_matches('_')).into_iter().zip(parts);
+        arguments.push(parameters.map(|(name, Part { c_type, kinds })| Parameter { name, c_type, kinds }).collect());
+    }
+    let ReturnType::Type(_, result) = &function.sig.output else { return Err("()".into()) };
+    let result = Kind::of(result).ok_or("the return type")?;
+    Ok(Procedure {
+        name: format!("MPI_{}{}{}", rust_name[..1].to_uppercase(), &rust_name[1..], if twin { "_c" } else { "" }),
+        function: format!("crate::capi::{}::{}", module.path.join("::"), function.sig.ident),
+        arguments,
+        returns: if result.name.ends_with("Result") { None } else { kinds.parts(&result, is_large)?.pop() },
+        is_large,
+        is_unlocked: has_option(item, "unlocked"),
+        is_variadic: has_option(item, "variadic"),
+    })
+}
+
+/// An argument's own name, then what the standard calls the count and the datatype that go with a buffer of that name.
+fn names(name: &str) -> [String; 3] {
+    let (count, datatype) = match (name.strip_suffix("buf"), name.strip_suffix("addr")) {
+        (Some(side @ ("send" | "recv")), _) => (format!("{side}count"), format!("{side}type")),
+        (Some(side @ ("in" | "out")), _) => (format!("{side}count"), "datatype".into()),
+        (_, Some(side)) => (format!("{side}count"), format!("{side}datatype")),
+        _ => ("count".into(), "datatype".into()),
+    };
+    [name.to_owned(), count, datatype]
+}

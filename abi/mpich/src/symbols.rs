@@ -1,0 +1,1 @@
+//! What programs built for this ABI import besides the procedures.

@@ -1,0 +1,60 @@
+//! The build script of each crate under `abi/`: entry points, constants, exported symbols and `include/mpi.h`.
+
+use starling_codegen::{Abi, Interface, constants, header, shells};
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let abi = Abi::ALL.into_iter().find(|abi| env!("CARGO_PKG_NAME").ends_with(abi.name())).ok_or("unknown ABI")?;
+    println!("cargo::rustc-check-cfg=cfg(abi, values({}))", Abi::ALL.map(|abi| format!("{:?}", abi.name())).join(","));
+    println!("cargo::rustc-cfg=abi={:?}", abi.name());
+
+    for source in Interface::SOURCES {
+        input(source);
+    }
+    let interface = Interface::read(Path::new(REPOSITORY), abi);
+    let mut symbols = Vec::new();
+    for (file, code) in [("constants.rs", constants::generate(&interface)), ("shells.rs", shells::generate(&interface))]
+    {
+        fs::write(out.join(file), code.text)?;
+        symbols.extend(code.symbols);
+    }
+
+    let version_script = out.join("symbols.map");
+    fs::write(&version_script, format!("{{ global: {}; }};\n", symbols.join(";\n")))?;
+    println!("cargo::rustc-link-arg-cdylib=-Wl,--version-script={}", version_script.display());
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{}", abi.soname());
+
+    if abi == Abi::Standard {
+        write_header(&interface, &out)?;
+    }
+    Ok(())
+}
+
+fn input(path: &str) -> PathBuf {
+    let path = Path::new(REPOSITORY).join(path);
+    println!("cargo::rerun-if-changed={}", path.display());
+    path
+}
+
+fn write_header(interface: &Interface, out: &Path) -> Result<(), Box<dyn Error>> {
+    let declarations = out.join("declarations.rs");
+    fs::write(&declarations, header::declarations(interface))?;
+    let mut generated = Vec::new();
+    cbindgen::Builder::new()
+        .with_config(cbindgen::Config::from_file(input("cbindgen.toml"))?)
+        .with_src(input("abi/standard/src/c_types.rs"))
+        .with_src(declarations)
+        .generate()?
+        .write(&mut generated);
+    let generated = header::finish(&String::from_utf8(generated)?);
+    let committed = input("include/mpi.h");
+    if fs::read_to_string(&committed).ok().as_ref() != Some(&generated) {
+        fs::write(committed, generated)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Arrays. Their lengths come from other arguments, so the procedure supplies them.
+
+use super::raw::keeps_raw;
+use super::{Name, Raw, Value};
+use crate::abi;
+use starling::ensure;
+use starling::error::Result;
+use std::marker::PhantomData;
+
+/// C: const T *
+pub struct Array<T>(Raw, PhantomData<T>);
+
+/// C: T *
+pub struct InOutArray<T>(Raw, PhantomData<T>);
+
+/// C: T *
+pub type OutArray<T> = InOutArray<T>;
+
+/// Triples of first rank, last rank and stride.
+///
+/// C: int[3] *
+pub struct Ranges(Raw);
+
+/// The weights of edges, or `MPI_UNWEIGHTED`.
+///
+/// C: const int *
+pub struct Weights(Raw);
+
+/// C: int *
+pub struct WeightsOut(Raw);
+
+keeps_raw!(Ok => Array<T>, InOutArray<T>, Ranges, Weights, WeightsOut);
+
+impl<T: Value> Array<T> {
+    pub fn name(&self) -> Name {
+        self.0.name()
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.0.bits() == 0
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Result<T> {
+        self.0.non_null()?.load_element(index)
+    }
+
+    pub fn read(&self, len: usize) -> Result<Vec<T>> {
+        (0..len).map(|index| self.get(index)).collect()
+    }
+}
+
+impl<T: Value> InOutArray<T> {
+    #[inline]
+    pub fn as_input(&self) -> Array<T> {
+        Array(self.0, PhantomData)
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.as_input().is_null()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Result<T> {
+        self.as_input().get(index)
+    }
+
+    pub fn read(&self, len: usize) -> Result<Vec<T>> {
+        self.as_input().read(len)
+    }
+
+    #[inline]
+    pub fn set(&self, index: usize, value: T) -> Result<()> {
+        self.0.non_null().map(|array| array.store(index, value))
+    }
+
+    pub fn write(&self, values: impl IntoIterator<Item = T>) -> Result<()> {
+        values.into_iter().enumerate().try_for_each(|(index, value)| self.set(index, value))
+    }
+}
+
+impl Ranges {
+    pub fn read(&self, len: usize) -> Result<Vec<[i32; 3]>> {
+        Ok(Array(self.0, PhantomData).read(len * 3)?.as_chunks().0.to_vec())
+    }
+}
+
+impl Weights {
+    /// None for `MPI_UNWEIGHTED`.
+    pub fn read(&self, len: usize) -> Result<Option<Vec<u32>>> {
+        let is_empty = self.0.bits() == abi::MPI_WEIGHTS_EMPTY;
+        ensure!(!is_empty || len == 0, Arg, "{} is MPI_WEIGHTS_EMPTY, but there are {len} edges", self.0.name());
+        (self.0.bits() != abi::MPI_UNWEIGHTED).then(|| Array(self.0, PhantomData).read(len)).transpose()
+    }
+}
+
+impl WeightsOut {
+    /// Does nothing if the program has passed a sentinel.
+    pub fn write(&self, weights: impl IntoIterator<Item = u32>) -> Result<()> {
+        match self.0.bits() {
+            abi::MPI_UNWEIGHTED | abi::MPI_WEIGHTS_EMPTY => Ok(()),
+            _ => InOutArray(self.0, PhantomData).write(weights),
+        }
+    }
+}

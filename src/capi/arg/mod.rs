@@ -1,0 +1,22 @@
+//! The kinds of arguments, which `src/capi/mod.rs` lists. Every pointer from the program is followed here.
+
+mod array;
+mod buffer;
+mod callback;
+mod out;
+mod rank;
+mod raw;
+mod scalar;
+mod status;
+mod text;
+
+pub use super::handle::Handle;
+pub use array::*;
+pub use buffer::*;
+pub use callback::*;
+pub use out::*;
+pub use rank::*;
+pub use raw::{Arg, Form, Later, Name, Param, Raw, Value};
+pub use scalar::*;
+pub use status::*;
+pub use text::*;

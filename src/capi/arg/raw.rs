@@ -1,0 +1,248 @@
+//! Arguments as they arrive, and the two traits that make kinds of them.
+
+use crate::abi;
+use starling::ensure;
+use starling::error::Result;
+use std::fmt;
+
+/// What the signature says about a parameter. Where a procedure is inlined, all of this folds away.
+pub struct Param {
+    name: &'static str,
+    /// Whether the integers behind the pointer have 64 bits and not 32.
+    is_wide: bool,
+    is_fortran: bool,
+}
+
+impl Param {
+    pub const fn c(name: &'static str, is_wide: bool) -> Param {
+        Param { name, is_wide, is_fortran: false }
+    }
+
+    pub const fn fortran(name: &'static str, is_wide: bool) -> Param {
+        Param { name, is_wide, is_fortran: true }
+    }
+}
+
+/// `count` or `counts[3]`, for messages.
+#[derive(Clone, Copy)]
+pub struct Name {
+    param: &'static Param,
+    index: usize,
+}
+
+impl Name {
+    const WHOLE: usize = usize::MAX;
+
+    /// For a value that is not an argument, such as one that a callback returned.
+    pub const fn of(param: &'static Param) -> Name {
+        Name { param, index: Name::WHOLE }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.index {
+            Name::WHOLE => f.write_str(self.param.name),
+            index => write!(f, "{}[{}]", self.param.name, index + usize::from(self.param.is_fortran)),
+        }
+    }
+}
+
+/// One argument: an integer, a handle or a pointer.
+#[derive(Clone, Copy)]
+pub struct Raw {
+    bits: i64,
+    param: &'static Param,
+}
+
+impl Raw {
+    /// # Safety
+    /// If it is a pointer, it must be good for what the standard lets the procedure do with it. The kinds, and the
+    /// procedures that give them lengths, do no more than that.
+    #[inline(always)]
+    pub unsafe fn new(bits: i64, param: &'static Param) -> Raw {
+        Raw { bits, param }
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> i64 {
+        self.bits
+    }
+
+    #[inline(always)]
+    pub fn name(self) -> Name {
+        Name::of(self.param)
+    }
+
+    #[inline(always)]
+    pub fn is_fortran(self) -> bool {
+        self.param.is_fortran
+    }
+
+    #[inline(always)]
+    pub fn is_wide(self) -> bool {
+        self.param.is_wide
+    }
+
+    #[inline(always)]
+    pub(super) fn pointer<T>(self) -> *mut T {
+        self.bits as *mut T
+    }
+
+    #[inline(always)]
+    pub fn non_null(self) -> Result<Raw> {
+        ensure!(self.bits != 0, Arg, "{} is a null pointer", self.name());
+        Ok(self)
+    }
+
+    /// The integer at an index of this pointer, which is not null.
+    #[inline(always)]
+    pub(in crate::capi) fn load_bits(self, index: usize) -> i64 {
+        // SAFETY: by the contract of `new`. Fortran may align less than C.
+        unsafe {
+            match self.is_wide() {
+                true => self.pointer::<i64>().add(index).read_unaligned(),
+                false => self.pointer::<i32>().add(index).read_unaligned().into(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn load<T: Value>(self) -> Result<T> {
+        self.decode(self.load_bits(0), self.name())
+    }
+
+    #[inline(always)]
+    pub(super) fn load_element<T: Value>(self, index: usize) -> Result<T> {
+        self.decode(self.load_bits(index), Name { param: self.param, index })
+    }
+
+    #[inline(always)]
+    fn decode<T: Value>(self, bits: i64, name: Name) -> Result<T> {
+        T::decode(if self.is_fortran() { T::from_fortran(bits) } else { bits }, name)
+    }
+
+    /// Writes at an index of this pointer, which is not null.
+    #[inline(always)]
+    pub(super) fn store<T: Value>(self, index: usize, value: T) {
+        let bits = if self.is_fortran() { T::to_fortran(value.encode()) } else { value.encode() };
+        // SAFETY: by the contract of `new`.
+        unsafe {
+            match self.is_wide() {
+                true => self.pointer::<i64>().add(index).write_unaligned(bits),
+                false => {
+                    self.pointer::<i32>().add(index).write_unaligned(bits.try_into().unwrap_or(abi::MPI_UNDEFINED))
+                }
+            }
+        }
+    }
+}
+
+/// A kind of argument.
+pub trait Arg: Sized {
+    /// A [`Raw`], or a tuple of them for a kind that takes several parameters.
+    type Raw: Copy;
+
+    fn accept(raw: Self::Raw) -> Result<Self>;
+}
+
+/// A kind that C holds in one integer, so that it can also lie behind a pointer or in an array.
+pub trait Value: Sized {
+    fn decode(bits: i64, name: Name) -> Result<Self>;
+
+    fn encode(self) -> i64;
+
+    /// What stands for `None`.
+    #[inline]
+    fn none() -> i64 {
+        abi::MPI_UNDEFINED.into()
+    }
+
+    /// Turns Fortran's integer into C's.
+    #[inline]
+    fn from_fortran(bits: i64) -> i64 {
+        bits
+    }
+
+    #[inline]
+    fn to_fortran(bits: i64) -> i64 {
+        bits
+    }
+}
+
+impl<T: Value> Arg for T {
+    type Raw = Raw;
+
+    #[inline(always)]
+    fn accept(raw: Raw) -> Result<T> {
+        raw.decode(raw.bits, raw.name())
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    #[inline]
+    fn decode(bits: i64, name: Name) -> Result<Option<T>> {
+        if bits == T::none() { Ok(None) } else { T::decode(bits, name).map(Some) }
+    }
+
+    #[inline]
+    fn encode(self) -> i64 {
+        self.map_or_else(T::none, T::encode)
+    }
+
+    #[inline]
+    fn from_fortran(bits: i64) -> i64 {
+        T::from_fortran(bits)
+    }
+
+    #[inline]
+    fn to_fortran(bits: i64) -> i64 {
+        T::to_fortran(bits)
+    }
+}
+
+/// An argument that is significant only sometimes, and may be anything otherwise.
+///
+/// C: T
+pub struct Later<T: Arg>(T::Raw);
+
+impl<T: Arg> Later<T> {
+    #[inline]
+    pub fn get(&self) -> Result<T> {
+        T::accept(self.0)
+    }
+}
+
+impl<T: Arg> Arg for Later<T> {
+    type Raw = T::Raw;
+
+    #[inline(always)]
+    fn accept(raw: T::Raw) -> Result<Later<T>> {
+        Ok(Later(raw))
+    }
+}
+
+/// Which of a procedure's entry points was called.
+///
+/// C: nothing
+#[derive(Clone, Copy)]
+pub struct Form {
+    pub is_large: bool,
+    pub is_fortran: bool,
+}
+
+/// Implements [`Arg`] for kinds that only keep their argument, after passing it through `check`.
+macro_rules! keeps_raw {
+    ($check:path => $($kind:ident $(<$of:ident>)?),+) => {$(
+        impl $(<$of>)? $crate::capi::arg::Arg for $kind $(<$of>)? {
+            type Raw = $crate::capi::arg::Raw;
+
+            #[inline(always)]
+            fn accept(raw: Self::Raw) -> starling::error::Result<Self> {
+                $check(raw).map(|raw| $kind(raw $(, std::marker::PhantomData::<$of>)?))
+            }
+        }
+    )+};
+}
+
+pub(super) use keeps_raw;

@@ -1,0 +1,115 @@
+//! The objects of one kind, by handle.
+//!
+//! A handle that the library gives out is the same negative 32-bit number in every ABI and both languages: the sign,
+//! four bits of kind, four of generation and 23 of index. So a freed handle is detected (until its slot has been used
+//! 16 more times), and so is one of another kind. Predefined handles are whatever the ABI says, addresses even, and
+//! are found by hashing. No handle is ever dereferenced.
+
+use super::kind::Kind;
+
+const INDEX_BITS: u32 = 23;
+const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
+const GENERATION_MASK: u32 = 0xf << INDEX_BITS;
+const KIND_SHIFT: u32 = INDEX_BITS + 4;
+const SIGN: u32 = 1 << 31;
+
+/// More than twice the predefined handles of any kind.
+const BUCKETS: usize = 256;
+
+pub struct Table<T> {
+    slots: Vec<Slot<T>>,
+    vacant: Vec<u32>,
+    /// The predefined objects that the program has used so far. Open addressing.
+    predefined: [Option<(i64, T)>; BUCKETS],
+}
+
+struct Slot<T> {
+    handle: i32,
+    /// How many times the program has been given the handle, and not freed it.
+    references: u32,
+    object: Option<T>,
+}
+
+/// The last index, which no object gets.
+pub(super) const fn reserved(kind: &Kind) -> i64 {
+    (SIGN | kind.tag << KIND_SHIFT | INDEX_MASK).cast_signed() as i64
+}
+
+/// Whether it looks like one that was given out for this kind.
+pub(super) fn is_of_kind(bits: i64, kind: &Kind) -> bool {
+    bits >> KIND_SHIFT == reserved(kind) >> KIND_SHIFT
+}
+
+fn index_of(bits: i64) -> usize {
+    (bits as u32 & INDEX_MASK) as usize
+}
+
+impl<T> Table<T> {
+    pub const EMPTY: Table<T> = Table { slots: Vec::new(), vacant: Vec::new(), predefined: [const { None }; BUCKETS] };
+
+    #[inline(always)]
+    fn slot(&mut self, bits: i64) -> Option<&mut Slot<T>> {
+        self.slots.get_mut(index_of(bits)).filter(|slot| i64::from(slot.handle) == bits)
+    }
+
+    /// The bucket that holds a predefined handle, or would.
+    #[inline(always)]
+    fn bucket(&mut self, bits: i64) -> &mut Option<(i64, T)> {
+        let mut position = ((bits as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize;
+        while self.predefined[position].as_ref().is_some_and(|(held, _)| *held != bits) {
+            position = (position + 1) % BUCKETS;
+        }
+        &mut self.predefined[position]
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&mut self, bits: i64, kind: &Kind) -> Option<&mut T> {
+        if is_of_kind(bits, kind) {
+            self.slot(bits)?.object.as_mut()
+        } else {
+            self.bucket(bits).as_mut().map(|(_, object)| object)
+        }
+    }
+
+    pub(super) fn remember_predefined(&mut self, bits: i64, object: T) {
+        *self.bucket(bits) = Some((bits, object));
+    }
+
+    pub(super) fn take_predefined(&mut self) -> Vec<T> {
+        self.predefined.iter_mut().filter_map(Option::take).map(|(_, object)| object).collect()
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, kind: &Kind, make: impl FnOnce(i64) -> T) -> i64 {
+        let index = self.vacant.pop().unwrap_or_else(|| self.grow(kind));
+        let slot = &mut self.slots[index as usize];
+        slot.references = 1;
+        // It holds nothing, so there is nothing to drop.
+        std::mem::forget(slot.object.replace(make(slot.handle.into())));
+        slot.handle.into()
+    }
+
+    #[cold]
+    fn grow(&mut self, kind: &Kind) -> u32 {
+        let index = self.slots.len() as u32;
+        assert!(index < INDEX_MASK, "cannot make {}: the program already holds {index} of them", kind.noun);
+        let handle = (SIGN | kind.tag << KIND_SHIFT | index).cast_signed();
+        self.slots.push(Slot { handle, references: 0, object: None });
+        index
+    }
+
+    /// None if the handle is not a live one.
+    pub(super) fn references(&mut self, bits: i64) -> Option<&mut u32> {
+        self.slot(bits).filter(|slot| slot.object.is_some()).map(|slot| &mut slot.references)
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, bits: i64) -> Option<T> {
+        let slot = self.slot(bits)?;
+        let object = slot.object.take()?;
+        let handle = slot.handle.cast_unsigned();
+        slot.handle = (handle & !GENERATION_MASK | (handle + (1 << INDEX_BITS)) & GENERATION_MASK).cast_signed();
+        self.vacant.push(handle & INDEX_MASK);
+        Some(object)
+    }
+}

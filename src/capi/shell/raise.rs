@@ -1,0 +1,99 @@
+//! The path of a failed call: find the error handler and run it.
+
+use super::{Call, codes};
+use crate::capi::arg::{Handle, Raw};
+use crate::capi::handle::kind::{self, Kind};
+use crate::capi::handle::objects::HANDLED;
+use starling::error::{Class, Error};
+use starling::object::{Common, Errhandler, ObjectKind};
+use starling::runtime;
+use starling::sys::lock::{self, Guarded};
+use std::any::Any;
+use std::cell::LazyCell;
+
+/// The argument whose error handler runs, unless the error names an object itself.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Given(&'static Kind, Raw),
+    /// The argument points to the handle.
+    Behind(&'static Kind, Raw),
+    NoFile,
+    Nobody,
+}
+
+/// An error handler, and the handle that it is given.
+type Chosen = (Errhandler, i64);
+
+#[cold]
+#[inline(never)]
+pub(super) fn raise(call: &Call, error: Error, owner: Owner) -> i32 {
+    let _entered = (!call.takes_lock).then(lock::enter);
+    let named = error.object().and_then(|object| handler_of(&**object));
+    let (handler, object) = named.or_else(|| owner.handler()).unwrap_or_else(default_handler);
+    let code = codes::code_of(&error);
+    handle_error(&handler, object, code, &format!("{}: {error} ({})", call.name, error.class().name()));
+    code
+}
+
+/// Does what an error handler says. `message` is for those that end the job.
+pub fn handle_error(handler: &Errhandler, object: i64, code: i32, message: &str) {
+    match handler {
+        Errhandler::Fatal | Errhandler::Abort => match runtime::get() {
+            Some(runtime) => runtime::abort(code, &format!("rank {}: {message}", runtime.job.rank())),
+            None => runtime::abort(code, message),
+        },
+        Errhandler::Return => {}
+        Errhandler::User(handler) => handler.call(object, code),
+    }
+}
+
+/// What `MPI_FILE_NULL` has in common with files: the error handler, which new files inherit.
+pub fn null_file() -> &'static Common {
+    // SAFETY: only procedures and their error path come here, and they hold the library lock.
+    static NULL_FILE: Guarded<LazyCell<Common>> =
+        unsafe { Guarded::new(LazyCell::new(|| Common::with_errhandler(Errhandler::Return))) };
+    NULL_FILE.handle.set(kind::FILE.null());
+    &NULL_FILE
+}
+
+fn chosen(common: &Common) -> Chosen {
+    (common.errhandler(), common.handle.get())
+}
+
+fn handler_of(object: &dyn Any) -> Option<Chosen> {
+    HANDLED.iter().find_map(|handled| (handled.common)(object)).map(chosen)
+}
+
+fn handler_by_handle(kind: &Kind, bits: i64) -> Option<Chosen> {
+    if kind.class == Class::Errhandler {
+        let handler = Handle::<Errhandler>::from_bits(bits).get().ok()?;
+        let is_for_sessions = matches!(&handler, Errhandler::User(it) if it.kind == ObjectKind::Session);
+        return Some((handler, if is_for_sessions { kind::SESSION.null() } else { kind::COMM.null() }));
+    }
+    let handled = HANDLED.iter().find(|handled| handled.kind.class == kind.class)?;
+    handler_of(&*(handled.find)(bits)?)
+}
+
+impl Owner {
+    fn handler(self) -> Option<Chosen> {
+        let (kind, raw, bits) = match self {
+            Owner::Given(kind, raw) => (kind, raw, raw.bits()),
+            Owner::Behind(kind, raw) => (kind, raw, raw.non_null().map_or(-1, |raw| raw.load_bits(0))),
+            Owner::NoFile => return Some(chosen(null_file())),
+            Owner::Nobody => return None,
+        };
+        handler_by_handle(kind, if raw.is_fortran() { kind.fortran_to_c(bits) } else { bits })
+            .or_else(|| (kind.class == Class::File).then(|| chosen(null_file())))
+    }
+}
+
+/// For an error that belongs to no object. Since MPI 4.0 it is that of `MPI_COMM_SELF`; programs for the older ABIs
+/// may still count on that of `MPI_COMM_WORLD`.
+fn default_handler() -> Chosen {
+    let candidates = if cfg!(abi = "standard") { &["MPI_COMM_SELF"][..] } else { &["MPI_COMM_SELF", "MPI_COMM_WORLD"] };
+    candidates
+        .iter()
+        .filter_map(|name| handler_by_handle(&kind::COMM, kind::COMM.named(name)?))
+        .find(|(handler, _)| !matches!(handler, Errhandler::Fatal))
+        .unwrap_or((Errhandler::Fatal, kind::COMM.null()))
+}
