@@ -8,23 +8,33 @@ use std::ops::Range;
 /// A buffer for each rank or neighbour.
 #[derive(Clone, Copy)]
 pub struct Blocks<'a> {
-    block: &'a dyn Fn(u32) -> Buffer,
+    source: &'a dyn Source,
     equal: bool,
+}
+
+trait Source {
+    fn block(&self, index: u32) -> Buffer;
+}
+
+impl<F: Fn(u32) -> Buffer> Source for F {
+    fn block(&self, index: u32) -> Buffer {
+        self(index)
+    }
 }
 
 impl<'a> Blocks<'a> {
     /// Every rank knows that all blocks of all ranks have one length, so ranks can forward each other's.
-    pub fn equal(block: &'a dyn Fn(u32) -> Buffer) -> Blocks<'a> {
-        Blocks { block, equal: true }
+    pub fn equal(block: &'a impl Fn(u32) -> Buffer) -> Blocks<'a> {
+        Blocks { source: block, equal: true }
     }
 
-    pub fn varying(block: &'a dyn Fn(u32) -> Buffer) -> Blocks<'a> {
-        Blocks { block, equal: false }
+    pub fn varying(block: &'a impl Fn(u32) -> Buffer) -> Blocks<'a> {
+        Blocks { source: block, equal: false }
     }
 
     #[inline]
     pub fn get(self, index: u32) -> Buffer {
-        (self.block)(index)
+        self.source.block(index)
     }
 
     pub fn are_equal(self) -> bool {
@@ -33,6 +43,43 @@ impl<'a> Blocks<'a> {
 
     pub(super) fn total(self, count: u32) -> usize {
         if self.equal { self.get(0).len() * count as usize } else { (0..count).map(|i| self.get(i).len()).sum() }
+    }
+}
+
+/// Blocks that a call keeps for as long as it runs.
+pub enum BlockList {
+    Equal { whole: Buffer, len: usize },
+    Varying(SmallVec<[Buffer; 4]>),
+}
+
+impl BlockList {
+    #[inline]
+    pub fn equal(whole: Buffer, count: u32) -> BlockList {
+        BlockList::Equal { len: whole.len().checked_div(count as usize).unwrap_or(0), whole }
+    }
+
+    #[inline]
+    pub fn varying(count: u32, block: impl Fn(usize) -> Result<Buffer>) -> Result<BlockList> {
+        let mut blocks = SmallVec::with_capacity(count as usize);
+        for index in 0..count as usize {
+            blocks.push(block(index)?);
+        }
+        Ok(BlockList::Varying(blocks))
+    }
+
+    #[inline]
+    pub fn blocks(&self) -> Blocks<'_> {
+        Blocks { source: self, equal: matches!(self, BlockList::Equal { .. }) }
+    }
+}
+
+impl Source for BlockList {
+    #[inline]
+    fn block(&self, index: u32) -> Buffer {
+        match self {
+            BlockList::Equal { whole, len } => whole.slice(index as usize * len, *len),
+            BlockList::Varying(blocks) => blocks[index as usize].clone(),
+        }
     }
 }
 

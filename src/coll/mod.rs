@@ -31,8 +31,9 @@ mod ticket;
 mod tree;
 mod vecs;
 
-pub use blocks::Blocks;
+pub use blocks::{BlockList, Blocks};
 pub use inter::Root;
 pub use neighbour::Neighbours;
+pub use scan::Prefix;
 pub use team::{Series, Team};
 pub use ticket::Ticket;

@@ -158,18 +158,9 @@ impl Ticket {
         self.fault.check()
     }
 
-    pub async fn scan(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer) -> Result<()> {
-        self.prefix(mine, out, reducer, Prefix::Inclusive).await
-    }
-
-    pub async fn exscan(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer) -> Result<()> {
-        match self.local().rank() {
-            0 => self.prefix(mine.or(Some(out)), Buffer::empty(), reducer, Prefix::Exclusive).await,
-            _ => self.prefix(mine, out, reducer, Prefix::Exclusive).await,
-        }
-    }
-
-    async fn prefix(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer, prefix: Prefix) -> Result<()> {
+    pub async fn scan(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer, prefix: Prefix) -> Result<()> {
+        let has_result = prefix == Prefix::Inclusive || self.local().rank() > 0;
+        let (mine, out) = if has_result { (mine, out) } else { (mine.or(Some(out)), Buffer::empty()) };
         let operands = operands(mine, &out, reducer)?;
         scan::run(&self.team, self.local(), &operands, prefix).await?;
         unstage(&operands.out, &out);

@@ -1,6 +1,6 @@
 //! Collectives on plain bytes, for the library's own use.
 
-use super::blocks::{Blocks, Pieces};
+use super::blocks::{BlockList, Blocks, Pieces};
 use super::inter::Root;
 use super::ticket::Ticket;
 use crate::datatype::Buffer;
@@ -10,21 +10,19 @@ const WORD: usize = size_of::<u64>();
 
 impl Ticket {
     /// The ranks whose data this one receives.
-    fn sources(&self) -> usize {
-        self.groups().map_or(self.local(), |groups| groups.remote).size() as usize
+    fn sources(&self) -> u32 {
+        self.groups().map_or(self.local(), |groups| groups.remote).size()
     }
 
     /// `all` is contiguous, with room for a block like `mine` from each rank.
     pub async fn allgather(&self, mine: Buffer, all: Buffer) -> Result<()> {
-        let len = mine.len();
-        self.allgatherv(Some(mine), Blocks::equal(&|rank| all.slice(rank as usize * len, len))).await
+        self.allgatherv(Some(mine), BlockList::equal(all, self.sources()).blocks()).await
     }
 
     /// Both buffers are contiguous, with equal blocks for all ranks.
     pub async fn alltoall(&self, send: Buffer, recv: Buffer) -> Result<()> {
-        let len = recv.len() / self.sources();
-        let (send, recv) = (|rank| send.slice(rank as usize * len, len), |rank| recv.slice(rank as usize * len, len));
-        self.alltoallv(Some(Blocks::equal(&send)), Blocks::equal(&recv)).await
+        let [send, recv] = [send, recv].map(|whole| BlockList::equal(whole, self.sources()));
+        self.alltoallv(Some(send.blocks()), recv.blocks()).await
     }
 
     /// Returns the root's `data`, whose length the others need not know.
@@ -41,21 +39,20 @@ impl Ticket {
     /// On an intracommunicator: every rank's bytes at the root, and nothing elsewhere.
     pub async fn gather_vecs(&self, mine: &[u8], root: u32) -> Result<Vec<Vec<u8>>> {
         let count = if self.local().rank() == root { self.sources() } else { 0 };
-        let lengths = Buffer::scratch(count * WORD)?;
-        let length = |rank| lengths.slice(rank as usize * WORD, WORD);
-        self.gatherv(Some(length_of(mine)), Blocks::equal(&length), root.into()).await?;
+        let lengths = Buffer::scratch(count as usize * WORD)?;
+        self.gatherv(Some(length_of(mine)), BlockList::equal(lengths.clone(), count).blocks(), root.into()).await?;
         let all = room_for(&lengths)?;
         self.gatherv(Some(Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank)), root.into()).await?;
-        Ok((0..count as u32).map(|rank| all.get(rank).to_vec()).collect())
+        Ok((0..count).map(|rank| all.get(rank).to_vec()).collect())
     }
 
     /// Every rank's bytes; on an intercommunicator, those of the remote group.
     pub async fn allgather_vecs(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let lengths = Buffer::scratch(self.sources() * WORD)?;
+        let lengths = Buffer::scratch(self.sources() as usize * WORD)?;
         self.allgather(length_of(mine), lengths.clone()).await?;
         let all = room_for(&lengths)?;
         self.allgatherv(Some(Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank))).await?;
-        Ok((0..self.sources() as u32).map(|rank| all.get(rank).to_vec()).collect())
+        Ok((0..self.sources()).map(|rank| all.get(rank).to_vec()).collect())
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::for_seeds;
 use crate::world::{Plan, World};
 use fastrand::Rng;
-use starling::coll::{Blocks, Root, Team, Ticket};
+use starling::coll::{Blocks, Prefix, Root, Team, Ticket};
 use starling::datatype::{Buffer, Predefined};
 use starling::op::{Builtin, Reducer};
 use starling::settings::Module;
@@ -91,7 +91,7 @@ impl Call {
             Kind::Reduce => ticket.reduce(send, recv, sum, root).await,
             Kind::Allreduce => ticket.allreduce(send, recv, sum).await,
             Kind::ReduceScatter => ticket.reduce_scatter(mine.clone(), recv, lengths, sum).await,
-            Kind::Scan => ticket.scan(send, recv, sum).await,
+            Kind::Scan => ticket.scan(send, recv, sum, Prefix::Inclusive).await,
         };
         outcome.unwrap();
         out

@@ -8,8 +8,23 @@ pub use cart::Cart;
 pub use dims::fill_dims;
 pub use graph::{DistGraph, Edge, Graph};
 
+use crate::coll::Neighbours;
+
 pub enum Topology {
     Cart(Cart),
     Graph(Graph),
     DistGraph(DistGraph),
+}
+
+impl Topology {
+    pub fn neighbours(&self, rank: u32) -> Neighbours {
+        let both = |ranks: Vec<Option<u32>>| (ranks.clone(), ranks);
+        let ranks = |edges: &[Edge]| edges.iter().map(|edge| edge.rank).collect();
+        let (sources, destinations) = match self {
+            Topology::Cart(cart) => both(cart.neighbours(rank).collect()),
+            Topology::Graph(graph) => both(graph.neighbours(rank).iter().copied().map(Some).collect()),
+            Topology::DistGraph(graph) => (ranks(&graph.sources), ranks(&graph.destinations)),
+        };
+        Neighbours { sources, destinations, cartesian: matches!(self, Topology::Cart(_)) }
+    }
 }
