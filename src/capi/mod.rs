@@ -65,6 +65,7 @@
 //! |---|---|
 //! | `-> f64`, or `->` any `Value` | Returns that in place of an error code |
 //! | `pub fn t_*(..) -> ToolResult` | `MPI_T`: returns `Err(ToolError(abi::MPI_T_ERR_*))` and runs no handler |
+//! | `pub fn x<M: Manner>(.., manner: M)` | A collective: `MPI_X`, `MPI_Ix` and `MPI_X_init`. See `arg/manner.rs` |
 //! | `pub fn x_c` beside `pub fn x` | A twin with a signature of its own |
 //! | `#[cfg(not(abi = "standard"))]`, `#[cfg(abi = "mpich")]` | Only in some ABIs. Also on a `mod` line |
 //! | `/// Also: MPI_Attr_get` | A second name |
@@ -77,3 +78,4 @@ pub mod handle;
 pub mod shell;
 
 pub mod abi_queries;
+pub mod coll;

@@ -9,6 +9,42 @@ use syn::{FnArg, Item, ItemFn, Pat, ReturnType, Visibility};
 /// The modules of `src/capi` that hold no procedures.
 const MACHINERY: [&str; 3] = ["arg", "handle", "shell"];
 
+/// One of the three procedures that a generic function, a collective, stands for.
+#[derive(Clone, Copy)]
+struct Manner {
+    rust_type: &'static str,
+    /// What goes before and after the function's name.
+    affixes: [&'static str; 2],
+    /// What the function's last argument is made from.
+    arguments: &'static [&'static str],
+}
+
+const MANNERS: [Manner; 3] = [
+    Manner { rust_type: "Blocking", affixes: ["", ""], arguments: &[] },
+    Manner { rust_type: "Nonblocking", affixes: ["i", ""], arguments: &["request: Out<Request>"] },
+    Manner { rust_type: "Persistent", affixes: ["", "_init"], arguments: &["info: Info", "request: Out<Request>"] },
+];
+
+impl Manner {
+    /// Describes the function as if it were written out for this manner, and points the result at the generic one.
+    fn apply(
+        self,
+        generic: &ItemFn,
+        describe: impl Fn(&ItemFn) -> Result<Procedure, String>,
+    ) -> Result<Procedure, String> {
+        let (mut function, name) = (generic.clone(), &generic.sig.ident);
+        function.sig.ident = syn::Ident::new(&self.affixes.join(&name.to_string()), name.span());
+        function.sig.inputs.pop();
+        function.sig.inputs.extend(self.arguments.iter().map(|text| syn::parse_str::<FnArg>(text).unwrap()));
+        let mut procedure = describe(&function)?;
+        let last = procedure.arguments.split_off(generic.sig.inputs.len() - 1).concat();
+        procedure.arguments.push(last);
+        let (module, _) = procedure.function.rsplit_once("::").unwrap();
+        procedure.function = format!("{module}::{name}::<crate::capi::arg::{}>", self.rust_type);
+        Ok(procedure)
+    }
+}
+
 #[derive(Clone)]
 pub struct Procedure {
     /// `MPI_Send_c`.
@@ -76,19 +112,24 @@ pub fn find(modules: &[Module], kinds: &Kinds) -> Vec<Procedure> {
     for module in modules.iter().filter(|module| module.path.first().is_some_and(|top| !MACHINERY.contains(&&**top))) {
         for item in &module.items {
             let Item::Fn(function @ ItemFn { vis: Visibility::Public(_), .. }) = item else { continue };
-            let [plain, large] = [false, true].map(|large| {
-                describe(module, item, function, kinds, large).unwrap_or_else(|culprit| {
-                    let name = &function.sig.ident;
-                    panic!("`pub fn {name}` is a procedure, but `{culprit}` is not a kind: see src/capi/mod.rs")
-                })
-            });
-            for (key, form) in [("Also", &plain), ("Large also", &large)] {
-                written.extend(source::marker(item, key).map(|name| Procedure { name, ..form.clone() }));
+            for manner in if function.sig.generics.params.is_empty() { vec![None] } else { MANNERS.map(Some).into() } {
+                let [plain, large] = [false, true].map(|large| {
+                    let describe = |function: &ItemFn| describe(module, item, function, kinds, large);
+                    manner.map_or_else(|| describe(function), |manner| manner.apply(function, describe)).unwrap_or_else(
+                        |culprit| {
+                            let name = &function.sig.ident;
+                            panic!("`pub fn {name}` is a procedure, but `{culprit}` is not a kind: see src/capi/mod.rs")
+                        },
+                    )
+                });
+                for (key, form) in [("Also", &plain), ("Large also", &large)] {
+                    written.extend(source::marker(item, key).map(|name| Procedure { name, ..form.clone() }));
+                }
+                if plain.arguments != large.arguments && !has_option(item, "no twin") && !plain.is_large {
+                    twins.push(large);
+                }
+                written.push(plain);
             }
-            if plain.arguments != large.arguments && !has_option(item, "no twin") && !plain.is_large {
-                twins.push(large);
-            }
-            written.push(plain);
         }
     }
     // A twin that is written out comes first, and stays.

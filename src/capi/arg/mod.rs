@@ -3,6 +3,7 @@
 mod array;
 mod buffer;
 mod callback;
+mod manner;
 mod out;
 mod rank;
 mod raw;
@@ -14,6 +15,7 @@ pub use super::handle::Handle;
 pub use array::*;
 pub use buffer::*;
 pub use callback::*;
+pub use manner::*;
 pub use out::*;
 pub use rank::*;
 pub use raw::{Arg, Form, Later, Name, Param, Raw, Value};

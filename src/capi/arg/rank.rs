@@ -3,6 +3,7 @@
 use super::raw::keeps_raw;
 use super::{Name, Raw, Value};
 use crate::abi;
+use starling::coll;
 use starling::error;
 use starling::error::{Class, Error, Result};
 use starling::pml::{ANY_SOURCE, ANY_TAG};
@@ -31,16 +32,6 @@ pub struct Source(Raw);
 /// C: int
 #[derive(Clone, Copy)]
 pub struct Root(Raw);
-
-/// What the `root` of a collective call on an intercommunicator says.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum InterRoot {
-    /// `MPI_ROOT`.
-    Me,
-    /// `MPI_PROC_NULL`: another rank of this group.
-    Neighbour,
-    Remote(u32),
-}
 
 keeps_raw!(Ok => Dest, Source, Root);
 
@@ -110,11 +101,13 @@ impl Root {
         Rank::of(self.0).check_as(Class::Root, size)
     }
 
-    pub fn check_inter(self, remote_size: u32) -> Result<InterRoot> {
+    /// For a collective, where between groups the root's own group passes sentinels.
+    #[inline(always)]
+    pub fn check_collective(self, size: u32, is_inter: bool) -> Result<coll::Root> {
         match Rank::of(self.0).number {
-            abi::MPI_ROOT => Ok(InterRoot::Me),
-            abi::MPI_PROC_NULL => Ok(InterRoot::Neighbour),
-            _ => self.check(remote_size).map(InterRoot::Remote),
+            abi::MPI_ROOT if is_inter => Ok(coll::Root::Here),
+            abi::MPI_PROC_NULL if is_inter => Ok(coll::Root::Nearby),
+            _ => self.check(size).map(coll::Root::Rank),
         }
     }
 }

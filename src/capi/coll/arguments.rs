@@ -1,0 +1,85 @@
+//! Checking the arguments that collectives have in common.
+
+use crate::capi::arg::*;
+use starling::coll::{self, BlockList};
+use starling::comm::Comm;
+use starling::datatype::{Buffer, Datatype};
+use starling::error::Result;
+use starling::{ensure, error};
+use std::rc::Rc;
+
+/// This rank's part in a collective with a root.
+#[derive(Clone, Copy)]
+pub(super) struct Role {
+    pub root: coll::Root,
+    pub is_root: bool,
+    /// Whether it has data for the root, or gets some from it. On an intracommunicator, the root does too.
+    pub is_member: bool,
+}
+
+impl Role {
+    #[inline]
+    pub fn of(root: Root, comm: &Comm) -> Result<Role> {
+        let root = root.check_collective(comm.peers().size(), comm.is_inter())?;
+        let is_root = root == if comm.is_inter() { coll::Root::Here } else { comm.rank().into() };
+        Ok(Role { root, is_root, is_member: matches!(root, coll::Root::Rank(_)) })
+    }
+
+    /// A member's buffer, which at the root may be `MPI_IN_PLACE`.
+    #[inline]
+    pub fn buffer(self, start: Choice, buffer: impl FnOnce() -> Result<Buffer>) -> Result<Option<Buffer>> {
+        (self.is_member && !(self.is_root && start.is_in_place())).then(buffer).transpose()
+    }
+}
+
+/// None for `MPI_IN_PLACE`, which only an intracommunicator takes.
+#[inline]
+pub(super) fn unless_in_place<T>(start: Choice, comm: &Comm, read: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    (comm.is_inter() || !start.is_in_place()).then(read).transpose()
+}
+
+#[inline]
+pub(super) fn equal_blocks(buffer: Typed, count: u32) -> Result<BlockList> {
+    Ok(BlockList::equal(buffer.times(count as usize)?, count))
+}
+
+/// The blocks of a call whose name ends in `v`.
+#[inline]
+pub(super) fn varying_blocks(
+    start: Choice,
+    counts: &Array<Count>,
+    displs: &Array<Displacement>,
+    datatype: &Later<Rc<Datatype>>,
+    count: u32,
+) -> Result<BlockList> {
+    let datatype = datatype.get()?;
+    BlockList::varying(count, |index| {
+        let (count, displ) = (counts.get(index)?, displs.get(index)?);
+        let offset = displ.checked_mul(datatype.extent()).or((count == 0).then_some(0));
+        let offset =
+            offset.ok_or_else(|| error!(Arg, "{}[{index}] is {displ}, which no address can hold", displs.name()))?;
+        start.buffer_at(offset, count, &datatype)
+    })
+}
+
+/// The blocks of a call whose name ends in `w`. An empty one needs no datatype.
+pub(super) fn typed_blocks(
+    start: Choice,
+    counts: &Array<Count>,
+    offsets: &Array<isize>,
+    datatypes: &Array<Rc<Datatype>>,
+    count: u32,
+) -> Result<BlockList> {
+    BlockList::varying(count, |index| match counts.get(index)? {
+        0 => Ok(Buffer::empty()),
+        count => start.buffer_at(offsets.get(index)?, count, &datatypes.get(index)?),
+    })
+}
+
+/// Refuses one buffer for both sending and receiving. Open MPI mostly lets it pass, so its programs may rely on that.
+#[inline]
+pub(super) fn ensure_apart(send: Option<&Buffer>, recv: &Buffer) -> Result<()> {
+    let is_same = send.is_some_and(|send| send.overlaps(recv) && send.span() == recv.span());
+    ensure!(!is_same || cfg!(abi = "openmpi"), Buffer, "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE");
+    Ok(())
+}

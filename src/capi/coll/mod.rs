@@ -1,0 +1,6 @@
+//! Collective communication. Each function here stands for the blocking, nonblocking and persistent procedures.
+
+mod arguments;
+pub mod movement;
+pub mod neighbourhood;
+pub mod reduction;

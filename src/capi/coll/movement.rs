@@ -1,0 +1,176 @@
+//! The collectives that only move data.
+
+use super::arguments::*;
+use crate::capi::arg::*;
+use starling::coll::{BlockList, Ticket};
+use starling::comm::Comm;
+use starling::datatype::{Buffer, Datatype};
+use starling::error::Result;
+use std::rc::Rc;
+
+pub fn barrier<M: Manner>(comm: Rc<Comm>, manner: M) -> Result<()> {
+    manner.run(comm, async |ticket: &Ticket| ticket.barrier().await)
+}
+
+pub fn bcast<M: Manner>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+    let role = Role::of(root, &comm)?;
+    let data = if role.is_root || role.is_member { buffer.buffer()? } else { Buffer::empty() };
+    manner.run(comm, async move |ticket: &Ticket| ticket.bcast(data.clone(), role.root).await)
+}
+
+/// The root's blocks. Elsewhere there are none, but their kind is known.
+#[inline]
+fn at_root(role: Role, comm: &Comm, buffer: Typed) -> Result<BlockList> {
+    if role.is_root { equal_blocks(buffer, comm.peers().size()) } else { Ok(BlockList::equal(Buffer::empty(), 0)) }
+}
+
+pub fn gather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+    let role = Role::of(root, &comm)?;
+    run_gather(sendbuf, at_root(role, &comm, recvbuf)?, role, comm, manner)
+}
+
+pub fn gatherv<M: Manner>(
+    sendbuf: SendBuf,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    displs: Array<Displacement>,
+    recvtype: Later<Rc<Datatype>>,
+    root: Root,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let role = Role::of(root, &comm)?;
+    let all = match role.is_root {
+        true => varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?,
+        false => BlockList::Varying(Default::default()),
+    };
+    run_gather(sendbuf, all, role, comm, manner)
+}
+
+#[inline]
+fn run_gather(sendbuf: SendBuf, all: BlockList, role: Role, comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
+    let mine = role.buffer(sendbuf.start, || sendbuf.buffer())?;
+    if role.is_root && role.is_member {
+        ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
+    }
+    manner.run(comm, async move |ticket: &Ticket| ticket.gatherv(mine.clone(), all.blocks(), role.root).await)
+}
+
+pub fn scatter<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+    let role = Role::of(root, &comm)?;
+    run_scatter(at_root(role, &comm, sendbuf)?, recvbuf, role, comm, manner)
+}
+
+pub fn scatterv<M: Manner>(
+    sendbuf: SendPtr,
+    sendcounts: Array<Count>,
+    displs: Array<Displacement>,
+    sendtype: Later<Rc<Datatype>>,
+    recvbuf: RecvBuf,
+    root: Root,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let role = Role::of(root, &comm)?;
+    let all = match role.is_root {
+        true => varying_blocks(sendbuf, &sendcounts, &displs, &sendtype, comm.peers().size())?,
+        false => BlockList::Varying(Default::default()),
+    };
+    run_scatter(all, recvbuf, role, comm, manner)
+}
+
+#[inline]
+fn run_scatter(all: BlockList, recvbuf: RecvBuf, role: Role, comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
+    let mine = role.buffer(recvbuf.start, || recvbuf.buffer())?;
+    if role.is_root && role.is_member {
+        ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
+    }
+    manner.run(comm, async move |ticket: &Ticket| ticket.scatterv(all.blocks(), mine.clone(), role.root).await)
+}
+
+pub fn allgather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+    run_allgather(sendbuf, equal_blocks(recvbuf, comm.peers().size())?, comm, manner)
+}
+
+pub fn allgatherv<M: Manner>(
+    sendbuf: SendBuf,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    displs: Array<Displacement>,
+    recvtype: Later<Rc<Datatype>>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let all = varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?;
+    run_allgather(sendbuf, all, comm, manner)
+}
+
+#[inline]
+fn run_allgather(sendbuf: SendBuf, all: BlockList, comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
+    let mine = unless_in_place(sendbuf.start, &comm, || sendbuf.buffer())?;
+    if !comm.is_inter() {
+        ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
+    }
+    manner.run(comm, async move |ticket: &Ticket| ticket.allgatherv(mine.clone(), all.blocks()).await)
+}
+
+pub fn alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+    let peers = comm.peers().size();
+    let send = unless_in_place(sendbuf.start, &comm, || equal_blocks(sendbuf, peers))?;
+    run_alltoall(send, equal_blocks(recvbuf, peers)?, [sendbuf.start, recvbuf.start], comm, manner)
+}
+
+pub fn alltoallv<M: Manner>(
+    sendbuf: SendPtr,
+    sendcounts: Array<Count>,
+    sdispls: Array<Displacement>,
+    sendtype: Later<Rc<Datatype>>,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    rdispls: Array<Displacement>,
+    recvtype: Later<Rc<Datatype>>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let peers = comm.peers().size();
+    let send = unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
+    let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
+    run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
+}
+
+pub fn alltoallw<M: Manner>(
+    sendbuf: SendPtr,
+    sendcounts: Array<Count>,
+    sdispls: Array<Displacement>,
+    sendtypes: Array<Rc<Datatype>>,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    rdispls: Array<Displacement>,
+    recvtypes: Array<Rc<Datatype>>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let peers = comm.peers().size();
+    let send = unless_in_place(sendbuf, &comm, || typed_blocks(sendbuf, &sendcounts, &sdispls, &sendtypes, peers))?;
+    let recv = typed_blocks(recvbuf, &recvcounts, &rdispls, &recvtypes, peers)?;
+    run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
+}
+
+#[inline]
+fn run_alltoall(
+    send: Option<BlockList>,
+    recv: BlockList,
+    [sendbuf, recvbuf]: [Choice; 2],
+    comm: Rc<Comm>,
+    manner: impl Manner,
+) -> Result<()> {
+    // Programs may send from some blocks of an array into others, and leave a rank's own where it is.
+    if let Some(send) = send.as_ref().filter(|_| sendbuf.address() == recvbuf.address()) {
+        for peer in (0..comm.peers().size()).filter(|&peer| peer != comm.rank()) {
+            ensure_apart(Some(&send.blocks().get(peer)), &recv.blocks().get(peer))?;
+        }
+    }
+    manner.run(comm, async move |ticket: &Ticket| {
+        ticket.alltoallv(send.as_ref().map(BlockList::blocks), recv.blocks()).await
+    })
+}

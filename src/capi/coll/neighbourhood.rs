@@ -1,0 +1,82 @@
+//! Collectives among the neighbours of a topology.
+
+use super::arguments::*;
+use crate::capi::arg::*;
+use starling::coll::{BlockList, Ticket};
+use starling::comm::Comm;
+use starling::datatype::Datatype;
+use starling::error;
+use starling::error::Result;
+use std::rc::Rc;
+
+/// `send` and `recv` make the blocks, given how many there are.
+fn exchange(
+    send: impl FnOnce(u32) -> Result<BlockList>,
+    recv: impl FnOnce(u32) -> Result<BlockList>,
+    comm: Rc<Comm>,
+    manner: impl Manner,
+) -> Result<()> {
+    let topology = comm.topology().ok_or_else(|| error!(Topology, "comm has no topology"))?;
+    let neighbours = topology.neighbours(comm.rank());
+    let (send, recv) = (send(neighbours.destinations.len() as u32)?, recv(neighbours.sources.len() as u32)?);
+    manner.run(comm, async move |ticket: &Ticket| {
+        ticket.neighbor_alltoallv(&neighbours, send.blocks(), recv.blocks()).await
+    })
+}
+
+fn repeated(sendbuf: SendBuf, count: u32) -> Result<BlockList> {
+    BlockList::varying(count, |_| sendbuf.buffer())
+}
+
+pub fn neighbor_allgather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+    exchange(|count| repeated(sendbuf, count), |count| equal_blocks(recvbuf, count), comm, manner)
+}
+
+pub fn neighbor_allgatherv<M: Manner>(
+    sendbuf: SendBuf,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    displs: Array<Displacement>,
+    recvtype: Later<Rc<Datatype>>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let recv = |count| varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, count);
+    exchange(|count| repeated(sendbuf, count), recv, comm, manner)
+}
+
+pub fn neighbor_alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+    exchange(|count| equal_blocks(sendbuf, count), |count| equal_blocks(recvbuf, count), comm, manner)
+}
+
+pub fn neighbor_alltoallv<M: Manner>(
+    sendbuf: SendPtr,
+    sendcounts: Array<Count>,
+    sdispls: Array<Displacement>,
+    sendtype: Later<Rc<Datatype>>,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    rdispls: Array<Displacement>,
+    recvtype: Later<Rc<Datatype>>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let send = |count| varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, count);
+    exchange(send, |count| varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, count), comm, manner)
+}
+
+pub fn neighbor_alltoallw<M: Manner>(
+    sendbuf: SendPtr,
+    sendcounts: Array<Count>,
+    sdispls: Array<Aint>,
+    sendtypes: Array<Rc<Datatype>>,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    rdispls: Array<Aint>,
+    recvtypes: Array<Rc<Datatype>>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let send = |count| typed_blocks(sendbuf, &sendcounts, &sdispls, &sendtypes, count);
+    exchange(send, |count| typed_blocks(recvbuf, &recvcounts, &rdispls, &recvtypes, count), comm, manner)
+}

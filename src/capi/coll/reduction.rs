@@ -1,0 +1,135 @@
+//! Reductions and scans.
+
+use super::arguments::*;
+use crate::capi::arg::*;
+use starling::coll::{Prefix, Ticket};
+use starling::comm::Comm;
+use starling::datatype::{Buffer, Datatype};
+use starling::error::Result;
+use starling::op::Op;
+use std::rc::Rc;
+
+pub fn reduce<M: Manner>(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    count: Later<Count>,
+    datatype: Later<Rc<Datatype>>,
+    op: Later<Rc<Op>>,
+    root: Root,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let role = Role::of(root, &comm)?;
+    if !role.is_root && !role.is_member {
+        return manner.run(comm, async |_: &Ticket| Ok(()));
+    }
+    let (count, datatype) = (count.get()?, datatype.get()?);
+    let mine = role.buffer(sendbuf, || sendbuf.buffer(count, &datatype))?;
+    let out = if role.is_root { recvbuf.buffer(count, &datatype)? } else { Buffer::empty() };
+    ensure_apart(mine.as_ref(), &out)?;
+    let reducer = op.get()?.bind(&datatype)?;
+    manner.run(comm, async move |ticket: &Ticket| ticket.reduce(mine.clone(), out.clone(), &reducer, role.root).await)
+}
+
+pub fn allreduce<M: Manner>(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    count: Count,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
+    let (out, reducer) = (recvbuf.buffer(count, &datatype)?, op.bind(&datatype)?);
+    ensure_apart(mine.as_ref(), &out)?;
+    manner.run(comm, async move |ticket: &Ticket| ticket.allreduce(mine.clone(), out.clone(), &reducer).await)
+}
+
+pub fn reduce_scatter_block<M: Manner>(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    recvcount: Count,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let counts = std::iter::repeat_n(recvcount, comm.size() as usize);
+    run_reduce_scatter([sendbuf, recvbuf], counts, datatype, op, comm, manner)
+}
+
+pub fn reduce_scatter<M: Manner>(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    recvcounts: Array<Count>,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    let counts = recvcounts.read(comm.size() as usize)?.into_iter();
+    run_reduce_scatter([sendbuf, recvbuf], counts, datatype, op, comm, manner)
+}
+
+fn run_reduce_scatter(
+    [sendbuf, recvbuf]: [Choice; 2],
+    counts: impl Iterator<Item = usize> + Clone + 'static,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: impl Manner,
+) -> Result<()> {
+    let total = counts.clone().fold(0, usize::saturating_add);
+    let out = recvbuf.buffer(counts.clone().nth(comm.rank() as usize).unwrap_or(0), &datatype)?;
+    let mine = match unless_in_place(sendbuf, &comm, || sendbuf.buffer(total, &datatype))? {
+        Some(mine) => ensure_apart(Some(&mine.slice(0, out.len())), &out).map(|()| mine)?,
+        None => recvbuf.buffer(total, &datatype)?,
+    };
+    let (reducer, size) = (op.bind(&datatype)?, datatype.size());
+    manner.run(comm, async move |ticket: &Ticket| {
+        ticket.reduce_scatter(mine.clone(), out.clone(), counts.clone().map(|count| count * size), &reducer).await
+    })
+}
+
+pub fn scan<M: Manner>(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    count: Count,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    run_scan(Prefix::Inclusive, [sendbuf, recvbuf], count, datatype, op, comm, manner)
+}
+
+pub fn exscan<M: Manner>(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    count: Count,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: M,
+) -> Result<()> {
+    run_scan(Prefix::Exclusive, [sendbuf, recvbuf], count, datatype, op, comm, manner)
+}
+
+fn run_scan(
+    prefix: Prefix,
+    [sendbuf, recvbuf]: [Choice; 2],
+    count: usize,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: impl Manner,
+) -> Result<()> {
+    comm.require_intra()?;
+    let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
+    let is_unused = prefix == Prefix::Exclusive && comm.rank() == 0 && mine.is_some() && recvbuf.address().is_null();
+    let out = if is_unused { Buffer::empty() } else { recvbuf.buffer(count, &datatype)? };
+    ensure_apart(mine.as_ref(), &out)?;
+    let reducer = op.bind(&datatype)?;
+    manner.run(comm, async move |ticket: &Ticket| ticket.scan(mine.clone(), out.clone(), &reducer, prefix).await)
+}
