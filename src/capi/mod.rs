@@ -73,9 +73,21 @@
 //! | `/// Shell: unlocked` | Takes no lock, so it must touch no shared state. Options are joined by `, ` |
 //! | `/// Shell: no twin`, `/// Shell: variadic` | Has no `_c` form; ends in `...` |
 
+#![allow(clippy::too_many_arguments, reason = "the standard sets the parameters")]
+
 pub mod arg;
 pub mod handle;
 pub mod shell;
 
 pub mod abi_queries;
 pub mod coll;
+pub mod completion;
+pub mod generalized;
+pub mod lifecycle;
+pub mod partitioned;
+pub mod receive;
+pub mod request;
+pub mod send;
+pub mod send_buffer;
+pub mod sendrecv;
+pub mod status;

@@ -8,6 +8,8 @@ use super::transfer::{Outcome, Transfer};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
+use std::any::Any;
+use std::rc::Rc;
 
 /// How long a blocking receive watches its sender's lane before it attends to everything else too.
 const WATCH_SPINS: u32 = 256;
@@ -28,6 +30,8 @@ pub struct Message {
     pml: &'static Pml,
     arrival: u32,
     pub status: Status,
+    /// The object whose error handler a failure goes to.
+    pub owner: Option<Rc<dyn Any>>,
 }
 
 impl Channel {
@@ -118,7 +122,7 @@ impl Channel {
     pub fn claim(&self, source: u32, tag: i32) -> Option<Message> {
         let protocol = &mut self.pml.engine.borrow_mut().protocol;
         let arrival = protocol.claim(self.envelope(source, tag))?;
-        Some(Message { pml: self.pml, arrival, status: protocol.status_of(arrival) })
+        Some(Message { pml: self.pml, arrival, status: protocol.status_of(arrival), owner: None })
     }
 
     /// Receives a message of any length.

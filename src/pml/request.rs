@@ -4,7 +4,7 @@ use super::Pml;
 use super::envelope::Status;
 use super::task::Task;
 use super::transfer::{Outcome, Transfer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::{bail, ensure};
 use std::any::Any;
 use std::rc::Rc;
@@ -89,10 +89,6 @@ impl Request {
         !matches!(self.activity, Activity::Inactive)
     }
 
-    pub fn owner(&self) -> Option<&Rc<dyn Any>> {
-        self.owner.as_ref()
-    }
-
     pub fn restart(&self) -> Option<&Rc<dyn Restart>> {
         self.restart.as_ref()
     }
@@ -125,7 +121,7 @@ impl Request {
 
     /// The outcome of a complete request, which stays as it is.
     pub fn peek(&self) -> Outcome {
-        self.blame(match &self.activity {
+        self.blamed(match &self.activity {
             Activity::Transfer(transfer) => transfer.peek(),
             Activity::Task(task) => task.peek(),
             Activity::Finished(outcome) => Some((**outcome).clone()),
@@ -139,7 +135,7 @@ impl Request {
         let outcome = match &mut self.activity {
             Activity::Transfer(transfer) => {
                 let outcome = transfer.try_finish();
-                self.blame(outcome)
+                self.blamed(outcome)
             }
             _ => self.peek(),
         };
@@ -148,13 +144,15 @@ impl Request {
     }
 
     #[inline]
-    fn blame(&self, outcome: Option<Outcome>) -> Outcome {
-        match (outcome.expect("the request is complete"), &self.owner) {
-            (Outcome { status, result: Err(error) }, Some(owner)) => {
-                Outcome { status, result: Err(error.raised_on(owner.clone())) }
-            }
-            (outcome, _) => outcome,
-        }
+    fn blamed(&self, outcome: Option<Outcome>) -> Outcome {
+        let Outcome { status, result } = outcome.expect("the request is complete");
+        Outcome { status, result: result.map_err(|error| self.blame(error)) }
+    }
+
+    /// Directs an error to the handler of this request's owner.
+    #[cold]
+    pub fn blame(&self, error: Error) -> Error {
+        self.owner.clone().into_iter().fold(error, Error::raised_on)
     }
 
     /// Only sends and receives can be cancelled; anything else runs to its end, as the standard allows.

@@ -94,6 +94,11 @@ impl Transfer {
         self.pml.wait_until(|| self.try_finish())
     }
 
+    /// Like awaiting the transfer itself, but keeps the status of a truncated receive.
+    pub fn outcome(mut self) -> impl Future<Output = Outcome> {
+        std::future::poll_fn(move |_| self.try_finish().map_or(Poll::Pending, Poll::Ready))
+    }
+
     /// The transfer still has to be completed, and its status then says whether this worked.
     pub fn cancel(&self) {
         if let Some(op) = self.op {

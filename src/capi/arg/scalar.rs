@@ -11,6 +11,11 @@ pub type Count = usize;
 /// C: MPI_Count
 pub type LargeCount = usize;
 
+/// The length of an array, which has no large-count form.
+///
+/// C: int
+pub type Length = usize;
+
 /// A number of elements that may be negative.
 ///
 /// C: int | MPI_Count

@@ -1,0 +1,75 @@
+// Messages on both sides of every protocol threshold, expected and unexpected, whole and truncated, with and without gaps.
+// ranks: 1 2 3
+#include "pattern.h"
+
+static const int SIZES[] = {0, 1, 7, 32, 33, 64, 100, 2047, 4096, 4097, 40000, 65536, 65537, 300001, 1048577, 3000000};
+
+enum Order { RECEIVE_FIRST, SEND_FIRST };
+
+static void exchange(int len, int room, enum Order order, int synchronous) {
+    unsigned char *out = patterned(len, rank_in(WORLD)), *in = patterned(room + 1, -1);
+    MPI_Request send, recv;
+    MPI_Status status;
+    if (order == RECEIVE_FIRST) {
+        OK(MPI_Irecv(in, room, MPI_BYTE, previous_rank(), 5, WORLD, &recv));
+        OK(MPI_Barrier(WORLD));
+    }
+    OK((synchronous ? MPI_Issend : MPI_Isend)(out, len, MPI_BYTE, next_rank(), 5, WORLD, &send));
+    if (order == SEND_FIRST) {
+        OK(MPI_Probe(previous_rank(), 5, WORLD, &status));
+        CHECK_STATUS(status, previous_rank(), 5, len);
+        OK(MPI_Irecv(in, room, MPI_BYTE, previous_rank(), 5, WORLD, &recv));
+    }
+    int kept = len < room ? len : room;
+    FAILS(MPI_Wait(&recv, &status), len > room ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    CHECK_STATUS(status, previous_rank(), 5, kept);
+    OK(MPI_Wait(&send, MPI_STATUS_IGNORE));
+    check_pattern(in, 0, kept, previous_rank());
+    check_pattern(in, kept, room + 1, -1);
+    free(out), free(in);
+}
+
+static void with_gaps(int len) {
+    MPI_Datatype every_third;
+    OK(MPI_Type_vector(len, 1, 3, MPI_BYTE, &every_third));
+    OK(MPI_Type_commit(&every_third));
+    unsigned char *out = patterned(len, 1), *spread = patterned(3 * len, 2), *in = patterned(len, 3);
+    OK(MPI_Sendrecv(out, len, MPI_BYTE, next_rank(), 0, spread, 1, every_third, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Sendrecv_replace(spread, 1, every_third, next_rank(), 0, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+    for (int i = 0; i < 3 * len; i++) CHECK_EQ(spread[i], i % 3 ? pattern_at(i, 2) : pattern_at(i / 3, 1));
+    OK(MPI_Sendrecv(spread, 1, every_third, next_rank(), 0, in, len, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+    check_pattern(in, 0, len, 1);
+    OK(MPI_Type_free(&every_third));
+    free(out), free(spread), free(in);
+}
+
+static void one_way(int len) {
+    unsigned char *bytes = patterned(len, rank_in(WORLD));
+    if (rank_in(WORLD) > 0) {
+        OK(MPI_Recv(bytes, len, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+        check_pattern(bytes, 0, len, 0);
+    }
+    if (next_rank() > 0) OK(MPI_Send(bytes, len, MPI_BYTE, next_rank(), 0, WORLD));
+    free(bytes);
+}
+
+static void both_send_64_KiB_first(void) {
+    unsigned char *bytes = patterned(65536, rank_in(WORLD));
+    OK(MPI_Send(bytes, 65536, MPI_BYTE, next_rank(), 0, WORLD));
+    OK(MPI_Recv(bytes, 65536, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+    check_pattern(bytes, 0, 65536, previous_rank());
+    free(bytes);
+}
+
+int main(void) {
+    OK(MPI_Init(NULL, NULL));
+    return_errors();
+    both_send_64_KiB_first();
+    for (int i = 0; i < LENGTH(SIZES); i++) {
+        int len = SIZES[i], rooms[] = {len, len + 9, len / 2, 0};
+        for (int way = 0; way < 4 * LENGTH(rooms); way++) exchange(len, rooms[way / 4], way & 1, way & 2);
+        with_gaps(len);
+        one_way(len);
+    }
+    OK(MPI_Finalize());
+}

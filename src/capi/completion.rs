@@ -1,0 +1,375 @@
+//! The wait, test and get-status families. Each call is a choice of how long to try, for how many requests, and of
+//! whether they are retired.
+
+use super::arg::*;
+use super::generalized::Generalized;
+use super::receive::report;
+use super::shell::codes::code_of;
+use crate::abi;
+use starling::error::{Error, Result};
+use starling::pml::{Outcome, Request};
+use starling::{error, runtime};
+
+#[derive(Clone, Copy)]
+enum Effort {
+    Wait,
+    Test,
+}
+
+impl Effort {
+    /// `None` if a test finds that it is too early.
+    #[inline(always)]
+    fn make<T>(self, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+        let pml = runtime::running()?.pml;
+        match self {
+            Effort::Wait => pml.wait_until(|| look().transpose()).map(Some),
+            Effort::Test => pml.test(|| look().transpose()).transpose(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// Null, or persistent and not started.
+    Inactive,
+    Pending,
+    Complete,
+}
+
+#[inline(always)]
+fn state_of(handle: Handle<Request>) -> Result<State> {
+    if handle.is_reserved() {
+        return Ok(State::Complete);
+    } else if handle.is_null() {
+        return Ok(State::Inactive);
+    }
+    handle.with(|request| match request.is_active() {
+        false => State::Inactive,
+        true if request.is_complete() => State::Complete,
+        true => State::Pending,
+    })
+}
+
+/// The program's requests, as one family of calls treats them.
+trait Requests {
+    fn handle(&self, index: usize) -> Result<Handle<Request>>;
+
+    /// The outcome of a complete request.
+    fn conclude(&self, index: usize) -> Result<Outcome>;
+
+    #[inline(always)]
+    fn state(&self, index: usize) -> Result<State> {
+        state_of(self.handle(index)?)
+    }
+}
+
+#[inline(always)]
+fn retire(handle: Handle<Request>, clear: impl FnOnce()) -> Result<Outcome> {
+    if handle.is_reserved() {
+        clear();
+        return Ok(Outcome::EMPTY);
+    }
+    let (generalized, outcome, is_persistent) =
+        handle.with(|request| (Generalized::of(request), request.finish(), request.is_persistent()))?;
+    if let Some(generalized) = generalized {
+        let Outcome { status, result } = generalized.query();
+        clear();
+        return Ok(Outcome { status, result: generalized.release(handle).and(result) });
+    }
+    if !is_persistent {
+        handle.take()?;
+        clear();
+    }
+    Ok(outcome)
+}
+
+fn inspect(handle: Handle<Request>) -> Result<Outcome> {
+    if handle.is_reserved() {
+        return Ok(Outcome::EMPTY);
+    }
+    let (generalized, outcome) = handle.with(|request| (Generalized::of(request), request.peek()))?;
+    Ok(generalized.map_or(outcome, |generalized| generalized.query()))
+}
+
+impl Requests for InOut<Handle<Request>> {
+    #[inline(always)]
+    fn handle(&self, _: usize) -> Result<Handle<Request>> {
+        self.get()
+    }
+
+    #[inline(always)]
+    fn conclude(&self, _: usize) -> Result<Outcome> {
+        retire(self.get()?, || self.set(Handle::null()))
+    }
+}
+
+impl Requests for InOutArray<Handle<Request>> {
+    #[inline(always)]
+    fn handle(&self, index: usize) -> Result<Handle<Request>> {
+        self.get(index)
+    }
+
+    #[inline(always)]
+    fn conclude(&self, index: usize) -> Result<Outcome> {
+        retire(self.get(index)?, || drop(self.set(index, Handle::null())))
+    }
+}
+
+impl Requests for Handle<Request> {
+    fn handle(&self, _: usize) -> Result<Handle<Request>> {
+        Ok(*self)
+    }
+
+    fn conclude(&self, _: usize) -> Result<Outcome> {
+        inspect(*self)
+    }
+}
+
+impl Requests for Array<Handle<Request>> {
+    fn handle(&self, index: usize) -> Result<Handle<Request>> {
+        self.get(index)
+    }
+
+    fn conclude(&self, index: usize) -> Result<Outcome> {
+        inspect(self.get(index)?)
+    }
+}
+
+fn set_empty(status: StatusOut) {
+    status.set(Outcome::EMPTY.status);
+    status.set_error(abi::MPI_SUCCESS);
+}
+
+/// Fills an array of statuses in order. Their error fields are written only if some request has failed.
+struct Statuses {
+    out: StatusesOut,
+    filled: usize,
+    first_error: Option<Error>,
+}
+
+impl Statuses {
+    #[inline(always)]
+    fn new(out: StatusesOut) -> Statuses {
+        Statuses { out, filled: 0, first_error: None }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, outcome: Outcome) {
+        self.out.at(self.filled).set(outcome.status);
+        if outcome.result.is_err() || self.first_error.is_some() {
+            self.record(outcome.result);
+        }
+        self.filled += 1;
+    }
+
+    #[cold]
+    fn record(&mut self, result: Result<()>) {
+        if self.first_error.is_none() {
+            (0..self.filled).for_each(|index| self.out.at(index).set_error(abi::MPI_SUCCESS));
+        }
+        self.out.at(self.filled).set_error(result.as_ref().err().map_or(abi::MPI_SUCCESS, code_of));
+        self.first_error = self.first_error.take().or(result.err());
+    }
+
+    #[inline(always)]
+    fn finish(self) -> Result<()> {
+        let Some(cause) = self.first_error else { return Ok(()) };
+        let summary = error!(InStatus, "a request has failed with {}: {cause}", cause.class().name());
+        Err(cause.object().cloned().into_iter().fold(summary, Error::raised_on))
+    }
+}
+
+/// Tells `done` whether it is over, and which request is complete: none, if none is active.
+#[inline(always)]
+fn any(
+    effort: Effort,
+    requests: &impl Requests,
+    count: usize,
+    status: StatusOut,
+    done: impl Fn(bool, Option<Index>),
+) -> Result<()> {
+    let found = effort.make(|| {
+        let mut is_any_pending = false;
+        for index in 0..count {
+            match requests.state(index)? {
+                State::Complete => return Ok(Some(Some(index))),
+                state => is_any_pending |= state == State::Pending,
+            }
+        }
+        Ok((!is_any_pending).then_some(None))
+    })?;
+    done(found.is_some(), found.flatten().map(Index));
+    match found {
+        Some(Some(index)) => return report(requests.conclude(index)?, status),
+        Some(None) => set_empty(status),
+        None => {}
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn all(effort: Effort, requests: &impl Requests, count: usize, out: StatusesOut, done: impl Fn(bool)) -> Result<()> {
+    let mut statuses = Statuses::new(out);
+    let mut conclude = |index| -> Result<bool> {
+        match requests.state(index)? {
+            State::Pending => return Ok(false),
+            State::Complete => statuses.push(requests.conclude(index)?),
+            State::Inactive => {
+                set_empty(out.at(index));
+                statuses.push(Outcome::EMPTY);
+            }
+        }
+        Ok(true)
+    };
+    // A wait retires requests while later messages are still on their way. A test takes all or none.
+    let mut next = 0;
+    let are_over = effort.make(|| {
+        while next < count {
+            let is_over = match effort {
+                Effort::Wait => conclude(next)?,
+                Effort::Test => requests.state(next)? != State::Pending,
+            };
+            if !is_over {
+                return Ok(None);
+            }
+            next += 1;
+        }
+        Ok(Some(()))
+    })?;
+    done(are_over.is_some());
+    if let (Effort::Test, Some(())) = (effort, are_over) {
+        (0..count).try_for_each(|index| conclude(index).map(drop))?;
+    }
+    statuses.finish()
+}
+
+fn some(
+    effort: Effort,
+    requests: &impl Requests,
+    count: usize,
+    outcount: Out<Option<Length>>,
+    indices: OutArray<Index>,
+    out: StatusesOut,
+) -> Result<()> {
+    // Without this, requests that are complete at once could keep all others from ever being noticed.
+    runtime::running()?.pml.progress();
+    let mut statuses = Statuses::new(out);
+    let found = effort.make(|| {
+        let mut is_any_pending = false;
+        for index in 0..count {
+            match requests.state(index)? {
+                State::Complete => {
+                    indices.set(statuses.filled, Index(index))?;
+                    statuses.push(requests.conclude(index)?);
+                }
+                state => is_any_pending |= state == State::Pending,
+            }
+        }
+        Ok(if statuses.filled > 0 { Some(Some(statuses.filled)) } else { (!is_any_pending).then_some(None) })
+    })?;
+    outcount.set(found.unwrap_or(Some(0)));
+    statuses.finish()
+}
+
+pub fn wait(request: InOut<Handle<Request>>, status: StatusOut) -> Result<()> {
+    any(Effort::Wait, &request, 1, status, |_, _| {})
+}
+
+pub fn test(request: InOut<Handle<Request>>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+    any(Effort::Test, &request, 1, status, |is_over, _| flag.set(is_over))
+}
+
+pub fn request_get_status(request: Handle<Request>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+    any(Effort::Test, &request, 1, status, |is_over, _| flag.set(is_over))
+}
+
+pub fn waitany(
+    count: Length,
+    array_of_requests: InOutArray<Handle<Request>>,
+    index: Out<Option<Index>>,
+    status: StatusOut,
+) -> Result<()> {
+    any(Effort::Wait, &array_of_requests, count, status, |_, found| index.set(found))
+}
+
+pub fn testany(
+    count: Length,
+    array_of_requests: InOutArray<Handle<Request>>,
+    index: Out<Option<Index>>,
+    flag: Out<bool>,
+    status: StatusOut,
+) -> Result<()> {
+    any(Effort::Test, &array_of_requests, count, status, |is_over, found| {
+        flag.set(is_over);
+        index.set(found);
+    })
+}
+
+pub fn request_get_status_any(
+    count: Length,
+    array_of_requests: Array<Handle<Request>>,
+    index: Out<Option<Index>>,
+    flag: Out<bool>,
+    status: StatusOut,
+) -> Result<()> {
+    any(Effort::Test, &array_of_requests, count, status, |is_over, found| {
+        flag.set(is_over);
+        index.set(found);
+    })
+}
+
+pub fn waitall(
+    count: Length,
+    array_of_requests: InOutArray<Handle<Request>>,
+    array_of_statuses: StatusesOut,
+) -> Result<()> {
+    all(Effort::Wait, &array_of_requests, count, array_of_statuses, |_| {})
+}
+
+pub fn testall(
+    count: Length,
+    array_of_requests: InOutArray<Handle<Request>>,
+    flag: Out<bool>,
+    array_of_statuses: StatusesOut,
+) -> Result<()> {
+    all(Effort::Test, &array_of_requests, count, array_of_statuses, |are_over| flag.set(are_over))
+}
+
+pub fn request_get_status_all(
+    count: Length,
+    array_of_requests: Array<Handle<Request>>,
+    flag: Out<bool>,
+    array_of_statuses: StatusesOut,
+) -> Result<()> {
+    all(Effort::Test, &array_of_requests, count, array_of_statuses, |are_over| flag.set(are_over))
+}
+
+pub fn waitsome(
+    incount: Length,
+    array_of_requests: InOutArray<Handle<Request>>,
+    outcount: Out<Option<Length>>,
+    array_of_indices: OutArray<Index>,
+    array_of_statuses: StatusesOut,
+) -> Result<()> {
+    some(Effort::Wait, &array_of_requests, incount, outcount, array_of_indices, array_of_statuses)
+}
+
+pub fn testsome(
+    incount: Length,
+    array_of_requests: InOutArray<Handle<Request>>,
+    outcount: Out<Option<Length>>,
+    array_of_indices: OutArray<Index>,
+    array_of_statuses: StatusesOut,
+) -> Result<()> {
+    some(Effort::Test, &array_of_requests, incount, outcount, array_of_indices, array_of_statuses)
+}
+
+pub fn request_get_status_some(
+    incount: Length,
+    array_of_requests: Array<Handle<Request>>,
+    outcount: Out<Option<Length>>,
+    array_of_indices: OutArray<Index>,
+    array_of_statuses: StatusesOut,
+) -> Result<()> {
+    some(Effort::Test, &array_of_requests, incount, outcount, array_of_indices, array_of_statuses)
+}

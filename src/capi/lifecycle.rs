@@ -1,0 +1,66 @@
+//! Starting and ending the world model, and what threads may do in it.
+
+use super::arg::*;
+use crate::abi;
+use starling::comm::Comm;
+use starling::error;
+use starling::error::Result;
+use starling::runtime::{self, ThreadLevel};
+use std::rc::Rc;
+
+const LEVELS: [(i32, ThreadLevel); 4] = [
+    (abi::MPI_THREAD_SINGLE, ThreadLevel::Single),
+    (abi::MPI_THREAD_FUNNELED, ThreadLevel::Funneled),
+    (abi::MPI_THREAD_SERIALIZED, ThreadLevel::Serialized),
+    (abi::MPI_THREAD_MULTIPLE, ThreadLevel::Multiple),
+];
+
+pub fn init(_argc: MainArgc, _argv: MainArgv) -> Result<()> {
+    runtime::initialize(ThreadLevel::Single).map(drop)
+}
+
+pub fn init_thread(_argc: MainArgc, _argv: MainArgv, required: i32, provided: Out<i32>) -> Result<()> {
+    let known = LEVELS.into_iter().find(|&(number, _)| number == required);
+    let (_, level) = known.ok_or_else(|| error!(Arg, "required is {required}, which is no level of thread support"))?;
+    runtime::initialize(level)?;
+    provided.set(required);
+    Ok(())
+}
+
+pub fn finalize() -> Result<()> {
+    runtime::finalize()?;
+    Handle::<Rc<Comm>>::forget_predefined();
+    Ok(())
+}
+
+/// Shell: unlocked
+pub fn initialized(flag: Out<bool>) -> Result<()> {
+    flag.set(runtime::is_initialized());
+    Ok(())
+}
+
+/// Shell: unlocked
+pub fn finalized(flag: Out<bool>) -> Result<()> {
+    flag.set(runtime::is_finalized());
+    Ok(())
+}
+
+/// Shell: unlocked
+pub fn query_thread(provided: Out<i32>) -> Result<()> {
+    let (level, _) = runtime::initialized_as()?;
+    provided.set(LEVELS[level as usize].0);
+    Ok(())
+}
+
+/// Shell: unlocked
+pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
+    let (_, main) = runtime::initialized_as()?;
+    flag.set(std::thread::current().id() == main);
+    Ok(())
+}
+
+/// The whole job ends, whatever the communicator.
+pub fn abort(_comm: Handle<Rc<Comm>>, errorcode: i32) -> Result<()> {
+    let who = runtime::get().map_or("the program".to_owned(), |runtime| format!("rank {}", runtime.job.rank()));
+    runtime::abort(errorcode, &format!("starling: {who} called MPI_Abort with error code {errorcode}"))
+}

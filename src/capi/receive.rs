@@ -1,0 +1,148 @@
+//! Receives and probes.
+
+use super::arg::*;
+use starling::comm::Comm;
+use starling::datatype::Buffer;
+use starling::error::Result;
+use starling::pml::{Message, Outcome, Request, Status};
+use std::rc::Rc;
+
+const NO_PROC: &str = "MPI_MESSAGE_NO_PROC";
+
+/// A receive whose arguments are checked.
+#[derive(Clone)]
+pub(super) struct Receive {
+    pub room: Buffer,
+    /// `None` is `MPI_PROC_NULL`.
+    pub source: Option<u32>,
+    pub tag: i32,
+}
+
+impl Receive {
+    #[inline(always)]
+    pub(super) fn new(buf: RecvBuf, source: Source, tag: RecvTag, comm: &Comm) -> Result<Receive> {
+        Ok(Receive { room: buf.buffer()?, source: source.check(comm.peers().size())?, tag: tag.0 })
+    }
+
+    #[inline(always)]
+    pub(super) fn wait(self, comm: &Comm) -> Outcome {
+        match self.source {
+            Some(source) => comm.channel().recv(source, self.tag, self.room),
+            None => Ok(Status::FROM_PROC_NULL).into(),
+        }
+    }
+
+    #[inline(always)]
+    fn start(self, comm: &Comm) -> Request {
+        match self.source {
+            Some(source) => comm.channel().irecv(source, self.tag, self.room).into(),
+            None => Request::finished(Ok(Status::FROM_PROC_NULL)),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn report(outcome: Outcome, status: StatusOut) -> Result<()> {
+    status.set(outcome.status);
+    outcome.result
+}
+
+#[inline(always)]
+pub fn recv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
+    report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status)
+}
+
+#[inline(always)]
+pub fn irecv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(Handle::new(Receive::new(buf, source, tag, &comm)?.start(&comm).owned_by(comm)));
+    Ok(())
+}
+
+pub fn recv_init(
+    buf: RecvBuf,
+    source: Source,
+    tag: RecvTag,
+    comm: Rc<Comm>,
+    request: Out<Handle<Request>>,
+) -> Result<()> {
+    let (receive, owner) = (Receive::new(buf, source, tag, &comm)?, comm.clone());
+    request.set(Handle::new(Request::persistent(move || Ok(receive.clone().start(&comm))).owned_by(owner)));
+    Ok(())
+}
+
+/// One look for a message.
+fn look(source: Option<u32>, tag: RecvTag, comm: &Comm) -> Option<Status> {
+    source.map_or(Some(Status::FROM_PROC_NULL), |source| comm.channel().probe(source, tag.0))
+}
+
+/// One look for a message, which is claimed if it is there.
+fn claim(source: Option<u32>, tag: RecvTag, comm: &Rc<Comm>) -> Option<(Status, Handle<Message>)> {
+    let Some(source) = source else { return Some((Status::FROM_PROC_NULL, Handle::named(NO_PROC))) };
+    let mut message = comm.channel().claim(source, tag.0)?;
+    message.owner = Some(comm.clone());
+    Some((message.status, Handle::new(message)))
+}
+
+pub fn probe(source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
+    let source = source.check(comm.peers().size())?;
+    status.set(comm.pml().wait_until(|| look(source, tag, &comm)));
+    Ok(())
+}
+
+pub fn iprobe(source: Source, tag: RecvTag, comm: Rc<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+    let source = source.check(comm.peers().size())?;
+    flag.set(comm.pml().test(|| look(source, tag, &comm)).map(|found| status.set(found)).is_some());
+    Ok(())
+}
+
+pub fn mprobe(
+    source: Source,
+    tag: RecvTag,
+    comm: Rc<Comm>,
+    message: Out<Handle<Message>>,
+    status: StatusOut,
+) -> Result<()> {
+    let source = source.check(comm.peers().size())?;
+    let (found, handle) = comm.pml().wait_until(|| claim(source, tag, &comm));
+    status.set(found);
+    message.set(handle);
+    Ok(())
+}
+
+pub fn improbe(
+    source: Source,
+    tag: RecvTag,
+    comm: Rc<Comm>,
+    flag: Out<bool>,
+    message: Out<Handle<Message>>,
+    status: StatusOut,
+) -> Result<()> {
+    let source = source.check(comm.peers().size())?;
+    let claimed = comm.pml().test(|| claim(source, tag, &comm)).inspect(|&(found, _)| status.set(found));
+    flag.set(claimed.is_some());
+    message.set(claimed.map_or_else(Handle::null, |(_, handle)| handle));
+    Ok(())
+}
+
+fn start_claimed(buf: RecvBuf, message: InOut<Handle<Message>>) -> Result<Request> {
+    let handle = message.get()?;
+    let request = if handle.predefined_name() == Some(NO_PROC) {
+        buf.buffer().map(|_| Request::finished(Ok(Status::FROM_PROC_NULL)))?
+    } else {
+        let owner = handle.with(|message| message.owner.clone())?.expect("a probe has named it");
+        let room = buf.buffer().map_err(|error| error.raised_on(owner.clone()))?;
+        Request::from(handle.take()?.irecv(room)).owned_by(owner)
+    };
+    message.set(Handle::null());
+    Ok(request)
+}
+
+pub fn mrecv(buf: RecvBuf, message: InOut<Handle<Message>>, status: StatusOut) -> Result<()> {
+    let mut request = start_claimed(buf, message)?;
+    report(starling::runtime::running()?.pml.wait_until(|| request.is_complete().then(|| request.finish())), status)
+}
+
+pub fn imrecv(buf: RecvBuf, message: InOut<Handle<Message>>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(Handle::new(start_claimed(buf, message)?));
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Sends, in four modes and three forms.
+
+use super::arg::*;
+use starling::comm::Comm;
+use starling::datatype::Buffer;
+use starling::error::Result;
+use starling::pml::{Attachment, Mode, Request, Status};
+use starling::runtime;
+use std::rc::Rc;
+
+/// A send whose arguments are checked.
+#[derive(Clone)]
+pub(super) struct Send {
+    pub data: Buffer,
+    /// `None` is `MPI_PROC_NULL`.
+    pub dest: Option<u32>,
+    pub tag: i32,
+}
+
+impl Send {
+    #[inline(always)]
+    pub(super) fn new(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> Result<Send> {
+        Ok(Send { data: buf.buffer()?, dest: dest.check(comm.peers().size())?, tag: tag.0 })
+    }
+
+    /// Each mode gives `None` if the send is complete already.
+    #[inline(always)]
+    fn standard(self, comm: &Comm) -> Result<Option<Request>> {
+        let transfer = self.dest.map(|dest| comm.channel().isend(dest, self.tag, self.data));
+        Ok(transfer.filter(|transfer| !transfer.is_trivial()).map(Request::from))
+    }
+
+    fn synchronous(self, comm: &Comm) -> Result<Option<Request>> {
+        Ok(self.dest.map(|dest| comm.channel().issend(dest, self.tag, self.data).into()))
+    }
+
+    fn buffered(self, comm: &Comm) -> Result<Option<Request>> {
+        let Some(dest) = self.dest else { return Ok(None) };
+        let narrower = [Some(&comm.attachment), comm.session().map(|session| &session.attachment)];
+        let attachment: &Attachment = match narrower.into_iter().flatten().find(|place| place.is_attached()) {
+            Some(attachment) => attachment,
+            None => &runtime::running()?.attachment,
+        };
+        attachment.send(comm.channel(), dest, self.tag, &self.data).map(|()| None)
+    }
+
+    fn persistent(self, comm: Rc<Comm>, mode: fn(Send, &Comm) -> Result<Option<Request>>) -> Handle<Request> {
+        let owner = comm.clone();
+        let start = move || Ok(mode(self.clone(), &comm)?.unwrap_or_else(|| Request::finished(Ok(Status::EMPTY))));
+        Handle::new(Request::persistent(start).owned_by(owner))
+    }
+}
+
+#[inline(always)]
+fn handle_of(started: Option<Request>) -> Handle<Request> {
+    started.map_or_else(Handle::reserved, Handle::new)
+}
+
+#[inline(always)]
+pub fn send(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
+    if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, &comm)? {
+        comm.channel().send(dest, tag, data);
+    }
+    Ok(())
+}
+
+pub fn rsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
+    send(buf, dest, tag, comm)
+}
+
+pub fn ssend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
+    if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, &comm)? {
+        comm.channel().send_and_wait(dest, tag, data, Mode::Synchronous);
+    }
+    Ok(())
+}
+
+pub fn bsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
+    Send::new(buf, dest, tag, &comm)?.buffered(&comm).map(drop)
+}
+
+#[inline(always)]
+pub fn isend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(handle_of(Send::new(buf, dest, tag, &comm)?.standard(&comm)?));
+    Ok(())
+}
+
+pub fn irsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    isend(buf, dest, tag, comm, request)
+}
+
+pub fn issend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(handle_of(Send::new(buf, dest, tag, &comm)?.synchronous(&comm)?));
+    Ok(())
+}
+
+pub fn ibsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(handle_of(Send::new(buf, dest, tag, &comm)?.buffered(&comm)?));
+    Ok(())
+}
+
+pub fn send_init(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(Send::new(buf, dest, tag, &comm)?.persistent(comm, Send::standard));
+    Ok(())
+}
+
+pub fn rsend_init(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    send_init(buf, dest, tag, comm, request)
+}
+
+pub fn ssend_init(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(Send::new(buf, dest, tag, &comm)?.persistent(comm, Send::synchronous));
+    Ok(())
+}
+
+pub fn bsend_init(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
+    request.set(Send::new(buf, dest, tag, &comm)?.persistent(comm, Send::buffered));
+    Ok(())
+}
