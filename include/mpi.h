@@ -282,6 +282,12 @@ typedef intptr_t MPI_Aint;
 
 typedef struct MPI_ABI_Op *MPI_Op;
 
+typedef int MPI_Fint;
+
+typedef struct MPI_ABI_Errhandler *MPI_Errhandler;
+
+typedef struct MPI_ABI_File *MPI_File;
+
 typedef struct MPI_Status {
   int MPI_SOURCE;
   int MPI_TAG;
@@ -293,9 +299,15 @@ typedef int (MPI_Grequest_query_function)(void *extra_state, struct MPI_Status *
 typedef int (MPI_Grequest_free_function)(void *extra_state);
 typedef int (MPI_Grequest_cancel_function)(void *extra_state, int complete);
 
+typedef struct MPI_ABI_Group *MPI_Group;
+
 typedef struct MPI_ABI_Message *MPI_Message;
 
 typedef struct MPI_ABI_Session *MPI_Session;
+
+typedef struct MPI_Status MPI_F08_status;
+
+typedef struct MPI_ABI_Win *MPI_Win;
 
 typedef int MPI_T_cb_safety;
 
@@ -309,21 +321,12 @@ typedef int (MPI_Comm_copy_attr_function)(MPI_Comm object, int keyval, void *ext
 typedef int (MPI_Comm_delete_attr_function)(MPI_Comm object, int keyval, void *value, void *extra_state);
 typedef int (MPI_Type_copy_attr_function)(MPI_Datatype object, int keyval, void *extra_state, void *value_in, void *value_out, int *flag);
 typedef int (MPI_Type_delete_attr_function)(MPI_Datatype object, int keyval, void *value, void *extra_state);
-
-typedef struct MPI_ABI_Win *MPI_Win;
-
 typedef int (MPI_Win_copy_attr_function)(MPI_Win object, int keyval, void *extra_state, void *value_in, void *value_out, int *flag);
 typedef int (MPI_Win_delete_attr_function)(MPI_Win object, int keyval, void *value, void *extra_state);
 
 typedef MPI_Comm_copy_attr_function MPI_Copy_function;
 
 typedef MPI_Comm_delete_attr_function MPI_Delete_function;
-
-typedef struct MPI_ABI_Group *MPI_Group;
-
-typedef struct MPI_ABI_File *MPI_File;
-
-typedef struct MPI_ABI_Errhandler *MPI_Errhandler;
 
 typedef struct MPI_T_enum_t *MPI_T_enum;
 
@@ -348,10 +351,6 @@ typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
 typedef void (MPI_Win_errhandler_function)(MPI_Win *object, int *error_code, ...);
 
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
-
-typedef struct MPI_Status MPI_F08_status;
-
-typedef int MPI_Fint;
 
 typedef void (MPI_User_function)(void *invec, void *inoutvec, int *len, MPI_Datatype *datatype);
 typedef void (MPI_User_function_c)(void *invec, void *inoutvec, MPI_Count *len, MPI_Datatype *datatype);
@@ -541,14 +540,26 @@ int MPI_Buffer_iflush(MPI_Request *request);
 int MPI_Cancel(MPI_Request *request);
 int MPI_Comm_attach_buffer(MPI_Comm comm, void *buffer, int size);
 int MPI_Comm_attach_buffer_c(MPI_Comm comm, void *buffer, MPI_Count size);
+MPI_Fint MPI_Comm_c2f(MPI_Comm handle);
 int MPI_Comm_detach_buffer(MPI_Comm comm, void *buffer_addr, int *size);
 int MPI_Comm_detach_buffer_c(MPI_Comm comm, void *buffer_addr, MPI_Count *size);
+MPI_Comm MPI_Comm_f2c(MPI_Fint handle);
 int MPI_Comm_flush_buffer(MPI_Comm comm);
+MPI_Comm MPI_Comm_fromint(int handle);
 int MPI_Comm_iflush_buffer(MPI_Comm comm, MPI_Request *request);
+int MPI_Comm_toint(MPI_Comm handle);
+MPI_Fint MPI_Errhandler_c2f(MPI_Errhandler handle);
+MPI_Errhandler MPI_Errhandler_f2c(MPI_Fint handle);
+MPI_Errhandler MPI_Errhandler_fromint(int handle);
+int MPI_Errhandler_toint(MPI_Errhandler handle);
 int MPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 int MPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 int MPI_Exscan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int MPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+MPI_Fint MPI_File_c2f(MPI_File handle);
+MPI_File MPI_File_f2c(MPI_Fint handle);
+MPI_File MPI_File_fromint(int handle);
+int MPI_File_toint(MPI_File handle);
 int MPI_Finalize(void);
 int MPI_Finalized(int *flag);
 int MPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
@@ -566,6 +577,10 @@ int MPI_Get_elements_c(const struct MPI_Status *status, MPI_Datatype datatype, M
 int MPI_Get_elements_x(const struct MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 int MPI_Grequest_complete(MPI_Request request);
 int MPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request);
+MPI_Fint MPI_Group_c2f(MPI_Group handle);
+MPI_Group MPI_Group_f2c(MPI_Fint handle);
+MPI_Group MPI_Group_fromint(int handle);
+int MPI_Group_toint(MPI_Group handle);
 int MPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
 int MPI_Iallgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
 int MPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *displs, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
@@ -602,6 +617,10 @@ int MPI_Ineighbor_alltoallv(const void *sendbuf, const int *sendcounts, const in
 int MPI_Ineighbor_alltoallv_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, MPI_Datatype sendtype, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
 int MPI_Ineighbor_alltoallw(const void *sendbuf, const int *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const int *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Request *request);
 int MPI_Ineighbor_alltoallw_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Request *request);
+MPI_Fint MPI_Info_c2f(MPI_Info handle);
+MPI_Info MPI_Info_f2c(MPI_Fint handle);
+MPI_Info MPI_Info_fromint(int handle);
+int MPI_Info_toint(MPI_Info handle);
 int MPI_Init(int *argc, char ***argv);
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
 int MPI_Initialized(int *flag);
@@ -631,6 +650,10 @@ int MPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest,
 int MPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request);
 int MPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
 int MPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
+MPI_Fint MPI_Message_c2f(MPI_Message handle);
+MPI_Message MPI_Message_f2c(MPI_Fint handle);
+MPI_Message MPI_Message_fromint(int handle);
+int MPI_Message_toint(MPI_Message handle);
 int MPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, struct MPI_Status *status);
 int MPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, struct MPI_Status *status);
 int MPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, struct MPI_Status *status);
@@ -654,6 +677,10 @@ int MPI_Neighbor_alltoallw(const void *sendbuf, const int *sendcounts, const MPI
 int MPI_Neighbor_alltoallw_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm);
 int MPI_Neighbor_alltoallw_init(const void *sendbuf, const int *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const int *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int MPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+MPI_Fint MPI_Op_c2f(MPI_Op handle);
+MPI_Op MPI_Op_f2c(MPI_Fint handle);
+MPI_Op MPI_Op_fromint(int handle);
+int MPI_Op_toint(MPI_Op handle);
 int MPI_Parrived(MPI_Request request, int partition, int *flag);
 int MPI_Pready(int partition, MPI_Request request);
 int MPI_Pready_list(int length, const int *array_of_partitions, MPI_Request request);
@@ -678,11 +705,15 @@ int MPI_Reduce_scatter_block_init_c(const void *sendbuf, void *recvbuf, MPI_Coun
 int MPI_Reduce_scatter_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 int MPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int MPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+MPI_Fint MPI_Request_c2f(MPI_Request handle);
+MPI_Request MPI_Request_f2c(MPI_Fint handle);
 int MPI_Request_free(MPI_Request *request);
+MPI_Request MPI_Request_fromint(int handle);
 int MPI_Request_get_status(MPI_Request request, int *flag, struct MPI_Status *status);
 int MPI_Request_get_status_all(int count, const MPI_Request *array_of_requests, int *flag, struct MPI_Status *array_of_statuses);
 int MPI_Request_get_status_any(int count, const MPI_Request *array_of_requests, int *index, int *flag, struct MPI_Status *status);
 int MPI_Request_get_status_some(int incount, const MPI_Request *array_of_requests, int *outcount, int *array_of_indices, struct MPI_Status *array_of_statuses);
+int MPI_Request_toint(MPI_Request handle);
 int MPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int MPI_Rsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int MPI_Rsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
@@ -709,16 +740,26 @@ int MPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, 
 int MPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, struct MPI_Status *status);
 int MPI_Session_attach_buffer(MPI_Session session, void *buffer, int size);
 int MPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size);
+MPI_Fint MPI_Session_c2f(MPI_Session handle);
 int MPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size);
 int MPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size);
+MPI_Session MPI_Session_f2c(MPI_Fint handle);
 int MPI_Session_flush_buffer(MPI_Session session);
+MPI_Session MPI_Session_fromint(int handle);
 int MPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request);
+int MPI_Session_toint(MPI_Session handle);
 int MPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int MPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int MPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
 int MPI_Ssend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
 int MPI_Start(MPI_Request *request);
 int MPI_Startall(int count, MPI_Request *array_of_requests);
+int MPI_Status_c2f(const struct MPI_Status *c_status, MPI_Fint *f_status);
+int MPI_Status_c2f08(const struct MPI_Status *c_status, MPI_F08_status *f08_status);
+int MPI_Status_f082c(const MPI_F08_status *f08_status, struct MPI_Status *c_status);
+int MPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status);
+int MPI_Status_f2c(const MPI_Fint *f_status, struct MPI_Status *c_status);
+int MPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status);
 int MPI_Status_get_error(const struct MPI_Status *status, int *error);
 int MPI_Status_get_source(const struct MPI_Status *status, int *source);
 int MPI_Status_get_tag(const struct MPI_Status *status, int *tag);
@@ -734,10 +775,18 @@ int MPI_Test_cancelled(const struct MPI_Status *status, int *flag);
 int MPI_Testall(int count, MPI_Request *array_of_requests, int *flag, struct MPI_Status *array_of_statuses);
 int MPI_Testany(int count, MPI_Request *array_of_requests, int *index, int *flag, struct MPI_Status *status);
 int MPI_Testsome(int incount, MPI_Request *array_of_requests, int *outcount, int *array_of_indices, struct MPI_Status *array_of_statuses);
+MPI_Fint MPI_Type_c2f(MPI_Datatype handle);
+MPI_Datatype MPI_Type_f2c(MPI_Fint handle);
+MPI_Datatype MPI_Type_fromint(int handle);
+int MPI_Type_toint(MPI_Datatype handle);
 int MPI_Wait(MPI_Request *request, struct MPI_Status *status);
 int MPI_Waitall(int count, MPI_Request *array_of_requests, struct MPI_Status *array_of_statuses);
 int MPI_Waitany(int count, MPI_Request *array_of_requests, int *index, struct MPI_Status *status);
 int MPI_Waitsome(int incount, MPI_Request *array_of_requests, int *outcount, int *array_of_indices, struct MPI_Status *array_of_statuses);
+MPI_Fint MPI_Win_c2f(MPI_Win handle);
+MPI_Win MPI_Win_f2c(MPI_Fint handle);
+MPI_Win MPI_Win_fromint(int handle);
+int MPI_Win_toint(MPI_Win handle);
 int PMPI_Abi_get_info(MPI_Info *info);
 int PMPI_Abi_get_version(int *abi_major, int *abi_minor);
 int PMPI_Abort(MPI_Comm comm, int errorcode);
@@ -784,14 +833,26 @@ int PMPI_Buffer_iflush(MPI_Request *request);
 int PMPI_Cancel(MPI_Request *request);
 int PMPI_Comm_attach_buffer(MPI_Comm comm, void *buffer, int size);
 int PMPI_Comm_attach_buffer_c(MPI_Comm comm, void *buffer, MPI_Count size);
+MPI_Fint PMPI_Comm_c2f(MPI_Comm handle);
 int PMPI_Comm_detach_buffer(MPI_Comm comm, void *buffer_addr, int *size);
 int PMPI_Comm_detach_buffer_c(MPI_Comm comm, void *buffer_addr, MPI_Count *size);
+MPI_Comm PMPI_Comm_f2c(MPI_Fint handle);
 int PMPI_Comm_flush_buffer(MPI_Comm comm);
+MPI_Comm PMPI_Comm_fromint(int handle);
 int PMPI_Comm_iflush_buffer(MPI_Comm comm, MPI_Request *request);
+int PMPI_Comm_toint(MPI_Comm handle);
+MPI_Fint PMPI_Errhandler_c2f(MPI_Errhandler handle);
+MPI_Errhandler PMPI_Errhandler_f2c(MPI_Fint handle);
+MPI_Errhandler PMPI_Errhandler_fromint(int handle);
+int PMPI_Errhandler_toint(MPI_Errhandler handle);
 int PMPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 int PMPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 int PMPI_Exscan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int PMPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+MPI_Fint PMPI_File_c2f(MPI_File handle);
+MPI_File PMPI_File_f2c(MPI_Fint handle);
+MPI_File PMPI_File_fromint(int handle);
+int PMPI_File_toint(MPI_File handle);
 int PMPI_Finalize(void);
 int PMPI_Finalized(int *flag);
 int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
@@ -809,6 +870,10 @@ int PMPI_Get_elements_c(const struct MPI_Status *status, MPI_Datatype datatype, 
 int PMPI_Get_elements_x(const struct MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 int PMPI_Grequest_complete(MPI_Request request);
 int PMPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request);
+MPI_Fint PMPI_Group_c2f(MPI_Group handle);
+MPI_Group PMPI_Group_f2c(MPI_Fint handle);
+MPI_Group PMPI_Group_fromint(int handle);
+int PMPI_Group_toint(MPI_Group handle);
 int PMPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
 int PMPI_Iallgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
 int PMPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *displs, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
@@ -845,6 +910,10 @@ int PMPI_Ineighbor_alltoallv(const void *sendbuf, const int *sendcounts, const i
 int PMPI_Ineighbor_alltoallv_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, MPI_Datatype sendtype, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request);
 int PMPI_Ineighbor_alltoallw(const void *sendbuf, const int *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const int *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Request *request);
 int PMPI_Ineighbor_alltoallw_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Request *request);
+MPI_Fint PMPI_Info_c2f(MPI_Info handle);
+MPI_Info PMPI_Info_f2c(MPI_Fint handle);
+MPI_Info PMPI_Info_fromint(int handle);
+int PMPI_Info_toint(MPI_Info handle);
 int PMPI_Init(int *argc, char ***argv);
 int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided);
 int PMPI_Initialized(int *flag);
@@ -874,6 +943,10 @@ int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest
 int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request);
 int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
 int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
+MPI_Fint PMPI_Message_c2f(MPI_Message handle);
+MPI_Message PMPI_Message_f2c(MPI_Fint handle);
+MPI_Message PMPI_Message_fromint(int handle);
+int PMPI_Message_toint(MPI_Message handle);
 int PMPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, struct MPI_Status *status);
 int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, struct MPI_Status *status);
 int PMPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, struct MPI_Status *status);
@@ -897,6 +970,10 @@ int PMPI_Neighbor_alltoallw(const void *sendbuf, const int *sendcounts, const MP
 int PMPI_Neighbor_alltoallw_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm);
 int PMPI_Neighbor_alltoallw_init(const void *sendbuf, const int *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const int *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int PMPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+MPI_Fint PMPI_Op_c2f(MPI_Op handle);
+MPI_Op PMPI_Op_f2c(MPI_Fint handle);
+MPI_Op PMPI_Op_fromint(int handle);
+int PMPI_Op_toint(MPI_Op handle);
 int PMPI_Parrived(MPI_Request request, int partition, int *flag);
 int PMPI_Pready(int partition, MPI_Request request);
 int PMPI_Pready_list(int length, const int *array_of_partitions, MPI_Request request);
@@ -921,11 +998,15 @@ int PMPI_Reduce_scatter_block_init_c(const void *sendbuf, void *recvbuf, MPI_Cou
 int PMPI_Reduce_scatter_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 int PMPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int PMPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+MPI_Fint PMPI_Request_c2f(MPI_Request handle);
+MPI_Request PMPI_Request_f2c(MPI_Fint handle);
 int PMPI_Request_free(MPI_Request *request);
+MPI_Request PMPI_Request_fromint(int handle);
 int PMPI_Request_get_status(MPI_Request request, int *flag, struct MPI_Status *status);
 int PMPI_Request_get_status_all(int count, const MPI_Request *array_of_requests, int *flag, struct MPI_Status *array_of_statuses);
 int PMPI_Request_get_status_any(int count, const MPI_Request *array_of_requests, int *index, int *flag, struct MPI_Status *status);
 int PMPI_Request_get_status_some(int incount, const MPI_Request *array_of_requests, int *outcount, int *array_of_indices, struct MPI_Status *array_of_statuses);
+int PMPI_Request_toint(MPI_Request handle);
 int PMPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int PMPI_Rsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int PMPI_Rsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
@@ -952,16 +1033,26 @@ int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest,
 int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, struct MPI_Status *status);
 int PMPI_Session_attach_buffer(MPI_Session session, void *buffer, int size);
 int PMPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size);
+MPI_Fint PMPI_Session_c2f(MPI_Session handle);
 int PMPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size);
 int PMPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size);
+MPI_Session PMPI_Session_f2c(MPI_Fint handle);
 int PMPI_Session_flush_buffer(MPI_Session session);
+MPI_Session PMPI_Session_fromint(int handle);
 int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request);
+int PMPI_Session_toint(MPI_Session handle);
 int PMPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int PMPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
 int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
 int PMPI_Ssend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
 int PMPI_Start(MPI_Request *request);
 int PMPI_Startall(int count, MPI_Request *array_of_requests);
+int PMPI_Status_c2f(const struct MPI_Status *c_status, MPI_Fint *f_status);
+int PMPI_Status_c2f08(const struct MPI_Status *c_status, MPI_F08_status *f08_status);
+int PMPI_Status_f082c(const MPI_F08_status *f08_status, struct MPI_Status *c_status);
+int PMPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status);
+int PMPI_Status_f2c(const MPI_Fint *f_status, struct MPI_Status *c_status);
+int PMPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status);
 int PMPI_Status_get_error(const struct MPI_Status *status, int *error);
 int PMPI_Status_get_source(const struct MPI_Status *status, int *source);
 int PMPI_Status_get_tag(const struct MPI_Status *status, int *tag);
@@ -977,10 +1068,18 @@ int PMPI_Test_cancelled(const struct MPI_Status *status, int *flag);
 int PMPI_Testall(int count, MPI_Request *array_of_requests, int *flag, struct MPI_Status *array_of_statuses);
 int PMPI_Testany(int count, MPI_Request *array_of_requests, int *index, int *flag, struct MPI_Status *status);
 int PMPI_Testsome(int incount, MPI_Request *array_of_requests, int *outcount, int *array_of_indices, struct MPI_Status *array_of_statuses);
+MPI_Fint PMPI_Type_c2f(MPI_Datatype handle);
+MPI_Datatype PMPI_Type_f2c(MPI_Fint handle);
+MPI_Datatype PMPI_Type_fromint(int handle);
+int PMPI_Type_toint(MPI_Datatype handle);
 int PMPI_Wait(MPI_Request *request, struct MPI_Status *status);
 int PMPI_Waitall(int count, MPI_Request *array_of_requests, struct MPI_Status *array_of_statuses);
 int PMPI_Waitany(int count, MPI_Request *array_of_requests, int *index, struct MPI_Status *status);
 int PMPI_Waitsome(int incount, MPI_Request *array_of_requests, int *outcount, int *array_of_indices, struct MPI_Status *array_of_statuses);
+MPI_Fint PMPI_Win_c2f(MPI_Win handle);
+MPI_Win PMPI_Win_f2c(MPI_Fint handle);
+MPI_Win PMPI_Win_fromint(int handle);
+int PMPI_Win_toint(MPI_Win handle);
 
 #ifdef __cplusplus
 }  // extern "C"

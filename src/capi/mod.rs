@@ -66,6 +66,7 @@
 //! | `-> f64`, or `->` any `Value` | Returns that in place of an error code |
 //! | `pub fn t_*(..) -> ToolResult` | `MPI_T`: returns `Err(ToolError(abi::MPI_T_ERR_*))` and runs no handler |
 //! | `pub fn x<M: Manner>(.., manner: M)` | A collective: `MPI_X`, `MPI_Ix` and `MPI_X_init`. See `arg/manner.rs` |
+//! | `pub fn handle_x` | One procedure for each type of handle: `MPI_Comm_x`, `MPI_Type_x`, ... |
 //! | `pub fn x_c` beside `pub fn x` | A twin with a signature of its own |
 //! | `#[cfg(not(abi = "standard"))]`, `#[cfg(abi = "mpich")]` | Only in some ABIs. Also on a `mod` line |
 //! | `/// Also: MPI_Attr_get` | A second name |
@@ -82,6 +83,7 @@ pub mod shell;
 pub mod abi_queries;
 pub mod coll;
 pub mod completion;
+pub mod conversions;
 pub mod generalized;
 pub mod lifecycle;
 pub mod partitioned;

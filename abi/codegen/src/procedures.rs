@@ -1,6 +1,6 @@
 //! The C procedures that the functions of `src/capi` stand for.
 
-use crate::c_type::CType;
+use crate::c_type::{CType, HANDLES};
 use crate::kinds::{Kind, Kinds, Part};
 use crate::source::{self, Module};
 use syn::ext::IdentExt;
@@ -55,6 +55,8 @@ pub struct Procedure {
     pub arguments: Vec<Vec<Parameter>>,
     /// None for an error code.
     pub returns: Option<Part>,
+    /// The C type that `AnyHandle` stands for.
+    pub handle_type: Option<&'static str>,
     pub is_large: bool,
     pub is_unlocked: bool,
     pub is_variadic: bool,
@@ -77,6 +79,22 @@ impl Parameter {
 impl Procedure {
     pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
         self.arguments.iter().flatten()
+    }
+
+    fn for_handle_type(&self, handle_type: &'static str) -> Procedure {
+        let prefix = if handle_type == "MPI_Datatype" { "MPI_Type" } else { handle_type };
+        let mut procedure =
+            Procedure { name: self.name.replace("MPI_Handle", prefix), handle_type: Some(handle_type), ..self.clone() };
+        let parameters = procedure.arguments.iter_mut().flatten().map(|parameter| &mut parameter.c_type);
+        for c_type in parameters.chain(procedure.returns.as_mut().map(|result| &mut result.c_type)) {
+            c_type.base = c_type.base.replace("MPI_Handle", handle_type);
+        }
+        procedure
+    }
+
+    pub fn is_persistent_collective(&self) -> bool {
+        let takes = |name| self.parameters().any(|parameter| parameter.name == name);
+        self.name.ends_with("_init") && takes("comm") && !takes("tag")
     }
 
     pub fn is_tool(&self) -> bool {
@@ -128,7 +146,11 @@ pub fn find(modules: &[Module], kinds: &Kinds) -> Vec<Procedure> {
                 if plain.arguments != large.arguments && !has_option(item, "no twin") && !plain.is_large {
                     twins.push(large);
                 }
-                written.push(plain);
+                if plain.name.starts_with("MPI_Handle_") {
+                    written.extend(HANDLES.map(|handle_type| plain.for_handle_type(handle_type)));
+                } else {
+                    written.push(plain);
+                }
             }
         }
     }
@@ -162,6 +184,7 @@ fn describe(module: &Module, item: &Item, function: &ItemFn, kinds: &Kinds, twin
         function: format!("crate::capi::{}::{}", module.path.join("::"), function.sig.ident),
         arguments,
         returns: if result.name.ends_with("Result") { None } else { kinds.parts(&result, is_large)?.pop() },
+        handle_type: None,
         is_large,
         is_unlocked: has_option(item, "unlocked"),
         is_variadic: has_option(item, "variadic"),

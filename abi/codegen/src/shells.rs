@@ -21,6 +21,12 @@ pub fn generate(interface: &Interface) -> Code {
         }
         code.line(format!("    {} as _\n}}", call(procedure, false)));
         code.alias(name, &format!("P{name}"));
+        // Open MPI had the persistent collectives before the standard did.
+        if abi == Abi::OpenMpi && procedure.is_persistent_collective() {
+            for prefix in ["MPIX_", "PMPIX_"] {
+                code.alias(&name.replace("MPI_", prefix), &format!("P{name}"));
+            }
+        }
     }
     code
 }
@@ -38,14 +44,14 @@ fn register(c_type: &CType, abi: Abi) -> &'static str {
 pub(crate) fn call(procedure: &Procedure, is_fortran: bool) -> String {
     let Procedure { name, function, is_large, is_unlocked, .. } = procedure;
     let arguments = join(procedure.arguments.iter().map(|parameters| match &parameters[..] {
-        [] => format!("Form {{ is_large: {is_large}, is_fortran: {is_fortran} }}"),
+        [] => procedure.handle_type.map_or(format!("Form {{ is_large: {is_large}, is_fortran: {is_fortran} }}"), kind),
         [only] => format!("Arg::accept(r#{})?", only.name),
         several => format!("Arg::accept(({}))?", join(several.iter().map(|it| format!("r#{}", it.name)))),
     }));
     let owner = match procedure.error_owner() {
         Some(Parameter { name, c_type, .. }) => {
             let how = if c_type.pointers == 0 { "Given" } else { "Behind" };
-            format!("Owner::{how}(&kind::{}, r#{name})", c_type.base["MPI_".len()..].to_uppercase())
+            format!("Owner::{how}({}, r#{name})", kind(&c_type.base))
         }
         None if procedure.is_about_files() => "Owner::NoFile".to_owned(),
         None => "Owner::Nobody".to_owned(),
@@ -56,6 +62,10 @@ pub(crate) fn call(procedure: &Procedure, is_fortran: bool) -> String {
         None if procedure.is_tool() => format!("run_tool({call}, || {function}({arguments}))"),
         None => format!("run({call}, || {owner}, #[inline(always)] || {function}({arguments}))"),
     }
+}
+
+fn kind(handle_type: &str) -> String {
+    format!("&kind::{}", handle_type["MPI_".len()..].to_uppercase())
 }
 
 pub(crate) fn join(items: impl Iterator<Item = String>) -> String {

@@ -2,6 +2,7 @@
 
 include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Status {
     pub received: Received,

@@ -25,6 +25,18 @@ pub struct StatusIn(Raw);
 /// C: MPI_Status *
 pub struct StatusInOut(Raw);
 
+/// C: const MPI_Fint *
+pub type FortranStatusIn = StatusIn;
+
+/// C: MPI_Fint *
+pub type FortranStatusOut = StatusInOut;
+
+/// C: const MPI_F08_status *
+pub type F08StatusIn = StatusIn;
+
+/// C: MPI_F08_status *
+pub type F08StatusOut = StatusInOut;
+
 keeps_raw!(Ok => StatusesOut);
 keeps_raw!(real_status => StatusIn, StatusInOut);
 

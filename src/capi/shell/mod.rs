@@ -15,7 +15,6 @@ use starling::sys::lock;
 mod entry_points {
     use super::*;
     use crate::capi::arg::*;
-    #[allow(unused_imports)]
     use crate::capi::handle::kind;
 
     include!(concat!(env!("OUT_DIR"), "/shells.rs"));
