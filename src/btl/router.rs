@@ -76,6 +76,11 @@ impl Router {
         }
     }
 
+    /// Whether this process is waiting in the library.
+    pub fn is_waiting(&self) -> bool {
+        self.is_attentive(self.route(self.me))
+    }
+
     /// A peer's memory, if it can be copied to and from without that peer's help.
     pub fn memory_of(&mut self, proc: Proc) -> Option<PeerMemory> {
         match self.route(proc) {

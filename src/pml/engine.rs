@@ -145,10 +145,10 @@ impl Engine {
     }
 
     fn work_off(&mut self) -> Result<bool> {
-        let mut moved = false;
+        let moved = !self.protocol.matched.is_empty();
         for _ in 0..self.protocol.matched.len() {
             let Some(offer) = self.protocol.matched.pop_front() else { break };
-            moved |= self.answer(offer);
+            self.answer(offer);
         }
         Ok(self.flush_all()? | moved)
     }
@@ -158,8 +158,7 @@ impl Engine {
         indices.into_iter().try_fold(false, |moved, index| Ok(self.flush(index, Urgency::Now)? | moved))
     }
 
-    /// Says false if it puts the offer off.
-    fn answer(&mut self, offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer) -> bool {
+    fn answer(&mut self, offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer) {
         let route = self.route(from);
         let buffer = &self.protocol.ops[recv].buffer;
         let wanted = Span { place: private_place(route, buffer), len: message.len.min(buffer.len()) };
@@ -174,9 +173,9 @@ impl Engine {
                 let has_second_core = !self.is_crowded && !matches!(memory, PeerMemory::Own);
                 if has_second_core && self.router.is_attentive(route) {
                     false
-                } else if has_second_core && delay < tuning::STEPS_FOR_SENDER {
-                    self.protocol.matched.push_back(MatchedOffer { delay: delay + 1, ..offer });
-                    return false;
+                } else if has_second_core && delay < if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 }
+                {
+                    return self.protocol.matched.push_back(MatchedOffer { delay: delay + 1, ..offer });
                 } else {
                     // SAFETY: the sender has offered at least these bytes, and the receive has room for them.
                     unsafe { memory.read(remote, local, wanted.len) }
@@ -199,7 +198,6 @@ impl Engine {
             self.protocol.peers.tell(from, Frame::Release { send, len: released as u64 });
             self.protocol.ops.settle(recv, released);
         }
-        true
     }
 
     /// Sends what waits for one of the busy peers, which stops being one if that is all.
