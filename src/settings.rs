@@ -40,6 +40,8 @@ settings! {
         "Treats every N ranks as another host, to try a cluster's code paths on one machine.";
     coll: Option<Module> = None, "STARLING_COLL",
         "Forces one family of collective algorithms. Unset, each call's size and the ranks' placement decide.";
+    ssh: Option<String> = None, "STARLING_SSH",
+        "The command with which mpiexec logs in to another host. Unset, ssh -x -o BatchMode=yes.";
     tcp_interfaces: Option<String> = None, "STARLING_TCP_INTERFACES",
         "The interfaces or subnets to listen on, as in eth0,10.1.0.0/16. Unset, all of them if the job spans machines.";
     tcp_ports: Option<Ports> = None, "STARLING_TCP_PORTS",

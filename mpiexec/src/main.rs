@@ -1,20 +1,27 @@
 //! `mpiexec`: starts the ranks of a job and watches over them.
 //!
 //! The [`head`] decides: where ranks go, what their requests mean, when the job has failed. A [`host`] does: it starts
-//! the processes of one machine and reports on them. They exchange the messages of [`orders`].
+//! the processes of one machine and reports on them. They exchange the messages of [`orders`]: directly on this
+//! machine, and over a [`link`] with an [`agent`] on any other.
 
+mod agent;
 mod head;
 mod host;
+mod info;
+mod link;
+mod loader;
 mod options;
 mod orders;
 mod placement;
 mod readiness;
 mod signals;
+mod topology;
 
 use anyhow::Result;
 use options::{Action, Options};
 use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
 fn main() -> ExitCode {
     match run() {
@@ -30,11 +37,18 @@ fn run() -> Result<u8> {
     if let Some((apps, parent)) = head::hear_outsider()? {
         return head::run(Options { apps, ..Options::default() }, Some((head::Spawner::Outsider, parent)));
     }
-    let options = options::parse(std::env::args_os().skip(1))?;
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    if let [flag, seconds] = &words[..]
+        && flag == link::AGENT_FLAG
+    {
+        return agent::run(Duration::from_secs(seconds.to_string_lossy().parse()?)).map(|()| 0);
+    }
+    let options = options::parse(&words)?;
     let text = match options.action {
         Action::Run => return head::run(options, None),
         Action::Help => options::help(),
-        Action::Version => format!("mpiexec (Starling MPI) {}\n", env!("CARGO_PKG_VERSION")),
+        Action::Version => info::version(),
+        Action::Info => info::report()?,
     };
     std::io::stdout().write_all(text.as_bytes())?;
     Ok(0)

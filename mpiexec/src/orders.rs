@@ -1,5 +1,7 @@
 //! What the head and a host say to each other.
 
+use crate::loader::Abi;
+use crate::topology::Binding;
 use serde::{Deserialize, Serialize};
 use starling::wireup::protocol::{App, Description, Reply, Request};
 use std::fmt;
@@ -42,9 +44,20 @@ pub struct Launch {
     pub apps: Vec<App>,
     /// Each rank with the number of its app, ascending.
     pub ranks: Vec<(u32, u32)>,
+    pub abi: Abi,
+    pub binding: Binding,
+    pub company: Company,
     pub input: Input,
     /// Whether the user reads the output on a terminal, so that the ranks should see one too.
     pub terminal: bool,
+}
+
+/// The job's ranks on other hosts that have the same CPUs, as containers do.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Company {
+    pub others: usize,
+    /// Those of them that take their CPUs before this host's ranks.
+    pub earlier: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,6 +89,8 @@ pub enum Event {
     /// With the status that `waitpid` gives.
     Exited(Who, i32),
     WantsInput,
+    /// The host can no longer be reached, and its ranks are gone.
+    Lost(Failure),
 }
 
 /// Why a job ends, and with which status.

@@ -127,6 +127,14 @@ pub struct App {
     pub hosts: Option<String>,
 }
 
+impl App {
+    /// A variable's value for this app's ranks, if this process starts them.
+    pub fn variable(&self, wanted: &str) -> Option<OsString> {
+        let given = self.environment.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
+        given.or_else(|| std::env::var_os(wanted))
+    }
+}
+
 /// From a rank to the launcher. Those that say "answered" get one [`Reply`].
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {

@@ -1,46 +1,188 @@
-//! All the hosts that run ranks for us.
+//! All the hosts that run ranks for us: this one, and those reached through agents.
 
+use super::remote;
 use crate::host::Host;
-use crate::orders::{Event, Order};
+use crate::link::{self, Link};
+use crate::options::Starter;
+use crate::orders::{Event, Failure, Launch, Order};
 use crate::readiness::{Interests, Ready};
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::signal::Signal;
+use starling::settings::Settings;
+use starling::sys::cpus;
+use starling::wireup::protocol::check_build;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 /// A host's number in the fleet.
 pub type Machine = usize;
 
 pub const LOCAL: Machine = 0;
 
+/// How long `ssh` and `srun` get to end by themselves.
+const PARTING: Duration = Duration::from_secs(1);
+
+struct Remote {
+    name: String,
+    link: Link,
+    /// Known once the agent has greeted us.
+    kernel: Option<String>,
+}
+
 pub struct Fleet {
     local: Host,
+    remotes: BTreeMap<Machine, Remote>,
+    /// The hosts that are not lost, by the names under which they were asked for.
+    numbers: BTreeMap<String, Machine>,
+    last_number: Machine,
+    /// Jobs that wait for an agent. No rank starts until all of a job's hosts have answered.
+    waiting: Vec<Vec<(Machine, Launch)>>,
+    events: Vec<(Machine, Event)>,
 }
 
 impl Fleet {
     pub fn new() -> Result<Fleet> {
-        Ok(Fleet { local: Host::new()? })
+        let (remotes, numbers, waiting, events) = Default::default();
+        Ok(Fleet { local: Host::new()?, remotes, numbers, last_number: LOCAL, waiting, events })
     }
 
-    pub fn send(&mut self, _machine: Machine, order: Order) {
+    /// Begins to connect to the host, unless that has been done.
+    pub fn enlist(&mut self, name: &str, starter: Starter, settings: &Settings) -> Result<Machine> {
+        if let Some(&machine) = self.numbers.get(name) {
+            return Ok(machine);
+        }
+        let mut machine = LOCAL;
+        if !remote::is_this_host(name) {
+            let link =
+                remote::start_agent(name, starter, settings).with_context(|| format!("cannot reach host {name}"))?;
+            self.last_number += 1;
+            machine = self.last_number;
+            self.remotes.insert(machine, Remote { name: name.into(), link, kernel: None });
+        }
+        self.numbers.insert(name.into(), machine);
+        Ok(machine)
+    }
+
+    pub fn start(&mut self, launches: Vec<(Machine, Launch)>) {
+        self.waiting.push(launches);
+        self.start_those_ready();
+    }
+
+    fn start_those_ready(&mut self) {
+        let has_answered = |machine: &Machine| self.remotes.get(machine).is_none_or(|remote| remote.kernel.is_some());
+        let is_ready =
+            |launches: &mut Vec<(Machine, Launch)>| launches.iter().all(|(machine, _)| has_answered(machine));
+        let ready: Vec<_> = self.waiting.extract_if(.., is_ready).collect();
+        for mut launches in ready {
+            if launches.len() > 1 {
+                self.tell_of_company(&mut launches);
+            }
+            launches.into_iter().for_each(|(machine, launch)| self.send(machine, Order::Start(launch)));
+        }
+    }
+
+    /// Hosts that are containers on one kernel share its CPUs.
+    fn tell_of_company(&self, launches: &mut [(Machine, Launch)]) {
+        let own = cpus::kernel_id().ok();
+        let kernel = |machine: &Machine| self.remotes.get(machine).map_or(&own, |remote| &remote.kernel);
+        let mut totals = BTreeMap::new();
+        for (machine, launch) in launches.iter_mut() {
+            let total = totals.entry(kernel(machine)).or_insert(0);
+            launch.company.earlier = *total;
+            *total += launch.ranks.len();
+        }
+        for (machine, launch) in launches {
+            launch.company.others = totals[kernel(machine)] - launch.ranks.len();
+        }
+    }
+
+    pub fn send(&mut self, machine: Machine, order: Order) {
+        if machine == LOCAL {
+            self.local.obey(order);
+        } else if let Some(remote) = self.remotes.get_mut(&machine) {
+            remote.link.send(&order);
+        }
+    }
+
+    pub fn signal(&mut self, job: Option<u32>, signal: Signal) {
+        let order = Order::Signal { job, signal: signal as i32 };
+        for remote in self.remotes.values_mut() {
+            remote.link.send(&order);
+            remote.link.write();
+        }
         self.local.obey(order);
     }
 
-    pub fn signal(&mut self, job: Option<u32>, signal: nix::sys::signal::Signal) {
-        self.local.obey(Order::Signal { job, signal: signal as i32 });
+    /// Gives up the jobs that have not started and that need this machine, or any.
+    pub fn call_off(&mut self, needing: Option<Machine>, failure: &Failure) {
+        let is_hit = |launches: &mut Vec<(Machine, Launch)>| {
+            launches.iter().any(|(machine, _)| needing.is_none_or(|lost| lost == *machine))
+        };
+        for (machine, launch) in self.waiting.extract_if(.., is_hit).flatten() {
+            self.events.push((machine, Event::Started { job: launch.job, ranks: 0, failure: Some(failure.clone()) }));
+        }
     }
 
-    pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, wants_output: bool) {
+    /// Gives the time by which [`attend`](Self::attend) must be called.
+    pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, wants_output: bool) -> Option<Instant> {
         self.local.watch(interests, wants_output);
+        self.remotes.values().map(|remote| remote.link.watch(interests, wants_output)).min()
     }
 
-    pub fn attend(&mut self, ready: &Ready) -> Result<()> {
+    pub fn attend(&mut self, ready: &Ready, wants_output: bool) -> Result<()> {
+        let mut lost = Vec::new();
+        for (&machine, remote) in &mut self.remotes {
+            if let Err(cause) = remote.attend(ready, wants_output, &mut |event| self.events.push((machine, event))) {
+                let what = if remote.kernel.is_some() { "lost" } else { "cannot reach" };
+                lost.push((machine, Failure::new(1, cause.context(format!("{what} host {}", remote.name)))));
+            }
+        }
+        for (machine, failure) in lost {
+            self.remotes.remove(&machine);
+            self.numbers.retain(|_, other| *other != machine);
+            self.call_off(Some(machine), &failure);
+            self.events.push((machine, Event::Lost(failure)));
+        }
+        self.start_those_ready();
         self.local.attend(ready)
     }
 
     pub fn take_events(&mut self) -> Vec<(Machine, Event)> {
-        self.local.take_events().into_iter().map(|event| (LOCAL, event)).collect()
+        self.local.take_events().into_iter().map(|event| (LOCAL, event)).chain(self.events.drain(..)).collect()
     }
 
-    /// For messages: where a rank runs, if there is any doubt.
-    pub fn whereabouts(&self, _machine: Machine) -> String {
-        String::new()
+    /// Adds to a message where it comes from, if that is another host.
+    pub fn locate(&self, failure: Failure, machine: Machine) -> Failure {
+        match self.remotes.get(&machine).filter(|remote| remote.kernel.is_some()) {
+            Some(remote) => Failure { message: format!("on host {}: {}", remote.name, failure.message), ..failure },
+            None => failure,
+        }
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        let deadline = Instant::now() + PARTING;
+        let greeted = std::mem::take(&mut self.remotes).into_values().filter(|remote| remote.kernel.is_some());
+        let readers: Vec<_> = greeted.map(|remote| remote.link.hang_up()).collect();
+        readers.into_iter().for_each(|reader| link::await_end(reader, deadline));
+    }
+}
+
+impl Remote {
+    fn attend(&mut self, ready: &Ready, is_listening: bool, report: &mut dyn FnMut(Event)) -> Result<()> {
+        self.link.attend(ready, is_listening)?;
+        if self.kernel.is_none()
+            && let Some(greeting) = self.link.take_greeting()
+        {
+            let (build, kernel) = greeting.split_once(' ').unwrap_or((&greeting, ""));
+            check_build(build, "its mpiexec").map_err(|error| anyhow!("{error}"))?;
+            self.kernel = Some(kernel.into());
+        }
+        if self.kernel.is_some() {
+            self.link.take_messages()?.into_iter().for_each(report);
+        }
+        ensure!(!self.link.is_closed(), "the connection has closed");
+        Ok(())
     }
 }

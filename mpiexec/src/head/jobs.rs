@@ -2,17 +2,18 @@
 
 use super::exchange::{Exchange, Names};
 use super::fleet::{Fleet, LOCAL, Machine};
+use super::remote;
 use super::roster::Roster;
 use super::spawner::Spawner;
-use crate::options::Options;
-use crate::orders::{Failure, Input, Launch, Order, Who};
-use crate::placement;
+use crate::options::{Options, Starter};
+use crate::orders::{Company, Failure, Input, Launch, Order, Who};
+use crate::placement::Placer;
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::wireup::layout::Layout;
 use starling::wireup::protocol::{App, Description, Reply, Request};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::process::ExitStatus;
 
@@ -29,48 +30,62 @@ struct Job {
 pub struct Jobs {
     pub fleet: Fleet,
     options: Options,
+    placer: Placer,
     jobs: Vec<Job>,
     names: Names,
     open_streams: isize,
 }
 
 impl Jobs {
-    pub fn new(options: Options) -> Result<Jobs> {
-        Ok(Jobs { fleet: Fleet::new()?, options, jobs: Vec::new(), names: Names::default(), open_streams: 0 })
+    pub fn new(mut options: Options) -> Result<Jobs> {
+        let placer = Placer::new(std::mem::take(&mut options.mapping))?;
+        Ok(Jobs { fleet: Fleet::new()?, options, placer, jobs: Vec::new(), names: Names::default(), open_streams: 0 })
     }
 
     pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<(Spawner, Vec<u8>)>) -> Result<()> {
-        let mut ranks_per_host = None;
         for app in &mut apps {
             app.environment.splice(..0, self.options.environment.iter().cloned());
-            ranks_per_host = ranks_per_host.or(settings_of(app)?.ranks_per_host);
         }
-        let placement = placement::place(&apps)?;
-        let machines = vec![LOCAL; placement.apps.len()];
-        let universe_size = placement.slots.max(machines.len() as u32);
+        let placement = self.placer.place(&apps)?;
+        let settings = apps.iter().map(settings_of).collect::<Result<Vec<_>>>()?.swap_remove(0);
+        let starter =
+            self.options.starter.unwrap_or(if self.placer.is_in_slurm { Starter::Srun } else { Starter::Ssh });
+        let mut machines = Vec::new();
+        let mut shares: BTreeMap<Machine, Vec<(u32, u32)>> = BTreeMap::new();
+        for (rank, (host, appnum)) in (0..).zip(&placement.ranks) {
+            let machine = self.fleet.enlist(host, starter, &settings)?;
+            machines.push(machine);
+            shares.entry(machine).or_default().push((rank, *appnum));
+        }
         let (spawner, parent) = spawner.unzip();
+        let layout = Layout::new(&machines, settings.ranks_per_host);
         let description =
-            Description { parent, ..Description::new(Layout::new(&machines, ranks_per_host), universe_size)? };
-        let input = match spawner {
-            Some(_) => Input::Nothing,
-            None if machines[0] == LOCAL && !std::io::stdin().is_terminal() => Input::Inherited,
-            None => Input::Forwarded,
+            Description { parent, ..Description::new(layout, placement.slots.max(machines.len() as u32))? };
+        let input = match machines[0] {
+            _ if spawner.is_some() || self.options.has_no_input => Input::Nothing,
+            LOCAL if !std::io::stdin().is_terminal() => Input::Inherited,
+            _ => Input::Forwarded,
         };
-        let (job, terminal) = (self.jobs.len() as u32, std::io::stdout().is_terminal());
-        let used: BTreeSet<Machine> = machines.iter().copied().collect();
-        for &machine in &used {
-            let ranks =
-                (0..).zip(placement.apps.iter().copied()).filter(|&(rank, _)| machines[rank as usize] == machine);
+        let job = self.jobs.len() as u32;
+        let launch = |(machine, ranks)| {
             let launch = Launch {
                 job,
                 description: description.clone(),
-                apps: apps.clone(),
-                ranks: ranks.collect(),
+                apps: if machine == LOCAL {
+                    apps.clone()
+                } else {
+                    apps.iter().map(remote::for_export).collect::<Result<_>>()?
+                },
+                ranks,
+                abi: self.options.abi,
+                binding: self.options.binding,
+                company: Company::default(),
                 input,
-                terminal,
+                terminal: std::io::stdout().is_terminal(),
             };
-            self.fleet.send(machine, Order::Start(launch));
-        }
+            Ok((machine, launch))
+        };
+        self.fleet.start(shares.into_iter().map(launch).collect::<Result<_>>()?);
         let roster = Roster::new(job, machines.len());
         self.jobs.push(Job { machines, roster, exchange: Exchange::default(), spawner, is_abandoned: false });
         Ok(())
@@ -110,7 +125,7 @@ impl Jobs {
 
     /// A job that fails before all its ranks have joined fails its spawner's call, and nothing else.
     fn blame(&mut self, number: u32, machine: Machine, failure: Failure) -> Result<(), Failure> {
-        let failure = self.locate(failure, machine);
+        let failure = self.fleet.locate(failure, machine);
         let job = &mut self.jobs[number as usize];
         let Some(spawner) = job.spawner.take() else { return if job.is_abandoned { Ok(()) } else { Err(failure) } };
         job.is_abandoned = true;
@@ -168,7 +183,7 @@ impl Jobs {
             return Ok(());
         }
         let machine = job.machines[who.rank as usize];
-        Err(self.locate(Failure::new(1, format_args!("{who} ended without calling MPI_Finalize")), machine))
+        Err(self.fleet.locate(Failure::new(1, format_args!("{who} ended without calling MPI_Finalize")), machine))
     }
 
     pub fn exited(&mut self, who: Who, status: ExitStatus) -> Result<(), Failure> {
@@ -183,13 +198,21 @@ impl Jobs {
         }
     }
 
-    fn locate(&self, failure: Failure, machine: Machine) -> Failure {
-        Failure { message: failure.message + &self.fleet.whereabouts(machine), ..failure }
+    /// A host has gone, with whatever still ran on it.
+    pub fn lost(&mut self, machine: Machine, failure: &Failure) -> Result<(), Failure> {
+        let mut outcome = Ok(());
+        for number in 0..self.jobs.len() {
+            let Job { machines, roster, .. } = &mut self.jobs[number];
+            let there = (0..).zip(machines.iter()).filter(|&(_, &other)| other == machine);
+            if there.filter(|&(rank, _)| roster.strike(rank)).count() > 0 {
+                outcome = outcome.and(self.blame(number as u32, machine, failure.clone()));
+            }
+        }
+        outcome
     }
 }
 
 /// The settings as the app's ranks will read them.
 fn settings_of(app: &App) -> Result<Settings> {
-    let given = |wanted: &str| app.environment.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
-    Settings::from_variables(|name| given(name).or_else(|| std::env::var_os(name))).map_err(anyhow::Error::msg)
+    Settings::from_variables(|name| app.variable(name)).map_err(anyhow::Error::msg)
 }

@@ -6,6 +6,7 @@ mod fleet;
 mod input;
 mod jobs;
 mod output;
+mod remote;
 mod roster;
 mod spawner;
 
@@ -109,10 +110,11 @@ impl Head {
     fn turn(&mut self, limit: Option<Instant>) -> Result<()> {
         let mut interests = Interests::default();
         interests.read(self.signals.as_fd());
-        self.jobs.fleet.watch(&mut interests, self.output.has_room());
+
         self.output.next_descriptor().into_iter().for_each(|descriptor| interests.write(descriptor));
         let deadlines = [
             limit,
+            self.jobs.fleet.watch(&mut interests, self.output.has_room()),
             self.input.watch(&mut interests),
             self.output.prompts_due(),
             self.time_limit.map(|(time, _)| time),
@@ -126,11 +128,15 @@ impl Head {
         if let Some(bytes) = self.input.read(&ready) {
             self.jobs.give_input(bytes);
         }
-        if let Err(cause) = self.jobs.fleet.attend(&ready) {
+        if let Err(cause) = self.jobs.fleet.attend(&ready, self.output.has_room()) {
             self.fail(Failure::new(1, cause));
         }
         self.handle_events();
         self.keep_time();
+        if self.ending.is_some() {
+            self.jobs.fleet.call_off(None, &Failure::new(1, "the job is ending"));
+            self.handle_events();
+        }
         self.write();
         Ok(())
     }
@@ -168,6 +174,7 @@ impl Head {
                 }
             }
             Event::Exited(who, status) => self.exited(who, ExitStatus::from_raw(status)),
+            Event::Lost(failure) => self.jobs.lost(machine, &failure)?,
             Event::WantsInput => self.input.is_wanted = true,
         }
         Ok(())

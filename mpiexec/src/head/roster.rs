@@ -72,11 +72,11 @@ impl Roster {
         self.ranks[rank as usize].is_present = false;
     }
 
-    /// The rank is no longer running, or never was.
-    pub fn strike(&mut self, rank: u32) {
-        if !std::mem::replace(&mut self.ranks[rank as usize].has_exited, true) {
-            self.running -= 1;
-        }
+    /// The rank is no longer running, or never was. Says whether that is news.
+    pub fn strike(&mut self, rank: u32) -> bool {
+        let is_news = !std::mem::replace(&mut self.ranks[rank as usize].has_exited, true);
+        self.running -= usize::from(is_news);
+        is_news
     }
 
     pub fn exited(&mut self, rank: u32, status: ExitStatus) -> Result<(), Failure> {

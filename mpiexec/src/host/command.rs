@@ -1,5 +1,6 @@
 //! Turns an app into a running process.
 
+use crate::loader::{self, Abi};
 use crate::orders::{Failure, Input};
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
@@ -7,8 +8,9 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{AccessFlags, access};
 use starling::settings::TICKET_VARIABLE;
 use starling::sys::lifeline;
+use starling::wireup::foreign::CONTACT_VARIABLES;
 use starling::wireup::protocol::{App, Description, Ticket};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -21,35 +23,35 @@ use std::process::{Command, Stdio};
 const NOT_FOUND: u8 = 127;
 const NOT_STARTED: u8 = 126;
 
-/// These lead to the launcher that started `mpiexec` itself, if one did.
-const OUTER_LAUNCHER: [&str; 4] = ["PMI_FD", "PMI_PORT", "PMIX_NAMESPACE", "PMIX_RANK"];
-
 pub struct Program<'a> {
     app: &'a App,
     file: PathBuf,
+    directory: PathBuf,
+    loader_variables: Vec<(&'static str, OsString)>,
 }
 
 impl Program<'_> {
-    pub fn find(app: &App) -> Result<Program<'_>, Failure> {
+    pub fn find(app: &App, abi: Abi) -> Result<Program<'_>, Failure> {
         let directory = app.directory.as_deref().unwrap_or(Path::new("."));
         let directory = directory.canonicalize().map_err(|cause| {
             Failure::new(NOT_STARTED, format_args!("cannot start in {}: {cause}", directory.display()))
         })?;
         let name = Path::new(&app.program);
-        let set_path = app.environment.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
-        let lists = [app.path.clone(), set_path.or_else(|| std::env::var_os("PATH"))];
+        let lists = [app.path.clone(), app.variable("PATH")];
         let mut places = Vec::new();
         if !app.program.as_bytes().contains(&b'/') {
             places.extend(lists.iter().flatten().flat_map(std::env::split_paths).map(|place| directory.join(place)));
         }
         // Unlike a shell, MPI launchers also look where the ranks start, and where they were started themselves.
-        places.push(directory);
+        places.push(directory.clone());
         places.extend(std::env::current_dir());
         let files: Vec<PathBuf> = places.iter().map(|place| place.join(name)).filter(|file| file.is_file()).collect();
-        match files.iter().find(|file| access(*file, AccessFlags::X_OK).is_ok()).or(files.first()) {
-            Some(file) => Ok(Program { app, file: file.components().collect() }),
-            None => Err(Failure::new(NOT_FOUND, format_args!("cannot find the program {}", name.display()))),
-        }
+        let file = files.iter().find(|file| access(*file, AccessFlags::X_OK).is_ok()).or(files.first());
+        let file =
+            file.ok_or_else(|| Failure::new(NOT_FOUND, format_args!("cannot find the program {}", name.display())))?;
+        let loader_variables = loader::variables(abi, file, |name| app.variable(name))
+            .map_err(|cause| Failure::new(NOT_STARTED, cause))?;
+        Ok(Program { app, file: file.components().collect(), directory, loader_variables })
     }
 
     pub fn failed_to_start(&self, rank: u32, cause: anyhow::Error) -> Failure {
@@ -59,11 +61,13 @@ impl Program<'_> {
     pub fn command(&self, description: &Description, rank: u32) -> Command {
         let mut command = Command::new(&self.file);
         command.arg0(&self.app.program).args(&self.app.arguments);
-        if let Some(directory) = self.app.directory.as_ref().and_then(|directory| directory.canonicalize().ok()) {
-            command.env("PWD", &directory).current_dir(directory);
+        command.envs(self.app.environment.iter().cloned());
+        if self.app.directory.is_some() {
+            command.env("PWD", &self.directory).current_dir(&self.directory);
         }
-        command.envs(self.app.environment.iter().map(|(name, value)| (name, value)));
-        for name in OUTER_LAUNCHER {
+        command.envs(self.loader_variables.iter().cloned());
+        // These lead to the launcher that started `mpiexec` itself, if one did.
+        for name in CONTACT_VARIABLES {
             command.env_remove(name);
         }
         command.envs(rank_variables(description, rank));

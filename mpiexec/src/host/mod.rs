@@ -18,7 +18,7 @@ use starling::sys::cpus;
 use starling::wireup::door::Door;
 use starling::wireup::frame;
 use starling::wireup::protocol::{Place, Welcome};
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -116,21 +116,26 @@ impl Host {
 
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
-        let crowded = running + launch.ranks.len() > cpus::usable();
+        let crowded = running + launch.company.others + launch.ranks.len() > cpus::usable();
         make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
-        // Counted from where the scheduler put us, so that concurrent jobs start on different CPUs.
-        let first_cpu = cpus::current_seat() + running + 1;
         let mut programs = BTreeMap::new();
         for &(_, appnum) in &launch.ranks {
-            if let std::collections::btree_map::Entry::Vacant(entry) = programs.entry(appnum) {
-                entry.insert(Program::find(&launch.apps[appnum as usize])?);
+            if let Entry::Vacant(entry) = programs.entry(appnum) {
+                entry.insert(Program::find(&launch.apps[appnum as usize], launch.abi)?);
             }
         }
         self.shares.insert(launch.job, Share::new(launch.description.clone()));
-        for (index, &(rank, appnum)) in launch.ranks.iter().enumerate() {
-            let place = Place { rank, appnum, crowded, cpu: Some(first_cpu + index) };
+        let allowed = cpus::allowed();
+        let masks = launch.binding.masks(&allowed);
+        // Counted from where the scheduler has put us, so that concurrent jobs start on different CPUs.
+        let first_cpu = if launch.company.others == 0 { cpus::current_seat() + 1 } else { 0 };
+        for (turn, &(rank, appnum)) in (running + launch.company.earlier..).zip(&launch.ranks) {
+            let place = Place { rank, appnum, crowded, cpu: Some(first_cpu + turn) };
             let program = &programs[&appnum];
-            self.start_rank(&launch, program, place).map_err(|cause| program.failed_to_start(rank, cause))?;
+            let mut start = || self.start_rank(&launch, program, place);
+            let outcome =
+                if masks.is_empty() { start() } else { confined(&masks[turn % masks.len()], &allowed, start) };
+            outcome.map_err(|cause| program.failed_to_start(rank, cause))?;
         }
         Ok(())
     }
@@ -199,6 +204,14 @@ impl Host {
             self.events.push(Event::WantsInput);
         }
     }
+}
+
+/// A new process inherits the mask that we have while it starts.
+fn confined(mask: &[usize], allowed: &[usize], start: impl FnOnce() -> Result<()>) -> Result<()> {
+    cpus::confine_to(mask)?;
+    let outcome = start();
+    cpus::confine_to(allowed)?;
+    outcome
 }
 
 fn watch_seat(epoll: &Epoll, source: BorrowedFd<'_>, seat: usize) -> nix::Result<()> {

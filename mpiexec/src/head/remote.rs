@@ -1,0 +1,97 @@
+//! Starting an agent on another host.
+
+use crate::link::{AGENT_FLAG, Link};
+use crate::options::Starter;
+use anyhow::{Context, Result, anyhow};
+use nix::sys::signal::Signal;
+use starling::settings::Settings;
+use starling::wireup::protocol::App;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::net::IpAddr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+/// In its own process group, `ssh` could not ask for a password.
+const SSH: &str = "ssh -x -o BatchMode=yes";
+/// One task that may use the node's whole allocation, and is no MPI job in Slurm's eyes.
+const SRUN: [&str; 8] = [
+    "--nodes=1",
+    "--ntasks=1",
+    "--ntasks-per-node=1",
+    "--overlap",
+    "--whole",
+    "--cpu-bind=none",
+    "--mpi=none",
+    "--export=ALL",
+];
+
+/// Decided without DNS. Another name for this host still works, through `ssh`.
+pub fn is_this_host(name: &str) -> bool {
+    if name.eq_ignore_ascii_case(crate::placement::THIS_HOST) {
+        return true;
+    }
+    if let Ok(address) = name.parse::<IpAddr>() {
+        let own = nix::ifaddrs::getifaddrs().into_iter().flatten().filter_map(|interface| interface.address);
+        let mut own = own.filter_map(|own| {
+            own.as_sockaddr_in().map(|v4| v4.ip().into()).or(own.as_sockaddr_in6().map(|v6| v6.ip().into()))
+        });
+        return own.any(|own: IpAddr| own == address);
+    }
+    let own = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let names = [&own, own.split('.').next().unwrap_or_default(), &env::var("SLURMD_NODENAME").unwrap_or_default()];
+    names.iter().any(|own| own.eq_ignore_ascii_case(name))
+}
+
+/// Starling must be installed at the same path there.
+pub fn start_agent(host: &str, starter: Starter, settings: &Settings) -> Result<Link> {
+    let patience = settings.tcp_timeout.get();
+    let agent = [env::current_exe()?.into_os_string(), AGENT_FLAG.into(), patience.to_string().into()];
+    let mut command = match starter {
+        Starter::Ssh => ssh(host, settings.ssh.as_deref().unwrap_or(SSH), &agent)?,
+        Starter::Srun => srun(host, &agent),
+    };
+    // Ctrl-C must reach the ranks through the connection, not cut it.
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    // SAFETY: `prctl` is safe to call between fork and exec.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+    let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let (reader, writer) = child.stdout.zip(child.stdin).expect("both are piped");
+    Ok(Link::new(reader.into(), writer.into(), Duration::from_secs(patience.into()))?)
+}
+
+/// Only our own path passes through the remote shell. The job's arguments and environment go over the link.
+fn ssh(host: &str, ssh: &str, agent: &[OsString]) -> Result<Command> {
+    let words = shlex::split(ssh).unwrap_or_default();
+    let (program, options) =
+        words.split_first().ok_or_else(|| anyhow!("STARLING_SSH is {ssh:?}, which is no command"))?;
+    let mut command = Command::new(program);
+    command
+        .args(options)
+        .arg(host)
+        .arg(OsStr::from_bytes(&shlex::bytes::try_join(agent.iter().map(|word| word.as_bytes()))?));
+    Ok(command)
+}
+
+fn srun(host: &str, agent: &[OsString]) -> Command {
+    let mut command = Command::new("srun");
+    command.args(SRUN).arg(format!("--nodelist={host}")).args(agent);
+    command
+}
+
+/// The app with what a local rank would inherit from us: the directory, and the variables that do not describe a host.
+pub fn for_export(app: &App) -> Result<App> {
+    let is_about_this_host = |name: &OsStr| {
+        ["HOSTNAME", "DISPLAY", "XAUTHORITY"].map(OsStr::new).contains(&name)
+            || ["SSH_", "SLURM"].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
+    };
+    let inherited = env::vars_os().filter(|(name, _)| !is_about_this_host(name));
+    let here = env::current_dir().context("finding the working directory")?;
+    Ok(App {
+        environment: inherited.chain(app.environment.iter().cloned()).collect(),
+        directory: Some(here.join(app.directory.as_deref().unwrap_or(&here))),
+        ..app.clone()
+    })
+}

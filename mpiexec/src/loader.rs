@@ -1,0 +1,102 @@
+//! Makes a program load our libraries, whichever MPI it was linked with.
+//!
+//! The work is done by `redirect.c`, inside the dynamic loader. That reaches what no search path can: an RPATH, a
+//! library opened by its full name, a wrapper that sets `LD_LIBRARY_PATH`.
+
+use anyhow::{Context, Result, ensure};
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use elf::{ElfStream, endian::NativeEndian};
+use serde::{Deserialize, Serialize};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const REDIRECTOR: &str = "libstarling_redirect.so";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Abi {
+    /// Whichever library the program asks for, it gets ours of that name.
+    #[default]
+    Auto,
+    /// As above, and this one is loaded first.
+    Standard,
+    OpenMpi,
+    Mpich,
+    /// The loader is left alone.
+    None,
+}
+
+impl Abi {
+    pub const NAMES: [(&str, Abi); 5] = [
+        ("auto", Abi::Auto),
+        ("standard", Abi::Standard),
+        ("openmpi", Abi::OpenMpi),
+        ("mpich", Abi::Mpich),
+        ("none", Abi::None),
+    ];
+
+    pub fn library(self) -> Option<&'static str> {
+        match self {
+            Abi::Standard => Some("libmpi_abi.so.1"),
+            Abi::OpenMpi => Some("libmpi.so.40"),
+            Abi::Mpich => Some("libmpi.so.12"),
+            Abi::Auto | Abi::None => None,
+        }
+    }
+}
+
+pub fn libraries() -> Result<PathBuf> {
+    let mpiexec = std::env::current_exe().context("finding our own installation")?;
+    Ok(mpiexec.ancestors().nth(2).unwrap_or(Path::new("/")).join("lib"))
+}
+
+/// The variables to set for `program`, whose environment is otherwise what `variable` gives.
+pub fn variables(
+    abi: Abi,
+    program: &Path,
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Result<Vec<(&'static str, OsString)>> {
+    let libraries = libraries()?;
+    if abi == Abi::None
+        || abi == Abi::Auto && finds_us_unaided(program, &libraries, variable("LD_LIBRARY_PATH")).is_some()
+    {
+        return Ok(Vec::new());
+    }
+    let has_colon = libraries.as_os_str().as_bytes().contains(&b':');
+    ensure!(!has_colon, "the dynamic loader cannot use {}, whose name has a colon", libraries.display());
+    let prepend = |name: &'static str, item: &OsStr| {
+        let old = variable(name).unwrap_or_default();
+        let rest = old.as_bytes().split(|&byte| byte == b':').map(OsStr::from_bytes);
+        let items: Vec<&OsStr> =
+            [item].into_iter().chain(rest.filter(|other| !other.is_empty() && *other != item)).collect();
+        (name, items.join(OsStr::new(":")))
+    };
+    let mut variables = vec![prepend("LD_AUDIT", libraries.join(REDIRECTOR).as_os_str())];
+    // Under an auditor, glibc sizes static thread-local storage before it has seen the program's libraries.
+    variables.push(prepend("GLIBC_TUNABLES", OsStr::new("glibc.rtld.optional_static_tls=8192")));
+    if let Some(library) = abi.library() {
+        ensure!(libraries.join(library).exists(), "{library} is not installed in {}", libraries.display());
+        // By name, since this list cannot hold a path with a space.
+        variables.push(prepend("LD_PRELOAD", library.as_ref()));
+    }
+    Ok(variables)
+}
+
+/// `Some` for what our `mpicc` has built, which then starts with no help and at no cost.
+fn finds_us_unaided(program: &Path, libraries: &Path, library_path: Option<OsString>) -> Option<()> {
+    let library = Abi::Standard.library()?;
+    let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open(program).ok()?).ok()?;
+    let entries: Vec<_> = file.dynamic().ok()??.iter().collect();
+    let section = *file.section_header_by_name(".dynstr").ok()??;
+    let strings = file.section_data_as_strtab(&section).ok()?;
+    let texts = |tag| {
+        entries
+            .iter()
+            .filter(move |entry| entry.d_tag == tag)
+            .filter_map(|entry| strings.get(entry.clone().d_val() as usize).ok())
+    };
+    texts(DT_NEEDED).find(|&needed| needed == library)?;
+    let lists = texts(DT_RPATH).map(OsStr::new).chain(library_path.as_deref()).chain(texts(DT_RUNPATH).map(OsStr::new));
+    let first = lists.flat_map(std::env::split_paths).find_map(|place| place.join(library).canonicalize().ok())?;
+    (first == libraries.join(library).canonicalize().ok()?).then_some(())
+}

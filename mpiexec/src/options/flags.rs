@@ -1,0 +1,108 @@
+//! Every flag, under the names that Open MPI and MPICH give it.
+
+use super::parsed::{Action, Label, Options, Starter};
+use super::values::{assign, bind_to, count, map_by, one_of, seconds, split_assignment};
+use crate::loader::Abi;
+use crate::placement::hosts;
+use anyhow::Result;
+use starling::wireup::protocol::App;
+use std::ffi::OsString;
+
+pub struct Flag {
+    /// Each may be typed with one dash or two. `--help` shows the first two.
+    pub names: &'static [&'static str],
+    pub values: &'static [&'static str],
+    /// Empty for a flag that `--help` leaves out.
+    pub help: &'static str,
+    /// `None` for a flag that is ignored, with a notice.
+    pub apply: Option<Apply>,
+}
+
+type Apply = fn(&mut Options, &mut App, &[OsString]) -> Result<()>;
+
+const fn flag(names: &'static [&str], values: &'static [&str], help: &'static str, apply: Apply) -> Flag {
+    Flag { names, values, help, apply: Some(apply) }
+}
+
+/// It asks for what happens anyway.
+const fn needless(names: &'static [&str], values: &'static [&str]) -> Flag {
+    flag(names, values, "", |_, _, _| Ok(()))
+}
+
+const fn ignored(names: &'static [&str], values: &'static [&str]) -> Flag {
+    Flag { names, values, help: "", apply: None }
+}
+
+fn set<T>(place: &mut T, value: impl Into<T>) -> Result<()> {
+    *place = value.into();
+    Ok(())
+}
+
+#[rustfmt::skip]
+pub const FLAGS: &[Flag] = &[
+    flag(&["-n", "-np", "-c"], &["N"], "Start N ranks of this program (default: one for each slot)",
+        |_, app, values| set(&mut app.ranks, count(&values[0])?)),
+    flag(&["-wdir", "-wd"], &["DIR"], "Start this program in DIR",
+        |_, app, values| set(&mut app.directory, Some(values[0].clone().into()))),
+    flag(&["-path"], &["DIRS"], "Look for this program in DIRS before PATH",
+        |_, app, values| set(&mut app.path, values[0].clone())),
+    flag(&["-env"], &["NAME", "VALUE"], "Set a variable for this program",
+        |_, app, values| assign(&mut app.environment, &values[0], &values[1])),
+    flag(&["-genv"], &["NAME", "VALUE"], "Set a variable for all programs",
+        |options, _, values| assign(&mut options.environment, &values[0], &values[1])),
+    flag(&["-x"], &["NAME[=VALUE]"], "The same; the whole environment is passed on in any case",
+        |options, app, values| match split_assignment(&values[0]) {
+            Some((name, value)) if options.apps.is_empty() => assign(&mut options.environment, name, value),
+            Some((name, value)) => assign(&mut app.environment, name, value),
+            None => Ok(()),
+        }),
+    flag(&["-configfile", "--app"], &["FILE"], "Read programs and their options from FILE, one on each line",
+        |options, _, values| set(&mut options.sections_file, Some(values[0].clone().into()))),
+    flag(&["--abi"], &["NAME"], "Load standard, openmpi or mpich first; none leaves the loader alone",
+        |options, _, values| set(&mut options.abi, one_of(&values[0], &Abi::NAMES)?)),
+
+    flag(&["--host", "-H", "-hosts"], &["NAME[:N],..."], "Run on these hosts, which have N slots (default 1)",
+        |_, app, values| {
+            let lists = app.hosts.take().into_iter().chain([values[0].to_string_lossy().into()]);
+            hosts::parse_list(app.hosts.insert(lists.collect::<Vec<String>>().join(","))).map(drop)
+        }),
+    flag(&["--hostfile", "-f", "-machinefile"], &["FILE"], "The same, from lines of NAME, NAME:N or NAME slots=N",
+        |options, _, values| set(&mut options.mapping.hosts, hosts::read_file(values[0].as_ref())?)),
+    flag(&["-ppn", "-N", "-npernode", "-perhost"], &["N"], "Give every host N slots",
+        |options, _, values| set(&mut options.mapping.ranks_per_host, count(&values[0])?)),
+    flag(&["-pernode"], &[], "",
+        |options, _, _| set(&mut options.mapping.ranks_per_host, 1)),
+    flag(&["--map-by"], &["POLICY"], "slot (default), node, socket, numa, core or ppr:N:node; may end in :PE=N",
+        |options, _, values| map_by(options, &values[0])),
+    flag(&["--bind-to"], &["PART"], "none (default), hwthread, core, numa or socket",
+        |options, _, values| bind_to(options, &values[0])),
+    flag(&["-launcher", "-bootstrap"], &["NAME"], "Reach hosts with ssh, or with slurm (default within an allocation)",
+        |options, _, values| set(&mut options.starter, one_of(&values[0], &[("ssh", Starter::Ssh), ("slurm", Starter::Srun)])?)),
+    flag(&["-launcher-exec", "-bootstrap-exec"], &["COMMAND"], "",
+        |options, _, values| assign(&mut options.environment, "STARLING_SSH", &values[0])),
+    flag(&["-iface"], &["NAME"], "",
+        |options, _, values| assign(&mut options.environment, "STARLING_TCP_INTERFACES", &values[0])),
+
+    flag(&["--stdin"], &["0|none"], "Which rank reads the standard input",
+        |options, _, values| set(&mut options.has_no_input, one_of(&values[0], &[("0", false), ("none", true)])?)),
+    flag(&["-l", "-prepend-rank"], &[], "Start each line of output with [RANK]",
+        |options, _, _| set(&mut options.label, Label::Rank)),
+    flag(&["--tag-output"], &[], "Start each line of output with [JOB,RANK]<STREAM>:",
+        |options, _, _| set(&mut options.label, Label::JobRankAndStream)),
+    flag(&["--timeout"], &["SECONDS"], "End the job after this long, with status 124",
+        |options, _, values| set(&mut options.timeout, seconds(&values[0])?)),
+
+    flag(&["--info"], &[], "Show the installation, what this machine allows, and the settings",
+        |options, _, _| set(&mut options.action, Action::Info)),
+    flag(&["--version", "-V"], &[], "Show the version",
+        |options, _, _| set(&mut options.action, Action::Version)),
+    flag(&["--help", "-h"], &[], "Show this",
+        |options, _, _| set(&mut options.action, Action::Help)),
+
+    needless(&["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "--quiet", "-q"], &[]),
+    needless(&["-genvall", "-envall"], &[]),
+    needless(&["-genvlist", "-envlist"], &["NAMES"]),
+    ignored(&["--mca", "--gmca", "--omca", "--prtemca", "--pmixmca"], &["NAME", "VALUE"]),
+    ignored(&["--tune", "--prefix", "--rank-by"], &["VALUE"]),
+    ignored(&["--report-bindings", "--display-map", "--display-allocation", "-print-rank-map"], &[]),
+];

@@ -1,0 +1,51 @@
+//! What the command line asks for.
+
+use crate::loader::Abi;
+use crate::placement::Mapping;
+use crate::topology::Binding;
+use starling::wireup::protocol::App;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub action: Action,
+    pub apps: Vec<App>,
+    /// A file that holds more apps.
+    pub sections_file: Option<PathBuf>,
+    /// For the ranks of all programs, spawned ones too.
+    pub environment: Vec<(OsString, OsString)>,
+    pub abi: Abi,
+    pub mapping: Mapping,
+    pub binding: Binding,
+    pub starter: Option<Starter>,
+    pub has_no_input: bool,
+    pub label: Option<Label>,
+    pub timeout: Option<Duration>,
+    /// Flags of other libraries that were passed over.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Action {
+    #[default]
+    Run,
+    Help,
+    Info,
+    Version,
+}
+
+/// How a line of output shows which rank wrote it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Label {
+    Rank,
+    JobRankAndStream,
+}
+
+/// What starts our agent on another host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Starter {
+    Ssh,
+    Srun,
+}

@@ -1,0 +1,86 @@
+//! The kinds of value that flags take.
+
+use super::parsed::Options;
+use crate::topology::Part;
+use anyhow::{Context, Result, anyhow, ensure};
+use starling::settings::suggestion;
+use starling::sys::cpus;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+pub fn count(value: impl AsRef<OsStr>) -> Result<u32> {
+    let count = value.as_ref().to_string_lossy().trim().parse().ok().filter(|&count| count > 0);
+    count.ok_or_else(|| anyhow!("{:?} is not a whole number from 1 up", value.as_ref()))
+}
+
+/// Zero or less means no limit.
+pub fn seconds(value: &OsStr) -> Result<Option<Duration>> {
+    let seconds: i32 =
+        value.to_string_lossy().trim().parse().map_err(|_| anyhow!("{value:?} is not a whole number"))?;
+    Ok((seconds > 0).then(|| Duration::from_secs(seconds as u64)))
+}
+
+pub fn one_of<T: Copy>(value: impl AsRef<OsStr>, choices: &[(&str, T)]) -> Result<T> {
+    let word = value.as_ref().to_string_lossy();
+    let names = || choices.iter().map(|&(name, _)| name);
+    let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word)).map(|&(_, choice)| choice);
+    choice.with_context(|| {
+        format!("{word:?} is not one of {}{}", names().collect::<Vec<_>>().join(", "), suggestion(&word, names()))
+    })
+}
+
+pub fn assign(environment: &mut Vec<(OsString, OsString)>, name: impl AsRef<OsStr>, value: &OsStr) -> Result<()> {
+    ensure!(!name.as_ref().is_empty(), "the variable has no name");
+    environment.push((name.as_ref().into(), value.into()));
+    Ok(())
+}
+
+pub fn split_assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
+    let at = word.as_bytes().iter().position(|&byte| byte == b'=')?;
+    Some((OsStr::from_bytes(&word.as_bytes()[..at]), OsStr::from_bytes(&word.as_bytes()[at + 1..])))
+}
+
+/// `PART`, then Hydra's `:WIDTH` or Open MPI's permissions, which we never need.
+pub fn bind_to(options: &mut Options, policy: &OsStr) -> Result<()> {
+    let policy = policy.to_string_lossy();
+    let mut words = policy.split([':', ',']);
+    let parts = Part::NAMES.map(|(name, part)| (name, Some(part)));
+    options.binding.to = one_of(words.next().unwrap_or_default(), &[&[("none", None)], &parts[..]].concat())?;
+    for word in words {
+        match count(word) {
+            Ok(width) => options.binding.width = Some(width),
+            Err(_) => {
+                one_of(word, &[("overload-allowed", ()), ("overload", ()), ("if-supported", ()), ("report", ())])?
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `PLACE` or `ppr:N:PLACE`, then modifiers such as `:PE=N`.
+pub fn map_by(options: &mut Options, policy: &OsStr) -> Result<()> {
+    let policy = policy.to_string_lossy().to_ascii_lowercase();
+    let mut words = policy.split([':', ',']).peekable();
+    let per_place = words.next_if_eq(&"ppr").map(|_| count(words.next().unwrap_or_default())).transpose()?;
+    let place = words.next().filter(|place| !place.is_empty()).unwrap_or("slot");
+    let parts = Part::NAMES.map(|(name, part)| (name, Some(part)));
+    let part = one_of(place, &[&[("slot", None), ("node", None)], &parts[..]].concat())?;
+    options.binding.across = part;
+    options.mapping.by_host = place == "node" && per_place.is_none();
+    if let Some(ranks) = per_place {
+        // The other hosts are taken to be built like this one.
+        let places = part.map_or(1, |part| part.divide(&cpus::allowed()).len() as u32);
+        options.mapping.ranks_per_host = Some(ranks.saturating_mul(places));
+    }
+    for word in words {
+        match word.strip_prefix("pe=") {
+            Some(width) => {
+                options.binding.width = Some(count(width)?);
+                options.binding.to.get_or_insert(Part::Core);
+            }
+            None => one_of(word, &[("oversubscribe", ()), ("span", ()), ("hwtcpus", ()), ("corecpus", ())])?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! Lists of hosts, as `--host` and hostfiles give them.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::io::Read;
+use std::net::IpAddr;
+use std::path::Path;
+
+const LONGEST_FILE: u64 = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub name: String,
+    pub slots: Option<u32>,
+}
+
+/// `a,b:4,[::1]:2`
+pub fn parse_list(list: &str) -> Result<Vec<Entry>> {
+    let words = list.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|word| !word.is_empty());
+    let entries: Vec<Entry> = words.map(parse_host).collect::<Result<_>>()?;
+    ensure!(!entries.is_empty(), "the list of hosts is empty");
+    Ok(entries)
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
+    read_text(path).and_then(|text| parse_file(&text)).with_context(|| format!("hostfile {}", path.display()))
+}
+
+/// A small file that a person wrote, in UTF-8 or in what its byte-order mark says.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(LONGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= LONGEST_FILE, "it is longer than the limit of {} MiB", LONGEST_FILE >> 20);
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn parse_file(text: &str) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        entries.extend(parse_line(line).with_context(|| format!("line {number}"))?);
+    }
+    ensure!(!entries.is_empty(), "it names no host");
+    Ok(entries)
+}
+
+/// Open MPI's `name slots=N`, or MPICH's `name:N`.
+fn parse_line(line: &str) -> Result<Option<Entry>> {
+    let line = line.split('#').next().unwrap_or_default();
+    let tighten = |line: &str, mark: &str| line.split(mark).map(str::trim).collect::<Vec<_>>().join(mark);
+    let line = tighten(&tighten(line, "="), ":");
+    let mut words = line.split_whitespace();
+    let Some(mut entry) = words.next().map(parse_host).transpose()? else { return Ok(None) };
+    for word in words {
+        let (key, value) = word.split_once('=').unwrap_or((word, ""));
+        match &*key.to_ascii_lowercase().replace('-', "_") {
+            "slots" | "cpu" | "count" => entry.slots = Some(parse_slots(value)?),
+            "max_slots" => entry.slots = entry.slots.or(Some(parse_slots(value)?)),
+            "user" | "username" => entry.name = checked_name(&format!("{value}@{}", entry.name))?,
+            _ => bail!("{word:?} is not understood; write NAME, NAME:N or NAME slots=N"),
+        }
+    }
+    Ok(Some(entry))
+}
+
+fn parse_host(word: &str) -> Result<Entry> {
+    let (name, slots) = match word.rsplit_once(':') {
+        Some((name, slots)) if word.parse::<IpAddr>().is_err() && !word.ends_with(']') => (name, Some(slots)),
+        _ => (word, None),
+    };
+    let name = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name);
+    Ok(Entry { name: checked_name(name)?, slots: slots.map(parse_slots).transpose()? })
+}
+
+/// The name becomes an argument of `ssh`, so it must not pass for an option or for shell syntax.
+pub fn checked_name(name: &str) -> Result<String> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || ".-_@:".contains(letter);
+    let has_stray_colon =
+        name.contains(':') && name.rsplit('@').next().is_none_or(|host| host.parse::<IpAddr>().is_err());
+    let is_name = !name.is_empty() && !name.starts_with('-') && name.chars().all(is_plain) && !has_stray_colon;
+    ensure!(is_name, "{name:?} is not a host's name");
+    Ok(name.into())
+}
+
+pub fn parse_slots(text: &str) -> Result<u32> {
+    let slots = text.parse().ok().filter(|&slots| slots > 0);
+    slots.ok_or_else(|| anyhow!("{text:?} is not a number of slots, which is a whole number from 1 up"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str = "a slots=2\nb:3\nc\n[fe80::1]:4\nfe80::2\n";
+
+    fn entry(name: &str, slots: Option<u32>) -> Entry {
+        Entry { name: name.into(), slots }
+    }
+
+    fn read(bytes: &[u8]) -> Result<Vec<Entry>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read_file(file.path())
+    }
+
+    #[test]
+    fn files_read_as_people_type_them() {
+        let expected = [
+            entry("a", Some(2)),
+            entry("b", Some(3)),
+            entry("c", None),
+            entry("fe80::1", Some(4)),
+            entry("fe80::2", None),
+        ];
+        let untidy = "# cluster\n\n  a\tSlots = 2 max-slots=8 # fast\nb : 3\u{a0}\n\tc#spare\n[fe80::1]:4 \nfe80::2";
+        let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let latin1 = [b"# caf\xe9\n", CLEAN.as_bytes()].concat();
+        let texts = [
+            CLEAN.into(),
+            untidy.into(),
+            CLEAN.replace('\n', "\r\n"),
+            CLEAN.replace('\n', "\r"),
+            format!("\u{feff}{CLEAN}"),
+        ];
+        for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
+            assert_eq!(read(&bytes).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        for (text, message) in [
+            ("a\nb slots=many", "line 2: \"many\" is not a number of slots"),
+            ("a:0", "line 1: \"0\" is not a number of slots"),
+            ("a slot=2", "line 1: \"slot=2\" is not understood"),
+            ("-oProxyCommand", "line 1: \"-oProxyCommand\" is not a host's name"),
+            ("a;b", "line 1: \"a;b\" is not a host's name"),
+            ("a:2:3", "line 1: \"a:2\" is not a host's name"),
+            ("# none", "it names no host"),
+        ] {
+            let error = format!("{:#}", parse_file(text).unwrap_err());
+            assert!(error.starts_with(message), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_endless_file_is_refused() {
+        assert!(format!("{:#}", read_file(Path::new("/dev/zero")).unwrap_err()).contains("limit of 16 MiB"));
+    }
+
+    #[test]
+    fn whatever_is_accepted_is_safe_to_use() {
+        let pieces = [
+            "a",
+            "b.c",
+            "-",
+            ":",
+            "::",
+            "[",
+            "]",
+            "=",
+            "slots",
+            "user",
+            "0",
+            "7",
+            "99999999999",
+            "#",
+            " ",
+            "\n",
+            "$",
+            "é",
+            "@",
+            ",",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = 0;
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(1..9)).map(|_| random.choice(pieces).unwrap()).collect();
+            for entry in [parse_file(&text), parse_list(&text)].into_iter().flatten().flatten() {
+                assert!(!entry.name.starts_with('-') && !entry.name.contains(['$', ' ', '[']), "{text:?}");
+                assert_ne!(entry.slots, Some(0), "{text:?}");
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 1000);
+    }
+}
