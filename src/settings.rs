@@ -55,7 +55,7 @@ pub struct Setting {
     pub name: &'static str,
     pub help: &'static str,
     accepts: fn() -> String,
-    words: &'static [&'static str],
+    pub words: &'static [&'static str],
     show: fn(&Settings) -> String,
     set: fn(&mut Settings, &str) -> Option<()>,
 }

@@ -57,20 +57,20 @@ pub struct Attributes(RefCell<Vec<Rc<Attribute>>>);
 
 impl Attributes {
     /// Reads a value in place: it does not move until it is deleted.
-    pub fn get<T>(&self, keyval: &Keyval, read: impl FnOnce(&AttributeValue) -> T) -> Option<T> {
-        self.find(keyval).map(|attribute| read(&attribute.value))
+    pub fn get<T>(&self, key: i32, read: impl FnOnce(&AttributeValue) -> T) -> Option<T> {
+        self.0.borrow().iter().find(|held| held.keyval.number == key).map(|held| read(&held.value))
     }
 
     /// Deletes the old value first.
     pub fn set(&self, object: i64, keyval: Rc<Keyval>, value: AttributeValue) -> Result<()> {
-        while self.delete(object, &keyval)? {}
+        while self.delete(object, keyval.number)? {}
         self.0.borrow_mut().push(Rc::new(Attribute { keyval, value }));
         Ok(())
     }
 
     /// Tells whether there was a value. One whose callback fails stays.
-    pub fn delete(&self, object: i64, keyval: &Keyval) -> Result<bool> {
-        let Some(position) = self.0.borrow().iter().position(|held| held.keyval.number == keyval.number) else {
+    pub fn delete(&self, object: i64, key: i32) -> Result<bool> {
+        let Some(position) = self.0.borrow().iter().position(|held| held.keyval.number == key) else {
             return Ok(false);
         };
         self.delete_at(object, position).map(|()| true)
@@ -103,9 +103,5 @@ impl Attributes {
             let position = position.min(attributes.len());
             attributes.insert(position, attribute.clone());
         })
-    }
-
-    fn find(&self, keyval: &Keyval) -> Option<Rc<Attribute>> {
-        self.0.borrow().iter().find(|held| held.keyval.number == keyval.number).cloned()
     }
 }

@@ -1,5 +1,6 @@
 //! Handles: what the program calls the library's objects.
 
+pub mod environment;
 pub mod kind;
 pub mod objects;
 mod table;

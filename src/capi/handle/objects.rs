@@ -135,7 +135,7 @@ impl Object for Rc<RefCell<Info>> {
     table_of!(INFO, Rc<RefCell<Info>>);
 
     fn predefined(_: &str) -> Result<Option<Self>> {
-        Ok(Some(Rc::default()))
+        Ok(Some(Rc::new(super::environment::describe(Vec::new()).into())))
     }
 }
 

@@ -1,0 +1,98 @@
+//! The keys of attributes.
+
+use super::arg::*;
+use crate::abi;
+use starling::error::{Error, Result};
+use starling::object::{Keyval, ObjectKind};
+use starling::sys::lock::Guarded;
+use starling::{ensure, error};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+/// Clear of every ABI's predefined keys and of its `MPI_KEYVAL_INVALID`.
+const NUMBERS: Range<i32> = 1024..0x2400_0000;
+
+/// The keys that the program has not freed. A freed one lives on in its attributes, so no number is used twice.
+struct Keys {
+    unused: Range<i32>,
+    live: BTreeMap<i32, Rc<Keyval>>,
+}
+
+// SAFETY: only procedures come here, and they hold the library lock.
+static KEYS: Guarded<RefCell<Keys>> =
+    unsafe { Guarded::new(RefCell::new(Keys { unused: NUMBERS, live: BTreeMap::new() })) };
+
+pub(super) fn find(kind: ObjectKind, number: i32) -> Result<Rc<Keyval>> {
+    let keyval = KEYS.borrow().live.get(&number).cloned().ok_or_else(|| unknown(number))?;
+    ensure!(keyval.kind == kind, Keyval, "keyval is {number}, which is for a {} and not a {kind}", keyval.kind);
+    Ok(keyval)
+}
+
+fn unknown(number: i32) -> Error {
+    match super::handle::kind::KEYVAL.names_of(number.into()).next() {
+        Some(name) => error!(Keyval, "keyval is {name}, which cannot be used here"),
+        None => error!(Keyval, "keyval is {number}, which has been freed or was never made"),
+    }
+}
+
+fn create(kind: ObjectKind, copy: CopyAttrFunction, delete: DeleteAttrFunction, extra: ExtraState) -> Result<i32> {
+    let mut keys = KEYS.borrow_mut();
+    let number = keys.unused.next().ok_or_else(|| error!(Keyval, "all {} keys have been used", NUMBERS.len()))?;
+    let copy = Box::new(move |object, key, value: &_| copy.call(object, key, extra, value));
+    let delete = Box::new(move |object, key, value: &_| delete.call(object, key, extra, value));
+    keys.live.insert(number, Rc::new(Keyval { kind, number, copy, delete }));
+    Ok(number)
+}
+
+fn free(kind: ObjectKind, keyval: InOut<i32>) -> Result<()> {
+    let number = find(kind, keyval.get()?)?.number;
+    KEYS.borrow_mut().live.remove(&number);
+    keyval.set(abi::MPI_KEYVAL_INVALID);
+    Ok(())
+}
+
+/// Also: MPI_Keyval_create
+pub fn comm_create_keyval(
+    comm_copy_attr_fn: CommCopyAttrFunction,
+    comm_delete_attr_fn: CommDeleteAttrFunction,
+    comm_keyval: Out<i32>,
+    extra_state: ExtraState,
+) -> Result<()> {
+    comm_keyval.set(create(ObjectKind::Comm, comm_copy_attr_fn, comm_delete_attr_fn, extra_state)?);
+    Ok(())
+}
+
+pub fn type_create_keyval(
+    type_copy_attr_fn: TypeCopyAttrFunction,
+    type_delete_attr_fn: TypeDeleteAttrFunction,
+    type_keyval: Out<i32>,
+    extra_state: ExtraState,
+) -> Result<()> {
+    type_keyval.set(create(ObjectKind::Datatype, type_copy_attr_fn, type_delete_attr_fn, extra_state)?);
+    Ok(())
+}
+
+pub fn win_create_keyval(
+    win_copy_attr_fn: WinCopyAttrFunction,
+    win_delete_attr_fn: WinDeleteAttrFunction,
+    win_keyval: Out<i32>,
+    extra_state: ExtraState,
+) -> Result<()> {
+    win_keyval.set(create(ObjectKind::Window, win_copy_attr_fn, win_delete_attr_fn, extra_state)?);
+    Ok(())
+}
+
+/// Also: MPI_Keyval_free
+pub fn comm_free_keyval(comm_keyval: InOut<i32>) -> Result<()> {
+    free(ObjectKind::Comm, comm_keyval)
+}
+
+pub fn type_free_keyval(type_keyval: InOut<i32>) -> Result<()> {
+    free(ObjectKind::Datatype, type_keyval)
+}
+
+pub fn win_free_keyval(win_keyval: InOut<i32>) -> Result<()> {
+    free(ObjectKind::Window, win_keyval)
+}
