@@ -261,6 +261,11 @@ impl Comm {
         self.session.as_ref()
     }
 
+    /// One of its groups, as the program gets it.
+    pub fn exported(&self, group: &Group) -> Group {
+        self.session.as_ref().map_or_else(|| group.clone(), |session| session.claim(group.clone()))
+    }
+
     pub fn require_intra(&self) -> Result<()> {
         ensure!(!self.is_inter(), Comm, "the communicator is an intercommunicator, which this call does not take");
         Ok(())

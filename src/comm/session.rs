@@ -17,6 +17,11 @@ pub struct Session {
 }
 
 impl Session {
+    /// Marks a group as this session's.
+    pub fn claim(&self, group: Group) -> Group {
+        group.in_session(self.common.handle.get())
+    }
+
     pub fn hints(&self) -> Info {
         let mut hints = self.memory_kinds.as_hint();
         hints.set("thread_level", self.thread_level);

@@ -15,8 +15,7 @@ use std::rc::Rc;
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Link {
     pub source: u32,
-    pub destination: u32,
-    pub weight: i32,
+    pub to: Edge,
 }
 
 /// A topology, and this rank's place in it.
@@ -69,8 +68,8 @@ impl Comm {
         let mut outgoing = vec![Vec::new(); self.size() as usize];
         for &link in links {
             outgoing[link.source as usize].push(link);
-            if link.destination != link.source {
-                outgoing[link.destination as usize].push(link);
+            if let Some(destination) = link.to.rank.filter(|&destination| destination != link.source) {
+                outgoing[destination as usize].push(link);
             }
         }
         // A duplicate's point-to-point traffic is out of the program's reach.
@@ -88,12 +87,12 @@ impl Comm {
         let mut graph = DistGraph { is_weighted, ..DistGraph::default() };
         for (sender, _) in (0..).zip(senders.to_vec()).filter(|&(_, has_links)| has_links != 0) {
             let (bytes, _) = channel.recv_vec(sender, 0).await?;
-            for Link { source, destination, weight } in decode::<Vec<Link>>(&bytes)? {
-                if destination == self.rank {
-                    graph.sources.push(Edge { rank: Some(source), weight });
+            for Link { source, to } in decode::<Vec<Link>>(&bytes)? {
+                if to.rank == Some(self.rank) {
+                    graph.sources.push(Edge { rank: Some(source), ..to });
                 }
                 if source == self.rank {
-                    graph.destinations.push(Edge { rank: Some(destination), weight });
+                    graph.destinations.push(to);
                 }
             }
         }

@@ -17,6 +17,8 @@ use std::rc::Rc;
 pub struct Group {
     size: u32,
     members: Members,
+    /// The handle of the session that the group comes from, or 0. It passes to the groups made from this one.
+    session: i32,
 }
 
 /// Evenly spaced members are never listed, so equal groups have equal forms.
@@ -37,10 +39,14 @@ struct List {
 }
 
 impl Group {
-    pub const EMPTY: Group = Group { size: 0, members: Members::Strided { first: 0, step: 1 } };
+    pub const EMPTY: Group = Group::new(0, Members::Strided { first: 0, step: 1 });
+
+    const fn new(size: u32, members: Members) -> Group {
+        Group { size, members, session: 0 }
+    }
 
     pub fn range(first: Proc, size: u32) -> Group {
-        if size == 0 { Group::EMPTY } else { Group { size, members: Members::Strided { first: first.0, step: 1 } } }
+        if size == 0 { Group::EMPTY } else { Group::new(size, Members::Strided { first: first.0, step: 1 }) }
     }
 
     /// The processes must be distinct. Allocates only if they are not evenly spaced.
@@ -49,19 +55,24 @@ impl Group {
         let Some(first) = procs.next() else { return Group::EMPTY };
         let Some(second) = procs.next() else { return Group::range(first, 1) };
         let step = second.0.wrapping_sub(first.0) as i32;
-        let mut group = Group { size: 2, members: Members::Strided { first: first.0, step } };
+        let mut group = Group::new(2, Members::Strided { first: first.0, step });
         while let Some(next) = procs.next() {
             if next != stride(first.0, step, group.size) {
                 let procs: Vec<Proc> = group.iter().chain([next]).chain(procs).collect();
                 let size = procs.len() as u32;
-                return Group {
-                    size,
-                    members: Members::Listed(Rc::new(List { procs, sorted_ranks: OnceCell::new() })),
-                };
+                return Group::new(size, Members::Listed(Rc::new(List { procs, sorted_ranks: OnceCell::new() })));
             }
             group.size += 1;
         }
         group
+    }
+
+    pub fn in_session(self, handle: i64) -> Group {
+        Group { session: handle as i32, ..self }
+    }
+
+    pub fn session(&self) -> Option<i64> {
+        (self.session != 0).then_some(self.session.into())
     }
 
     #[inline]

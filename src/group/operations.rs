@@ -1,6 +1,6 @@
 //! Groups made from other groups, and their comparison.
 
-use super::Group;
+use super::{Group, Proc};
 use crate::ensure;
 use crate::error::Result;
 
@@ -37,16 +37,21 @@ impl Group {
         !self.iter().any(|proc| other.contains(proc))
     }
 
+    fn child(&self, procs: impl IntoIterator<Item = Proc>) -> Group {
+        Group { session: self.session, ..Group::from_procs(procs) }
+    }
+
     pub fn union(&self, other: &Group) -> Group {
-        Group::from_procs(self.iter().chain(other.iter().filter(|&proc| !self.contains(proc))))
+        let parent = if self.is_empty() { other } else { self };
+        parent.child(self.iter().chain(other.iter().filter(|&proc| !self.contains(proc))))
     }
 
     pub fn intersection(&self, other: &Group) -> Group {
-        Group::from_procs(self.iter().filter(|&proc| other.contains(proc)))
+        self.child(self.iter().filter(|&proc| other.contains(proc)))
     }
 
     pub fn difference(&self, other: &Group) -> Group {
-        Group::from_procs(self.iter().filter(|&proc| !other.contains(proc)))
+        self.child(self.iter().filter(|&proc| !other.contains(proc)))
     }
 
     /// The members of these ranks, in the order given.
@@ -58,7 +63,7 @@ impl Group {
             ensure!(!std::mem::replace(&mut is_taken[rank as usize], true), Rank, "rank {rank} is named twice");
             procs.push(self.proc(rank));
         }
-        Ok(Group::from_procs(procs))
+        Ok(self.child(procs))
     }
 
     pub fn excluding(&self, ranks: &[i32]) -> Result<Group> {
@@ -83,7 +88,7 @@ impl Group {
         Ok(ranks)
     }
 
-    pub fn checked_rank(&self, rank: i32) -> Result<u32> {
+    fn checked_rank(&self, rank: i32) -> Result<u32> {
         let size = self.size();
         ensure!((rank as u32) < size, Rank, "rank {rank} is not in a group of {size}");
         Ok(rank as u32)

@@ -18,9 +18,9 @@ pub struct Location<'a> {
 }
 
 /// The origin's side of an accumulate operation, whose basic type matters.
-pub struct Data<'a> {
+pub struct Data {
     pub buffer: Buffer,
-    pub datatype: &'a Datatype,
+    pub element: Option<Predefined>,
 }
 
 impl Location<'_> {
@@ -52,7 +52,7 @@ impl Location<'_> {
         let Some(element) = self.datatype.element() else { bail!(Type, "target_datatype mixes basic types") };
         for data in sides.into_iter().flatten().filter(|data| !data.buffer.is_empty()) {
             let is_alike =
-                data.datatype.element().is_some_and(|own| own == element || own.format() == element.format());
+                data.element.is_some_and(|own| own == element || own.format() == element.format());
             ensure!(is_alike, Type, "the target's data is {}, but not all of the origin's is", element.name());
         }
         Reducer::builtin(op, element).and(Ok(element))

@@ -20,10 +20,9 @@ impl Graph {
         Ok(count as usize)
     }
 
-    /// A graph that fits into a communicator of `room` ranks. `edges` has [`edge_count`](Self::edge_count) entries.
-    pub fn new(index: &[i32], edges: &[i32], room: u32) -> Result<Graph> {
+    /// `edges` has [`edge_count`](Self::edge_count) entries.
+    pub fn new(index: &[i32], edges: &[i32]) -> Result<Graph> {
         let nodes = index.len() as u32;
-        ensure!(nodes <= room, Arg, "nnodes is {nodes}; the communicator has {room} ranks");
         for (i, &node) in edges.iter().enumerate() {
             ensure!((node as u32) < nodes, Arg, "edges[{i}] is {node}; the graph has {nodes} nodes");
         }
@@ -50,11 +49,11 @@ impl Graph {
 }
 
 /// The far end of an edge.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Edge {
     /// `None` stands for `MPI_PROC_NULL`.
     pub rank: Option<u32>,
-    pub weight: i32,
+    pub weight: u32,
 }
 
 #[derive(Default)]
