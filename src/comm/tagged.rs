@@ -64,7 +64,12 @@ impl Comm {
     }
 
     /// `MPI_Intercomm_create_from_groups`, where this communicator has been made of the local group.
-    pub async fn intercomm_with(&self, leader: u32, other_leader: impl Fn() -> Result<Proc>, tag: &str) -> Result<Rc<Comm>> {
+    pub async fn intercomm_with(
+        &self,
+        leader: u32,
+        other_leader: impl Fn() -> Result<Proc>,
+        tag: &str,
+    ) -> Result<Rc<Comm>> {
         self.meet(leader, async |mine| self.swap_with_leader(other_leader()?, ("leaders of groups", tag), mine).await)
             .await
     }

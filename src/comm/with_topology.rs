@@ -26,17 +26,7 @@ pub struct Placed {
 
 impl Placed {
     pub fn new(topology: Topology, rank: u32) -> Rc<Placed> {
-        let both_ways =
-            |ranks: Vec<_>, cartesian| Neighbours { sources: ranks.clone(), destinations: ranks, cartesian };
-        let ends = |edges: &[Edge]| edges.iter().map(|edge| edge.rank).collect();
-        let neighbours = match &topology {
-            Topology::Cart(cart) => both_ways(cart.neighbours(rank).collect(), true),
-            Topology::Graph(graph) => both_ways(graph.neighbours(rank).iter().copied().map(Some).collect(), false),
-            Topology::DistGraph(graph) => {
-                Neighbours { sources: ends(&graph.sources), destinations: ends(&graph.destinations), cartesian: false }
-            }
-        };
-        Rc::new(Placed { topology, neighbours: Rc::new(neighbours) })
+        Rc::new(Placed { neighbours: Rc::new(topology.neighbours(rank)), topology })
     }
 }
 

@@ -51,8 +51,7 @@ impl Location<'_> {
         }
         let Some(element) = self.datatype.element() else { bail!(Type, "target_datatype mixes basic types") };
         for data in sides.into_iter().flatten().filter(|data| !data.buffer.is_empty()) {
-            let is_alike =
-                data.element.is_some_and(|own| own == element || own.format() == element.format());
+            let is_alike = data.element.is_some_and(|own| own == element || own.format() == element.format());
             ensure!(is_alike, Type, "the target's data is {}, but not all of the origin's is", element.name());
         }
         Reducer::builtin(op, element).and(Ok(element))

@@ -5,7 +5,6 @@ use crate::capi::arg::*;
 use starling::coll::{BlockList, Ticket};
 use starling::comm::Comm;
 use starling::datatype::Datatype;
-use starling::error;
 use starling::error::Result;
 use std::rc::Rc;
 
@@ -16,8 +15,7 @@ fn exchange(
     comm: Rc<Comm>,
     manner: impl Manner,
 ) -> Result<()> {
-    let topology = comm.topology().ok_or_else(|| error!(Topology, "comm has no topology"))?;
-    let neighbours = topology.neighbours(comm.rank());
+    let neighbours = comm.neighbours()?.clone();
     let (send, recv) = (send(neighbours.destinations.len() as u32)?, recv(neighbours.sources.len() as u32)?);
     manner.run(comm, async move |ticket: &Ticket| {
         ticket.neighbor_alltoallv(&neighbours, send.blocks(), recv.blocks()).await
