@@ -8,8 +8,8 @@ use crate::btl::{Header, Payload};
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::Shared;
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 const SLOTS: usize = 254;
 const LINE: u32 = copy::LINE as u32;
@@ -34,6 +34,13 @@ pub struct Lane {
     slots: [Slot; SLOTS],
 }
 
+/// The producer's state of the lane that late senders share.
+#[repr(C, align(128))]
+pub struct CommonLane {
+    busy: AtomicBool,
+    position: AtomicU64,
+}
+
 /// A cache line of a lane's ring.
 #[repr(C, align(64))]
 pub struct Line(UnsafeCell<[u8; LINE as usize]>);
@@ -45,7 +52,7 @@ unsafe impl Shared for Line {}
 
 /// How far one side has come.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Position {
+struct Position {
     /// Frames so far, which wraps.
     frames: u16,
     slot: u16,
@@ -55,12 +62,12 @@ pub struct Position {
 
 impl Position {
     #[inline]
-    pub fn to_word(self) -> u64 {
+    fn to_word(self) -> u64 {
         u64::from(self.frames) | u64::from(self.slot) << 16 | u64::from(self.bytes) << 32
     }
 
     #[inline]
-    pub fn from_word(word: u64) -> Position {
+    fn from_word(word: u64) -> Position {
         Position { frames: word as u16, slot: (word >> 16) as u16, bytes: (word >> 32) as u32 }
     }
 
@@ -103,7 +110,7 @@ impl Track {
 pub struct Producer {
     track: Track,
     sender: u16,
-    pub at: Position,
+    at: Position,
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
     consumed: Position,
     distance: Distance,
@@ -121,7 +128,7 @@ impl Producer {
     }
 
     /// Acquire pairs with the Release in [`Consumer::take`]: what it has read may now be overwritten.
-    pub fn refresh(&mut self) {
+    fn refresh(&mut self) {
         self.consumed = Position::from_word(self.track.lane.consumed.0.load(Acquire));
     }
 
@@ -164,6 +171,21 @@ impl Producer {
         self.at = self.at.next(end);
         slot.stamp.store(u64::from(self.at.frames) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
         true
+    }
+
+    /// Another sender's turn counts as no room, so nobody spins on a holder that has lost its CPU.
+    #[inline(never)]
+    pub fn push_in_turn(&mut self, common: &CommonLane, header: Header, payload: Payload<'_>) -> bool {
+        // Acquire pairs with the Release below, in the previous holder.
+        if common.busy.swap(true, Acquire) {
+            return false;
+        }
+        self.at = Position::from_word(common.position.load(Relaxed));
+        self.refresh();
+        let sent = self.push(&header, payload);
+        common.position.store(self.at.to_word(), Relaxed);
+        common.busy.store(false, Release);
+        sent
     }
 
     /// Uses the time while a message of `len` bytes is on its way to get ready for another like it.

@@ -3,7 +3,7 @@
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
 
-use super::lane::{Lane, Line, Track};
+use super::lane::{CommonLane, Lane, Line, Track};
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::sys::host_memory::{HostMemory, Shared};
@@ -33,13 +33,6 @@ pub struct Mailbox {
 /// In a line of its own, as its owner writes it often.
 #[repr(C, align(128))]
 pub struct Flag(pub AtomicBool);
-
-/// The producer's state of the lane that late senders share.
-#[repr(C, align(128))]
-pub struct CommonLane {
-    pub busy: AtomicBool,
-    pub position: AtomicU64,
-}
 
 // SAFETY: only atomics, for all of which zero is the state at rest.
 unsafe impl Shared for Mailbox {}

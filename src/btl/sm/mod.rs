@@ -13,7 +13,7 @@ use crate::group::Proc;
 use crate::sys::bell::Bell;
 use crate::sys::host_memory::{HostAddress, HostMemory, Region};
 use crate::sys::{copy, cross_memory};
-use lane::{Consumer, Position, Producer};
+use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
@@ -112,7 +112,7 @@ impl Sm {
         };
         let sent = match outbound.is_common {
             false => outbound.producer.push(header, payload),
-            true => outbound.push_in_turn(*header, payload),
+            true => outbound.producer.push_in_turn(&outbound.mailbox.common_lane, *header, payload),
         };
         outbound.mailbox.bell.ring();
         sent
@@ -192,21 +192,5 @@ impl Outbound {
         let lane = (mailbox.senders.fetch_add(1, Relaxed) as usize).min(layout.private_lanes);
         let producer = Producer::new(layout.track(to.index(), lane), me as u16);
         Box::new(Outbound { producer, mailbox, is_common: lane == layout.private_lanes })
-    }
-
-    /// Another sender's turn counts as no room, so nobody spins on a holder that has lost its CPU.
-    #[inline(never)]
-    fn push_in_turn(&mut self, header: Header, payload: Payload<'_>) -> bool {
-        let common = &self.mailbox.common_lane;
-        // Acquire pairs with the Release below, in the previous holder.
-        if common.busy.swap(true, Acquire) {
-            return false;
-        }
-        self.producer.at = Position::from_word(common.position.load(Relaxed));
-        self.producer.refresh();
-        let sent = self.producer.push(&header, payload);
-        common.position.store(self.producer.at.to_word(), Relaxed);
-        common.busy.store(false, Release);
-        sent
     }
 }

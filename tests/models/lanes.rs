@@ -1,0 +1,111 @@
+//! Frames arrive whole, once and in order, and their memory is not reused while it is being read.
+
+use crate::btl::Payload;
+use crate::checker::{allow_words, note_read, note_write, verify};
+use crate::lane::{CommonLane, Consumer, Lane, Line, Producer, Track};
+use loom::thread;
+use real_std::prelude::rust_2024::*;
+
+const RING_LINES: usize = 4;
+
+#[repr(C)]
+struct Memory {
+    lane: Lane,
+    common: CommonLane,
+    ring: [Line; RING_LINES],
+}
+
+/// Gives `model` an empty lane. It must join its threads.
+fn with_lane(model: impl FnOnce(Track, &'static CommonLane)) {
+    // SAFETY: zero is the empty state.
+    let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
+    // SAFETY: nothing uses the memory after the model has returned.
+    let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
+    model(Track { lane: &memory.lane, ring: &memory.ring }, &memory.common);
+}
+
+/// Offers `push` a frame whose header and bytes all say `mark`.
+fn offer(mark: u8, len: usize, push: impl FnOnce([u64; 3], Payload<'_>) -> bool) -> bool {
+    let fill = |to: *mut u8| {
+        (0..len).step_by(64).for_each(|at| note_write(to.wrapping_add(at)));
+        // SAFETY: the lane gives room for `len` bytes.
+        unsafe { to.write_bytes(mark, len) };
+    };
+    push([mark.into(); 3], Payload::Filled { len, fill: &fill })
+}
+
+fn push(producer: &mut Producer, mark: u8, len: usize) -> bool {
+    offer(mark, len, |header, payload| producer.push(&header, payload))
+}
+
+/// The sender and the mark of the next frame.
+fn take(consumer: &mut Consumer) -> Option<(u16, u8)> {
+    consumer.take(|sender, header, bytes| {
+        bytes.iter().step_by(64).for_each(|byte| note_read(byte));
+        assert!(*header == [header[0]; 3] && bytes.iter().all(|&byte| u64::from(byte) == header[0]));
+        Some((sender, bytes[0]))
+    })
+}
+
+fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    loop {
+        match attempt() {
+            Some(result) => return result,
+            None => thread::yield_now(),
+        }
+    }
+}
+
+/// The third payload does not fit the ring's end, and goes where the first was.
+fn the_ring_wraps() {
+    with_lane(|track, _| {
+        let sender = thread::spawn(move || {
+            let mut producer = Producer::new(track, 7);
+            for (mark, len) in [(1, 128), (2, 64), (3, 100)] {
+                retry(|| push(&mut producer, mark, len).then_some(()));
+            }
+        });
+        let mut consumer = Consumer::new(track);
+        (1..=3).for_each(|mark| assert_eq!(retry(|| take(&mut consumer)), (7, mark)));
+        sender.join().unwrap();
+    });
+}
+
+/// Every slot is full, and the next frame goes in the first.
+fn the_slots_wrap() {
+    allow_words(256);
+    with_lane(|track, _| {
+        let (mut producer, mut consumer) = (Producer::new(track, 7), Consumer::new(track));
+        let count = (0..=u8::MAX).take_while(|&mark| push(&mut producer, mark, 8)).count() as u8;
+        let sender = thread::spawn(move || retry(|| push(&mut producer, count, 8).then_some(())));
+        assert_eq!(take(&mut consumer), Some((7, 0)));
+        sender.join().unwrap();
+        (1..=count).for_each(|mark| assert_eq!(take(&mut consumer), Some((7, mark))));
+        assert_eq!(take(&mut consumer), None);
+    });
+}
+
+/// Two senders try the common lane while its consumer looks. Exactly the frames that were accepted arrive.
+fn senders_take_turns() {
+    with_lane(|track, common| {
+        let senders = [1, 2].map(|mark: u8| {
+            let mut producer = Producer::new(track, mark.into());
+            thread::spawn(move || {
+                offer(mark, 64, |header, payload| producer.push_in_turn(common, header, payload))
+                    .then_some((mark.into(), mark))
+            })
+        });
+        let mut consumer = Consumer::new(track);
+        let mut arrived = Vec::from_iter(take(&mut consumer));
+        let sent: Vec<(u16, u8)> = senders.into_iter().filter_map(|sender| sender.join().unwrap()).collect();
+        arrived.extend(core::iter::from_fn(|| take(&mut consumer)));
+        arrived.sort();
+        assert!(!sent.is_empty());
+        assert_eq!(arrived, sent);
+    });
+}
+
+#[test]
+fn hold_and_need_every_ordering() {
+    assert!(verify(&[the_ring_wraps, senders_take_turns, the_slots_wrap]) >= 6);
+}

@@ -1,0 +1,44 @@
+//! One thread at a time is inside the library, and sees all that the others did there.
+
+use crate::checker::{note_write, verify};
+use crate::lock;
+use core::mem::ManuallyDrop;
+use loom::thread;
+
+static STATE: u8 = 0;
+
+/// A failed model must not unlock while it unwinds, as loom has by then given up.
+fn inside(entered: lock::Entered, work: impl FnOnce()) {
+    let entered = ManuallyDrop::new(entered);
+    work();
+    drop(ManuallyDrop::into_inner(entered));
+}
+
+fn a_waiting_call_lets_another_in() {
+    let other = thread::spawn(|| inside(lock::enter(), || note_write(&STATE)));
+    inside(lock::enter(), || {
+        note_write(&STATE);
+        lock::released(|| ());
+        note_write(&STATE);
+    });
+    other.join().unwrap();
+    assert!(!lock::is_contended());
+}
+
+/// A program that began with one thread gets a background thread.
+fn the_lock_is_turned_on_from_inside() {
+    inside(lock::enter(), || lock::set_enabled(false));
+    let mut background = None;
+    inside(lock::enter(), || {
+        lock::set_enabled(true);
+        background = Some(thread::spawn(|| lock::try_enter().map(|entered| inside(entered, || note_write(&STATE)))));
+        note_write(&STATE);
+    });
+    inside(lock::enter(), || note_write(&STATE));
+    background.unwrap().join().unwrap();
+}
+
+#[test]
+fn holds_and_needs_every_ordering() {
+    assert!(verify(&[a_waiting_call_lets_another_in, the_lock_is_turned_on_from_inside]) >= 2);
+}

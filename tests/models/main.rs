@@ -1,0 +1,55 @@
+//! Model checking with loom, of the lanes, the bell and the library lock, under C11's weak memory.
+//!
+//! The library's own source files are compiled in here unchanged. This crate stands in for `std`, which is how they
+//! come to use the checker's atomics. Each model runs once as it is, and once for each of its orderings with that one
+//! weakened to `Relaxed`, when it must fail.
+
+#![no_std]
+
+extern crate self as std;
+extern crate std as real_std;
+
+pub use real_std::*;
+
+mod atomic;
+mod checker;
+mod lanes;
+mod locking;
+mod sleeping;
+
+pub mod sync {
+    pub mod atomic {
+        pub use crate::atomic::{AtomicBool, AtomicU32, AtomicU64};
+        pub use real_std::sync::atomic::{Ordering, fence};
+    }
+}
+
+pub mod hint {
+    pub use loom::hint::spin_loop;
+}
+
+pub mod thread {
+    pub use loom::thread::yield_now;
+
+    pub fn sleep(_: core::time::Duration) {
+        yield_now();
+    }
+}
+
+use starling::{btl, sys};
+use sys::host_memory;
+
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/sys/bell.rs"]
+mod bell;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/distance.rs"]
+mod distance;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/lane.rs"]
+mod lane;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/sys/lock.rs"]
+mod lock;
+
+mod futex;
