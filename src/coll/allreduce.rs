@@ -8,7 +8,7 @@ use super::hosts::Hosts;
 use super::peers::Peers;
 use super::table::Module;
 use super::team::Team;
-use super::{allgather, bcast, reduce, reduce_scatter};
+use super::{allgather, bcast, reduce, reduce_scatter, staged};
 use crate::datatype::Buffer;
 use crate::error::Result;
 
@@ -22,6 +22,11 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Resu
         Module::Star => star(peers, operands).await?,
         Module::Tree => doubling(peers, operands).await?,
         Module::Hosts => by_hosts(team.hosts(), peers, operands).await?,
+        Module::DirectBulk if team.table().is_staged(operands.mine.len()) => {
+            for segment in operands.segments() {
+                Box::pin(staged::allreduce(team, peers, &segment)).await?;
+            }
+        }
         Module::DirectBulk => {
             for segment in operands.segments() {
                 in_pieces(peers, &segment).await?;

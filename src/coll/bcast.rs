@@ -3,7 +3,8 @@
 use super::blocks::{Pieces, packed, stage, unstage};
 use super::hosts::Hosts;
 use super::peers::Peers;
-use super::table::Module;
+use super::staged::Stage;
+use super::table::{LARGEST_STAGE, Module};
 use super::team::Team;
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -14,6 +15,13 @@ pub async fn run(team: &Team, peers: Peers<'_>, data: &Buffer, root: u32) -> Res
         return Ok(());
     }
     match team.table().bcast(data.len()) {
+        Module::Direct | Module::DirectBulk
+            if peers.rank() == root && team.table().is_staged(data.len()) && data.len() <= LARGEST_STAGE =>
+        {
+            let stage = Stage::new(peers, data.len())?;
+            stage.bytes.copy_from(data);
+            direct(peers, &stage.bytes, root).await;
+        }
         Module::Direct | Module::DirectBulk | Module::Star => direct(peers, data, root).await,
         Module::Tree => tree(peers, data, root).await,
         Module::TreeBulk => in_pieces(peers, data, root).await?,

@@ -25,6 +25,7 @@ mod reduce;
 mod reduce_scatter;
 mod scan;
 mod scatter;
+mod staged;
 mod table;
 mod team;
 mod ticket;

@@ -74,7 +74,14 @@ impl<'a> Peers<'a> {
     }
 
     pub async fn recv(self, source: u32, room: Buffer) {
-        self.settle(self.channel.irecv(source, self.tag, room).await);
+        if !self.try_recv(source, &room) {
+            self.settle(self.channel.irecv(source, self.tag, room).await);
+        }
+    }
+
+    #[inline(never)]
+    fn try_recv(self, source: u32, room: &Buffer) -> bool {
+        self.channel.try_recv(source, self.tag, room).is_some()
     }
 
     /// Receives a message of any length.
@@ -121,7 +128,9 @@ impl Round<'_> {
 
     #[inline]
     pub fn recv(&mut self, source: u32, room: Buffer) {
-        self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
+        if !self.pending.is_empty() || !self.peers.try_recv(source, &room) {
+            self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
+        }
     }
 
     /// Like `send`, but an empty block is no message. The receiver uses `recv_block`.

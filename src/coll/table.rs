@@ -6,6 +6,7 @@ use crate::pml::Channel;
 pub use crate::settings::Module;
 
 const KIB: usize = 1024;
+pub const LARGEST_STAGE: usize = 8192 * KIB;
 
 /// Up to this many ranks of one host, a message to each costs less than a further round.
 const FEW: u32 = 4;
@@ -26,6 +27,8 @@ pub struct Table {
     few: bool,
     /// One rank can afford a message to everybody.
     flat: bool,
+    /// There are several ranks, which reach each other through shared memory.
+    shares_memory: bool,
 }
 
 impl Table {
@@ -42,6 +45,7 @@ impl Table {
             size: size as usize,
             stretches,
             layered: !one_host && hosts.len() < size as usize,
+            shares_memory: one_host && size > 2 && procs.iter().take(2).all(|proc| pml.shares_memory_with(proc)),
             few: size <= if one_host { FEW } else { 2 },
             flat: size <= 2 || one_host && size <= if pml.is_crowded() { SEVERAL_IF_CROWDED } else { SEVERAL },
         }
@@ -61,10 +65,15 @@ impl Table {
     #[inline]
     pub fn bcast(&self, bytes: usize) -> Module {
         self.first([
-            (self.flat, Module::Direct),
+            (self.flat || self.is_staged(bytes) && bytes <= LARGEST_STAGE, Module::Direct),
             (self.layered, Module::Hosts),
             (self.is_bulk_bcast(bytes), Module::TreeBulk),
         ])
+    }
+
+    /// Whether the direct modules pass this much through a stage, and not from rank to rank.
+    pub fn is_staged(&self, bytes: usize) -> bool {
+        self.shares_memory && bytes > 16 * KIB
     }
 
     pub fn is_bulk_bcast(&self, bytes: usize) -> bool {
@@ -108,7 +117,7 @@ impl Table {
         self.first([
             (self.few && bytes <= 4 * KIB, Module::Direct),
             (self.flat && !self.few && bytes <= 16 * KIB, Module::Star),
-            (self.flat, Module::DirectBulk),
+            (self.flat || self.is_staged(bytes / 16), Module::DirectBulk),
             // Leaders exchange a vector or more for each stretch: only neighbours in rank order can be combined.
             (self.layered && bytes <= 16 * KIB && bytes * self.stretches <= 1024 * KIB, Module::Hosts),
             (bytes > 8 * KIB, Module::TreeBulk),

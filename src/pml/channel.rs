@@ -89,7 +89,7 @@ impl Channel {
         if source == ANY_SOURCE {
             return None;
         }
-        let spins = if self.pml.is_crowded { 0 } else { WATCH_SPINS };
+        let spins = if self.pml.is_crowded || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS };
         let mut engine = self.pml.engine.borrow_mut();
         let status = engine.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
         self.pml.or_die(engine.reply());
@@ -106,9 +106,6 @@ impl Channel {
 
     #[inline(never)]
     fn post_and_wait(&self, source: u32, tag: i32, into: Buffer) -> Outcome {
-        if source != ANY_SOURCE {
-            self.pml.engine.borrow_mut().route(self.peers.proc(source));
-        }
         self.irecv(source, tag, into).wait()
     }
 

@@ -65,11 +65,11 @@ impl Engine {
     /// `spins` turns and nothing else could be meant to go first.
     #[inline(always)]
     pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, buffer: &Buffer, spins: u32) -> Option<Status> {
+        let Route::Shared(neighbour) = self.route(from) else { return None };
         let protocol = &mut self.protocol;
         if !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
             return None;
         }
-        let Some(Route::Shared(neighbour)) = protocol.peers.known(from)?.route else { return None };
         let status = self.router.sm.as_mut()?.take_next(neighbour, spins, |header, payload| {
             let Frame::Eager { envelope, len } = Frame::decode(header) else { return None };
             let fits = len as usize == payload.len() && payload.len() <= buffer.len();
@@ -82,7 +82,8 @@ impl Engine {
         Some(status)
     }
 
-    pub fn route(&mut self, to: Proc) -> Route {
+    #[inline(always)]
+    fn route(&mut self, to: Proc) -> Route {
         *self.protocol.peers.get(to).route.get_or_insert_with(|| self.router.route(to))
     }
 
@@ -164,11 +165,11 @@ impl Engine {
         let wanted = Span { place: private_place(route, buffer), len: message.len.min(buffer.len()) };
         let is_read = match (message.place, buffer.contiguous()) {
             _ if wanted.len == 0 => true,
-            (Place::Host(at), _) => self.router.sm.as_mut().and_then(|sm| sm.view(at)).is_some_and(|bytes| {
+            (Place::Host(at), _) if let Some(Ok(region)) = self.router.sm.as_ref().map(|sm| sm.memory.view(at)) => {
                 // SAFETY: the sender leaves the bytes that it has offered alone until they are released.
-                fill(buffer, 0, unsafe { std::slice::from_raw_parts(bytes, wanted.len) });
+                fill(buffer, 0, unsafe { std::slice::from_raw_parts(region.start().add(at.within), wanted.len) });
                 true
-            }),
+            }
             (Place::Private(remote), Some(local)) if let Some(memory) = self.router.memory_of(from) => {
                 let has_second_core = !self.is_crowded && !matches!(memory, PeerMemory::Own);
                 if has_second_core && self.router.is_attentive(route) {

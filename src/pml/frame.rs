@@ -122,23 +122,26 @@ pub enum Place {
 }
 
 impl Span {
-    /// No private address and no region's offset is 0.
-    pub fn encode(self) -> [[u8; 8]; 4] {
-        let [a, b, c] = match self.place {
-            Place::OutOfReach => [0; 3],
-            Place::Private(address) => [0, 0, address],
-            Place::Host(at) => [at.region, at.region_size as u64, at.within as u64],
+    /// An address in no region is private, and a null one is none.
+    pub fn encode(self) -> [u8; 32] {
+        let at = match self.place {
+            Place::OutOfReach => HostAddress::default(),
+            Place::Private(address) => HostAddress { within: address as usize, ..HostAddress::default() },
+            Place::Host(at) => at,
         };
-        [self.len as u64, a, b, c].map(u64::to_le_bytes)
+        let mut bytes = [0; 32];
+        bytes[..8].copy_from_slice(&self.len.to_le_bytes());
+        bytes[8..].copy_from_slice(&at.to_bytes());
+        bytes
     }
 
     pub fn decode(payload: &[u8]) -> Span {
-        let [len, region, size, at] = std::array::from_fn(|word| u64::from_le_bytes(payload.as_chunks().0[word]));
-        let place = match (region, at) {
-            (0, 0) => Place::OutOfReach,
-            (0, address) => Place::Private(address),
-            _ => Place::Host(HostAddress { region, region_size: size as usize, within: at as usize }),
+        let (len, at) = payload.first_chunk().zip(payload.last_chunk()).expect("a span has 32 bytes");
+        let place = match HostAddress::from_bytes(at) {
+            HostAddress { region: 0, within: 0, .. } => Place::OutOfReach,
+            HostAddress { region: 0, within, .. } => Place::Private(within as u64),
+            at => Place::Host(at),
         };
-        Span { place, len: len as usize }
+        Span { place, len: usize::from_le_bytes(*len) }
     }
 }

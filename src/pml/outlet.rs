@@ -54,7 +54,7 @@ impl Outlet<'_> {
         let had_room = match outgoing {
             Outgoing::Control(frame, span) => {
                 let bytes = span.map(Span::encode);
-                let bytes = bytes.as_ref().map_or(&[][..], |words| words.as_flattened());
+                let bytes = bytes.as_ref().map_or(&[][..], |bytes| bytes);
                 // SAFETY: a transport gives `fill` room for `len` bytes.
                 let fill = |to: *mut u8| unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
                 let payload = Payload::Filled { len: bytes.len(), fill: &fill };

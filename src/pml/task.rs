@@ -70,6 +70,12 @@ impl Tasks {
         self.alive.get() == 0
     }
 
+    /// Whether the caller may be a task, which must not linger.
+    #[inline]
+    pub fn is_polling(&self) -> bool {
+        self.alive.get() != self.queue.borrow().len()
+    }
+
     /// Says whether any task finished.
     pub fn poll_all(&self) -> bool {
         let mut finished = false;

@@ -9,7 +9,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::resource::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::OwnedFd;
@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Offsets are multiples of the largest page size that Linux uses.
 const GRAIN: u64 = 64 << 10;
+const MOST_VIEWS: usize = 512;
 
 /// What may live in shared memory.
 ///
@@ -39,14 +40,32 @@ struct Local {
     file: File,
     /// The offset and size of each region that this process has allocated, by its address.
     own: RefCell<BTreeMap<usize, (u64, usize)>>,
+    /// Regions of other ranks that have been looked into, by offset.
+    views: RefCell<BTreeMap<u64, Rc<Region>>>,
+    /// The region that was last borrowed and returned.
+    spare: Cell<Option<Region>>,
 }
 
 /// Where some bytes lie in the host's memory, in terms that mean the same to every rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostAddress {
     pub region: u64,
     pub region_size: usize,
     pub within: usize,
+}
+
+impl HostAddress {
+    pub const SIZE: usize = 24;
+
+    pub fn to_bytes(self) -> [u8; HostAddress::SIZE] {
+        let words = [self.region, self.region_size as u64, self.within as u64].map(u64::to_le_bytes);
+        words.as_flattened().try_into().expect("three words")
+    }
+
+    pub fn from_bytes(bytes: &[u8; HostAddress::SIZE]) -> HostAddress {
+        let [region, size, within] = std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]));
+        HostAddress { region, region_size: size as usize, within: within as usize }
+    }
 }
 
 /// A part of the host's memory, mapped here. The rank that allocated it frees it by dropping it.
@@ -66,7 +85,11 @@ impl HostMemory {
         let fixed: &MmapRaw = Box::leak(Box::new(map(&file, 0, end as usize)?));
         // SAFETY: the mapping is page-aligned, never unmapped, and this word is only ever used as an atomic.
         let allocated = unsafe { &*fixed.as_ptr().cast() };
-        Ok(HostMemory { local: Rc::new(Local { file, own: RefCell::default() }), fixed, allocated })
+        Ok(HostMemory {
+            local: Rc::new(Local { file, own: RefCell::default(), views: RefCell::default(), spare: Cell::new(None) }),
+            fixed,
+            allocated,
+        })
     }
 
     /// `count` values at an offset in the fixed part.
@@ -92,6 +115,28 @@ impl HostMemory {
         self.local.own.borrow_mut().insert(region.start().addr(), (offset, len));
         reserve(&self.local.file, offset, len as u64)?;
         Ok(region)
+    }
+
+    /// A region of at least `len` bytes, with whatever it last held. Neighbours that have viewed it have it mapped.
+    pub fn borrow_region(&self, len: usize) -> Result<Region> {
+        let spare = self.local.spare.take().filter(|spare| spare.size() >= len);
+        spare.map_or_else(|| self.allocate(len.next_power_of_two()), Ok)
+    }
+
+    pub fn return_region(&self, region: Region) {
+        self.local.spare.set(Some(region));
+    }
+
+    /// Like [`map`](Self::map), but keeps the mapping for the next time.
+    pub fn view(&self, at: HostAddress) -> Result<Rc<Region>> {
+        let mut views = self.local.views.borrow_mut();
+        if !views.contains_key(&at.region) {
+            if views.len() == MOST_VIEWS {
+                views.pop_first();
+            }
+            views.insert(at.region, Rc::new(self.map(at.region, at.region_size)?));
+        }
+        Ok(views[&at.region].clone())
     }
 
     /// Where these bytes are, if they lie in a region that this process has allocated.
@@ -131,6 +176,10 @@ impl Region {
 
     pub fn size(&self) -> usize {
         self.mapping.len()
+    }
+
+    pub fn address(&self) -> HostAddress {
+        HostAddress { region: self.offset, region_size: self.size(), within: 0 }
     }
 
     /// What another rank passes to [`HostMemory::map`].

@@ -11,18 +11,16 @@ use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
-use crate::sys::host_memory::{HostAddress, HostMemory, Region};
+use crate::sys::host_memory::HostMemory;
 use crate::sys::{copy, cross_memory};
 use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
-use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: usize = 64;
-const MOST_VIEWS: usize = 512;
 
 pub struct Sm {
     pub memory: HostMemory,
@@ -36,8 +34,6 @@ pub struct Sm {
     lane_of: Vec<u8>,
     /// For each neighbour, whether cross-memory attach reaches it, once that has been tried.
     reaches: Vec<Option<bool>>,
-    /// Regions that neighbours have sent from, by offset.
-    views: HashMap<u64, Region>,
 }
 
 /// A rank's index among the ranks of its host.
@@ -72,7 +68,7 @@ impl Sm {
         mailbox.pid.store(std::process::id() as i32, Release);
         let outbound = (0..count).map(|_| None).collect();
         let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
-        Ok(Sm { memory, layout, me, procs, outbound, inbound: Vec::new(), lane_of, reaches, views: HashMap::new() })
+        Ok(Sm { memory, layout, me, procs, outbound, inbound: Vec::new(), lane_of, reaches })
     }
 
     pub fn neighbour(&self, proc: Proc) -> Option<Neighbour> {
@@ -86,17 +82,6 @@ impl Sm {
     /// Set while the rank waits in the library, and so will act on a frame at once. It is only a hint.
     pub fn is_waiting(&self, of: Neighbour) -> &'static AtomicBool {
         &self.layout.mailboxes[of.index()].is_waiting.0
-    }
-
-    /// A neighbour's bytes, mapped here until the next call.
-    pub fn view(&mut self, at: HostAddress) -> Option<*const u8> {
-        if !self.views.contains_key(&at.region) {
-            if self.views.len() == MOST_VIEWS {
-                self.views.clear();
-            }
-            self.views.insert(at.region, self.memory.map(at.region, at.region_size).ok()?);
-        }
-        Some(self.views[&at.region].start().wrapping_add(at.within))
     }
 
     pub fn max_payload(&self) -> usize {
