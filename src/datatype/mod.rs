@@ -23,4 +23,4 @@ pub use array::{Darray, Distribution, Order, Subarray};
 pub use buffer::Buffer;
 pub use object::{Construction, Datatype};
 pub use predefined::{Family, Float, Format, Predefined};
-pub use recipe::{Recipe, Unit};
+pub use recipe::{Kind, Recipe, Unit};

@@ -19,7 +19,7 @@ pub struct Datatype {
     pub(super) dense_up_to: usize,
     committed: Cell<bool>,
     pub(super) map: TypeMap,
-    construction: Rc<Construction>,
+    construction: Construction,
     pub common: Common,
 }
 
@@ -34,7 +34,14 @@ pub struct Construction {
 impl Datatype {
     pub fn new(construction: Construction) -> Result<Rc<Datatype>> {
         let map = construction.recipe.map(|i| &construction.old_types[i].map)?;
-        Datatype::with_map(map, Rc::new(construction))
+        let (size, (lb, extent)) = (map.layout.size(), map.bounds.lb_and_extent()?);
+        let dense_up_to = match map.layout {
+            Layout::Run(_) if size == 0 || size as isize == extent => usize::MAX,
+            Layout::Run(_) => 1,
+            _ => 0,
+        };
+        let committed = Cell::new(construction.is_predefined());
+        Ok(Rc::new(Datatype { size, lb, extent, dense_up_to, committed, map, construction, common: Common::default() }))
     }
 
     /// Makes a new object. The one that the program's handle names, with its attributes, is kept by the handle table.
@@ -50,24 +57,6 @@ impl Datatype {
         let derived = Datatype::new(Construction { recipe, old_types: vec![self.clone()], large: true })?;
         derived.commit();
         Ok(derived)
-    }
-
-    /// A new object of the same construction, without name or attributes.
-    pub fn equivalent(&self) -> Result<Rc<Datatype>> {
-        let equivalent = Datatype::with_map(self.map.clone(), self.construction.clone())?;
-        equivalent.committed.set(self.is_committed());
-        Ok(equivalent)
-    }
-
-    fn with_map(map: TypeMap, construction: Rc<Construction>) -> Result<Rc<Datatype>> {
-        let (size, (lb, extent)) = (map.layout.size(), map.bounds.lb_and_extent()?);
-        let dense_up_to = match map.layout {
-            Layout::Run(_) if size == 0 || size as isize == extent => usize::MAX,
-            Layout::Run(_) => 1,
-            _ => 0,
-        };
-        let committed = Cell::new(construction.is_predefined());
-        Ok(Rc::new(Datatype { size, lb, extent, dense_up_to, committed, map, construction, common: Common::default() }))
     }
 
     pub fn construction(&self) -> &Construction {
@@ -215,8 +204,7 @@ impl Datatype {
 impl Construction {
     /// Named types and Fortran kinds need no commit and cannot be freed.
     pub fn is_predefined(&self) -> bool {
-        use Recipe::*;
-        matches!(self.recipe, Named(_) | F90Real { .. } | F90Complex { .. } | F90Integer { .. })
+        matches!(self.recipe, Recipe::Named(_) | Recipe::Kind(_))
     }
 }
 

@@ -50,18 +50,15 @@ pub enum Recipe {
         lb: i64,
         extent: i64,
     },
-    /// `None` is `MPI_UNDEFINED`.
-    F90Real {
-        precision: Option<i32>,
-        range: Option<i32>,
-    },
-    F90Complex {
-        precision: Option<i32>,
-        range: Option<i32>,
-    },
-    F90Integer {
-        range: i32,
-    },
+    Kind(Kind),
+}
+
+/// The arguments of Fortran's `selected_int_kind` or `selected_real_kind`. `None` is `MPI_UNDEFINED`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Kind {
+    Integer { range: i32 },
+    Real { precision: Option<i32>, range: Option<i32> },
+    Complex { precision: Option<i32>, range: Option<i32> },
 }
 
 impl Unit {
@@ -120,9 +117,9 @@ impl Recipe {
             Recipe::Subarray(ref subarray) => subarray.map(old(0)),
             Recipe::Darray(ref darray) => darray.map(old(0)),
             Recipe::Resized { lb, extent } => old(0).resized(lb as isize, extent as isize),
-            Recipe::F90Real { precision, range } => TypeMap::of(real_kind(precision, range)?.0),
-            Recipe::F90Complex { precision, range } => TypeMap::of(real_kind(precision, range)?.1),
-            Recipe::F90Integer { range } => TypeMap::of(
+Recipe::Kind(Kind::Real { precision, range }) => TypeMap::of(real_kind(precision, range)?.0),
+Recipe::Kind(Kind::Complex { precision, range }) => TypeMap::of(real_kind(precision, range)?.1),
+Recipe::Kind(Kind::Integer { range }) => TypeMap::of(
                 Predefined::integer_kind(range).ok_or_else(|| error!(Arg, "no integer kind has a range of {range}"))?,
             ),
         }

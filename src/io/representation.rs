@@ -12,6 +12,8 @@ pub struct Items {
     pub buffer: Buffer,
     pub base: *mut u8,
     pub datatype: Rc<Datatype>,
+    /// The datatype's, when the access began.
+    pub handle: i64,
 }
 
 /// Converts the first so many basic elements of the items, from or to the bytes at the address.
