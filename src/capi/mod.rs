@@ -107,3 +107,6 @@ pub mod status;
 pub mod tool;
 pub mod topologies;
 pub mod windows;
+pub mod datatype;
+pub mod file;
+pub mod op;

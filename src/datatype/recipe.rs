@@ -21,35 +21,14 @@ pub enum Unit {
 pub enum Recipe {
     Named(Predefined),
     Dup,
-    Contiguous {
-        count: i64,
-    },
-    Vector {
-        count: i64,
-        blocklength: i64,
-        stride: i64,
-        unit: Unit,
-    },
-    Indexed {
-        blocklengths: Vec<i64>,
-        displacements: Vec<i64>,
-        unit: Unit,
-    },
-    IndexedBlock {
-        blocklength: i64,
-        displacements: Vec<i64>,
-        unit: Unit,
-    },
-    Struct {
-        blocklengths: Vec<i64>,
-        displacements: Vec<i64>,
-    },
+    Contiguous { count: i64 },
+    Vector { count: i64, blocklength: i64, stride: i64, unit: Unit },
+    Indexed { blocklengths: Vec<i64>, displacements: Vec<i64>, unit: Unit },
+    IndexedBlock { blocklength: i64, displacements: Vec<i64>, unit: Unit },
+    Struct { blocklengths: Vec<i64>, displacements: Vec<i64> },
     Subarray(Subarray),
     Darray(Darray),
-    Resized {
-        lb: i64,
-        extent: i64,
-    },
+    Resized { lb: i64, extent: i64 },
     Kind(Kind),
 }
 
@@ -117,9 +96,9 @@ impl Recipe {
             Recipe::Subarray(ref subarray) => subarray.map(old(0)),
             Recipe::Darray(ref darray) => darray.map(old(0)),
             Recipe::Resized { lb, extent } => old(0).resized(lb as isize, extent as isize),
-Recipe::Kind(Kind::Real { precision, range }) => TypeMap::of(real_kind(precision, range)?.0),
-Recipe::Kind(Kind::Complex { precision, range }) => TypeMap::of(real_kind(precision, range)?.1),
-Recipe::Kind(Kind::Integer { range }) => TypeMap::of(
+            Recipe::Kind(Kind::Real { precision, range }) => TypeMap::of(real_kind(precision, range)?.0),
+            Recipe::Kind(Kind::Complex { precision, range }) => TypeMap::of(real_kind(precision, range)?.1),
+            Recipe::Kind(Kind::Integer { range }) => TypeMap::of(
                 Predefined::integer_kind(range).ok_or_else(|| error!(Arg, "no integer kind has a range of {range}"))?,
             ),
         }

@@ -7,6 +7,7 @@ use starling::comm::{Comm, Session};
 use starling::datatype::{Datatype, Predefined};
 use starling::error::Result;
 use starling::group::Group;
+use starling::io::File;
 use starling::object::{Common, Errhandler, Info};
 use starling::op::{Builtin, Op};
 use starling::pml::{Message, Request};
@@ -19,6 +20,7 @@ use std::rc::Rc;
 /// The types of object that have an error handler.
 pub const HANDLED: &[Handled] = &[
     Handled::of::<Comm>(|any| Some(&any.downcast_ref::<Comm>()?.common)),
+    Handled::of::<File>(|any| Some(&any.downcast_ref::<File>()?.common)),
     Handled::of::<Session>(|any| Some(&any.downcast_ref::<Session>()?.common)),
     Handled::of::<Window>(|any| Some(&any.downcast_ref::<Window>()?.common)),
 ];
@@ -88,6 +90,15 @@ impl Object for Rc<Session> {
 /// C: MPI_Win
 impl Object for Rc<Window> {
     table_of!(WIN, Rc<Window>);
+
+    fn handle_cell(&self) -> Option<&Cell<i64>> {
+        Some(&self.common.handle)
+    }
+}
+
+/// C: MPI_File
+impl Object for Rc<File> {
+    table_of!(FILE, Rc<File>);
 
     fn handle_cell(&self) -> Option<&Cell<i64>> {
         Some(&self.common.handle)

@@ -1,0 +1,34 @@
+//! Reduction operations.
+
+use super::arg::*;
+use starling::datatype::Datatype;
+use starling::ensure;
+use starling::error::Result;
+use starling::op::Op;
+use std::rc::Rc;
+
+pub fn op_create(user_fn: UserFunction, commute: bool, op: Out<Rc<Op>>) -> Result<()> {
+    // SAFETY: an operation calls its function only on vectors of so many items of that datatype.
+    op.set(Op::user(move |input, inout, len, datatype| unsafe { user_fn.call(input, inout, len, datatype) }, commute));
+    Ok(())
+}
+
+pub fn op_create_c(user_fn: LargeUserFunction, commute: bool, op: Out<Rc<Op>>) -> Result<()> {
+    op_create(user_fn, commute, op)
+}
+
+pub fn op_free(op: InOut<Rc<Op>>) -> Result<()> {
+    op.free().map(drop)
+}
+
+pub fn op_commutative(op: Rc<Op>, commute: Out<bool>) -> Result<()> {
+    commute.set(op.is_commutative());
+    Ok(())
+}
+
+pub fn reduce_local(inbuf: SendPtr, inoutbuf: RecvPtr, count: Count, datatype: Rc<Datatype>, op: Rc<Op>) -> Result<()> {
+    let (input, inout) = (inbuf.buffer(count, &datatype)?, inoutbuf.buffer(count, &datatype)?);
+    ensure!(!input.overlaps(&inout), Buffer, "inbuf and inoutbuf overlap");
+    // SAFETY: the program says that each holds so many items.
+    unsafe { op.reduce_local(inbuf.address(), inoutbuf.address(), count, &datatype) }
+}
