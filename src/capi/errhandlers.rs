@@ -2,10 +2,11 @@
 
 use super::arg::*;
 use super::error_codes;
-use super::shell::handle_error;
+use super::shell::{handle_error, null_file};
 use starling::comm::{Comm, Session};
 use starling::ensure;
 use starling::error::Result;
+use starling::io::File;
 use starling::object::{Common, Errhandler, ObjectKind};
 use starling::rma::Window;
 use std::rc::Rc;
@@ -88,6 +89,18 @@ pub fn win_call_errhandler(win: Rc<Window>, errorcode: i32) -> Result<()> {
 
 pub fn file_create_errhandler(file_errhandler_fn: FileErrhandlerFunction, errhandler: Out<Errhandler>) -> Result<()> {
     create(ObjectKind::File, file_errhandler_fn, errhandler)
+}
+
+pub fn file_set_errhandler(file: Option<Rc<File>>, errhandler: Errhandler) -> Result<()> {
+    set(ObjectKind::File, file.as_ref().map_or(null_file(), |file| &file.common), errhandler)
+}
+
+pub fn file_get_errhandler(file: Option<Rc<File>>, errhandler: Out<Errhandler>) -> Result<()> {
+    get(file.as_ref().map_or(null_file(), |file| &file.common), errhandler)
+}
+
+pub fn file_call_errhandler(fh: Option<Rc<File>>, errorcode: i32) -> Result<()> {
+    call(ObjectKind::File, fh.as_ref().map_or(null_file(), |file| &file.common), errorcode)
 }
 
 pub fn session_create_errhandler(

@@ -96,7 +96,6 @@ pub mod groups;
 pub mod info;
 pub mod keyvals;
 pub mod lifecycle;
-pub mod lifecycle;
 pub mod names;
 pub mod one_sided;
 pub mod op;
