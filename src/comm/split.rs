@@ -72,7 +72,7 @@ impl Comm {
         self.everyone().begin().allgather(Buffer::from_slice(&mine.to_bytes()), all.clone()).await?;
         let Some(colour) = colour else { return Ok(None) };
         // SAFETY: the exchange has filled the buffer, which is this call's own.
-        let bids = unsafe { all.as_slice() }.as_chunks().0.iter().map(Bid::from_bytes);
+        let bids = unsafe { all.as_bytes() }.as_chunks().0.iter().map(Bid::from_bytes);
 
         let side = |offset: u32, group: &Group| {
             let members = (0..group.size()).zip(bids.clone().skip(offset as usize));

@@ -67,17 +67,6 @@ impl Buffer {
         Ok(copy)
     }
 
-    /// The bytes of a contiguous buffer.
-    ///
-    /// # Safety
-    /// They must be initialised, and nothing may write to them while the slice is in use.
-    #[inline]
-    pub unsafe fn as_slice(&self) -> &[u8] {
-        assert!(self.datatype.is_none(), "the buffer has gaps");
-        // SAFETY: the caller's promise, and that of whoever made the buffer.
-        unsafe { std::slice::from_raw_parts(self.address, self.len) }
-    }
-
     pub fn to_vec(&self) -> Vec<u8> {
         let mut bytes = vec![0; self.len];
         self.read(0, &mut bytes);
@@ -110,6 +99,7 @@ impl Buffer {
     /// # Safety
     /// Nothing else may touch it while the slice lives, and only bytes that were written may be read.
     #[expect(clippy::mut_from_ref, reason = "a buffer is a view, like a raw pointer")]
+    #[inline]
     pub unsafe fn as_bytes(&self) -> &mut [u8] {
         // SAFETY: the caller's promise. An empty buffer may have a null address.
         if self.is_empty() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.address(), self.len) } }

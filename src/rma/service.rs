@@ -72,7 +72,7 @@ impl Desk {
         let bytes = Buffer::scratch(message.status.bytes)?;
         message.irecv(bytes.clone()).await?;
         // SAFETY: the message has filled the buffer, which nothing writes to again.
-        let (order, inline) = decode_prefix(unsafe { bytes.as_slice() })?;
+        let (order, inline) = decode_prefix(unsafe { &*bytes.as_bytes() })?;
         match order {
             Order::Lock(kind) => self.exposed.control().lock(kind).await,
             Order::Access(access) => {
