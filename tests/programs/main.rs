@@ -3,4 +3,8 @@
 //! One that needs more than Rust and a C compiler is marked `#[ignore = "outside"]`, and names its packages in
 //! `tests/packages`. `scripts/test --all` runs those too.
 
+mod drop_in;
+mod examples;
+mod mpi4py;
+mod packaging;
 mod wrappers;

@@ -32,6 +32,11 @@ impl Abi {
         })
     }
 
+    /// What `LD_PRELOAD` names to replace Debian's library of this ABI.
+    pub fn preload(self) -> PathBuf {
+        if self == Abi::Mpich { prefix().join("lib/libmpich.so.12") } else { self.library() }
+    }
+
     /// A wrapper such as `mpicc` or `mpif90`: ours for the standard ABI, Debian's stock one for the others.
     pub fn wrapper(self, name: &str) -> Command {
         match self {

@@ -1,0 +1,21 @@
+"""Fills the wheel with what scripts/install makes, so that pip lays it out in the environment's own prefix."""
+
+import subprocess
+import sysconfig
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class InstallHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self.prefix = TemporaryDirectory()
+        subprocess.run([Path(self.root, "scripts/install"), self.prefix.name], check=True)
+        build_data["shared_data"] = {str(folder): folder.name for folder in Path(self.prefix.name).iterdir()}
+        build_data["pure_python"] = False
+        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.prefix.cleanup()

@@ -1,0 +1,60 @@
+//! mpi4py's own test suite: through its wheel on the older ABIs, and built from source on the standard one.
+
+use starling_tests::{Abi, LoaderLog, Run, Scratch, Transport, command, prefix, repository, venv};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+const RELEASE: &str = "4.1.2";
+
+/// The unpacked source package, which has the suite.
+static SOURCE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let downloads = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let archive = downloads.join(format!("mpi4py-{RELEASE}.tar.gz"));
+    let mut pip = command(venv().join("bin/pip"));
+    pip.args(["download", "--no-deps", "--no-binary=mpi4py", &format!("mpi4py=={RELEASE}"), "--dest"]).arg(downloads);
+    pip.run_for(300).success();
+    command("tar").arg("xf").arg(archive).current_dir(downloads).succeed();
+    downloads.join(format!("mpi4py-{RELEASE}"))
+});
+
+/// Builds mpi4py for the standard ABI, into a folder for `PYTHONPATH`.
+fn build_from_source() -> Scratch {
+    let packages = Scratch::new();
+    let mut pip = command(venv().join("bin/pip"));
+    pip.args(["install", "--no-cache-dir", "--target"]).arg(packages.path());
+    pip.arg(SOURCE.with_file_name(format!("mpi4py-{RELEASE}.tar.gz")));
+    pip.env("MPI4PY_BUILD_MPICC", prefix().join("bin/mpicc")).env("MPI4PY_BUILD_MPIABI", "1");
+    pip.env("CFLAGS", "-O0 -g0").run_for(900).success();
+    packages
+}
+
+fn run_suite(abi: Abi, transport: Transport, ranks: u32, packages: Option<&Path>) {
+    let (log, folder) = (LoaderLog::default(), Scratch::new());
+    let mut job = transport.mpiexec(ranks);
+    job.args(["--abi", abi.name()]).arg(venv().join("bin/python"));
+    job.arg(repository().join("tests/programs/mpi4py/run_suite.py")).arg(SOURCE.join("test")).arg("2000");
+    job.envs(packages.map(|packages| ("PYTHONPATH", packages))).env("MPI4PY_LIBMPI", abi.library());
+    job.envs(log.variables()).current_dir(folder.path()).run_for(900).success();
+    log.assert_only_ours(ranks);
+}
+
+#[test]
+#[ignore = "outside"]
+fn wheel_on_the_open_mpi_abi() {
+    run_suite(Abi::OpenMpi, Transport::Tcp, 2, None);
+}
+
+#[test]
+#[ignore = "outside"]
+fn wheel_on_the_mpich_abi() {
+    run_suite(Abi::Mpich, Transport::Mixed, 3, None);
+}
+
+#[test]
+#[ignore = "outside"]
+fn source_build_on_the_standard_abi() {
+    let packages = build_from_source();
+    for ranks in [1, 2] {
+        run_suite(Abi::Standard, Transport::Sm, ranks, Some(packages.path()));
+    }
+}

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.18)
+project(hello C CXX Fortran)
+find_package(MPI 5.0 REQUIRED COMPONENTS C CXX Fortran)
+
+add_executable(hello-c hello.c)
+target_link_libraries(hello-c MPI::MPI_C)
+add_executable(hello-cpp hello.cpp)
+target_link_libraries(hello-cpp MPI::MPI_CXX)
+add_executable(hello-fortran hello.f90)
+target_link_libraries(hello-fortran MPI::MPI_Fortran)
