@@ -1,6 +1,6 @@
 // Calls that other libraries have got wrong.
 // ranks: 2 3
-#include "../check.h"
+#include "check.h"
 
 static int rank, size;
 

@@ -6,7 +6,7 @@
 // settings: STARLING_COLL=tree
 // settings: STARLING_COLL=tree-bulk
 // settings: STARLING_COLL=hosts
-// long: yes
+// long: 21 jobs of 17 ranks
 // limit: 180
 #include "reference.h"
 

@@ -2,7 +2,7 @@
 #ifndef FORMS_H
 #define FORMS_H
 
-#include "../check.h"
+#include "check.h"
 
 static int form;
 static MPI_Request form_request;

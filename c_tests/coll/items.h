@@ -2,7 +2,7 @@
 #ifndef ITEMS_H
 #define ITEMS_H
 
-#include "../check.h"
+#include "check.h"
 
 enum { MOST_BLOCKS = 20, HOLE = -1 };
 

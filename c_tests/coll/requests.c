@@ -1,6 +1,6 @@
 // Nonblocking and persistent collectives that overlap, start in any order, and outlive the objects that they name.
 // ranks: 1 3
-#include "../check.h"
+#include "check.h"
 
 enum { MANY = 20 };
 

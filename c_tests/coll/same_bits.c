@@ -7,7 +7,7 @@
 // settings: STARLING_COLL=tree
 // settings: STARLING_COLL=tree-bulk
 // settings: STARLING_COLL=hosts
-#include "../check.h"
+#include "check.h"
 
 enum { LONGEST = 9000 };
 
