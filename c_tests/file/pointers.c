@@ -70,6 +70,28 @@ static void short_read(void) {
     OK(MPI_File_close(&file));
 }
 
+/* More than the library stages at a time, with gaps both in memory and in the file. */
+static void long_access(void) {
+    enum { BLOCK = 700, COUNT = 1600 * BLOCK };
+    int *data = malloc(COUNT / 100 * 101 * sizeof(int));
+    MPI_Datatype rows = comb(100, 101);
+    MPI_Status status;
+    MPI_File file = temporary(MPI_COMM_SELF, "long", MPI_INFO_NULL);
+    for (int period = BLOCK + 1; period <= 3 * BLOCK; period += BLOCK) {
+        OK(MPI_File_set_size(file, 0));
+        view_comb(file, 1, BLOCK, period, "native");
+        for (int i = 0; i < COUNT / 100 * 101; i++) data[i] = i;
+        OK(MPI_File_write(file, data, COUNT / 100 - 1, rows, &status));
+        memset(data, 0, COUNT / 100 * 101 * sizeof(int));
+        OK(MPI_File_read_at(file, 0, data, COUNT / 100, rows, &status));
+        CHECK_EQ(count_in(status, rows), COUNT / 100 - 1);
+        for (int i = 0; i < COUNT / 100 * 101; i++) CHECK_EQ(data[i], i % 101 < 100 && i / 101 < COUNT / 100 - 1 ? i : 0);
+    }
+    OK(MPI_File_close(&file));
+    OK(MPI_Type_free(&rows));
+    free(data);
+}
+
 static void shared_log(void) {
     enum { RECORDS = 50 };
     int log[RECORDS * 3 + 2], seen[RECORDS * 3] = {0};
@@ -123,6 +145,7 @@ int main(void) {
     rank = rank_in(MPI_COMM_WORLD), size = size_of(MPI_COMM_WORLD);
     sizes_and_seeks();
     short_read();
+    if (size == 1) long_access();
     shared_log();
     properties();
     OK(MPI_Finalize());
