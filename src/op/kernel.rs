@@ -1,7 +1,11 @@
 //! The loops of the predefined operations. One loop is compiled for each instruction set, and all give the same bits.
 
 use super::builtin::Builtin;
-use super::number::{Brain, Complex, Extended, Half, Located, Number, Quad};
+use super::number::{Brain, Complex, Half, Located, Number, Quad};
+#[cfg(not(target_arch = "x86_64"))]
+use super::number::Quad as Extended;
+#[cfg(target_arch = "x86_64")]
+use super::x87::Extended;
 use crate::datatype::{Float, Format, Predefined};
 use std::ops::{BitAnd, BitOr, BitXor};
 

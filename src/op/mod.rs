@@ -6,6 +6,8 @@ mod number;
 #[cfg(test)]
 mod tests;
 mod user;
+#[cfg(target_arch = "x86_64")]
+mod x87;
 
 pub use builtin::Builtin;
 pub use user::UserFunction;

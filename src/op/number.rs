@@ -64,14 +64,12 @@ pub(super) struct Soft<F, const N: usize>([u8; N], PhantomData<F>);
 
 pub(super) type Brain = Soft<ieee::BFloat, 2>;
 pub(super) type Half = Soft<ieee::Half, 2>;
-pub(super) type Extended = Soft<ieee::X87DoubleExtended, 16>;
 pub(super) type Quad = Soft<ieee::Quad, 16>;
 
 impl<F: Float, const N: usize> Soft<F, N> {
-    /// Leaves out the padding of an x87 number, which holds anything.
     fn value(self) -> F {
         let mut bits = [0; 16];
-        bits[..F::BITS / 8].copy_from_slice(&self.0[..F::BITS / 8]);
+        bits[..N].copy_from_slice(&self.0);
         F::from_bits(u128::from_le_bytes(bits))
     }
 
