@@ -27,6 +27,13 @@ pub(super) struct Part {
     end: usize,
 }
 
+impl Part {
+    #[inline]
+    fn start(&self) -> usize {
+        self.end - self.layout.size()
+    }
+}
+
 /// `count` runs of `len` bytes: `stride` apart in memory, `pitch` apart in the packed stream.
 #[derive(Clone, Copy)]
 pub(super) struct Blocks {
@@ -69,6 +76,8 @@ pub(super) trait Visitor {
 const FEW_PARTS: usize = 16;
 /// Walking by fields passes over this much memory at a time, so that it stays in the first-level cache.
 const TILE: usize = 8 << 10;
+/// The fewest items that make such a pass worth its start.
+const LEAST_TILE: usize = 8;
 
 impl Layout {
     pub const EMPTY: Layout = Layout::Run(0);
@@ -130,63 +139,90 @@ impl Layout {
         }
     }
 
-    /// Visits a nonempty range of packed bytes. `place` is that of this layout's first byte, in or out of the range.
-    fn walk<V: Visitor>(&self, place: Place, range: Range<usize>, visitor: &mut V) {
-        match self {
-            Layout::Run(_) => visitor.run(place.moved(range.start as isize, range.start), range.len()),
-            Layout::Repeat(repeat) => repeat.each.walk_copies(repeat.stride, place, range, visitor),
-            Layout::List(parts) => {
-                let first = if range.start == 0 { 0 } else { parts.partition_point(|part| part.end <= range.start) };
-                let mut start = parts[first].end - parts[first].layout.size();
-                for part in &parts[first..] {
-                    let place = place.moved(part.at, start);
-                    match part.layout {
-                        Layout::Run(len) if range.start <= start && part.end <= range.end => visitor.run(place, len),
-                        _ => {
-                            let within = range.start.saturating_sub(start)..range.end.min(part.end) - start;
-                            part.layout.walk(place, within, visitor);
-                        }
-                    }
-                    start = part.end;
-                    if start >= range.end {
-                        break;
-                    }
-                }
-            }
-        }
-    }
-
-    /// Like `walk`, over an endless row of copies of this layout.
-    pub fn walk_copies<V: Visitor>(&self, stride: isize, place: Place, range: Range<usize>, visitor: &mut V) {
+    /// Visits a nonempty range of the packed bytes of an endless row of copies of this layout. `place` is that of
+    /// the row's first byte, in or out of the range.
+    pub fn walk_row<V: Visitor>(&self, stride: isize, place: Place, range: Range<usize>, visitor: &mut V) {
         let size = self.size();
         let copy = |index: usize| place.moved(stride.wrapping_mul(index as isize), index * size);
         let (mut first, skip) = (range.start / size, range.start % size);
         let (last, rest) = (range.end / size, range.end % size);
         if first == last {
-            return self.walk(copy(first), skip..rest, visitor);
+            return self.walk_part(copy(first), skip..rest, visitor);
         }
         if skip > 0 {
-            self.walk(copy(first), skip..size, visitor);
+            self.walk_part(copy(first), skip..size, visitor);
             first += 1;
         }
-        let per_tile = TILE / size.max(stride.unsigned_abs());
+        self.walk_copies(last - first, stride, copy(first), visitor);
+        if rest > 0 {
+            self.walk_part(copy(last), 0..rest, visitor);
+        }
+    }
+
+    /// Only the two ends of a range come here, to seek and to clip.
+    fn walk_part<V: Visitor>(&self, place: Place, range: Range<usize>, visitor: &mut V) {
         match self {
-            Layout::Run(_) => {
-                visitor.blocks(copy(first), Blocks { len: size, count: last - first, stride, pitch: size })
+            Layout::Run(_) => visitor.run(place.moved(range.start as isize, range.start), range.len()),
+            Layout::Repeat(repeat) => repeat.each.walk_row(repeat.stride, place, range, visitor),
+            Layout::List(parts) => {
+                let holding = |offset| parts.partition_point(|part| part.end <= offset);
+                let (first, last) = (holding(range.start), holding(range.end - 1));
+                let clipped = |part: &Part, visitor: &mut V| {
+                    let start = part.start();
+                    let within = range.start.saturating_sub(start)..range.end.min(part.end) - start;
+                    part.layout.walk_part(place.moved(part.at, start), within, visitor);
+                };
+                clipped(&parts[first], visitor);
+                if first < last {
+                    walk_parts(&parts[first + 1..last], place, visitor);
+                    clipped(&parts[last], visitor);
+                }
             }
-            Layout::List(parts) if !V::NEEDS_ORDER && per_tile.min(last - first) >= 8 && are_fields(parts) => {
-                for index in (first..last).step_by(per_tile) {
-                    for part in parts.iter() {
-                        let (len, count) = (part.layout.size(), per_tile.min(last - index));
-                        let field = copy(index).moved(part.at, part.end - len);
-                        visitor.blocks(field, Blocks { len, count, stride, pitch: size });
+        }
+    }
+
+    fn walk_copies<V: Visitor>(&self, count: usize, stride: isize, place: Place, visitor: &mut V) {
+        let pitch = self.size();
+        let copy = |index: usize| place.moved(stride.wrapping_mul(index as isize), index * pitch);
+        let may_tile = !V::NEEDS_ORDER && count >= LEAST_TILE && pitch.max(stride.unsigned_abs()) <= TILE / LEAST_TILE;
+        let tiles = || {
+            let per_tile = TILE / pitch.max(stride.unsigned_abs());
+            (0..count).step_by(per_tile).map(move |index| (copy(index), per_tile.min(count - index)))
+        };
+        match self {
+            Layout::Run(len) => visitor.blocks(place, Blocks { len: *len, count, stride, pitch }),
+            Layout::Repeat(inner)
+                if let (Layout::Run(len), true) = (&inner.each, may_tile && inner.count < LEAST_TILE) =>
+            {
+                for (tile, count) in tiles() {
+                    for field in 0..inner.count {
+                        let field = tile.moved(field as isize * inner.stride, field * len);
+                        visitor.blocks(field, Blocks { len: *len, count, stride, pitch });
                     }
                 }
             }
-            _ => (first..last).for_each(|index| self.walk(copy(index), 0..size, visitor)),
+            Layout::List(parts) if may_tile && are_fields(parts) => {
+                for (tile, count) in tiles() {
+                    for part in parts.iter() {
+                        let len = part.layout.size();
+                        visitor.blocks(tile.moved(part.at, part.start()), Blocks { len, count, stride, pitch });
+                    }
+                }
+            }
+            Layout::Repeat(inner) => {
+                (0..count).for_each(|index| inner.each.walk_copies(inner.count, inner.stride, copy(index), visitor));
+            }
+            Layout::List(parts) => (0..count).for_each(|index| walk_parts(parts, copy(index), visitor)),
         }
-        if rest > 0 {
-            self.walk(copy(last), 0..rest, visitor);
+    }
+}
+
+#[inline]
+fn walk_parts<V: Visitor>(parts: &[Part], place: Place, visitor: &mut V) {
+    for part in parts {
+        match &part.layout {
+            Layout::Run(len) => visitor.run(place.moved(part.at, part.end - len), *len),
+            nested => nested.walk_copies(1, 0, place.moved(part.at, part.start()), visitor),
         }
     }
 }

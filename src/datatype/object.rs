@@ -196,7 +196,7 @@ impl Datatype {
     pub(super) fn walk(&self, first: isize, packed: Range<usize>, visitor: &mut impl Visitor) {
         if !packed.is_empty() {
             let place = Place { at: first, packed: packed.start.wrapping_neg() };
-            self.map.layout.walk_copies(self.extent, place, packed, visitor);
+            self.map.layout.walk_row(self.extent, place, packed, visitor);
         }
     }
 }

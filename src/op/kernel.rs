@@ -1,9 +1,9 @@
 //! The loops of the predefined operations. One loop is compiled for each instruction set, and all give the same bits.
 
 use super::builtin::Builtin;
-use super::number::{Brain, Complex, Half, Located, Number, Quad};
 #[cfg(not(target_arch = "x86_64"))]
 use super::number::Quad as Extended;
+use super::number::{Brain, Complex, Half, Located, Number, Quad};
 #[cfg(target_arch = "x86_64")]
 use super::x87::Extended;
 use crate::datatype::{Float, Format, Predefined};
