@@ -21,7 +21,7 @@ use crate::pml::{Pml, until};
 use crate::wireup::Job;
 use crate::{ensure, error};
 use names::Names;
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use switchboard::Switchboard;
@@ -32,17 +32,21 @@ pub struct Dynamic {
     /// Made with the first port, since it costs every step of progress a little.
     switchboard: OnceCell<Rc<Switchboard>>,
     pub names: Names,
-    /// The intercommunicator to those who spawned this job, until the program frees it.
-    pub parent: RefCell<Option<Rc<Comm>>>,
+    parent: OnceCell<Rc<Comm>>,
 }
 
 impl Dynamic {
     pub fn new(pml: &'static Pml, job: &'static Job) -> Dynamic {
-        Dynamic { pml, job, switchboard: OnceCell::new(), names: Names::new(job), parent: RefCell::default() }
+        Dynamic { pml, job, switchboard: OnceCell::new(), names: Names::new(job), parent: OnceCell::new() }
     }
 
     fn switchboard(&self) -> &Switchboard {
         self.switchboard.get_or_init(|| Switchboard::start(self.pml))
+    }
+
+    /// The intercommunicator to those who spawned this job.
+    pub fn parent(&self) -> Option<&Rc<Comm>> {
+        self.parent.get()
     }
 
     pub fn open_port(&self) -> Result<String> {

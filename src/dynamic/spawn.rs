@@ -92,7 +92,7 @@ impl Dynamic {
         let parent =
             self.connect(world, 0, || Ok((String::from_utf8_lossy(port).into_owned(), Info::default()))).await?;
         parent.common.set_name("MPI_COMM_PARENT");
-        self.parent.replace(Some(parent));
+        self.parent.get_or_init(|| parent);
         Ok(())
     }
 }
