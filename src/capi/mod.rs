@@ -87,6 +87,7 @@ pub mod communicators;
 pub mod completion;
 pub mod conversions;
 pub mod datatype;
+pub mod dynamic;
 pub mod environment;
 pub mod errhandlers;
 pub mod error_codes;

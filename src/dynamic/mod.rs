@@ -78,7 +78,6 @@ impl Dynamic {
 
 /// Collective: finishes the communicator's traffic, after which it no longer ties its jobs together.
 pub async fn disconnect(comm: &Comm) -> Result<()> {
-    ensure!(!comm.is_intrinsic(), Comm, "a predefined communicator cannot be disconnected");
     let is_quiet = || comm.pml().is_quiet(comm.channel().context);
     until(is_quiet).await;
     comm.everyone().begin().barrier().await?;
