@@ -26,7 +26,12 @@ pub fn comm_spawn(
     array_of_errcodes: OutArray<i32>,
 ) -> Result<()> {
     spawn(&comm, root, intercomm, array_of_errcodes, || {
-        Ok(vec![Command { program: command.get()?, arguments: argv.read(), processes: maxprocs.get()?, info: info.get()? }])
+        Ok(vec![Command {
+            program: command.get()?,
+            arguments: argv.read(),
+            processes: maxprocs.get()?,
+            info: info.get()?,
+        }])
     })
 }
 
@@ -58,7 +63,8 @@ fn spawn(
     errcodes: OutArray<i32>,
     commands: impl FnOnce() -> Result<Vec<Command>>,
 ) -> Result<()> {
-    let Spawned { asked_for, children } = comm.pml().block_on(dynamic()?.spawn(comm, root.check(comm.size())?, commands))?;
+    let Spawned { asked_for, children } =
+        comm.pml().block_on(dynamic()?.spawn(comm, root.check(comm.size())?, commands))?;
     if !errcodes.is_null() {
         let code = children.as_ref().map_or_else(|failure| code_of_class(failure.class()), |_| abi::MPI_SUCCESS);
         errcodes.write(std::iter::repeat_n(code, asked_for))?;
@@ -85,13 +91,25 @@ pub fn close_port(port_name: String) -> Result<()> {
     dynamic()?.close_port(&port_name)
 }
 
-pub fn comm_accept(port_name: Later<String>, info: Later<Info>, root: Root, comm: Rc<Comm>, newcomm: Out<Rc<Comm>>) -> Result<()> {
+pub fn comm_accept(
+    port_name: Later<String>,
+    info: Later<Info>,
+    root: Root,
+    comm: Rc<Comm>,
+    newcomm: Out<Rc<Comm>>,
+) -> Result<()> {
     let port = || Ok((port_name.get()?, info.get()?));
     newcomm.set(comm.pml().block_on(dynamic()?.accept(&comm, root.check(comm.size())?, port))?);
     Ok(())
 }
 
-pub fn comm_connect(port_name: Later<String>, info: Later<Info>, root: Root, comm: Rc<Comm>, newcomm: Out<Rc<Comm>>) -> Result<()> {
+pub fn comm_connect(
+    port_name: Later<String>,
+    info: Later<Info>,
+    root: Root,
+    comm: Rc<Comm>,
+    newcomm: Out<Rc<Comm>>,
+) -> Result<()> {
     let port = || Ok((port_name.get()?, info.get()?));
     newcomm.set(comm.pml().block_on(dynamic()?.connect(&comm, root.check(comm.size())?, port))?);
     Ok(())

@@ -98,9 +98,9 @@ impl Job {
         self.description.layout.hosts()
     }
 
-    /// Whether all ranks share one loopback interface, however many hosts they pretend to be.
+    /// Whether all ranks, and those of jobs that they spawn, share one loopback interface.
     pub fn is_on_one_machine(&self) -> bool {
-        self.description.layout.is_on_one_machine()
+        self.description.layout.is_on_one_machine() && !self.description.has_other_machines
     }
 
     /// The ranks of this host in ascending order, this one included.

@@ -73,6 +73,8 @@ pub struct Description {
     pub universe_size: u32,
     /// What the job that spawned this one left for it.
     pub parent: Option<Vec<u8>>,
+    /// Whether the launcher has other machines, where it may spawn jobs.
+    pub has_other_machines: bool,
 }
 
 impl Description {
@@ -80,7 +82,14 @@ impl Description {
     pub fn new(layout: Layout, universe_size: u32) -> io::Result<Description> {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret)?;
-        Ok(Description { id: getrandom::u64()?, secret, layout, universe_size, parent: None })
+        Ok(Description {
+            id: getrandom::u64()?,
+            secret,
+            layout,
+            universe_size,
+            parent: None,
+            has_other_machines: false,
+        })
     }
 }
 

@@ -59,8 +59,12 @@ impl Jobs {
         }
         let (spawner, parent) = spawner.unzip();
         let layout = Layout::new(&machines, settings.ranks_per_host);
-        let description =
-            Description { parent, ..Description::new(layout, placement.slots.max(machines.len() as u32))? };
+        let has_other_machines = machines[0] != LOCAL || !self.placer.shared_hosts().all(remote::is_this_host);
+        let description = Description {
+            parent,
+            has_other_machines,
+            ..Description::new(layout, placement.slots.max(machines.len() as u32))?
+        };
         let input = match machines[0] {
             _ if spawner.is_some() || self.options.has_no_input => Input::Nothing,
             LOCAL if !std::io::stdin().is_terminal() => Input::Inherited,

@@ -63,6 +63,10 @@ impl Placer {
         Ok(placement)
     }
 
+    pub fn shared_hosts(&self) -> impl Iterator<Item = &str> {
+        self.mapping.hosts.iter().flatten().map(|entry| entry.name.as_str())
+    }
+
     fn hosts_for(&self, app: &App) -> Result<Vec<(String, u32)>> {
         let shared = self.mapping.hosts.as_deref().unwrap_or_default();
         let mut entries = app.hosts.as_deref().map_or(Ok(shared.to_vec()), hosts::parse_list)?;

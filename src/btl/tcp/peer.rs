@@ -184,7 +184,13 @@ impl Peer {
                 Some(error!(ProcAborted, "lost the connection to {}: {cause}", me.describe(self.name)))
             }
             Link::Unreachable { tried, .. } => {
-                Some(error!(Other, "cannot reach {}; tried {tried}", me.describe(self.name)))
+                let is_local = self.card.as_ref().is_some_and(|card| card.addresses.is_empty());
+                let hint = if is_local {
+                    ". If it is on another machine, set STARLING_TCP_INTERFACES in both jobs"
+                } else {
+                    ""
+                };
+                Some(error!(Other, "cannot reach {}; tried {tried}{hint}", me.describe(self.name)))
             }
             _ => None,
         }
