@@ -7,4 +7,5 @@ mod drop_in;
 mod examples;
 mod mpi4py;
 mod packaging;
+mod launching;
 mod wrappers;

@@ -2,11 +2,13 @@
 
 mod abi;
 mod loader;
+mod cluster;
 mod places;
 mod run;
 
 pub use abi::Abi;
 pub use loader::LoaderLog;
+pub use cluster::Cluster;
 pub use places::{Scratch, conda, prefix, repository, venv};
 pub use run::{Outcome, Run, command, isolated};
 
