@@ -262,6 +262,16 @@ mod tests {
     }
 
     #[test]
+    fn the_manual_has_the_table() {
+        let mut table = "| Variable | Takes | Default | Effect |\n|---|---|---|---|\n".to_string();
+        for setting in ALL {
+            let default = Some(setting.value_in(&DEFAULTS)).filter(|value| !value.is_empty()).unwrap_or("unset".into());
+            table += &format!("| `{}` | {} | {default} | {} |\n", setting.name, setting.accepts(), setting.help);
+        }
+        assert!(include_str!("../docs/settings.md").contains(&format!("{table}\n")), "docs/settings.md needs:\n{table}");
+    }
+
+    #[test]
     fn every_word_reads_back() {
         for setting in ALL {
             for word in setting.words {
