@@ -268,7 +268,10 @@ mod tests {
             let default = Some(setting.value_in(&DEFAULTS)).filter(|value| !value.is_empty()).unwrap_or("unset".into());
             table += &format!("| `{}` | {} | {default} | {} |\n", setting.name, setting.accepts(), setting.help);
         }
-        assert!(include_str!("../docs/settings.md").contains(&format!("{table}\n")), "docs/settings.md needs:\n{table}");
+        assert!(
+            include_str!("../docs/settings.md").contains(&format!("{table}\n")),
+            "docs/settings.md needs:\n{table}"
+        );
     }
 
     #[test]

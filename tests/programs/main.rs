@@ -5,7 +5,7 @@
 
 mod drop_in;
 mod examples;
+mod launching;
 mod mpi4py;
 mod packaging;
-mod launching;
 mod wrappers;

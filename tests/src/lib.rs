@@ -1,14 +1,14 @@
 //! What the end-to-end tests share: where things are, how to build a program, and how to run it under a limit.
 
 mod abi;
-mod loader;
 mod cluster;
+mod loader;
 mod places;
 mod run;
 
 pub use abi::Abi;
-pub use loader::LoaderLog;
 pub use cluster::Cluster;
+pub use loader::LoaderLog;
 pub use places::{Scratch, conda, prefix, repository, venv};
 pub use run::{Outcome, Run, command, isolated};
 

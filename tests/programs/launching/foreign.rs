@@ -19,7 +19,11 @@ fn is_joined(launch: impl Fn() -> Command, hosts: &[usize], abis: &[Abi]) {
     }
     let member = scratch.compile(MEMBER);
     let mut parent = job(&member, "STARLING_BTL=tcp");
-    parent.arg(format!("{0} && {1} --host localhost -n 2 {0}", member.display(), prefix().join("bin/mpiexec").display()));
+    parent.arg(format!(
+        "{0} && {1} --host localhost -n 2 {0}",
+        member.display(),
+        prefix().join("bin/mpiexec").display()
+    ));
     assert_eq!(sorted(parent.succeed()), sorted([members(hosts), members(&[1]), members(&[2])].concat().join("\n")));
     let fault = scratch.compile(FAULT);
     job(&fault, "").arg("abort").run().failure("rank 2");
@@ -110,5 +114,8 @@ fn one_of_several_ranks_never_runs_alone() {
     ] {
         command("env").args(variables.split(' ')).arg(&member).run().failure(message);
     }
-    assert_eq!(sorted(command(&member).env("SLURM_STEP_NUM_TASKS", "1").env("SLURM_NTASKS", "8").succeed()), members(&[1]));
+    assert_eq!(
+        sorted(command(&member).env("SLURM_STEP_NUM_TASKS", "1").env("SLURM_NTASKS", "8").succeed()),
+        members(&[1])
+    );
 }

@@ -12,7 +12,11 @@ fn build_with_rpath(scratch: &Scratch, abi: Abi, flags: &[&str]) -> PathBuf {
     command("cc").args(["-shared", "-xc", "/dev/null", "-o"]).arg(decoy).succeed();
     let program = scratch.join(format!("{}{}", abi.name(), flags.concat()));
     let mut compiler = abi.wrapper("mpicc");
-    compiler.arg(format!("-Wl,--disable-new-dtags,-rpath,{}:/usr/lib/{}-linux-gnu", scratch.path().display(), std::env::consts::ARCH));
+    compiler.arg(format!(
+        "-Wl,--disable-new-dtags,-rpath,{}:/usr/lib/{}-linux-gnu",
+        scratch.path().display(),
+        std::env::consts::ARCH
+    ));
     compiling(&mut compiler, &repository().join(MEMBER), &program).args(flags).succeed();
     program
 }
@@ -52,8 +56,15 @@ fn a_moved_installation_with_a_space_in_its_name_uses_its_own_libraries() {
     command("cp").arg("-a").arg(prefix()).arg(&moved).succeed();
     let show = r#"grep -o '/.*libmpi_abi.*' /proc/$PPID/maps | sort -u"#;
     for abi in ["auto", "standard"] {
-        let output = command(moved.join("bin/mpirun")).args(["-n", "1", "--abi", abi]).arg(scratch.compile(MEMBER)).arg(show).succeed();
-        assert_eq!(output, format!("0/1 app 0 among 1\n{}/lib/libmpi_abi.so.1\n", moved.canonicalize().unwrap().display()));
+        let output = command(moved.join("bin/mpirun"))
+            .args(["-n", "1", "--abi", abi])
+            .arg(scratch.compile(MEMBER))
+            .arg(show)
+            .succeed();
+        assert_eq!(
+            output,
+            format!("0/1 app 0 among 1\n{}/lib/libmpi_abi.so.1\n", moved.canonicalize().unwrap().display())
+        );
     }
 }
 

@@ -13,7 +13,8 @@ fn programs_joined_by_a_colon_are_one_job() {
     let member = scratch.compile(MEMBER);
     let expected = ["0/3 app 0 among 3", "1/3 app 1 among 3", "2/3 app 1 among 3"];
     assert_eq!(sorted(mpiexec(1).arg(&member).args([":", "-np", "2"]).arg(&member).succeed()), expected);
-    let file = scratch.write("job", "\u{feff}# two programs\r\n-n 1 member.standard\r\n\r\n-n 2 \\\r\n 'member.standard' # more");
+    let file = scratch
+        .write("job", "\u{feff}# two programs\r\n-n 1 member.standard\r\n\r\n-n 2 \\\r\n 'member.standard' # more");
     assert_eq!(sorted(mpiexec_with("-configfile").arg(file).current_dir(scratch.path()).succeed()), expected);
     assert_eq!(sorted(command(&member).succeed()), members(&[1]));
     assert_eq!(sorted(mpiexec_with("-n 5 -x STARLING_RANKS_PER_HOST=2").arg(&member).succeed()), members(&[2, 2, 1]));
@@ -73,7 +74,8 @@ fn ranks_get_their_variables_directory_and_arguments() {
     let scratch = Scratch::new();
     let show = "echo $OMPI_COMM_WORLD_RANK $OMPI_COMM_WORLD_SIZE $OMPI_COMM_WORLD_LOCAL_RANK $PMI_RANK $PMI_SIZE \
                 $MPI_LOCALRANKID $MPI_LOCALNRANKS $ALL $ONE $X $KEPT $(pwd)";
-    let mut job = mpiexec_with("--oversubscribe --allow-run-as-root -genv ALL all -x X=x -x KEPT -n 1 -env ONE one -wdir /");
+    let mut job =
+        mpiexec_with("--oversubscribe --allow-run-as-root -genv ALL all -x X=x -x KEPT -n 1 -env ONE one -wdir /");
     job.args(["sh", "-c", show, ":", "-n", "1", "sh", "-c", show]).env("KEPT", "kept").current_dir("/proc");
     assert_eq!(sorted(job.succeed()), ["0 2 0 0 2 0 2 all one x kept /", "1 2 1 1 2 1 2 all x kept /proc"]);
     let odd = OsStr::from_bytes(b"-n \xff 'a\"\n$(b)");

@@ -14,7 +14,10 @@ fn mistakes_are_reported_once_with_the_nearest_right_thing() {
     };
     for start in [&under_mpiexec as &dyn Fn() -> _, &|| command(&member)] {
         let outcome = start().env("STARLING_BLT", "tcp").run();
-        assert_eq!(outcome.stderr.matches("STARLING_BLT is not a setting and is ignored; the nearest is STARLING_BTL").count(), 1);
+        assert_eq!(
+            outcome.stderr.matches("STARLING_BLT is not a setting and is ignored; the nearest is STARLING_BTL").count(),
+            1
+        );
         outcome.success();
         let outcome = start().env("STARLING_BTL", "tpc").run().failure("takes sm or tcp; did you mean tcp?");
         assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
