@@ -7,6 +7,7 @@ pub mod btl;
 pub mod coll;
 pub mod comm;
 pub mod datatype;
+pub mod diagnose;
 pub mod dynamic;
 pub mod error;
 pub mod group;

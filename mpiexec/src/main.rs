@@ -5,6 +5,7 @@
 //! machine, and over a [`link`] with an [`agent`] on any other.
 
 mod agent;
+mod diagnose;
 mod head;
 mod host;
 mod info;

@@ -3,7 +3,7 @@
 use crate::loader::Abi;
 use crate::topology::Binding;
 use serde::{Deserialize, Serialize};
-use starling::wireup::protocol::{App, Description, Reply, Request};
+use starling::wireup::protocol::{App, Description, Notice, Request};
 use std::fmt;
 
 /// A rank. Job 0 is the one on the command line; later ones were spawned.
@@ -63,7 +63,7 @@ pub struct Company {
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Start(Launch),
-    Reply(Who, Reply),
+    Notify(Who, Notice),
     /// To the ranks of one job, or of all.
     Signal {
         job: Option<u32>,

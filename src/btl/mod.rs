@@ -2,9 +2,11 @@
 
 mod router;
 pub mod sm;
+mod tally;
 pub mod tcp;
 
 pub use router::{PeerMemory, Route, Router};
+pub use tally::FrameCount;
 
 use crate::error::Result;
 use crate::group::{Proc, ProcName};

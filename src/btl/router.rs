@@ -1,6 +1,7 @@
 //! Picks the transport for each peer.
 
 use super::sm::{Neighbour, Sm};
+use super::tally::{Counting, Tally};
 use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error::Result;
 use crate::group::Proc;
@@ -17,6 +18,7 @@ pub enum Route {
 pub struct Router {
     pub sm: Option<Sm>,
     pub network: Box<dyn Transport>,
+    pub frames: Tally,
     me: Proc,
     prefer_network: bool,
     network_is_open: bool,
@@ -26,7 +28,7 @@ impl Router {
     /// With `prefer_network`, shared memory carries only what a process sends to itself.
     pub fn new(me: Proc, sm: Option<Sm>, network: Box<dyn Transport>, prefer_network: bool) -> Router {
         let network_is_open = sm.is_none() || network.readiness().is_some();
-        Router { sm, network, me, prefer_network, network_is_open }
+        Router { sm, network, frames: Tally::default(), me, prefer_network, network_is_open }
     }
 
     pub fn route(&self, to: Proc) -> Route {
@@ -55,7 +57,11 @@ impl Router {
     #[inline]
     pub fn send(&mut self, route: Route, header: &Header, payload: Payload<'_>, urgency: Urgency) -> Result<Sent> {
         match route {
-            Route::Network(to) => self.network.send(to, header, payload, urgency),
+            Route::Network(to) => {
+                let sent = self.network.send(to, header, payload, urgency)?;
+                self.frames.of(to).sent += u64::from(sent != Sent::NoRoom);
+                Ok(sent)
+            }
             Route::Shared(to) if self.sm.as_mut().is_some_and(|sm| sm.send(to, header, payload)) => Ok(Sent::Done),
             Route::Shared(_) => Ok(Sent::NoRoom),
         }
@@ -65,7 +71,7 @@ impl Router {
     pub fn poll(&mut self, inbox: &mut impl Inbox) -> Result<bool> {
         let deliver = |from, header: &Header, payload: &[u8]| inbox.deliver(from, header, payload);
         let arrived = self.sm.as_mut().is_some_and(|sm| sm.poll(deliver));
-        Ok(arrived | (self.network_is_open && self.network.poll(inbox)?))
+        Ok(arrived | (self.network_is_open && self.network.poll(&mut Counting(inbox, &mut self.frames))?))
     }
 
     /// Whether a peer can be expected to act on a frame at once.

@@ -29,6 +29,7 @@ pub fn init_thread(_argc: MainArgc, _argv: MainArgv, required: i32, provided: Ou
 
 pub fn finalize() -> Result<()> {
     runtime::finalize()?;
+    starling::diagnose::take_leave();
     Handle::<Rc<Comm>>::forget_predefined();
     Ok(())
 }

@@ -72,12 +72,16 @@ pub fn recv_init(
 
 /// One look for a message.
 fn look(source: Option<u32>, tag: RecvTag, comm: &Comm) -> Option<Status> {
-    source.map_or(Some(Status::FROM_PROC_NULL), |source| comm.channel().probe(source, tag.0))
+    source.map_or(Some(Status::FROM_PROC_NULL), |source| {
+        comm.channel().announce_probe(source, tag.0);
+        comm.channel().probe(source, tag.0)
+    })
 }
 
 /// One look for a message, which is claimed if it is there.
 fn claim(source: Option<u32>, tag: RecvTag, comm: &Rc<Comm>) -> Option<(Status, Handle<Message>)> {
     let Some(source) = source else { return Some((Status::FROM_PROC_NULL, Handle::named(NO_PROC))) };
+    comm.channel().announce_probe(source, tag.0);
     let mut message = comm.channel().claim(source, tag.0)?;
     message.owner = Some(comm.clone());
     Some((message.status, Handle::new(message)))

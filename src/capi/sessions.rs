@@ -38,7 +38,7 @@ pub fn session_init(info: Info, errhandler: Errhandler, session: Out<Rc<Session>
 pub fn session_finalize(session: InOut<Rc<Session>>) -> Result<()> {
     let session = session.free()?;
     session.pml.block_on(session.attachment.detach());
-    runtime::running()?.stop()
+    runtime::running()?.stop().map(|()| starling::diagnose::take_leave())
 }
 
 pub fn session_get_info(session: Rc<Session>, info_used: Out<Info>) -> Result<()> {

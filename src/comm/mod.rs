@@ -167,6 +167,11 @@ impl Comm {
         &self.active().channel
     }
 
+    /// None until an `MPI_Comm_idup` has completed.
+    pub fn context(&self) -> Option<Context> {
+        self.active.get().map(|active| active.channel.context)
+    }
+
     /// For collective operations.
     #[inline]
     pub fn team(&self) -> &Team {

@@ -8,6 +8,7 @@ mod directory;
 mod engine;
 mod envelope;
 mod frame;
+mod insight;
 mod matching;
 mod op;
 mod outlet;
@@ -27,7 +28,8 @@ pub use buffered::{Attachment, Space};
 pub use channel::{Channel, Message};
 pub use counters::{Counters, Levels};
 pub use engine::Mode;
-pub use envelope::{ANY_SOURCE, ANY_TAG, Context, PROC_NULL, Status};
+pub use envelope::{ANY_SOURCE, ANY_TAG, Context, Envelope, PROC_NULL, Status};
+pub use insight::{Idleness, Monitor, Unmatched};
 pub use partitioned::{Partitioned, PartitionedRecv, PartitionedSend};
 pub use request::{External, Request, Restart};
 pub use task::{Task, poll_once, until};
@@ -43,6 +45,7 @@ use crate::sys::host_memory::HostMemory;
 use crate::sys::watcher::Watcher;
 use directory::Directory;
 use engine::Engine;
+use insight::Insight;
 use op::Stage;
 use protocol::Protocol;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -76,6 +79,7 @@ pub struct Pml {
     is_crowded: bool,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
+    insight: Insight,
     background: RefCell<Weak<background::Thread>>,
     me: ProcName,
     job_size: u32,
@@ -104,6 +108,7 @@ impl Pml {
             is_crowded,
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),
+            insight: Insight::default(),
             background: RefCell::default(),
             me,
             job_size,
@@ -154,6 +159,7 @@ impl Pml {
 
     /// Wakes a neighbour that may be waiting for a store to shared memory.
     pub fn wake(&self, proc: Proc) {
+        self.insight.stir();
         if let Some(sm) = &self.engine.borrow().router.sm
             && let Some(neighbour) = sm.neighbour(proc)
         {

@@ -5,6 +5,7 @@ use super::frame::OpId;
 use crate::datatype::Buffer;
 use crate::group::Proc;
 use slab::Slab;
+use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
 pub struct Op {
@@ -18,6 +19,8 @@ pub struct Op {
     pub len: usize,
     /// Nobody will ask for the outcome.
     pub detached: bool,
+    /// Somebody has asked whether it is over.
+    pub is_awaited: Cell<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +40,13 @@ impl Op {
         matches!(self.stage, Stage::Done | Stage::Cancelled)
     }
 
+    /// Whether it is over, for somebody who wants it to be.
+    #[inline]
+    pub fn poll(&self) -> bool {
+        self.is_awaited.set(true);
+        self.is_over()
+    }
+
     #[inline]
     pub fn status(&self) -> Status {
         match self.stage {
@@ -53,7 +63,15 @@ impl Ops {
     #[inline]
     pub fn start(&mut self, buffer: Buffer, envelope: Envelope, stage: Stage) -> OpId {
         let len = buffer.len();
-        self.0.insert(Op { buffer, envelope, stage, outstanding: len, len, detached: false }) as OpId
+        self.0.insert(Op {
+            buffer,
+            envelope,
+            stage,
+            outstanding: len,
+            len,
+            detached: false,
+            is_awaited: Cell::new(false),
+        }) as OpId
     }
 
     /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.

@@ -69,7 +69,7 @@ impl Transfer {
 
     #[inline]
     pub fn is_complete(&self) -> bool {
-        self.op.is_none_or(|op| self.pml.engine.borrow().protocol.ops[op].is_over())
+        self.op.is_none_or(|op| self.pml.engine.borrow().protocol.ops[op].poll())
     }
 
     pub fn peek(&self) -> Option<Outcome> {
@@ -82,7 +82,7 @@ impl Transfer {
     pub fn try_finish(&mut self) -> Option<Outcome> {
         let Some(op) = self.op else { return Some(Outcome::EMPTY) };
         let ops = &mut self.pml.engine.borrow_mut().protocol.ops;
-        if !ops[op].is_over() {
+        if !ops[op].poll() {
             return None;
         }
         self.op = None;

@@ -1,5 +1,6 @@
 //! Progress and waiting.
 
+use super::insight::Idleness;
 use super::patience::{Circumstances, Patience, Pause};
 use super::task::poll_once;
 use super::{Pml, Task};
@@ -46,6 +47,7 @@ impl Pml {
     #[inline]
     pub fn wake_threads(&self) {
         if lock::is_enabled() {
+            self.insight.stir();
             self.bell.ring();
         }
     }
@@ -78,6 +80,7 @@ impl Pml {
             let polls = self.futile_polls.get();
             if polls > 0 && (self.is_crowded || polls.is_multiple_of(POLLS_BEFORE_YIELD) || lock::is_contended()) {
                 lock::released(std::thread::yield_now);
+                self.insight.idle(Idleness::Polling);
             }
             result
         })
@@ -105,7 +108,10 @@ impl Pml {
                 nap = nap.min(NAP_WITH_BACKLOG);
             }
             self.prepare_to_sleep();
+            self.insight.idle(Idleness::Asleep);
             lock::released(|| self.bell.sleep(armed, nap));
+        } else {
+            self.insight.stir();
         }
         let armed = self.bell.arm();
         if waiter.armed.replace(armed) != Some(armed) {

@@ -212,6 +212,11 @@ impl Runtime {
         self.job.finalize()
     }
 
+    /// Whether several threads may be in MPI at once.
+    pub fn is_threaded(&self) -> bool {
+        self.is_threaded.get()
+    }
+
     fn dismiss_job(&self) {
         (0..self.job.size()).for_each(|rank| self.pml.dismiss(Proc(rank)));
     }

@@ -10,7 +10,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 /// On until initialization says otherwise: sessions may be started from several threads at once.
-static ENABLED: AtomicBool = AtomicBool::new(true);
+const ENABLED: u32 = 1;
+/// Calls run their hooks. It shares a word with the lock's switch, so that one branch passes by both.
+const OBSERVED: u32 = 2;
+static MODE: AtomicU32 = AtomicU32::new(ENABLED | OBSERVED);
 static LOCK: Lock = Lock::new();
 
 /// Unlocking is a plain store: a read-modify-write there would wait for a message just sent to reach the other core.
@@ -70,6 +73,43 @@ pub fn enter() -> Entered {
     Entered(())
 }
 
+/// Runs a call inside the library, between its hooks if calls are observed.
+#[inline(always)]
+pub fn observed<T>(before: impl FnOnce(), call: impl FnOnce() -> T, after: impl FnOnce(&T)) -> T {
+    let mode = MODE.load(Relaxed);
+    if mode != 0 {
+        if mode & ENABLED != 0 {
+            LOCK.lock();
+        }
+        if mode & OBSERVED != 0 {
+            before();
+        }
+    }
+    let result = call();
+    let mode = MODE.load(Relaxed);
+    if mode != 0 {
+        if mode & OBSERVED != 0 {
+            after(&result);
+        }
+        if mode & ENABLED != 0 {
+            LOCK.unlock();
+        }
+    }
+    result
+}
+
+/// From inside the library, as is any change of mode.
+pub fn set_observed(observed: bool) {
+    switch(OBSERVED, observed);
+}
+
+/// Gives the old state.
+fn switch(bit: u32, on: bool) -> bool {
+    let mode = MODE.load(Relaxed);
+    MODE.store(if on { mode | bit } else { mode & !bit }, Relaxed);
+    mode & bit != 0
+}
+
 /// For a background thread, which has nothing to do while another thread is inside.
 pub fn try_enter() -> Option<Entered> {
     assert!(is_enabled(), "a second thread needs the lock");
@@ -87,12 +127,12 @@ impl Drop for Entered {
 
 #[inline]
 pub fn is_enabled() -> bool {
-    ENABLED.load(Relaxed)
+    MODE.load(Relaxed) & ENABLED != 0
 }
 
 /// Turns the lock on or off, from inside the library.
 pub fn set_enabled(enabled: bool) {
-    match (ENABLED.swap(enabled, Relaxed), enabled) {
+    match (switch(ENABLED, enabled), enabled) {
         (false, true) => LOCK.lock(),
         (true, false) => LOCK.unlock(),
         _ => {}

@@ -1,19 +1,23 @@
 //! A rank's side of its connection to our own `mpiexec`.
 
 use super::launcher::{Launcher, Membership};
-use super::protocol::{Reply, Request, Ticket, Welcome};
+use super::protocol::{Notice, Request, Ticket, Welcome};
 use super::{door, frame};
 use crate::error::{Class, Doing, Error, Result};
 use crate::sys::{lifeline, stdio};
 use crate::{bail, error};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const TALKING: &str = "talking to mpiexec";
 
 pub struct Channel {
     socket: Mutex<UnixStream>,
+    /// A question has come while a reply was awaited.
+    is_questioned: AtomicBool,
     _lifeline: OwnedFd,
 }
 
@@ -34,7 +38,7 @@ impl Channel {
             bail!(Intern, "mpiexec's welcome came without its descriptors");
         };
         lifeline::arm(lifeline.as_fd(), std::process::id() as _).doing("tying this rank's life to mpiexec's")?;
-        let channel = Channel { socket: Mutex::new(socket.into()), _lifeline: lifeline };
+        let channel = Channel { socket: Mutex::new(socket.into()), is_questioned: false.into(), _lifeline: lifeline };
         channel.tell(&Request::Join)?;
         Ok(Some((channel, Membership { description, place, memory })))
     }
@@ -47,8 +51,21 @@ impl Channel {
     pub fn ask(&self, request: &Request, refusal: Class) -> Result<Vec<u8>> {
         let socket = self.socket.lock().unwrap();
         frame::send(&socket, request, &[]).doing(TALKING)?;
-        let (reply, _) = frame::receive::<Reply>(&socket).doing(TALKING)?;
-        reply.map_err(|reason| Error::new(refusal, format_args!("{reason}")))
+        loop {
+            match frame::receive(&socket).doing(TALKING)?.0 {
+                Notice::Reply(reply) => return reply.map_err(|reason| Error::new(refusal, format_args!("{reason}"))),
+                Notice::Question => self.is_questioned.store(true, Relaxed),
+            }
+        }
+    }
+
+    /// Never waits.
+    pub fn take_question(&self) -> bool {
+        self.is_questioned.swap(false, Relaxed)
+            || self.socket.try_lock().is_ok_and(|socket| {
+                poll(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+                    && matches!(frame::receive(&socket), Ok((Notice::Question, _)))
+            })
     }
 }
 

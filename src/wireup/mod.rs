@@ -176,6 +176,16 @@ impl Job {
         Ok(String::from_utf8_lossy(&port).into_owned())
     }
 
+    /// Goes nowhere without our `mpiexec`. If that is gone, so is this process in a moment.
+    pub fn tell_mpiexec(&self, note: Vec<u8>) {
+        let _ = self.mpiexec.as_ref().map(|mpiexec| mpiexec.tell(&Request::Note(note)));
+    }
+
+    /// Whether `mpiexec` has asked what this process is waiting for.
+    pub fn take_question(&self) -> bool {
+        self.mpiexec.as_ref().is_some_and(|mpiexec| mpiexec.take_question())
+    }
+
     pub fn has_mpiexec(&self) -> bool {
         self.mpiexec.is_some()
     }

@@ -185,6 +185,16 @@ pub enum Request {
     LookupName {
         service: String,
     },
+    /// An encoded `diagnose::notes::Letter`.
+    Note(Vec<u8>),
+}
+
+/// From the launcher to a rank.
+#[derive(Serialize, Deserialize)]
+pub enum Notice {
+    Reply(Reply),
+    /// What is the rank waiting for? It may come at any time, and is answered with a note.
+    Question,
 }
 
 /// A value, or why the request was refused.

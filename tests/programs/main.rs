@@ -5,6 +5,7 @@
 
 mod drop_in;
 mod examples;
+mod gallery;
 mod launching;
 mod mpi4py;
 mod packaging;

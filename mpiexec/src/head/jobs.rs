@@ -12,7 +12,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::wireup::layout::Layout;
-use starling::wireup::protocol::{App, Description, Reply, Request};
+use starling::wireup::protocol::{App, Description, Notice, Reply, Request};
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::process::ExitStatus;
@@ -99,6 +99,18 @@ impl Jobs {
         self.jobs.iter().any(|job| job.roster.is_running())
     }
 
+    /// The ranks that have not exited, ascending.
+    pub fn running(&self) -> impl Iterator<Item = Who> + Clone {
+        let all =
+            (0..).zip(&self.jobs).flat_map(|(job, it)| (0..it.roster.size() as u32).map(move |rank| Who { job, rank }));
+        all.filter(|who| !self.jobs[who.job as usize].roster.has_exited(who.rank))
+    }
+
+    /// Those of them that are between `MPI_Init` and `MPI_Finalize`.
+    pub fn in_mpi(&self) -> Vec<Who> {
+        self.running().filter(|who| self.jobs[who.job as usize].roster.is_active(who.rank)).collect()
+    }
+
     pub fn may_write_more(&self) -> bool {
         self.open_streams > 0
     }
@@ -162,6 +174,7 @@ impl Jobs {
             }
             Request::Publish { key, value } => job.exchange.publish((round, who.rank, key), value),
             Request::Lookup { rank, key } => job.exchange.lookup(who, (round, rank, key)),
+            Request::Note(_) => Vec::new(),
             Request::Fence => job.exchange.fence(who, job.roster.size()),
             Request::Spawn { apps, parent } => match self.launch(apps, Some((Spawner::Rank(who), parent))) {
                 Ok(()) => Vec::new(),
@@ -176,7 +189,11 @@ impl Jobs {
     }
 
     fn reply(&mut self, who: Who, reply: Reply) {
-        self.fleet.send(self.jobs[who.job as usize].machines[who.rank as usize], Order::Reply(who, reply));
+        self.notify(who, Notice::Reply(reply));
+    }
+
+    pub fn notify(&mut self, who: Who, notice: Notice) {
+        self.fleet.send(self.jobs[who.job as usize].machines[who.rank as usize], Order::Notify(who, notice));
     }
 
     /// An MPI process has gone. Gives the failure to report unless its rank's exit status soon tells more.

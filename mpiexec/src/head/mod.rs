@@ -10,6 +10,7 @@ mod remote;
 mod roster;
 mod spawner;
 
+use crate::diagnose::{Advice, Diagnosis};
 use crate::options::Options;
 use crate::orders::{Event, Failure, Who};
 use crate::readiness::Interests;
@@ -23,7 +24,7 @@ use nix::sys::signal::Signal::{self, *};
 use output::Output;
 pub use spawner::{Spawner, hear_outsider};
 use starling::settings;
-use starling::wireup::protocol::{Request, exit_status};
+use starling::wireup::protocol::{Notice, Request, exit_status};
 use std::io::{ErrorKind, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
@@ -39,6 +40,7 @@ const LINGER: Duration = Duration::from_millis(200);
 
 struct Head {
     jobs: Jobs,
+    diagnosis: Diagnosis,
     output: Output,
     input: Forwarder,
     signals: Signals,
@@ -63,6 +65,7 @@ pub fn run(mut options: Options, spawner: Option<(Spawner, Vec<u8>)>) -> Result<
     let hangup = (!signals::is_ignored(SIGHUP)).then_some(SIGHUP);
     let mut head = Head {
         output,
+        diagnosis: Diagnosis::new(options.keeps_deadlocked),
         input: Forwarder::new(),
         signals: Signals::catch([SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP].into_iter().chain(hangup))?,
         time_limit: options.timeout.map(|limit| (Instant::now() + limit, limit)),
@@ -117,6 +120,7 @@ impl Head {
             self.jobs.fleet.watch(&mut interests, self.output.has_room()),
             self.input.watch(&mut interests),
             self.output.prompts_due(),
+            self.diagnosis.deadline().filter(|_| self.ending.is_none()),
             self.time_limit.map(|(time, _)| time),
             self.suspect.as_ref().map(|(time, ..)| *time),
             self.ending.as_ref().and_then(Ending::deadline),
@@ -133,6 +137,7 @@ impl Head {
         }
         self.handle_events();
         self.keep_time();
+        self.take_advice();
         if self.ending.is_some() {
             self.jobs.fleet.call_off(None, &Failure::new(1, "the job is ending"));
             self.handle_events();
@@ -162,6 +167,7 @@ impl Head {
                     self.jobs.stream_closed();
                 }
             }
+            Event::Request(who, Request::Note(letter)) => self.diagnosis.hear(who, &letter)?,
             Event::Request(who, request) => {
                 if let Request::Abort { code, message } = &request {
                     self.abort(*code, message);
@@ -169,6 +175,7 @@ impl Head {
                 self.jobs.serve(who, request)?;
             }
             Event::Left(who) => {
+                self.diagnosis.left(who);
                 if let Err(failure) = self.jobs.left(who) {
                     self.suspect.get_or_insert((Instant::now() + STATUS_DELAY, who, failure));
                 }
@@ -211,6 +218,10 @@ impl Head {
     }
 
     fn forward(&mut self, signal: Signal) -> Result<()> {
+        if signal == SIGQUIT {
+            self.diagnosis.request_report(self.jobs.in_mpi(), None);
+            return Ok(());
+        }
         self.jobs.fleet.signal(None, signal);
         match (signal, &mut self.ending) {
             (SIGUSR1 | SIGUSR2, _) => {}
@@ -227,10 +238,8 @@ impl Head {
     fn keep_time(&mut self) {
         let now = Instant::now();
         if let Some((_, limit)) = self.time_limit.take_if(|(time, _)| *time <= now) {
-            self.fail(Failure::new(
-                TIMED_OUT,
-                format_args!("the job has reached its time limit of {} s", limit.as_secs()),
-            ));
+            let message = format!("the job has reached its time limit of {} s", limit.as_secs());
+            self.diagnosis.request_report(self.jobs.in_mpi(), Some(Failure::new(TIMED_OUT, message)));
         }
         if let Some((.., failure)) = self.suspect.take_if(|(time, ..)| *time <= now) {
             self.fail(failure);
@@ -240,6 +249,19 @@ impl Head {
         }
         if let Some(Step::Send(signal)) = self.ending.as_mut().and_then(|ending| ending.due(now)) {
             self.jobs.fleet.signal(None, signal);
+        }
+    }
+
+    fn take_advice(&mut self) {
+        if self.ending.is_some() {
+            return;
+        }
+        for advice in self.diagnosis.advise(self.jobs.running()) {
+            match advice {
+                Advice::Question(who) => self.jobs.notify(who, Notice::Question),
+                Advice::Say(text) => self.output.say(&text),
+                Advice::Fail(failure) => self.fail(failure),
+            }
         }
     }
 

@@ -67,8 +67,8 @@ impl Host {
                 let failure = self.start(launch).err();
                 self.events.push(Event::Started { job, ranks: self.ranks.len() - before, failure });
             }
-            Order::Reply(who, reply) => {
-                self.ranks.iter().filter(|rank| rank.who == who).for_each(|rank| rank.reply(&reply))
+            Order::Notify(who, notice) => {
+                self.ranks.iter().filter(|rank| rank.who == who).for_each(|rank| rank.notify(&notice))
             }
             Order::Signal { job, signal } => {
                 let chosen = self.ranks.iter().filter(|rank| job.is_none_or(|job| job == rank.who.job));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use nix::errno::Errno;
 use nix::sys::socket::{MsgFlags, recv};
 use starling::wireup::frame;
-use starling::wireup::protocol::{Place, Reply, Request, Welcome};
+use starling::wireup::protocol::{Notice, Place, Request, Welcome};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -65,10 +65,10 @@ impl Rank {
         Ok(channel.socket.as_fd())
     }
 
-    pub fn reply(&self, reply: &Reply) {
+    pub fn notify(&self, notice: &Notice) {
         if let Some(channel) = &self.channel {
             // If the rank has died, its exit tells.
-            let _ = frame::send(&channel.socket, reply, &[]);
+            let _ = frame::send(&channel.socket, notice, &[]);
         }
     }
 

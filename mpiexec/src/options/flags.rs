@@ -91,6 +91,8 @@ pub const FLAGS: &[Flag] = &[
         |options, _, _| set(&mut options.label, Label::JobRankAndStream)),
     flag(&["--timeout"], &["SECONDS"], "End the job after this long, with status 124",
         |options, _, values| set(&mut options.timeout, seconds(&values[0])?)),
+    flag(&["--keep-deadlocked"], &[], "Report a deadlock, but leave the job running for a debugger",
+        |options, _, _| set(&mut options.keeps_deadlocked, true)),
 
     flag(&["--info"], &[], "Show the installation, what this machine allows, and the settings",
         |options, _, _| set(&mut options.action, Action::Info)),

@@ -23,6 +23,7 @@ pub struct Options {
     pub has_no_input: bool,
     pub label: Option<Label>,
     pub timeout: Option<Duration>,
+    pub keeps_deadlocked: bool,
     /// Flags of other libraries that were passed over.
     pub ignored: Vec<String>,
 }

@@ -180,6 +180,11 @@ impl<T: Object + Clone> Handle<T> {
         self.with(|object| object.clone())
     }
 
+    /// The objects that the program has been given, and not freed.
+    pub fn all() -> Vec<T> {
+        T::table().borrow().objects().cloned().collect()
+    }
+
     /// Gives up one reference. Predefined groups and error handlers are given out like any others, so they may be
     /// freed too; other predefined objects may not.
     pub fn free(self) -> Result<T> {

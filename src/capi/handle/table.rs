@@ -98,6 +98,10 @@ impl<T> Table<T> {
         index
     }
 
+    pub(super) fn objects(&self) -> impl Iterator<Item = &T> {
+        self.slots.iter().filter_map(|slot| slot.object.as_ref())
+    }
+
     /// None if the handle is not a live one.
     pub(super) fn references(&mut self, bits: i64) -> Option<&mut u32> {
         self.slot(bits).filter(|slot| slot.object.is_some()).map(|slot| &mut slot.references)

@@ -1,6 +1,7 @@
 //! What every entry point does around its procedure. `build.rs` writes the entry points themselves.
 
 pub mod codes;
+mod observe;
 mod raise;
 
 pub use codes::{ToolError, ToolResult};
@@ -27,7 +28,6 @@ pub struct Call {
 }
 
 impl Call {
-    /// Every call passes here, inlined into its entry point: the frame above is the program's.
     #[inline(always)]
     fn enter(&'static self) -> Option<lock::Entered> {
         self.takes_lock.then(lock::enter)
@@ -37,11 +37,18 @@ impl Call {
 /// Runs a procedure that returns an error code.
 #[inline(always)]
 pub fn run(call: &'static Call, owner: impl FnOnce() -> Owner, procedure: impl FnOnce() -> Result<()>) -> i32 {
-    let _entered = call.enter();
-    match procedure() {
-        Ok(()) => abi::MPI_SUCCESS,
-        Err(error) => raise::raise(call, error, owner()),
+    if !call.takes_lock {
+        return procedure().map_or_else(|error| raise::raise(call, error, owner()), |()| abi::MPI_SUCCESS);
     }
+    lock::observed(
+        || (),
+        #[inline(always)]
+        || match procedure() {
+            Ok(()) => abi::MPI_SUCCESS,
+            Err(error) => raise::raise(call, error, owner()),
+        },
+        |_| observe::after(),
+    )
 }
 
 /// Runs a procedure of the tool interface, which has no error handlers.

@@ -1,0 +1,128 @@
+//! Tells `mpiexec` when this process has stalled, and answers its question: what are you waiting for?
+
+use super::caller::Unwinder;
+use super::notes::{Address, Call, CommLabel, FrameCounts, Need, NeedKind, Note, Snapshot, tell};
+use crate::comm::Comm;
+use crate::group::Proc;
+use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Idleness, Monitor, Pml, Unmatched};
+use crate::runtime::{self, Runtime};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+const STALLED_AFTER: Duration = Duration::from_millis(500);
+const LISTEN_EVERY: Duration = Duration::from_millis(50);
+/// Longer than any nap, so that each waiting thread looks for work between a question and its answer.
+const ANSWER_AFTER: Duration = Duration::from_millis(150);
+/// Of needs and of strays. A report shows fewer.
+const MOST_LISTED: usize = 64;
+
+pub struct Watch {
+    runtime: &'static Runtime,
+    comms: fn() -> Vec<Rc<Comm>>,
+    unwinder: Unwinder,
+    state: RefCell<State>,
+}
+
+struct State {
+    epoch: u64,
+    epoch_began: Instant,
+    has_told_of_stall: bool,
+    listened: Instant,
+    /// Since the question that is still open, with what each thread was seen doing.
+    question: Option<(Instant, BTreeMap<i32, (Call, Idleness)>)>,
+}
+
+impl Monitor for Watch {
+    fn idle(&self, idleness: Idleness) {
+        let (pml, now, state) = (self.runtime.pml, Instant::now(), &mut *self.state.borrow_mut());
+        if state.epoch != pml.epoch() {
+            (state.epoch, state.epoch_began) = (pml.epoch(), now);
+        }
+        let is_stalled = idleness == Idleness::Asleep && now - state.epoch_began >= STALLED_AFTER;
+        if let Some((_, seen)) = &mut state.question {
+            seen.insert(nix::unistd::gettid().as_raw(), (self.unwinder.current_call(), idleness));
+            if let Some((_, seen)) = state.question.take_if(|(asked, _)| now - *asked >= ANSWER_AFTER) {
+                let snapshot = self.snapshot(is_stalled, seen);
+                state.has_told_of_stall = snapshot.epoch.is_some();
+                tell(self.runtime, Note::Snapshot(snapshot));
+            }
+        } else if now - state.listened >= LISTEN_EVERY {
+            state.listened = now;
+            if self.runtime.job.take_question() {
+                pml.forget_what_is_awaited();
+                state.question = Some((now, BTreeMap::new()));
+            } else if is_stalled && !state.has_told_of_stall && !self.other_threads().values().any(|&runs| runs) {
+                state.has_told_of_stall = true;
+                tell(self.runtime, Note::Stalled);
+            }
+        }
+    }
+}
+
+impl Watch {
+    pub fn new(runtime: &'static Runtime, comms: fn() -> Vec<Rc<Comm>>) -> Watch {
+        let now = Instant::now();
+        let state = State { epoch: 0, epoch_began: now, has_told_of_stall: false, listened: now, question: None };
+        Watch { runtime, comms, unwinder: Unwinder::default(), state: state.into() }
+    }
+
+    /// The program's other threads that may call MPI while this one does, and whether each is running.
+    fn other_threads(&self) -> HashMap<i32, bool> {
+        if !self.runtime.is_threaded() {
+            return HashMap::new();
+        }
+        let Ok(tasks) = fs::read_dir("/proc/self/task") else { return HashMap::from([(0, false)]) };
+        let threads = tasks.flatten().filter_map(|task| {
+            let stat = fs::read(task.path().join("stat")).ok()?;
+            let stat = String::from_utf8_lossy(&stat);
+            let ((id, _), (name, state)) = (stat.split_once(' ')?, stat.rsplit_once(") ")?);
+            (!name.contains("(starling-")).then_some((id.parse().ok()?, state.starts_with(['R', 'D'])))
+        });
+        threads.filter(|&(id, _)| id != nix::unistd::gettid().as_raw()).collect()
+    }
+
+    fn snapshot(&self, is_stalled: bool, seen: BTreeMap<i32, (Call, Idleness)>) -> Snapshot {
+        let pml = self.runtime.pml;
+        let mut outside = self.other_threads();
+        outside.retain(|id, _| !seen.contains_key(id));
+        let is_polling = seen.values().any(|(_, idleness)| *idleness == Idleness::Polling);
+        let is_busy = is_polling || outside.values().any(|&runs| runs);
+        let calls: Vec<Call> = seen.into_values().map(|(call, _)| call).collect();
+
+        let predefined = [runtime::world(), runtime::only_self()].into_iter().flatten();
+        let comms = predefined.chain((self.comms)()).filter_map(|comm| Some((comm.context()?.internal(), comm)));
+        let comms: HashMap<_, _> = comms.collect();
+        let address = |envelope: Envelope, to: Option<Proc>| {
+            let comm = comms.get(&envelope.context.internal())?;
+            let peer = to.or_else(|| (envelope.source != ANY_SOURCE).then(|| comm.peers().proc(envelope.source)));
+            let tag = (envelope.tag != ANY_TAG).then_some(envelope.tag);
+            Some(Address { peer: peer.map(|peer| pml.name_of(peer)), tag, comm: CommLabel::of(comm) })
+        };
+        let probe = pml.probed().filter(|_| calls.iter().any(|call| call.name.to_lowercase().ends_with("probe")));
+        let needs = probe.map(Unmatched::Receive).into_iter().chain(pml.awaited()).filter_map(|unmatched| {
+            let (kind, envelope, to) = match unmatched {
+                Unmatched::Receive(envelope) => (NeedKind::Message, envelope, None),
+                Unmatched::Send { envelope, to, len } => (NeedKind::Receive(len), envelope, Some(to)),
+            };
+            let kind = if envelope.context.is_internal() { NeedKind::Collective } else { kind };
+            Some(Need { kind, address: address(envelope, to)? })
+        });
+        let strays = pml.unreceived().into_iter().filter(|envelope| !envelope.context.is_internal());
+        Snapshot {
+            epoch: (is_stalled && !is_busy).then(|| pml.epoch()),
+            is_polling,
+            has_other_threads: !outside.is_empty(),
+            needs: needs.take(MOST_LISTED).collect(),
+            strays: strays.filter_map(|envelope| address(envelope, None)).take(MOST_LISTED).collect(),
+            frames: frame_counts(pml),
+            calls,
+        }
+    }
+}
+
+pub fn frame_counts(pml: &Pml) -> FrameCounts {
+    pml.frame_counts().into_iter().map(|(peer, count)| (pml.name_of(peer), count)).collect()
+}

@@ -1,0 +1,100 @@
+//! What a diagnosis may see of the message layer. None of it is on the path of a message.
+
+use super::envelope::Envelope;
+use super::op::Stage;
+use super::{Channel, Pml};
+use crate::btl::FrameCount;
+use crate::group::Proc;
+use std::cell::{Cell, OnceCell};
+
+/// Hears of calls that have had nothing to do for a while. It may look at the message layer, but not drive it.
+pub trait Monitor {
+    fn idle(&self, idleness: Idleness);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Idleness {
+    /// A blocking call has looked for work and is about to nap.
+    Asleep,
+    /// Calls such as `MPI_Test` keep finding nothing.
+    Polling,
+}
+
+#[derive(Default)]
+pub(super) struct Insight {
+    monitor: OnceCell<Box<dyn Monitor>>,
+    epoch: Cell<u64>,
+    probed: Cell<Option<Envelope>>,
+}
+
+impl Insight {
+    #[inline]
+    pub fn stir(&self) {
+        self.epoch.set(self.epoch.get() + 1);
+    }
+
+    #[cold]
+    pub fn idle(&self, idleness: Idleness) {
+        self.monitor.get().into_iter().for_each(|monitor| monitor.idle(idleness));
+    }
+}
+
+/// An operation that lacks its counterpart.
+pub enum Unmatched {
+    Receive(Envelope),
+    Send { envelope: Envelope, to: Proc, len: usize },
+}
+
+impl Pml {
+    pub fn set_monitor(&self, monitor: Box<dyn Monitor>) {
+        self.insight.monitor.get_or_init(|| monitor);
+    }
+
+    /// It is the same after two naps only if this process has done nothing in between.
+    pub fn epoch(&self) -> u64 {
+        self.insight.epoch.get()
+    }
+
+    /// A wait asks about its operations again and again, so those that it is for stand out soon after this.
+    pub fn forget_what_is_awaited(&self) {
+        self.engine.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(false));
+    }
+
+    pub fn awaited(&self) -> Vec<Unmatched> {
+        let ops = &self.engine.borrow().protocol.ops;
+        let unmatched = ops.iter().filter(|op| op.is_awaited.get()).filter_map(|op| match op.stage {
+            Stage::Posted(_) => Some(Unmatched::Receive(op.envelope)),
+            Stage::Offered(to) => Some(Unmatched::Send { envelope: op.envelope, to, len: op.len }),
+            _ => None,
+        });
+        unmatched.collect()
+    }
+
+    /// What the program's latest probe looked for.
+    pub fn probed(&self) -> Option<Envelope> {
+        self.insight.probed.get()
+    }
+
+    /// The messages that wait for a receive.
+    pub fn unreceived(&self) -> Vec<Envelope> {
+        self.engine.borrow().protocol.arrivals.iter().map(|(_, arrival)| arrival.envelope).collect()
+    }
+
+    /// The frames exchanged with each peer over the network. A backlog counts as one more that is sent.
+    pub fn frame_counts(&self) -> Vec<(Proc, FrameCount)> {
+        let engine = self.engine.borrow();
+        let mut counts = engine.router.frames.clone();
+        for &peer in engine.protocol.peers.busy.iter().filter(|&&peer| !self.shares_memory_with(peer)) {
+            counts.of(peer).sent += 1;
+        }
+        counts.into_peers().collect()
+    }
+}
+
+impl Channel {
+    /// A probe leaves no operation behind, so the program's say what they are after.
+    #[inline]
+    pub fn announce_probe(&self, source: u32, tag: i32) {
+        self.pml.insight.probed.set(Some(Envelope { context: self.context, source, tag }));
+    }
+}
