@@ -2,11 +2,11 @@
 //! comments that steer it.
 
 use libtest_mimic::{Arguments, Completion, Trial};
-use starling_tests::{Abi, Run, Scratch, Transport, command, compiling, prefix, repository};
+use starling_tests::{Abi, Cluster, Run, Scratch, Transport, command, compiling, prefix, repository};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::{Arc, OnceLock};
+use std::process::{Command, ExitCode};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 /// A source file and what its comments ask for.
 struct CTest {
@@ -84,12 +84,28 @@ impl CTest {
             let folder = Scratch::new();
             let mut job = transport.mpiexec(ranks);
             job.envs(settings.split_whitespace().map(|pair| pair.split_once('=').expect("a setting is NAME=VALUE")));
-            let outcome = job.arg(program).current_dir(folder.path()).run_for(self.limit);
-            match &self.fails_with {
-                Some(message) => drop(outcome.failure(message)),
-                None => drop(outcome.success()),
-            }
+            self.judge(job.arg(program).current_dir(folder.path()));
         }
+    }
+
+    fn judge(&self, job: &mut Command) {
+        let outcome = job.run_for(self.limit);
+        match &self.fails_with {
+            Some(message) => drop(outcome.failure(message)),
+            None => drop(outcome.success()),
+        }
+    }
+
+    /// The largest job once more, on three hosts that `mpiexec` reaches with ssh.
+    fn trial_across_hosts(self: Arc<CTest>, ranks: u32) -> Trial {
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+        let trial = Trial::test(format!("c/{} standard ssh", self.name), move || {
+            let (folder, mut job) = (Scratch::new(), CLUSTER.mpiexec());
+            job.args(["--host", "a,b,c", "-n", &ranks.to_string(), "-ppn", &ranks.div_ceil(3).to_string(), "-wdir"]);
+            self.judge(job.arg(folder.path()).arg(self.program(Abi::Standard).as_ref()?));
+            Ok(())
+        });
+        trial.with_ignored_flag(true)
     }
 
     fn trial(self: &Arc<CTest>, abi: Abi, transport: Transport, settings: &str) -> Trial {
@@ -112,6 +128,10 @@ impl CTest {
             trials.extend(self.settings.iter().map(|settings| self.trial(self.abis[0], transport, settings)));
         }
         trials.extend(self.abis[1..].iter().map(|&abi| self.trial(abi, self.transports[0], "")));
+        if self.abis[0] == Abi::Standard && self.transports.contains(&Transport::Mixed) && !self.is_long {
+            let ranks = self.ranks.iter().copied().filter(|&ranks| ranks > 1).max();
+            trials.extend(ranks.map(|ranks| self.trial_across_hosts(ranks)));
+        }
         trials
     }
 }
