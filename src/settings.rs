@@ -78,7 +78,8 @@ trait Value: Sized {
     const WORDS: &[&str] = &[];
 
     fn accepts() -> String {
-        Self::WORDS.join(" or ")
+        let (last, others) = Self::WORDS.split_last().expect("a type without words describes itself");
+format!("{} or {last}", others.join(", "))
     }
 
     fn parse(text: &str) -> Option<Self>;

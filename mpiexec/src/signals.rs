@@ -1,6 +1,6 @@
 //! Signals as something to poll.
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SigSet, Signal};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use std::io;
@@ -11,8 +11,10 @@ pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
 
 impl Signals {
     pub fn catch(signals: impl IntoIterator<Item = Signal>) -> io::Result<Signals> {
-        let (read, write) = UnixStream::pair()?;
-        SignalDelivery::with_pipe(read, write, SignalOnly, signals.into_iter().map(|signal| signal as i32)).map(Signals)
+        let signals: SigSet = signals.into_iter().collect();
+signals.thread_unblock()?;
+let (read, write) = UnixStream::pair()?;
+        SignalDelivery::with_pipe(read, write, SignalOnly, signals.iter().map(|signal| signal as i32)).map(Signals)
     }
 
     pub fn arrived(&mut self) -> Vec<Signal> {

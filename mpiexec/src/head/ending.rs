@@ -20,19 +20,19 @@ const AT_ONCE: &[(u64, Step)] = &[(0, Step::Send(Signal::SIGKILL)), (500, Step::
 
 pub struct Ending {
     pub status: u8,
-    /// Whether a rank's death by a signal may still be the true cause: its peers abort when they lose it.
-    pub is_hearsay: bool,
-    pub was_asked_for: bool,
+    
+    /// By a signal from the user.
+pub was_asked_for: bool,
     steps: VecDeque<(Instant, Step)>,
 }
 
 impl Ending {
     pub fn after_failure(status: u8) -> Ending {
-        Ending { status, is_hearsay: false, was_asked_for: false, steps: schedule(AFTER_FAILURE) }
+        Ending { status,  was_asked_for: false, steps: schedule(AFTER_FAILURE) }
     }
 
     pub fn after_signal(signal: Signal) -> Ending {
-        Ending { status: 128 + signal as u8, is_hearsay: false, was_asked_for: true, steps: schedule(AFTER_SIGNAL) }
+        Ending { status: 128 + signal as u8,  was_asked_for: true, steps: schedule(AFTER_SIGNAL) }
     }
 
     pub fn hurry(&mut self) {
@@ -45,9 +45,7 @@ impl Ending {
     }
 
     pub fn due(&mut self, now: Instant) -> Option<Step> {
-        let (_, step) = self.steps.pop_front_if(|(time, _)| *time <= now)?;
-        self.is_hearsay = false;
-        Some(step)
+        self.steps.pop_front_if(|(time, _)| *time <= now).map(|(_, step)| step)
     }
 
     pub fn has_given_up(&self) -> bool {

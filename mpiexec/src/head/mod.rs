@@ -192,20 +192,13 @@ impl Head {
         if self.ending.is_none() && self.suspect.is_none() {
             self.output.release_unfinished();
             self.output.say(message);
-            self.ending.insert(Ending::after_failure(exit_status(code))).is_hearsay = true;
+            self.ending = Some(Ending::after_failure(exit_status(code)));
         }
     }
 
     fn exited(&mut self, who: Who, status: ExitStatus) {
         let suspicion = self.suspect.take_if(|(_, suspect, _)| *suspect == who).map(|(.., failure)| failure);
-        if let Some(failure) = self.jobs.exited(who, status).err().or(suspicion) {
-            if status.signal().is_some() {
-                self.ending.take_if(|ending| ending.is_hearsay);
-            }
-            if self.suspect.is_none() {
-                self.fail(failure);
-            }
-        }
+        if let Some(failure) = self.jobs.exited(who, status).err().or(suspicion) && self.suspect.is_none() { self.fail(failure); }
     }
 
     /// Only the first failure counts: the later ones follow from it.

@@ -4,6 +4,7 @@ use crate::loader::{self, Abi};
 use crate::orders::{Failure, Input};
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::pty::{Winsize, openpty};
 use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{AccessFlags, access};
 use starling::settings::TICKET_VARIABLE;
@@ -129,7 +130,7 @@ fn nonblocking(descriptor: impl Into<OwnedFd>) -> Result<File> {
 
 /// A pipe that passes for a terminal, so that every language's runtime writes to it line by line.
 fn pseudo_terminal() -> Result<(OwnedFd, OwnedFd)> {
-    let pair = nix::pty::openpty(None, None)?;
+    let pair = openpty(&Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }, None)?;
     let mut modes = tcgetattr(&pair.slave)?;
     cfmakeraw(&mut modes);
     tcsetattr(&pair.slave, SetArg::TCSANOW, &modes)?;

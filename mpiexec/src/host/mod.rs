@@ -27,6 +27,9 @@ use std::os::unix::net::UnixStream;
 /// Its channel and two streams.
 const DESCRIPTORS_PER_RANK: usize = 3;
 const SPARE_DESCRIPTORS: usize = 64;
+/// Descriptors that wait in a socket count against a limit on the whole user, and a rank that is no MPI program never
+/// takes them out. So further ranks get their welcome at the door.
+const MOST_WAITING_WELCOMES: usize = 128;
 
 pub struct Host {
     /// Indexed by seat. A rank stays here after it has exited.
@@ -146,8 +149,10 @@ impl Host {
         let share = self.shares.get_mut(&launch.job).expect("a share is made before its ranks");
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        let channel = rank.welcome(&ours, share, &self.lifelines)?;
-        watch_seat(&self.channels, channel, seat)?;
+        if self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES {
+watch_seat(&self.channels, rank.welcome(&ours, share, &self.lifelines)?, seat)?;
+}
+drop(ours);
         let input = if place.rank == 0 { launch.input } else { Input::Nothing };
         let command = program.command(&launch.description, place.rank);
         let ticket = command::ticket(&theirs, self.door.number(), seat as u32)?;
