@@ -79,7 +79,7 @@ trait Value: Sized {
 
     fn accepts() -> String {
         let (last, others) = Self::WORDS.split_last().expect("a type without words describes itself");
-format!("{} or {last}", others.join(", "))
+        format!("{} or {last}", others.join(", "))
     }
 
     fn parse(text: &str) -> Option<Self>;

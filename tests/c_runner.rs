@@ -96,12 +96,13 @@ impl CTest {
         }
     }
 
-    /// The largest job once more, on three hosts that `mpiexec` reaches with ssh.
+    /// The largest job once more, with its pretended hosts dealt out to three that `mpiexec` reaches with ssh.
     fn trial_across_hosts(self: Arc<CTest>, ranks: u32) -> Trial {
         static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
         let trial = Trial::test(format!("c/{} standard ssh", self.name), move || {
             let (folder, mut job) = (Scratch::new(), CLUSTER.mpiexec());
-            job.args(["--host", "a,b,c", "-n", &ranks.to_string(), "-ppn", &ranks.div_ceil(3).to_string(), "-wdir"]);
+            let (variable, per_host) = Transport::Mixed.setting(ranks);
+            job.env(variable, per_host).args(["--host", "a,b,c", "-n", &ranks.to_string(), "-ppn", per_host, "-wdir"]);
             self.judge(job.arg(folder.path()).arg(self.program(Abi::Standard).as_ref()?));
             Ok(())
         });

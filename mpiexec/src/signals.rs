@@ -12,8 +12,8 @@ pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
 impl Signals {
     pub fn catch(signals: impl IntoIterator<Item = Signal>) -> io::Result<Signals> {
         let signals: SigSet = signals.into_iter().collect();
-signals.thread_unblock()?;
-let (read, write) = UnixStream::pair()?;
+        signals.thread_unblock()?;
+        let (read, write) = UnixStream::pair()?;
         SignalDelivery::with_pipe(read, write, SignalOnly, signals.iter().map(|signal| signal as i32)).map(Signals)
     }
 

@@ -106,7 +106,11 @@ fn hpcc() {
         assert!(report.contains("\nSuccess=1\n") && report.contains("\nHPL_N=400\n"), "{report}");
     }
     let (log, preload) = (LoaderLog::default(), format!("LD_PRELOAD={}", Abi::OpenMpi.library().display()));
-    hpcc.launch(open_mpi().args(["-n", "4", "-x", &preload, "env"]).args(log.variables().map(|(name, value)| format!("{name}={}", value.display()))));
+    hpcc.launch(
+        open_mpi()
+            .args(["-n", "4", "-x", &preload, "env"])
+            .args(log.variables().map(|(name, value)| format!("{name}={}", value.display()))),
+    );
     log.assert_only_ours(4);
     assert!(String::from_utf8(hpcc.take("hpccoutf.txt")).unwrap().contains("\nSuccess=1\n"));
 }

@@ -20,19 +20,19 @@ const AT_ONCE: &[(u64, Step)] = &[(0, Step::Send(Signal::SIGKILL)), (500, Step::
 
 pub struct Ending {
     pub status: u8,
-    
+
     /// By a signal from the user.
-pub was_asked_for: bool,
+    pub was_asked_for: bool,
     steps: VecDeque<(Instant, Step)>,
 }
 
 impl Ending {
     pub fn after_failure(status: u8) -> Ending {
-        Ending { status,  was_asked_for: false, steps: schedule(AFTER_FAILURE) }
+        Ending { status, was_asked_for: false, steps: schedule(AFTER_FAILURE) }
     }
 
     pub fn after_signal(signal: Signal) -> Ending {
-        Ending { status: 128 + signal as u8,  was_asked_for: true, steps: schedule(AFTER_SIGNAL) }
+        Ending { status: 128 + signal as u8, was_asked_for: true, steps: schedule(AFTER_SIGNAL) }
     }
 
     pub fn hurry(&mut self) {

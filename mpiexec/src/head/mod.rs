@@ -198,7 +198,11 @@ impl Head {
 
     fn exited(&mut self, who: Who, status: ExitStatus) {
         let suspicion = self.suspect.take_if(|(_, suspect, _)| *suspect == who).map(|(.., failure)| failure);
-        if let Some(failure) = self.jobs.exited(who, status).err().or(suspicion) && self.suspect.is_none() { self.fail(failure); }
+        if let Some(failure) = self.jobs.exited(who, status).err().or(suspicion)
+            && self.suspect.is_none()
+        {
+            self.fail(failure);
+        }
     }
 
     /// Only the first failure counts: the later ones follow from it.

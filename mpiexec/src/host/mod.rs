@@ -150,9 +150,9 @@ impl Host {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         if self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES {
-watch_seat(&self.channels, rank.welcome(&ours, share, &self.lifelines)?, seat)?;
-}
-drop(ours);
+            watch_seat(&self.channels, rank.welcome(&ours, share, &self.lifelines)?, seat)?;
+        }
+        drop(ours);
         let input = if place.rank == 0 { launch.input } else { Input::Nothing };
         let command = program.command(&launch.description, place.rank);
         let ticket = command::ticket(&theirs, self.door.number(), seat as u32)?;

@@ -75,10 +75,15 @@ fn on_a_terminal_rank_0_shows_a_prompt_and_reads_the_answer() {
     let scratch = Scratch::new();
     let rank = r#"test -t 1 || exit; test $PMI_RANK = 1 || { printf 'Name? '; read name; echo "Hello, $name"; }"#;
     // The answer is typed only when the prompt is on the screen.
-    let user = r#"until grep -qs Name screen; do sleep 0.05; done; echo Ada; until grep -q Hello screen; do sleep 0.05; done"#;
+    let user =
+        r#"until grep -qs Name screen; do sleep 0.05; done; echo Ada; until grep -q Hello screen; do sleep 0.05; done"#;
     let session = format!(r#"({user}) | script -qefc '"$MPIEXEC" -n 2 sh -c "$RANK"' screen"#);
     let mut shell = command("sh");
-    shell.args(["-c", &session]).env("MPIEXEC", prefix().join("bin/mpiexec")).env("RANK", rank).current_dir(scratch.path());
+    shell
+        .args(["-c", &session])
+        .env("MPIEXEC", prefix().join("bin/mpiexec"))
+        .env("RANK", rank)
+        .current_dir(scratch.path());
     assert_eq!(shell.succeed(), "Name? Ada\r\nHello, Ada\r\n");
 }
 
