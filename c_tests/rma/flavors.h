@@ -38,7 +38,7 @@ static inline void open_window(Window *w, MPI_Aint bytes) {
         OK(MPI_Allgather(MPI_IN_PLACE, 0, MPI_AINT, w->bases, 1, MPI_AINT, w->comm));
     } else {
         if (w->flavor == OVER_MALLOC) w->own = malloc(bytes + 16);
-        else OK(MPI_Alloc_mem(bytes + (1 << 16), MPI_INFO_NULL, &w->own));
+        else OK(MPI_Alloc_mem(bytes + 16, MPI_INFO_NULL, &w->own));
         w->own += 4;
         OK(MPI_Win_create(w->own, bytes, sizeof(int), MPI_INFO_NULL, w->comm, &w->win));
     }

@@ -118,6 +118,11 @@ static void by_requests(const Window *w) {
     CHECK(got[9] == 2 * sent[9] && got[n + 9] == (got[9] ^ sent[9]));
 #endif
     OK(MPI_Win_unlock_all(w->win));
+
+    /* The standard has requests only for passive targets, but a program that uses them between fences must not hang. */
+    OK(MPI_Win_fence(0, w->win));
+    AWAIT(MPI_Rget(got, 1, MPI_INT, to, disp, 1, MPI_INT, w->win, &request));
+    OK(MPI_Win_fence(0, w->win));
 }
 
 int main(void) {

@@ -107,6 +107,21 @@ static void alignment(void) {
     OK(MPI_Info_free(&info));
 }
 
+static void allocations_are_apart(void) {
+    enum { COUNT = 200, STEP = 97 };
+    unsigned char *blocks[COUNT];
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < COUNT; i++) {
+            OK(MPI_Alloc_mem(1 + i * STEP, MPI_INFO_NULL, &blocks[i]));
+            memset(blocks[i], i, 1 + i * STEP);
+        }
+        for (int i = 0; i < COUNT; i++) {
+            CHECK(blocks[i][0] == i && blocks[i][i * STEP] == i);
+            OK(MPI_Free_mem(blocks[i]));
+        }
+    }
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     on_every_flavor(description, 3);
@@ -117,6 +132,7 @@ int main(void) {
     OK(MPI_Comm_free(&host));
     alone();
     alignment();
+    allocations_are_apart();
 
     /* A window that is never freed does not disturb the end of the job. */
     MPI_Win left;

@@ -9,18 +9,60 @@ use starling::rma::{Data, Location, Window};
 use starling::{ensure, error};
 use std::rc::Rc;
 
-/// Does nothing for `MPI_PROC_NULL`.
-#[inline(always)]
-fn at(
-    win: &Window,
-    rank: Dest,
-    disp: isize,
-    count: usize,
-    datatype: &Rc<Datatype>,
-    act: impl FnOnce(&Location) -> Result<()>,
-) -> Result<()> {
-    ensure!(datatype.is_committed(), Type, "target_datatype is not committed");
-    rank.check(win.comm().size())?.map_or(Ok(()), |rank| act(&Location { rank, disp, count, datatype }))
+/// The target of a call.
+struct Aim<'a> {
+    win: &'a Rc<Window>,
+    /// None for `MPI_PROC_NULL`.
+    at: Option<Location<'a>>,
+}
+
+impl<'a> Aim<'a> {
+    #[inline(always)]
+    fn new(win: &'a Rc<Window>, rank: Dest, disp: isize, count: usize, datatype: &'a Rc<Datatype>) -> Result<Aim<'a>> {
+        ensure!(datatype.is_committed(), Type, "target_datatype is not committed");
+        let at =
+            rank.check(win.comm().size())?.map(|rank| Location { rank, disp, count, datatype, has_request: false });
+        Ok(Aim { win, at })
+    }
+
+    #[inline(always)]
+    fn then(&self, act: impl FnOnce(&Location) -> Result<()>) -> Result<()> {
+        self.at.as_ref().map_or(Ok(()), act)
+    }
+
+    #[inline(always)]
+    fn put(&self, origin: Typed) -> Result<()> {
+        let data = origin.buffer()?;
+        self.then(|at| self.win.put(data, at))
+    }
+
+    #[inline(always)]
+    fn get(&self, origin: Typed) -> Result<()> {
+        let into = origin.buffer()?;
+        self.then(|at| self.win.get(into, at))
+    }
+
+    #[inline(always)]
+    fn accumulate(&self, origin: Typed, op: &Op) -> Result<()> {
+        let (operand, op) = (data(origin)?, builtin(op)?);
+        ensure!(op != Builtin::NoOp, Op, "op is MPI_NO_OP, which is only for calls that fetch");
+        self.then(|at| self.win.accumulate(Some(operand), None, at, op))
+    }
+
+    #[inline(always)]
+    fn get_accumulate(&self, origin: Typed, result: Typed, op: &Op) -> Result<()> {
+        let op = builtin(op)?;
+        let (operand, result) = ((op != Builtin::NoOp).then(|| data(origin)).transpose()?, data(result)?);
+        self.then(|at| self.win.accumulate(operand, Some(result), at, op))
+    }
+
+    fn by_request(self, request: Out<Handle<Request>>, act: impl FnOnce(&Aim) -> Result<()>) -> Result<()> {
+        let aim = Aim { at: self.at.map(|at| Location { has_request: true, ..at }), ..self };
+        act(&aim)?;
+        let started = aim.at.map_or_else(|| Request::finished(Ok(Status::EMPTY)), |at| aim.win.request(at.rank));
+        request.set(Handle::new(started.owned_by(aim.win.clone())));
+        Ok(())
+    }
 }
 
 #[inline(always)]
@@ -33,12 +75,6 @@ fn data(buffer: Typed) -> Result<Data> {
     Ok(Data { buffer: buffer.buffer()?, element: buffer.datatype()?.element() })
 }
 
-fn request_for(win: Rc<Window>, rank: Dest, request: Out<Handle<Request>>) -> Result<()> {
-    let started = rank.check(win.comm().size())?.map_or(Request::finished(Ok(Status::EMPTY)), |rank| win.request(rank));
-    request.set(Handle::new(started.owned_by(win)));
-    Ok(())
-}
-
 pub fn put(
     origin_addr: SendBuf,
     target_rank: Dest,
@@ -47,8 +83,7 @@ pub fn put(
     target_datatype: Rc<Datatype>,
     win: Rc<Window>,
 ) -> Result<()> {
-    let data = origin_addr.buffer()?;
-    at(&win, target_rank, target_disp, target_count, &target_datatype, |at| win.put(data, at))
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.put(origin_addr)
 }
 
 pub fn get(
@@ -59,8 +94,7 @@ pub fn get(
     target_datatype: Rc<Datatype>,
     win: Rc<Window>,
 ) -> Result<()> {
-    let into = origin_addr.buffer()?;
-    at(&win, target_rank, target_disp, target_count, &target_datatype, |at| win.get(into, at))
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.get(origin_addr)
 }
 
 pub fn accumulate(
@@ -72,9 +106,7 @@ pub fn accumulate(
     op: Rc<Op>,
     win: Rc<Window>,
 ) -> Result<()> {
-    let (operand, op) = (data(origin_addr)?, builtin(&op)?);
-    ensure!(op != Builtin::NoOp, Op, "op is MPI_NO_OP, which is only for calls that fetch");
-    at(&win, target_rank, target_disp, target_count, &target_datatype, |at| win.accumulate(Some(operand), None, at, op))
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.accumulate(origin_addr, &op)
 }
 
 pub fn get_accumulate(
@@ -87,11 +119,11 @@ pub fn get_accumulate(
     op: Rc<Op>,
     win: Rc<Window>,
 ) -> Result<()> {
-    let op = builtin(&op)?;
-    let (operand, result) = ((op != Builtin::NoOp).then(|| data(origin_addr)).transpose()?, data(result_addr)?);
-    at(&win, target_rank, target_disp, target_count, &target_datatype, |at| {
-        win.accumulate(operand, Some(result), at, op)
-    })
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.get_accumulate(
+        origin_addr,
+        result_addr,
+        &op,
+    )
 }
 
 pub fn fetch_and_op(
@@ -106,7 +138,7 @@ pub fn fetch_and_op(
     ensure!(datatype.construction().is_predefined(), Type, "datatype is not predefined");
     let one = |item: Choice| item.buffer(1, &datatype).map(|buffer| Data { buffer, element: datatype.element() });
     let op = builtin(&op)?;
-    at(&win, target_rank, target_disp, 1, &datatype, |at| {
+    Aim::new(&win, target_rank, target_disp, 1, &datatype)?.then(|at| {
         win.accumulate((op != Builtin::NoOp).then(|| one(origin_addr)).transpose()?, Some(one(result_addr)?), at, op)
     })
 }
@@ -121,9 +153,8 @@ pub fn compare_and_swap(
     win: Rc<Window>,
 ) -> Result<()> {
     let one = |item: Choice| item.buffer(1, &datatype);
-    at(&win, target_rank, target_disp, 1, &datatype, |at| {
-        win.compare_and_swap(one(origin_addr)?, one(compare_addr)?, one(result_addr)?, at)
-    })
+    Aim::new(&win, target_rank, target_disp, 1, &datatype)?
+        .then(|at| win.compare_and_swap(one(origin_addr)?, one(compare_addr)?, one(result_addr)?, at))
 }
 
 pub fn rput(
@@ -135,8 +166,8 @@ pub fn rput(
     win: Rc<Window>,
     request: Out<Handle<Request>>,
 ) -> Result<()> {
-    put(origin_addr, target_rank, target_disp, target_count, target_datatype, win.clone())?;
-    request_for(win, target_rank, request)
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?
+        .by_request(request, |aim| aim.put(origin_addr))
 }
 
 pub fn rget(
@@ -148,8 +179,8 @@ pub fn rget(
     win: Rc<Window>,
     request: Out<Handle<Request>>,
 ) -> Result<()> {
-    get(origin_addr, target_rank, target_disp, target_count, target_datatype, win.clone())?;
-    request_for(win, target_rank, request)
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?
+        .by_request(request, |aim| aim.get(origin_addr))
 }
 
 pub fn raccumulate(
@@ -162,8 +193,8 @@ pub fn raccumulate(
     win: Rc<Window>,
     request: Out<Handle<Request>>,
 ) -> Result<()> {
-    accumulate(origin_addr, target_rank, target_disp, target_count, target_datatype, op, win.clone())?;
-    request_for(win, target_rank, request)
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?
+        .by_request(request, |aim| aim.accumulate(origin_addr, &op))
 }
 
 pub fn rget_accumulate(
@@ -177,6 +208,6 @@ pub fn rget_accumulate(
     win: Rc<Window>,
     request: Out<Handle<Request>>,
 ) -> Result<()> {
-    get_accumulate(origin_addr, result_addr, target_rank, target_disp, target_count, target_datatype, op, win.clone())?;
-    request_for(win, target_rank, request)
+    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?
+        .by_request(request, |aim| aim.get_accumulate(origin_addr, result_addr, &op))
 }

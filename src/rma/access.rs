@@ -1,7 +1,9 @@
 //! Put, get and the accumulate operations, at the origin.
 
+use super::courier::Courier;
 use super::place::{Action, Attached, Memory, Operation};
-use super::{Flavor, Path, Target, Window};
+use super::protocol::LONGEST_INLINE_OPERAND;
+use super::{Direct, Flavor, Path, Target, Window};
 use crate::datatype::{Buffer, Datatype, Family, Predefined};
 use crate::error::Result;
 use crate::op::{Builtin, Reducer};
@@ -15,6 +17,8 @@ pub struct Location<'a> {
     pub disp: isize,
     pub count: usize,
     pub datatype: &'a Rc<Datatype>,
+    /// The program will wait for a request, so the operation cannot be left to a fence.
+    pub has_request: bool,
 }
 
 /// The origin's side of an accumulate operation, whose basic type matters.
@@ -55,6 +59,23 @@ impl Location<'_> {
             ensure!(is_alike, Type, "the target's data is {}, but not all of the origin's is", element.name());
         }
         Reducer::builtin(op, element).and(Ok(element))
+    }
+}
+
+impl Direct {
+    #[inline(always)]
+    fn perform(&self, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
+        match self.memory {
+            Memory::Mapped(base) => {
+                // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
+                let place = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
+                operation.perform(&place, self.control())
+            }
+            Memory::Attached { pid, base } => {
+                let place = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
+                operation.perform(&place, self.control())
+            }
+        }
     }
 }
 
@@ -108,24 +129,23 @@ impl Window {
             return Ok(());
         }
         let offset = self.offset_of(at, target)?;
-        let direct = match &target.path {
-            Path::Direct(direct) => direct,
-            Path::Messages(courier) => {
-                courier.access(operation, runs(at.datatype, offset, len));
-                return Ok(());
+        let by_courier = |courier: &Courier, operation| courier.access(operation, runs(at.datatype, offset, len));
+        match &target.path {
+            Path::Messages(courier) => by_courier(courier, operation),
+            Path::Direct(Direct { fence_courier: Some(courier), .. })
+                if self.leaves_to_fence(operation.action, len, at) =>
+            {
+                by_courier(courier, operation)
             }
-        };
-        match direct.memory {
-            Memory::Mapped(base) => {
-                // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
-                let place = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
-                operation.perform(&place, direct.control())
-            }
-            Memory::Attached { pid, base } => {
-                let place = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
-                operation.perform(&place, direct.control())
-            }
+            Path::Direct(direct) => return direct.perform(operation, offset, len, at),
         }
+        Ok(())
+    }
+
+    /// Accumulate operations all go one way, which keeps them in order.
+    fn leaves_to_fence(&self, action: Action, len: usize, at: &Location) -> bool {
+        let is_long_copy = matches!(action, Action::Put | Action::Get) && len > LONGEST_INLINE_OPERAND;
+        self.is_in_fence_epoch() && !is_long_copy && !at.has_request
     }
 
     /// From the start of the target's window to the location's base address, if all its items lie within.

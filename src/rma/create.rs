@@ -7,7 +7,7 @@ use super::exposed::Exposed;
 use super::hints::NONCONTIGUOUS;
 use super::memory::{self, Block, PAGE};
 use super::place::Memory;
-use super::service::Service;
+use super::service::Desk;
 use super::{Direct, Flavor, Path, Target, Window};
 use crate::btl::PeerMemory;
 use crate::coll::Ticket;
@@ -16,8 +16,7 @@ use crate::comm::wire::pool;
 use crate::ensure;
 use crate::error::Result;
 use crate::object::{Common, Info};
-use crate::sys::host_memory::HostAddress;
-use crate::sys::host_memory::HostMemory;
+use crate::sys::host_memory::{HostAddress, HostMemory};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
@@ -52,6 +51,24 @@ struct Seat {
     memory: usize,
 }
 
+/// When an origin needs a target's help.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Need {
+    Nothing,
+    InFences,
+    Always,
+}
+
+impl Need {
+    fn of(target: &Target) -> Need {
+        match &target.path {
+            Path::Direct(Direct { fence_courier: None, .. }) => Need::Nothing,
+            Path::Direct(_) => Need::InFences,
+            Path::Messages(_) => Need::Always,
+        }
+    }
+}
+
 struct Builder<'a> {
     comm: &'a Comm,
     flavor: Flavor,
@@ -82,22 +99,24 @@ impl Window {
         let mut mappings = Vec::new();
         let parts =
             builder.host_block(&ticket).await?.and_then(|block| Ok((builder.targets(&block, &mut mappings)?, block)));
-        let uses_messages = |(targets, _): &(Vec<Target>, _)| targets.iter().any(|target| target.courier().is_some());
-        let needs_service =
-            pool(&ticket, parts.as_ref().map(uses_messages).map_err(Clone::clone)).await?.contains(&true);
+        let need = |(targets, _): &(Vec<Target>, _)| targets.iter().map(Need::of).max();
+        let need = pool(&ticket, parts.as_ref().map(need).map_err(Clone::clone)).await?.into_iter().flatten().max();
         let (targets, block) = parts?;
 
-        let Path::Direct(Direct { memory: Memory::Mapped(base), control }) = targets[comm.rank() as usize].path else {
+        let Path::Direct(Direct { memory: Memory::Mapped(base), control, .. }) = targets[comm.rank() as usize].path
+        else {
             unreachable!("a process can reach its own memory")
         };
         let neighbours = builder.seats.iter().map(|seat| comm.group().proc(seat.rank)).collect();
         // SAFETY: `targets` took the control from this block.
         let exposed = unsafe { Exposed::new((flavor != Flavor::Dynamic).then_some(base), control, neighbours, block) };
         let exposed = Rc::new(exposed);
+        let desk = (need > Some(Need::Nothing)).then(|| Desk::new(comm.channel().clone(), exposed.clone()));
         let window = Window {
             common: Common::default(),
             flavor,
-            service: needs_service.then(|| Service::start(comm.channel().clone(), exposed.clone())),
+            service: desk.as_ref().filter(|_| need == Some(Need::Always)).map(Desk::serve),
+            desk,
             comm,
             exposed,
             targets,
@@ -163,16 +182,16 @@ impl<'a> Builder<'a> {
     fn targets(&self, block: &Block, mappings: &mut Vec<Block>) -> Result<Vec<Target>> {
         let mut seats = self.seats.iter().peekable();
         let target = |(rank, offer): (u32, &Offer)| {
+            let courier = || Box::new(Courier::new(self.comm.channel().clone(), rank));
             let direct = match seats.next_if(|seat| seat.rank == rank) {
                 Some(seat) => self.reach(seat, block, mappings)?.map(|memory| {
                     let control =
                         NonNull::new(block.start().wrapping_add(seat.control).cast()).expect("it is in a block");
-                    Direct { memory, control }
+                    Direct { memory, control, fence_courier: matches!(memory, Memory::Attached { .. }).then(courier) }
                 }),
                 None => None,
             };
-            let by_messages = || Path::Messages(Box::new(Courier::new(self.comm.channel().clone(), rank)));
-            let path = direct.map_or_else(by_messages, Path::Direct);
+            let path = direct.map_or_else(|| Path::Messages(courier()), Path::Direct);
             Ok(Target { size: offer.size, disp_unit: offer.disp_unit, path, epoch: Cell::new(Epoch::Closed) })
         };
         (0..).zip(&self.offers).map(target).collect()

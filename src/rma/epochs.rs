@@ -3,6 +3,7 @@
 use super::control::{Control, LockKind};
 use super::courier::Courier;
 use super::protocol::{COMPLETED, POSTED};
+use super::service::Desk;
 use super::{Path, Target, Window};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -74,6 +75,10 @@ impl Target {
     pub(super) fn courier(&self) -> Option<&Courier> {
         if let Path::Messages(courier) = &self.path { Some(courier) } else { None }
     }
+
+    fn fence_courier(&self) -> Option<&Courier> {
+        if let Path::Direct(direct) = &self.path { direct.fence_courier.as_deref() } else { self.courier() }
+    }
 }
 
 impl Window {
@@ -102,24 +107,30 @@ impl Window {
         }
     }
 
-    /// Completes all operations on these targets, at both ends.
+    /// Completes all direct operations, and those of these couriers, at both ends.
     #[inline]
-    fn complete_on<'a>(&self, targets: impl Iterator<Item = &'a Target> + Clone) -> Result<()> {
+    fn complete_on<'a>(&self, couriers: impl Iterator<Item = &'a Courier> + Clone) -> Result<()> {
         fence(SeqCst);
-        if self.service.is_none() {
+        if self.desk.is_none() {
             return Ok(());
         }
-        targets.clone().filter_map(Target::courier).for_each(|courier| courier.ask_for_flush(None));
-        settle(targets)
+        couriers.clone().for_each(|courier| courier.ask_for_flush(None));
+        settle(couriers)
+    }
+
+    #[inline]
+    pub(super) fn is_in_fence_epoch(&self) -> bool {
+        self.epochs.access.get() == Access::Fence
     }
 
     pub fn fence(&self, is_last: bool) -> Result<()> {
-        if self.epochs.access.get() == Access::Fence {
+        if self.is_in_fence_epoch() {
             self.epochs.access.set(Access::None);
         }
         self.require_no_epoch()?;
         self.epochs.is_fenced.set(!is_last);
-        let outcome = self.complete_on(self.targets.iter());
+        let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
+        let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
         self.comm.pml().block_on(self.comm.team().begin().barrier()).and(outcome)
     }
 
@@ -166,7 +177,7 @@ impl Window {
     pub fn complete(&self) -> Result<()> {
         ensure!(self.epochs.access.get() == Access::Start, RmaSync, "no access epoch from MPI_Win_start is open");
         let ranks = self.epochs.started.take();
-        let outcome = self.complete_on(ranks.iter().map(|&rank| &self.targets[rank as usize]));
+        let outcome = self.complete_on(ranks.iter().filter_map(|&rank| self.targets[rank as usize].courier()));
         for rank in ranks {
             // The post of a target that was never accessed is taken whenever it comes, ahead of any later one.
             if self.targets[rank as usize].epoch.replace(Epoch::Closed) == Epoch::Starting {
@@ -267,7 +278,7 @@ impl Window {
             }
         }
         self.stay_responsive();
-        settle(targets)
+        settle(targets.filter_map(Target::courier))
     }
 
     #[inline]
@@ -290,14 +301,14 @@ impl Window {
 
     #[inline]
     pub fn flush(&self, rank: Option<u32>) -> Result<()> {
-        self.complete_on(self.to_flush(rank)?.iter())?;
+        self.complete_on(self.to_flush(rank)?.iter().filter_map(Target::courier))?;
         self.stay_responsive();
         Ok(())
     }
 
     #[inline]
     pub fn flush_local(&self, rank: Option<u32>) -> Result<()> {
-        settle(self.to_flush(rank)?.iter())?;
+        settle(self.to_flush(rank)?.iter().filter_map(Target::courier))?;
         self.stay_responsive();
         Ok(())
     }
@@ -311,9 +322,9 @@ impl Window {
 
 /// Waits for every courier, and gives the first error.
 #[inline]
-fn settle<'a>(targets: impl Iterator<Item = &'a Target>) -> Result<()> {
+fn settle<'a>(couriers: impl Iterator<Item = &'a Courier>) -> Result<()> {
     let mut outcome = Ok(());
-    for courier in targets.filter_map(Target::courier) {
+    for courier in couriers {
         outcome = outcome.and(courier.settle());
     }
     outcome

@@ -12,11 +12,12 @@ use std::collections::BTreeMap;
 /// What a mapping is aligned to, whatever the page size.
 pub(super) const PAGE: usize = 4096;
 const CACHE_LINE: usize = 64;
-/// Smaller allocations are not worth a mapping and two system calls.
-const SHARED_FROM: usize = 16 << 10;
+/// Allocations up to this size are pieces of a chunk, since a mapping of their own would cost far more than they do.
+const LARGEST_PIECE: usize = 16 << 10;
+const CHUNK: usize = 64 << 10;
 
 // SAFETY: only procedures use it, and they run inside the library lock.
-static ALLOCATED: Guarded<RefCell<BTreeMap<usize, Block>>> = unsafe { Guarded::new(RefCell::new(BTreeMap::new())) };
+static HEAP: Guarded<RefCell<Heap>> = unsafe { Guarded::new(RefCell::new(Heap::EMPTY)) };
 
 pub(super) enum Block {
     Private { start: *mut u8, layout: Layout },
@@ -55,20 +56,55 @@ pub(super) fn alignment_in(hints: &Info) -> usize {
     asked.unwrap_or(0).max(CACHE_LINE)
 }
 
-/// `MPI_Alloc_mem`. Neighbours can map a large allocation, so a window over it is as quick as an allocated one.
+/// What `MPI_Alloc_mem` has given out. All keys are addresses, but for the sizes in `spare`.
+struct Heap {
+    /// Whole allocations, and chunks. A chunk is kept for good.
+    blocks: BTreeMap<usize, Block>,
+    /// The size of each allocation that is a piece.
+    given: BTreeMap<usize, Option<usize>>,
+    spare: BTreeMap<usize, Vec<*mut u8>>,
+}
+
+impl Heap {
+    const EMPTY: Heap = Heap { blocks: BTreeMap::new(), given: BTreeMap::new(), spare: BTreeMap::new() };
+
+    fn keep(&mut self, block: Block) -> *mut u8 {
+        let start = block.start();
+        self.blocks.insert(start.addr(), block);
+        start
+    }
+
+    fn piece(&mut self, host: &HostMemory, size: usize) -> Result<*mut u8> {
+        if let Some(piece) = self.spare.get_mut(&size).and_then(Vec::pop) {
+            return Ok(piece);
+        }
+        let chunk = self.keep(Block::Host(host.allocate(CHUNK)?));
+        self.spare.insert(size, (size..CHUNK).step_by(size).rev().map(|offset| chunk.wrapping_add(offset)).collect());
+        Ok(chunk)
+    }
+}
+
+/// `MPI_Alloc_mem`. Neighbours can map what comes from `host`, so a window over it is as quick as an allocated one.
 pub fn allocate(host: Option<&HostMemory>, len: usize, hints: &Info) -> Result<*mut u8> {
-    let alignment = alignment_in(hints);
-    let block = match host.filter(|_| len >= SHARED_FROM && alignment <= PAGE) {
-        Some(host) => Block::Host(host.allocate(len)?),
-        None => Block::private(len, alignment)?,
+    let (mut heap, alignment) = (HEAP.borrow_mut(), alignment_in(hints));
+    let (start, piece) = match host.filter(|_| alignment <= PAGE) {
+        Some(host) if len <= LARGEST_PIECE => {
+            let size = len.max(alignment).next_power_of_two();
+            (heap.piece(host, size)?, Some(size))
+        }
+        Some(host) => (heap.keep(Block::Host(host.allocate(len)?)), None),
+        None => (heap.keep(Block::private(len, alignment)?), None),
     };
-    let start = block.start();
-    ALLOCATED.borrow_mut().insert(start.addr(), block);
+    heap.given.insert(start.addr(), piece);
     Ok(start)
 }
 
 pub fn free(start: *mut u8) -> Result<()> {
-    let is_known = start.is_null() || ALLOCATED.borrow_mut().remove(&start.addr()).is_some();
-    ensure!(is_known, Base, "base is {start:p}, which MPI_Alloc_mem has not given out");
+    let mut heap = HEAP.borrow_mut();
+    match heap.given.remove(&start.addr()) {
+        Some(Some(size)) => heap.spare.entry(size).or_default().push(start),
+        Some(None) => drop(heap.blocks.remove(&start.addr())),
+        None => ensure!(start.is_null(), Base, "base is {start:p}, which MPI_Alloc_mem has not given out"),
+    }
     Ok(())
 }

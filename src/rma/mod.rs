@@ -30,7 +30,7 @@ use courier::Courier;
 use epochs::{Epoch, Epochs};
 use exposed::Exposed;
 use place::Memory;
-use service::Service;
+use service::{Desk, Service};
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -51,7 +51,9 @@ pub struct Window {
     exposed: Rc<Exposed>,
     targets: Vec<Target>,
     epochs: Epochs,
-    /// Exists if any origin uses messages.
+    /// Exists if any origin may send orders. It is attended during fences, and always if there is a service.
+    desk: Option<Rc<Desk>>,
+    /// Exists if some origin has no direct path to some target.
     service: Option<Service>,
     background: RefCell<Option<BackgroundProgress>>,
     hints: RefCell<Info>,
@@ -78,6 +80,9 @@ enum Path {
 struct Direct {
     memory: Memory,
     control: NonNull<Control>,
+    /// For memory that only the kernel reaches. A message costs less than a system call, and the target will come
+    /// to the closing fence to act on it.
+    fence_courier: Option<Box<Courier>>,
 }
 
 impl Direct {

@@ -7,15 +7,17 @@ use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
 use crate::pml::{ANY_SOURCE, Channel, Message, until};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
-/// Serves until it is dropped.
-pub struct Service(Rc<Desk>);
+/// Attends to a desk until it is dropped.
+pub struct Service {
+    _is_open: Rc<()>,
+}
 
-struct Desk {
+pub struct Desk {
     channel: Channel,
     exposed: Rc<Exposed>,
     /// The orders that wait behind the one in hand, for each origin that is being served. An origin that waits for
@@ -23,32 +25,25 @@ struct Desk {
     queues: RefCell<HashMap<u32, VecDeque<Message>>>,
     /// Origins that will be told of a refused access at their next flush.
     refused: RefCell<HashSet<u32>>,
-    is_closed: Cell<bool>,
-}
-
-impl Service {
-    pub fn start(channel: Channel, exposed: Rc<Exposed>) -> Service {
-        let pml = channel.pml;
-        let (queues, refused) = Default::default();
-        let desk = Rc::new(Desk { channel, exposed, queues, refused, is_closed: Cell::new(false) });
-        let service = Service(desk.clone());
-        pml.spawn(until(move || {
-            while let Some(order) = desk.channel.claim(ANY_SOURCE, ORDER) {
-                desk.accept(order);
-            }
-            desk.is_closed.get()
-        }));
-        service
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        self.0.is_closed.set(true);
-    }
 }
 
 impl Desk {
+    pub fn new(channel: Channel, exposed: Rc<Exposed>) -> Rc<Desk> {
+        Rc::new(Desk { channel, exposed, queues: RefCell::default(), refused: RefCell::default() })
+    }
+
+    pub fn serve(self: &Rc<Self>) -> Service {
+        let (desk, is_open) = (self.clone(), Rc::new(()));
+        let service = Rc::downgrade(&is_open);
+        self.channel.pml.spawn(until(move || {
+            while let Some(order) = desk.channel.claim(ANY_SOURCE, ORDER) {
+                desk.accept(order);
+            }
+            service.strong_count() == 0
+        }));
+        Service { _is_open: is_open }
+    }
+
     fn accept(self: &Rc<Self>, order: Message) {
         let origin = order.status.source;
         match self.queues.borrow_mut().entry(origin) {
