@@ -46,6 +46,13 @@ static void by_host(void) {
     if (rank) CHECK(part == MPI_COMM_NULL);
     else check_and_free(&part, 0, 1);
 
+#ifdef OPEN_MPI
+    OK(MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_HOST, 0, MPI_INFO_NULL, &part));
+    check_is_host(&part);
+    OK(MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_CORE, 0, MPI_INFO_NULL, &part));
+    check_and_free(&part, rank_in(part), size_of(part));
+#endif
+
     FAILS(MPI_Comm_split_type(MPI_COMM_WORLD, 12345, 0, MPI_INFO_NULL, &part), MPI_ERR_ARG);
 }
 

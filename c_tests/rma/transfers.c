@@ -60,6 +60,14 @@ static void with_gaps(const Window *w) {
     }
 }
 
+static void sum_of_bytes(const Window *w) {
+    unsigned char byte = 200;
+    OK(MPI_Win_fence(0, w->win));
+    OK(MPI_Accumulate(&byte, 1, MPI_BYTE, 0, at(w, 0, 0), 1, MPI_BYTE, MPI_SUM, w->win));
+    OK(MPI_Win_fence(0, w->win));
+    if (w->rank == 0) CHECK_EQ(*(unsigned char *)w->own, 200 * w->size % 256);
+}
+
 static void pairs(const Window *w) {
     struct { double value; int rank; } mine[2] = {{1 + w->rank, w->rank}, {w->size - w->rank, w->rank}}, best[2];
     OK(MPI_Win_fence(0, w->win));
@@ -129,6 +137,7 @@ int main(void) {
     OK(MPI_Init(NULL, NULL));
     on_every_flavor(contiguous, LONG + 2);
     on_every_flavor(with_gaps, 3 * STRIDED);
+    on_every_flavor(sum_of_bytes, 1);
     on_every_flavor(pairs, 8);
     on_every_flavor(ordered, LONG);
     on_every_flavor(by_requests, STRIDED);

@@ -1,6 +1,7 @@
 // What a window says about itself, and loads and stores in shared ones.
 // ranks: 1 3
 #include "flavors.h"
+#include <unistd.h>
 
 static void *attribute(MPI_Win win, int key) {
     void *value;
@@ -96,6 +97,30 @@ static void alone(void) {
 #endif
 }
 
+static int check_written(MPI_Win win, int key, void *memory, void *state) {
+    (void)win, (void)key;
+    *(int *)state = *(int *)memory;
+    return MPI_SUCCESS;
+}
+
+/* The callback may free the memory, so it must not run while origins are still at work. */
+static void attributes_are_deleted_last(void) {
+    int rank = rank_in(MPI_COMM_WORLD), memory = 0, seen, key, one = 1;
+    MPI_Win win;
+    OK(MPI_Win_create(&memory, sizeof memory, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win));
+    OK(MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, check_written, &key, &seen));
+    OK(MPI_Win_set_attr(win, key, &memory));
+    if (rank > 0) {
+        usleep(10000);
+        OK(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win));
+        OK(MPI_Accumulate(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, win));
+        OK(MPI_Win_unlock(0, win));
+    }
+    OK(MPI_Win_free(&win));
+    CHECK_EQ(seen, rank == 0 ? size_of(MPI_COMM_WORLD) - 1 : 0);
+    OK(MPI_Win_free_keyval(&key));
+}
+
 static void alignment(void) {
     void *base;
     MPI_Info info = hint("mpi_minimum_memory_alignment", "65536");
@@ -131,6 +156,7 @@ int main(void) {
     segments(host, "true");
     OK(MPI_Comm_free(&host));
     alone();
+    attributes_are_deleted_last();
     alignment();
     allocations_are_apart();
 

@@ -4,13 +4,19 @@ use super::arg::*;
 use super::groups::likeness_code;
 use crate::abi;
 use starling::bail;
-use starling::comm::{self, Comm, Locality};
+use starling::comm::{self, Comm, Locality, Resource};
 use starling::error::Result;
 use starling::group::Group;
 use starling::object::Info;
 use starling::pml::{Request, Status};
 use std::cell::RefCell;
 use std::rc::Rc;
+
+/// `OMPI_COMM_TYPE_HWTHREAD`, which is 1, to `OMPI_COMM_TYPE_HOST`.
+const OPEN_MPI_SPLIT_TYPES: [Resource; 9] = {
+    use Resource::*;
+    [Thread, Core, Cache(1), Cache(2), Cache(3), Package, NumaNode, Machine, Machine]
+};
 
 pub fn comm_size(comm: Rc<Comm>, size: Out<u32>) -> Result<()> {
     size.set(comm.size());
@@ -121,6 +127,11 @@ pub fn comm_split_type(
         abi::MPI_COMM_TYPE_HW_GUIDED => Locality::of_hardware(&info.borrow()),
         abi::MPI_COMM_TYPE_RESOURCE_GUIDED => Locality::of_resource(&info.borrow()),
         abi::MPI_COMM_TYPE_HW_UNGUIDED => Some(Locality::NextLevel),
+        1.. if cfg!(abi = "openmpi")
+            && let Some(&resource) = OPEN_MPI_SPLIT_TYPES.get(split_type as usize - 1) =>
+        {
+            Some(Locality::ResourceOrAlone(resource))
+        }
         _ => bail!(Arg, "split_type is {split_type}, which is no MPI_COMM_TYPE_*"),
     };
     let part = comm.pml().block_on(comm.split_by(locality, key))?;

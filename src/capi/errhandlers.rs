@@ -4,7 +4,6 @@ use super::arg::*;
 use super::error_codes;
 use super::shell::{handle_error, null_file};
 use starling::comm::{Comm, Session};
-use starling::ensure;
 use starling::error::Result;
 use starling::io::File;
 use starling::object::{Common, Errhandler, ObjectKind};
@@ -17,10 +16,7 @@ fn create(kind: ObjectKind, function: ErrhandlerFunction, errhandler: Out<Errhan
 }
 
 fn set(kind: ObjectKind, object: &Common, errhandler: Errhandler) -> Result<()> {
-    if let Errhandler::User(handler) = &errhandler {
-        ensure!(handler.kind == kind, Arg, "errhandler was made for a {} and not a {kind}", handler.kind);
-    }
-    object.set_errhandler(errhandler);
+    object.set_errhandler(errhandler.for_kind(kind)?);
     Ok(())
 }
 

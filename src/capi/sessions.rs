@@ -17,15 +17,8 @@ const THREAD_LEVELS: [(&str, ThreadLevel); 4] = [
     ("MPI_THREAD_MULTIPLE", ThreadLevel::Multiple),
 ];
 
-fn checked(errhandler: Errhandler, kind: ObjectKind) -> Result<Errhandler> {
-    if let Errhandler::User(handler) = &errhandler {
-        ensure!(handler.kind == kind, Errhandler, "errhandler was made for a {}, not a {kind}", handler.kind);
-    }
-    Ok(errhandler)
-}
-
-pub fn session_init(info: Info, errhandler: Errhandler, session: Out<Rc<Session>>) -> Result<()> {
-    let common = Common::with_errhandler(checked(errhandler, ObjectKind::Session)?);
+pub fn session_init(info: Info, errhandler: Option<Errhandler>, session: Out<Rc<Session>>) -> Result<()> {
+    let common = Common::with_errhandler(errhandler.unwrap_or_default().for_kind(ObjectKind::Session)?);
     let asked = info.get("thread_level").unwrap_or("MPI_THREAD_MULTIPLE");
     let known = THREAD_LEVELS.into_iter().find(|&(name, _)| name == asked);
     let (thread_level, level) =
@@ -80,10 +73,10 @@ pub fn group_from_session_pset(session: Rc<Session>, pset_name: String, newgroup
     Ok(())
 }
 
-fn comm_of(group: &Group, stringtag: &str, errhandler: Errhandler) -> Result<Rc<Comm>> {
+fn comm_of(group: &Group, stringtag: &str, errhandler: Option<Errhandler>) -> Result<Rc<Comm>> {
     let (len, most) = (stringtag.len(), abi::MPI_MAX_STRINGTAG_LEN as usize);
     ensure!(len <= most, Arg, "stringtag has {len} characters; the most is {most}");
-    let errhandler = checked(errhandler, ObjectKind::Comm)?;
+    let errhandler = errhandler.unwrap_or_default().for_kind(ObjectKind::Comm)?;
     let session = group.session().map(|bits| Handle::<Rc<Session>>::from_bits(bits).get()).transpose()?;
     let pml = runtime::running()?.pml;
     pml.block_on(Comm::from_group(pml, group, stringtag, Origin { session, errhandler }))
@@ -93,7 +86,7 @@ pub fn comm_create_from_group(
     group: Group,
     stringtag: String,
     info: Info,
-    errhandler: Errhandler,
+    errhandler: Option<Errhandler>,
     newcomm: Out<Option<Rc<Comm>>>,
 ) -> Result<()> {
     let comm = (!group.is_empty()).then(|| comm_of(&group, &stringtag, errhandler)).transpose()?;
@@ -108,7 +101,7 @@ pub fn intercomm_create_from_groups(
     remote_leader: Rank,
     stringtag: String,
     info: Info,
-    errhandler: Errhandler,
+    errhandler: Option<Errhandler>,
     newintercomm: Out<Option<Rc<Comm>>>,
 ) -> Result<()> {
     if local_group.is_empty() || remote_group.get().is_ok_and(|group| group.is_empty()) {

@@ -83,8 +83,9 @@ pub fn win_detach(win: Rc<Window>, base: SendPtr) -> Result<()> {
 pub fn win_free(win: InOut<Rc<Window>>) -> Result<()> {
     let window = win.get()?;
     window.require_no_epoch()?;
-    window.common.delete_attributes()?;
     window.comm().pml().block_on(window.close())?;
+    // Only now, since a callback may free the window's memory.
+    window.common.delete_attributes()?;
     win.free().map(drop)
 }
 

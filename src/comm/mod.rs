@@ -17,7 +17,7 @@ pub mod topology;
 pub mod wire;
 mod with_topology;
 
-pub use hardware::resource_info;
+pub use hardware::{Resource, resource_info};
 pub use inter::swap;
 pub use memory_kinds::MemoryKinds;
 pub use session::{Pset, Session};
@@ -41,10 +41,8 @@ bitflags::bitflags! {
     #[derive(Clone, Copy)]
     struct Flags: u8 {
         const INTER = 1;
-        /// Predefined, and never freed by the program.
-        const INTRINSIC = 1 << 1;
         /// Has members from another job.
-        const DYNAMIC = 1 << 2;
+        const DYNAMIC = 1 << 1;
     }
 }
 
@@ -85,7 +83,7 @@ impl Comm {
 
     fn intrinsic(pml: &'static Pml, name: &'static str, members: Pset, half: u32) -> Rc<Comm> {
         let comm = Comm::new(pml, members.group(pml), None);
-        let comm = Comm { common: Common::named(name), flags: Flags::INTRINSIC, ..comm };
+        let comm = Comm { common: Common::named(name), ..comm };
         comm.activated(Block::starting_at(pml.first_context()).half(half))
     }
 
@@ -246,10 +244,6 @@ impl Comm {
     #[inline]
     pub fn is_inter(&self) -> bool {
         self.flags.contains(Flags::INTER)
-    }
-
-    pub fn is_intrinsic(&self) -> bool {
-        self.flags.contains(Flags::INTRINSIC)
     }
 
     /// Whether any member belongs to another job.

@@ -41,6 +41,8 @@ impl Bid {
 pub enum Locality {
     SharedMemory,
     Resource(Resource),
+    /// A process that is not confined to one instance is a part by itself.
+    ResourceOrAlone(Resource),
     Pset(Pset),
     /// The largest resource that not all processes share.
     NextLevel,
@@ -120,8 +122,9 @@ impl Comm {
         let (name, host) = (self.pml.name_of(me), self.pml.host_of(me));
         let within = |resource: Resource| resource.instance().map(|instance| digest((host, resource, instance)));
         match *locality {
-            Locality::SharedMemory => vec![Some(digest((name.job, host)))],
+            Locality::SharedMemory => vec![Some(host)],
             Locality::Resource(resource) => vec![within(resource)],
+            Locality::ResourceOrAlone(resource) => vec![within(resource).or(Some(digest(name)))],
             Locality::Pset(pset) => {
                 let first = self.pml.name_of(pset.group(self.pml).proc(0));
                 vec![self.session.as_ref().map(|_| digest((pset, first)))]

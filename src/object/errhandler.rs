@@ -1,6 +1,8 @@
 //! What happens when a procedure fails.
 
 use super::ObjectKind;
+use crate::ensure;
+use crate::error::Result;
 use crate::sys::lock;
 use std::cell::Cell;
 use std::rc::Rc;
@@ -22,6 +24,14 @@ pub struct UserErrhandler {
 }
 
 impl Errhandler {
+    /// This handler, unless it was made for another kind of object.
+    pub fn for_kind(self, kind: ObjectKind) -> Result<Errhandler> {
+        if let Errhandler::User(handler) = &self {
+            ensure!(handler.kind == kind, Arg, "errhandler was made for a {} and not a {kind}", handler.kind);
+        }
+        Ok(self)
+    }
+
     /// `function` gets the handle of the object and the error code.
     pub fn user(kind: ObjectKind, function: impl Fn(i64, i32) + 'static) -> Errhandler {
         Errhandler::User(Rc::new(UserErrhandler { kind, handle: Cell::new(0), function: Box::new(function) }))

@@ -50,7 +50,7 @@ impl Location<'_> {
     /// The basic type on which `op` is to work. Copying does not need one.
     #[inline]
     fn element_for(&self, op: Builtin, sides: [Option<&Data>; 2]) -> Result<Predefined> {
-        if op.is_one_sided_only() || self.datatype.size() == 0 {
+        if op.is_one_sided_only() || self.count == 0 || self.datatype.size() == 0 {
             return Ok(Predefined::Byte);
         }
         let Some(element) = self.datatype.element() else { bail!(Type, "target_datatype mixes basic types") };
@@ -58,6 +58,8 @@ impl Location<'_> {
             let is_alike = data.element.is_some_and(|own| own == element || own.format() == element.format());
             ensure!(is_alike, Type, "the target's data is {}, but not all of the origin's is", element.name());
         }
+        // The standard allows no arithmetic on bytes, but programs rely on it here.
+        let element = if element == Predefined::Byte { Predefined::Uint8 } else { element };
         Reducer::builtin(op, element).and(Ok(element))
     }
 }

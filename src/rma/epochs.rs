@@ -139,16 +139,20 @@ impl Window {
         ranks.ok_or_else(|| error!(Group, "the group has a member that the window does not have"))
     }
 
-    fn signal(&self, rank: u32, tag: i32) {
-        drop(self.comm.channel().isend(rank, tag, Buffer::empty()));
+    /// The program may compute next, so none is left for the network to gather with later messages.
+    fn signal(&self, ranks: &[u32], tag: i32) {
+        ranks.iter().for_each(|&rank| drop(self.comm.channel().isend(rank, tag, Buffer::empty())));
+        if self.service.is_some() {
+            self.comm.pml().progress();
+        }
     }
 
     pub fn post(&self, origins: &Group) -> Result<()> {
         self.epochs.require_no_exposure()?;
         let origins = self.ranks_of(origins)?;
-        origins.iter().for_each(|&origin| self.signal(origin, POSTED));
         let completions = origins.iter().map(|&origin| self.comm.channel().irecv(origin, COMPLETED, Buffer::empty()));
         self.epochs.exposure.replace(Some(completions.collect()));
+        self.signal(&origins, POSTED);
         Ok(())
     }
 
@@ -178,14 +182,14 @@ impl Window {
         ensure!(self.epochs.access.get() == Access::Start, RmaSync, "no access epoch from MPI_Win_start is open");
         let ranks = self.epochs.started.take();
         let outcome = self.complete_on(ranks.iter().filter_map(|&rank| self.targets[rank as usize].courier()));
-        for rank in ranks {
+        for &rank in &ranks {
             // The post of a target that was never accessed is taken whenever it comes, ahead of any later one.
             if self.targets[rank as usize].epoch.replace(Epoch::Closed) == Epoch::Starting {
                 drop(self.comm.channel().irecv(rank, POSTED, Buffer::empty()));
             }
-            self.signal(rank, COMPLETED);
         }
         self.epochs.access.set(Access::None);
+        self.signal(&ranks, COMPLETED);
         outcome
     }
 
