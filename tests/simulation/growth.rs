@@ -5,8 +5,11 @@ use crate::heap;
 use crate::network::Traffic;
 use crate::world::{Plan, World};
 use fastrand::Rng;
-use starling::coll::Team;
+use starling::coll::{BlockList, Team};
 use starling::comm::Comm;
+use starling::datatype::{Buffer, Predefined};
+use starling::op::{Builtin, Reducer};
+use starling::pml::poll_once;
 
 /// What the busiest rank has spent.
 #[derive(Debug)]
@@ -144,4 +147,31 @@ fn a_crowded_host_takes_two_rounds_at_most() {
         let cost = collective_cost(&world, &teams, kind, 1);
         assert!(cost.rounds <= 2, "{kind:?}: {cost:?}");
     }
+}
+
+#[test]
+fn short_collectives_allocate_nothing() {
+    const WARM_UP: usize = 10;
+    let (world, teams) = start(Plan { shares_memory: true, ..Plan::calm(3, 3) });
+    let program = async |team: &Team| {
+        let sum = Reducer::builtin(Builtin::Sum, Predefined::Double).unwrap();
+        let [mine, all] = [(); 2].map(|()| Buffer::from_slice(&[0; 24]));
+        for _ in 0..10 * WARM_UP {
+            team.begin().barrier().await.unwrap();
+            team.begin().allreduce(Some(mine.clone()), all.clone(), &sum).await.unwrap();
+            team.begin().allgather(mine.slice(0, 8), all.clone()).await.unwrap();
+            let [send, recv] = [&mine, &all].map(|whole| BlockList::varying(3, |i| Ok(whole.slice(8 * i, 8))).unwrap());
+            team.begin().alltoallv(Some(send.blocks()), recv.blocks()).await.unwrap();
+        }
+    };
+    let mut programs = Vec::from_iter(teams.iter().map(|team| Box::pin(program(team))));
+    let mut step = || {
+        world.tick();
+        programs.retain_mut(|program| poll_once(program.as_mut()).is_none());
+        !programs.is_empty()
+    };
+    assert!((0..4 * WARM_UP).all(|_| step()));
+    // Over a thousand calls follow. A queue may still grow once, as when the first credit goes back.
+    let allocations = heap::measure(|| while step() {}).allocations;
+    assert!(allocations < WARM_UP, "{allocations} allocations");
 }

@@ -8,9 +8,10 @@ pub struct Usage {
     live: isize,
     /// The most bytes that were live at once.
     pub peak: isize,
+    pub allocations: usize,
 }
 
-const NONE: Usage = Usage { live: 0, peak: 0 };
+const NONE: Usage = Usage { live: 0, peak: 0, allocations: 0 };
 
 thread_local! {
     static USAGE: Cell<Usage> = const { Cell::new(NONE) };
@@ -23,8 +24,8 @@ pub fn measure(work: impl FnOnce()) -> Usage {
 }
 
 fn count(bytes: isize) {
-    let Usage { live, peak } = USAGE.get();
-    USAGE.set(Usage { live: live + bytes, peak: peak.max(live + bytes) });
+    let Usage { live, peak, allocations } = USAGE.get();
+    USAGE.set(Usage { live: live + bytes, peak: peak.max(live + bytes), allocations: allocations + usize::from(bytes > 0) });
 }
 
 struct Counting;
