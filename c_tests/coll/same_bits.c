@@ -1,6 +1,6 @@
 // A floating-point reduction gives the bits of one fixed tree, whatever the algorithm, length, root and placement.
 // ranks: 7
-// transports: mixed
+// transports: sm mixed
 // settings: STARLING_COLL=direct
 // settings: STARLING_COLL=direct-bulk
 // settings: STARLING_COLL=star

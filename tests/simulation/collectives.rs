@@ -130,7 +130,7 @@ fn random_teams(seed: u64) -> (World, Vec<Team>, Rng) {
 fn all_at_once(seed: u64) {
     let (world, teams, mut rng) = random_teams(seed);
     let size = teams.len() as u32;
-    let most = if size <= 5 { 1000 } else { 12 };
+    let most = if size <= 4 { 4000 } else { 12 };
     let mut calls = Kind::ALL.map(|kind| Call { kind, size, root: rng.u32(..size), count: rng.usize(..most) });
     rng.shuffle(&mut calls);
     world.run(|rank| {

@@ -25,7 +25,11 @@ pub fn measure(work: impl FnOnce()) -> Usage {
 
 fn count(bytes: isize) {
     let Usage { live, peak, allocations } = USAGE.get();
-    USAGE.set(Usage { live: live + bytes, peak: peak.max(live + bytes), allocations: allocations + usize::from(bytes > 0) });
+    USAGE.set(Usage {
+        live: live + bytes,
+        peak: peak.max(live + bytes),
+        allocations: allocations + usize::from(bytes > 0),
+    });
 }
 
 struct Counting;
