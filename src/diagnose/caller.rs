@@ -1,6 +1,6 @@
 //! Finds on the stack which procedure the program is in, and where it called it. So calls need keep no record of that.
 
-use super::notes::{Call, Site};
+use super::labels::{Call, Site};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};

@@ -1,19 +1,29 @@
-//! A rank's side of the deadlock report. It only tells `mpiexec` what it sees, in [`notes`]; all judging is done there.
+//! A rank's side of the deadlock report, of `mpiexec --check` and of `mpiexec --profile`. It only tells `mpiexec` what
+//! it sees, in [`notes`]; whatever takes two ranks to judge is judged there.
 
 mod caller;
+mod check;
+pub mod deed;
+pub mod labels;
+mod loans;
 pub mod notes;
+mod profile;
+pub mod records;
 mod stall;
+mod tools;
+pub mod usage;
 
-use crate::comm::Comm;
+pub use tools::{Handles, Tools};
+
 use crate::runtime::{self, Runtime};
 use notes::{Note, tell};
-use std::rc::Rc;
 
-/// Starts to watch this process. `comms` gives the communicators that the program holds.
-pub fn attach(runtime: &'static Runtime, comms: fn() -> Vec<Rc<Comm>>) {
+/// Starts to watch this process. Gives the tools that want to see every call, if any do.
+pub fn attach<Place>(runtime: &'static Runtime, handles: Handles) -> Option<Tools<Place>> {
     if runtime.job.has_mpiexec() {
-        runtime.pml.set_monitor(Box::new(stall::Watch::new(runtime, comms)));
+        runtime.pml.set_monitor(Box::new(stall::Watch::new(runtime, handles.comms)));
     }
+    Tools::new(runtime, handles)
 }
 
 /// Follows the end of a session or of the world model, after which the process may exit.

@@ -1,11 +1,13 @@
 //! What a rank tells `mpiexec` about itself.
 
+use super::labels::{Call, CommLabel};
+use super::records::Record;
+use super::usage::Profile;
 use crate::btl::FrameCount;
-use crate::comm::{Comm, wire};
+use crate::comm::wire;
 use crate::group::ProcName;
 use crate::runtime::Runtime;
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
 
 #[derive(Serialize, Deserialize)]
 pub struct Letter {
@@ -20,6 +22,8 @@ pub enum Note {
     /// The answer to a question.
     Snapshot(Snapshot),
     Finished(FrameCounts),
+    Records(Vec<Record>),
+    Profile(Profile),
 }
 
 pub(super) fn tell(runtime: &Runtime, note: Note) {
@@ -28,20 +32,6 @@ pub(super) fn tell(runtime: &Runtime, note: Note) {
 
 /// For each peer over the network.
 pub type FrameCounts = Vec<(ProcName, FrameCount)>;
-
-/// A call of the program's.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Call {
-    pub name: String,
-    pub site: Option<Site>,
-}
-
-/// An instruction, by its address in an executable or a library.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Site {
-    pub object: OsString,
-    pub address: u64,
-}
 
 /// What a process is waiting for.
 #[derive(Default, Serialize, Deserialize)]
@@ -80,19 +70,4 @@ pub struct Address {
     pub peer: Option<ProcName>,
     pub tag: Option<i32>,
     pub comm: CommLabel,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CommLabel {
-    pub context: u64,
-    /// Empty unless the program or the standard has named it.
-    pub name: String,
-    pub size: u32,
-}
-
-impl CommLabel {
-    pub(super) fn of(comm: &Comm) -> CommLabel {
-        let context = comm.context().unwrap_or_default().0;
-        CommLabel { context, name: comm.common.name().into_owned(), size: comm.size() }
-    }
 }

@@ -1,7 +1,8 @@
 //! Tells `mpiexec` when this process has stalled, and answers its question: what are you waiting for?
 
 use super::caller::Unwinder;
-use super::notes::{Address, Call, CommLabel, FrameCounts, Need, NeedKind, Note, Snapshot, tell};
+use super::labels::{Call, CommLabel};
+use super::notes::{Address, FrameCounts, Need, NeedKind, Note, Snapshot, tell};
 use crate::comm::Comm;
 use crate::group::Proc;
 use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Idleness, Monitor, Pml, Unmatched};

@@ -1,11 +1,13 @@
-//! What a diagnosis may see of the message layer. None of it is on the path of a message.
+//! What a diagnosis may see of the message layer.
 
-use super::envelope::Envelope;
+use super::envelope::{ANY_SOURCE, ANY_TAG, Envelope};
 use super::op::Stage;
 use super::{Channel, Pml};
 use crate::btl::FrameCount;
+use crate::datatype::Buffer;
 use crate::group::Proc;
 use std::cell::{Cell, OnceCell};
+use std::time::{Duration, Instant};
 
 /// Hears of calls that have had nothing to do for a while. It may look at the message layer, but not drive it.
 pub trait Monitor {
@@ -20,10 +22,20 @@ pub enum Idleness {
     Polling,
 }
 
+thread_local! {
+    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// How long this thread has waited with nothing to do, since [`Pml::time_waits`].
+pub fn time_waited() -> Duration {
+    WAITED.get()
+}
+
 #[derive(Default)]
 pub(super) struct Insight {
     monitor: OnceCell<Box<dyn Monitor>>,
     epoch: Cell<u64>,
+    times_waits: Cell<bool>,
     probed: Cell<Option<Envelope>>,
 }
 
@@ -31,6 +43,16 @@ impl Insight {
     #[inline]
     pub fn stir(&self) {
         self.epoch.set(self.epoch.get() + 1);
+    }
+
+    /// `mark` is the latest reading in this stretch of idleness.
+    #[inline]
+    pub fn read_clock(&self, mark: &mut Option<Instant>) {
+        if self.times_waits.get() {
+            std::hint::cold_path();
+            let now = Instant::now();
+            WAITED.set(WAITED.get() + (now - mark.replace(now).unwrap_or(now)));
+        }
     }
 
     #[cold]
@@ -48,6 +70,22 @@ pub enum Unmatched {
 impl Pml {
     pub fn set_monitor(&self, monitor: Box<dyn Monitor>) {
         self.insight.monitor.get_or_init(|| monitor);
+    }
+
+    pub fn time_waits(&self) {
+        self.insight.times_waits.set(true);
+    }
+
+    /// A wildcard receive that nothing will match keeps all others off the shortcut that bypasses matching.
+    pub fn log_matches(&self) {
+        let pattern = Envelope { context: self.reserve_contexts(1), source: ANY_SOURCE, tag: ANY_TAG };
+        let protocol = &mut self.engine.borrow_mut().protocol;
+        protocol.post(pattern, Buffer::empty());
+        protocol.matches = Some(Vec::new());
+    }
+
+    pub fn take_matches(&self) -> Vec<(Envelope, usize)> {
+        self.engine.borrow_mut().protocol.matches.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// It is the same after two naps only if this process has done nothing in between.

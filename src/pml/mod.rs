@@ -29,7 +29,7 @@ pub use channel::{Channel, Message};
 pub use counters::{Counters, Levels};
 pub use engine::Mode;
 pub use envelope::{ANY_SOURCE, ANY_TAG, Context, Envelope, PROC_NULL, Status};
-pub use insight::{Idleness, Monitor, Unmatched};
+pub use insight::{Idleness, Monitor, Unmatched, time_waited};
 pub use partitioned::{Partitioned, PartitionedRecv, PartitionedSend};
 pub use request::{External, Request, Restart};
 pub use task::{Task, poll_once, until};

@@ -24,6 +24,8 @@ pub struct Protocol {
     /// Offers that have found a receive and await an answer.
     pub matched: VecDeque<MatchedOffer>,
     pub directory: Directory,
+    /// For a checker: the envelope and length of each message that has matched, in order.
+    pub matches: Option<Vec<(Envelope, usize)>>,
     receives_posted: u64,
 }
 
@@ -74,6 +76,7 @@ impl Protocol {
             arrivals: Slab::new(),
             matched: VecDeque::new(),
             directory,
+            matches: None,
             receives_posted: 0,
         }
     }
@@ -97,7 +100,19 @@ impl Protocol {
     /// Takes an unexpected message out of matching.
     #[inline]
     pub fn claim(&mut self, pattern: Envelope) -> Option<u32> {
-        self.unexpected.find(pattern).inspect(|&arrival| self.unexpected.remove(arrival))
+        self.unexpected.find(pattern).inspect(|&arrival| {
+            self.unexpected.remove(arrival);
+            let Arrival { envelope, len, .. } = self.arrivals[arrival as usize];
+            self.log_match(envelope, len);
+        })
+    }
+
+    #[inline(always)]
+    fn log_match(&mut self, envelope: Envelope, len: usize) {
+        if let Some(matches) = &mut self.matches {
+            std::hint::cold_path();
+            matches.push((envelope, len));
+        }
     }
 
     pub fn receive_claimed(&mut self, arrival: u32, buffer: Buffer) -> OpId {
@@ -125,7 +140,10 @@ impl Protocol {
     fn arrive(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         let posted_at = |recv| if let Stage::Posted(order) = self.ops[recv].stage { order } else { u64::MAX };
         match self.posted.take(envelope, posted_at) {
-            Some(recv) => self.begin(recv, from, envelope, len, kind, first),
+            Some(recv) => {
+                self.begin(recv, from, envelope, len, kind, first);
+                self.log_match(envelope, len);
+            }
             None => self.keep(from, envelope, len, kind, first),
         }
     }

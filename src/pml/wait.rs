@@ -9,7 +9,7 @@ use crate::sys::lock;
 use crate::sys::watcher::Watcher;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A consumer does not wake those who wait for room, so they look for themselves this often.
 const NAP_WITH_BACKLOG: Duration = Duration::from_millis(1);
@@ -21,6 +21,7 @@ struct Waiter {
     patience: Patience,
     /// The bell was armed before the latest look for work.
     armed: Option<Armed>,
+    clock: Option<Instant>,
 }
 
 impl Pml {
@@ -92,12 +93,14 @@ impl Pml {
             *waiter = Waiter::default();
             return;
         }
+        self.insight.read_clock(&mut waiter.clock);
         let polls_network = self.engine.borrow().router.network_is_open();
         match waiter.patience.next(Circumstances { is_crowded: self.is_crowded, polls_network }) {
             Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
             Pause::Spin | Pause::Yield => lock::released(std::thread::yield_now),
             Pause::Sleep(nap) => self.sleep(waiter, nap),
         }
+        self.insight.read_clock(&mut waiter.clock);
     }
 
     /// The first call only arms the bell, so that the caller looks for work once more before the second sleeps.

@@ -106,7 +106,7 @@ impl Window {
     }
 
     #[inline]
-    pub fn comm(&self) -> &Comm {
+    pub fn comm(&self) -> &Rc<Comm> {
         &self.comm
     }
 

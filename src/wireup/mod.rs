@@ -14,7 +14,7 @@ use crate::sys::{cpus, stdio};
 use crate::{error, settings};
 use channel::Channel;
 use launcher::{Launcher, Membership};
-use protocol::{App, Description, Place, Request, Ticket};
+use protocol::{App, Description, Place, Request, Ticket, WantedTools};
 use singleton::Singleton;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -174,6 +174,10 @@ impl Job {
     pub fn lookup_name(&self, service: &str) -> Result<String> {
         let port = self.mpiexec()?.ask(&Request::LookupName { service: service.into() }, Class::Name)?;
         Ok(String::from_utf8_lossy(&port).into_owned())
+    }
+
+    pub fn tools(&self) -> WantedTools {
+        self.description.tools
     }
 
     /// Goes nowhere without our `mpiexec`. If that is gone, so is this process in a moment.

@@ -64,6 +64,12 @@ impl Ticket {
     }
 }
 
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct WantedTools {
+    pub check: bool,
+    pub profile: bool,
+}
+
 /// What all ranks of a job are told alike.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Description {
@@ -73,6 +79,7 @@ pub struct Description {
     pub universe_size: u32,
     /// What the job that spawned this one left for it.
     pub parent: Option<Vec<u8>>,
+    pub tools: WantedTools,
     /// Whether the launcher has other machines, where it may spawn jobs.
     pub has_other_machines: bool,
 }
@@ -88,6 +95,7 @@ impl Description {
             layout,
             universe_size,
             parent: None,
+            tools: WantedTools::default(),
             has_other_machines: false,
         })
     }

@@ -32,6 +32,11 @@ fn deadlocks_are_explained_and_ended() {
     for_each(sources("deadlocks"), |source| diagnose(&source, &[], "mpiexec: deadlock: every rank is blocked"));
 }
 
+#[test]
+fn errors_that_happen_to_run_are_found() {
+    sources("errors").iter().for_each(|source| diagnose(source, &["--check"], "mpiexec: check: "));
+}
+
 fn wait(transport: Transport, flags: &[&str], how: &str, seconds: u64) -> Outcome {
     let scratch = Scratch::new();
     let program = scratch.compile("tests/programs/gallery/valid/waits.c");
@@ -55,6 +60,7 @@ fn a_rank_may_compute_for_a_minute() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_doubtful_deadlock_is_reported_once_and_waited_out() {
     let cases = [("thread", "other threads may yet call MPI", 0), ("accept", "another job may yet connect", 124)];
     for_each(cases, |(how, doubt, status)| {
@@ -85,6 +91,7 @@ fn a_signal_gets_a_report_and_the_job_goes_on() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_deadlocked_job_can_be_kept() {
     let scratch = Scratch::new();
     let program = scratch.compile("tests/programs/gallery/deadlocks/ring.c");

@@ -9,4 +9,5 @@ mod gallery;
 mod launching;
 mod mpi4py;
 mod packaging;
+mod profile;
 mod wrappers;

@@ -56,11 +56,15 @@ pub(crate) fn call(procedure: &Procedure, is_fortran: bool) -> String {
         None if procedure.is_about_files() => "Owner::NoFile".to_owned(),
         None => "Owner::Nobody".to_owned(),
     };
-    let call = format!("const {{ &Call {{ name: {name:?}, takes_lock: {} }} }}", !is_unlocked);
+    let makes_request = procedure.parameters().last().is_some_and(|last| last.name == "request" && last.is("Out"));
+    let fields = format!("name: {name:?}, takes_lock: {}, makes_request: {makes_request}", !is_unlocked);
+    let call = format!("const {{ &Call {{ {fields} }} }}");
+    let raw = join(procedure.parameters().map(|parameter| format!("r#{}", parameter.name)));
     match &procedure.returns {
         Some(_) => format!("evaluate({call}, || Ok({function}({arguments})))"),
         None if procedure.is_tool() => format!("run_tool({call}, || {function}({arguments}))"),
-        None => format!("run({call}, || {owner}, #[inline(always)] || {function}({arguments}))"),
+        None if *is_unlocked => format!("run_unlocked({call}, || {owner}, || {function}({arguments}))"),
+        None => format!("run({call}, || [{raw}], || {owner}, #[inline(always)] || {function}({arguments}))"),
     }
 }
 

@@ -1,15 +1,24 @@
-//! Makes sense of the ranks' notes. `docs/debugging.md` shows the results.
+//! Makes sense of the ranks' notes: deadlocks, `--check` and `--profile`. `docs/debugging.md` shows the results.
 
+mod check;
 mod cycle;
 mod inquest;
+mod profile;
 mod report;
 mod symbols;
 mod words;
 
+use crate::options::Options;
 use crate::orders::{Failure, Who};
+use anyhow::Result;
+use check::{Check, Finding};
 use inquest::{Inquest, Verdict};
+use profile::Profiles;
 use starling::comm::wire;
+use starling::diagnose::labels::Call;
 use starling::diagnose::notes::{Letter, Note};
+use starling::wireup::protocol::App;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 use words::Words;
 
@@ -23,16 +32,27 @@ pub enum Advice {
 #[derive(Default)]
 pub struct Diagnosis {
     inquest: Inquest,
-    words: Words,
     keeps_deadlocked: bool,
     /// What follows the report that is being gathered.
     pending_failure: Option<Failure>,
+    /// By the job's own name: a script may run several programs as one of our jobs.
+    checks: BTreeMap<u64, Check>,
+    /// An error is shown once, however many ranks make it and however often.
+    shown: BTreeSet<(String, BTreeSet<Call>)>,
+    profiles: Option<Profiles>,
+    words: Words,
     advice: Vec<Advice>,
 }
 
 impl Diagnosis {
-    pub fn new(keeps_deadlocked: bool) -> Diagnosis {
-        Diagnosis { keeps_deadlocked, ..Diagnosis::default() }
+    pub fn new(options: &Options, apps: &[App]) -> Result<Diagnosis> {
+        let command = |app: &App| {
+            let words = [&app.program].into_iter().chain(&app.arguments);
+            words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+        };
+        let command = apps.iter().map(command).collect::<Vec<_>>().join(" : ");
+        let profiles = options.profile.clone().map(|path| Profiles::new(path, command)).transpose()?;
+        Ok(Diagnosis { keeps_deadlocked: options.keeps_deadlocked, profiles, ..Diagnosis::default() })
     }
 
     pub fn hear(&mut self, who: Who, letter: &[u8]) -> Result<(), Failure> {
@@ -42,6 +62,11 @@ impl Diagnosis {
             Note::Stalled => self.inquest.stalled(who),
             Note::Snapshot(snapshot) => self.inquest.answered(who, from, snapshot),
             Note::Finished(frames) => self.inquest.finished(from, frames),
+            Note::Records(records) => {
+                let findings = self.checks.entry(from.job).or_default().take_in(who.rank, records);
+                findings.into_iter().for_each(|finding| self.show(who.job, finding));
+            }
+            Note::Profile(profile) => self.profiles.iter_mut().for_each(|all| all.take_in(who.rank, &profile)),
         }
         Ok(())
     }
@@ -57,20 +82,47 @@ impl Diagnosis {
         self.advice.extend(self.inquest.demand(in_mpi).into_iter().map(Advice::Question));
     }
 
+    /// When [`watch`](Self::watch) is due, even if nothing is heard.
     pub fn deadline(&self) -> Option<Instant> {
         self.inquest.deadline()
     }
 
     /// `running` are the ranks that have not exited, ascending.
-    pub fn advise(&mut self, running: impl Iterator<Item = Who> + Clone) -> Vec<Advice> {
+    pub fn watch(&mut self, running: impl Iterator<Item = Who> + Clone) {
         if let Some(verdict) = self.inquest.conclude(running.clone()) {
             self.announce(verdict, running.clone().collect());
         }
         self.advice.extend(self.inquest.follow_up(running).into_iter().map(Advice::Question));
+    }
+
+    /// All ranks have ended. What a failed job has left undone is no finding.
+    pub fn finish(&mut self, size: usize, has_succeeded: bool) {
+        for (job, check) in std::mem::take(&mut self.checks).into_iter().filter(|_| has_succeeded) {
+            check.finish().into_iter().for_each(|finding| self.show(self.words.jobs[&job], finding));
+        }
+        match &self.profiles {
+            Some(profiles) if profiles.is_empty() => {
+                self.advice.push(Advice::Say("mpiexec: no profile is written, since no rank finalized MPI".into()));
+            }
+            Some(profiles) => {
+                self.advice.extend(profiles.write(size).err().map(|it| Advice::Fail(Failure::new(1, it))))
+            }
+            None => {}
+        }
+        if !self.shown.is_empty() {
+            let errors = words::counted(self.shown.len(), "error");
+            self.advice.push(Advice::Fail(Failure::new(1, format_args!("the check has found {errors}"))));
+        }
+    }
+
+    pub fn take_advice(&mut self) -> Vec<Advice> {
         std::mem::take(&mut self.advice)
     }
 
     fn announce(&mut self, verdict: Verdict, running: Vec<Who>) {
+        if running.is_empty() {
+            return self.advice.extend(self.pending_failure.take().map(Advice::Fail));
+        }
         let details = report::describe(self.inquest.answers(), &running, &mut self.words);
         let headline = match verdict {
             Verdict::Certain => "deadlock: every rank is blocked, and no message is on its way".into(),
@@ -85,5 +137,15 @@ impl Diagnosis {
             }
             None => Advice::Say(format!("mpiexec: {headline}{details}")),
         });
+    }
+
+    fn show(&mut self, job: u32, Finding { headline, sides }: Finding) {
+        if self.shown.insert((headline.clone(), sides.iter().filter_map(|(_, call, _)| call.clone()).collect())) {
+            let sides = sides.into_iter().map(|(rank, call, deed)| {
+                let call = call.map(|call| self.words.call(&call) + " ").unwrap_or_default();
+                format!("{}: {call}{deed}", Who { job, rank }).trim_end().to_owned()
+            });
+            self.advice.push(Advice::Say(format!("mpiexec: check: {headline}\n  {}", words::list(sides, "\n  "))));
+        }
     }
 }

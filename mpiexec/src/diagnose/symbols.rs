@@ -2,7 +2,7 @@
 
 use elf::ElfBytes;
 use elf::endian::AnyEndian;
-use starling::diagnose::notes::Site;
+use starling::diagnose::labels::Site;
 use std::path::Path;
 use std::process::Command;
 

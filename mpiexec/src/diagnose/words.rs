@@ -2,7 +2,7 @@
 
 use super::symbols;
 use crate::orders::Who;
-use starling::diagnose::notes::{Call, CommLabel, Site};
+use starling::diagnose::labels::{Call, CommLabel, Site};
 use starling::group::ProcName;
 use std::collections::HashMap;
 

@@ -12,7 +12,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::wireup::layout::Layout;
-use starling::wireup::protocol::{App, Description, Notice, Reply, Request};
+use starling::wireup::protocol::{App, Description, Notice, Reply, Request, WantedTools};
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::process::ExitStatus;
@@ -62,6 +62,10 @@ impl Jobs {
         let has_other_machines = machines[0] != LOCAL || !self.placer.shared_hosts().all(remote::is_this_host);
         let description = Description {
             parent,
+            tools: WantedTools {
+                check: self.options.check,
+                profile: self.options.profile.is_some() && self.jobs.is_empty(),
+            },
             has_other_machines,
             ..Description::new(layout, placement.slots.max(machines.len() as u32))?
         };
@@ -109,6 +113,11 @@ impl Jobs {
     /// Those of them that are between `MPI_Init` and `MPI_Finalize`.
     pub fn in_mpi(&self) -> Vec<Who> {
         self.running().filter(|who| self.jobs[who.job as usize].roster.is_active(who.rank)).collect()
+    }
+
+    /// Of the job on the command line.
+    pub fn first_size(&self) -> usize {
+        self.jobs[0].roster.size()
     }
 
     pub fn may_write_more(&self) -> bool {

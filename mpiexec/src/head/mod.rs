@@ -65,7 +65,7 @@ pub fn run(mut options: Options, spawner: Option<(Spawner, Vec<u8>)>) -> Result<
     let hangup = (!signals::is_ignored(SIGHUP)).then_some(SIGHUP);
     let mut head = Head {
         output,
-        diagnosis: Diagnosis::new(options.keeps_deadlocked),
+        diagnosis: Diagnosis::new(&options, &apps)?,
         input: Forwarder::new(),
         signals: Signals::catch([SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP].into_iter().chain(hangup))?,
         time_limit: options.timeout.map(|limit| (Instant::now() + limit, limit)),
@@ -93,6 +93,8 @@ impl Head {
             }
         }
         self.output.release_unfinished();
+        self.diagnosis.finish(self.jobs.first_size(), self.ending.is_none());
+        self.take_advice();
         self.write();
         while self.output.next_descriptor().is_some() && !self.is_unwanted() {
             self.turn(None)?;
@@ -250,10 +252,10 @@ impl Head {
     }
 
     fn take_advice(&mut self) {
-        if self.ending.is_some() {
-            return;
+        if self.ending.is_none() {
+            self.diagnosis.watch(self.jobs.running());
         }
-        for advice in self.diagnosis.advise(self.jobs.running()) {
+        for advice in self.diagnosis.take_advice() {
             match advice {
                 Advice::Question(who) => self.jobs.notify(who, Notice::Question),
                 Advice::Say(text) => self.output.say(&text),

@@ -93,6 +93,10 @@ pub const FLAGS: &[Flag] = &[
         |options, _, values| set(&mut options.timeout, seconds(&values[0])?)),
     flag(&["--keep-deadlocked"], &[], "Report a deadlock, but leave the job running for a debugger",
         |options, _, _| set(&mut options.keeps_deadlocked, true)),
+    flag(&["--check"], &[], "Find errors in the use of MPI that happen to do no harm in this run",
+        |options, _, _| set(&mut options.check, true)),
+    flag(&["--profile"], &["FILE"], "Write where the time and the data went to FILE.html or FILE.json",
+        |options, _, values| set(&mut options.profile, Some(values[0].clone().into()))),
 
     flag(&["--info"], &[], "Show the installation, what this machine allows, and the settings",
         |options, _, _| set(&mut options.action, Action::Info)),

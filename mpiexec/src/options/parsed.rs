@@ -24,6 +24,8 @@ pub struct Options {
     pub label: Option<Label>,
     pub timeout: Option<Duration>,
     pub keeps_deadlocked: bool,
+    pub check: bool,
+    pub profile: Option<PathBuf>,
     /// Flags of other libraries that were passed over.
     pub ignored: Vec<String>,
 }

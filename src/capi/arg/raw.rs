@@ -74,6 +74,10 @@ impl Raw {
         Name::of(self.param)
     }
 
+    pub fn parameter(self) -> &'static str {
+        self.param.name
+    }
+
     #[inline(always)]
     pub fn is_fortran(self) -> bool {
         self.param.is_fortran

@@ -3,11 +3,12 @@
 pub mod codes;
 mod observe;
 mod raise;
+mod reading;
 
 pub use codes::{ToolError, ToolResult};
 pub use raise::{Owner, handle_error, null_file};
 
-use super::arg::Value;
+use super::arg::{Raw, Value};
 use crate::abi;
 use starling::error::Result;
 use starling::sys::lock;
@@ -25,6 +26,8 @@ mod entry_points {
 pub struct Call {
     pub name: &'static str,
     pub takes_lock: bool,
+    /// Whether its last argument is the place for a new request.
+    pub makes_request: bool,
 }
 
 impl Call {
@@ -34,21 +37,29 @@ impl Call {
     }
 }
 
-/// Runs a procedure that returns an error code.
+/// Runs a procedure that returns an error code. Only a tool asks for the `arguments`.
 #[inline(always)]
-pub fn run(call: &'static Call, owner: impl FnOnce() -> Owner, procedure: impl FnOnce() -> Result<()>) -> i32 {
-    if !call.takes_lock {
-        return procedure().map_or_else(|error| raise::raise(call, error, owner()), |()| abi::MPI_SUCCESS);
-    }
+pub fn run<const N: usize>(
+    call: &'static Call,
+    arguments: impl FnOnce() -> [Raw; N],
+    owner: impl FnOnce() -> Owner,
+    procedure: impl FnOnce() -> Result<()>,
+) -> i32 {
     lock::observed(
-        || (),
         #[inline(always)]
-        || match procedure() {
-            Ok(()) => abi::MPI_SUCCESS,
-            Err(error) => raise::raise(call, error, owner()),
-        },
-        |_| observe::after(),
+        || observe::before(call, &arguments()),
+        #[inline(always)]
+        || run_unlocked(call, owner, procedure),
+        |&code| observe::after(code),
     )
+}
+
+#[inline(always)]
+pub fn run_unlocked(call: &'static Call, owner: impl FnOnce() -> Owner, procedure: impl FnOnce() -> Result<()>) -> i32 {
+    match procedure() {
+        Ok(()) => abi::MPI_SUCCESS,
+        Err(error) => raise::raise(call, error, owner()),
+    }
 }
 
 /// Runs a procedure of the tool interface, which has no error handlers.

@@ -1,16 +1,59 @@
-//! The hooks around a call. They are on until MPI has started, and after that only for a tool that needs them.
+//! The hooks around a call. They run until MPI has started, and after that only if a tool wants to see every call.
 
-use crate::capi::arg::Handle;
+use super::Call;
+use super::reading::Arguments;
+use crate::abi;
+use crate::capi::arg::{Arg, Handle, InOut, Raw};
 use starling::comm::Comm;
-use starling::sys::lock;
-use starling::{diagnose, runtime};
+use starling::diagnose::deed::RequestState;
+use starling::diagnose::{self, Handles, Tools};
+use starling::pml::{Request, Status};
+use starling::runtime;
+use starling::sys::lock::{self, Guarded};
+use std::cell::RefCell;
 use std::rc::Rc;
+
+// SAFETY: the hooks run inside the library lock.
+static TOOLS: Guarded<RefCell<Option<Tools<Raw>>>> = unsafe { Guarded::new(RefCell::new(None)) };
 
 #[cold]
 #[inline(never)]
-pub fn after() {
-    if let Some(runtime) = runtime::get() {
-        diagnose::attach(runtime, Handle::<Rc<Comm>>::all);
-        lock::set_observed(false);
+pub fn before(call: &'static Call, arguments: &[Raw]) {
+    if let Some(tools) = &mut *TOOLS.borrow_mut() {
+        // A call whose arguments are bad is about to say so itself.
+        let deed = Arguments(arguments).deed(call.name, call.makes_request).unwrap_or_default();
+        tools.begin(call.name, deed, arguments.last().copied().filter(|_| call.makes_request));
     }
+}
+
+#[cold]
+#[inline(never)]
+pub fn after(code: i32) {
+    match (&mut *TOOLS.borrow_mut(), runtime::get()) {
+        (Some(tools), _) => tools.end(code == abi::MPI_SUCCESS, made_unique),
+        (tools, Some(runtime)) => {
+            *tools = diagnose::attach(runtime, Handles { comms: Handle::<Rc<Comm>>::all, request_state });
+            lock::set_observed(tools.is_some());
+        }
+        (None, None) => {}
+    }
+}
+
+/// Sends that are complete at once share a handle, by which a tool could not tell them apart.
+fn made_unique(request: Raw) -> Option<i64> {
+    let request = InOut::<Handle<Request>>::accept(request).ok()?;
+    if request.get().ok()?.is_reserved() {
+        request.set(Handle::new(Request::finished(Ok(Status::EMPTY))));
+    }
+    request.get().ok().map(Handle::bits)
+}
+
+fn request_state(handle: i64) -> RequestState {
+    let state = Handle::<Request>::from_bits(handle).with(|request| match request.is_active() {
+        false => RequestState::Retired,
+        true if !request.is_complete() => RequestState::Pending,
+        true if request.peek().status.cancelled => RequestState::Cancelled,
+        true => RequestState::Complete,
+    });
+    state.unwrap_or(RequestState::Retired)
 }

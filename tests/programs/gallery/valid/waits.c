@@ -55,6 +55,7 @@ int main(int argc, char **argv) {
         OK(MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &client));
     } else {
         CHECK_STR(how, "signal");
+        OK(MPI_Barrier(MPI_COMM_WORLD));
         if (rank == 0) {
             kill(getppid(), SIGQUIT);
             sleep(seconds);

@@ -1,0 +1,60 @@
+//! The memory that the program has lent to operations in progress.
+
+use super::deed::Data;
+use super::labels::Call;
+use crate::datatype::Buffer;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
+use std::rc::Rc;
+
+/// Of a buffer with gaps, about so many runs are looked at.
+const MOST_RUNS: usize = 4096;
+
+/// The runs that pending receives may write to, by their starts. They are disjoint.
+#[derive(Default)]
+pub struct Loans(BTreeMap<usize, (usize, Rc<Call>)>);
+
+impl Loans {
+    /// The call that holds any of this memory.
+    pub fn holder(&self, runs: &[Range<usize>]) -> Option<Rc<Call>> {
+        runs.iter().find_map(|run| {
+            let (_, (end, call)) = self.0.range(..run.end).next_back()?;
+            (*end > run.start).then(|| call.clone())
+        })
+    }
+
+    pub fn lend(&mut self, runs: &[Range<usize>], call: &Rc<Call>) {
+        self.0.extend(runs.iter().map(|run| (run.start, (run.end, call.clone()))));
+    }
+
+    pub fn take_back(&mut self, runs: &[Range<usize>]) {
+        runs.iter().for_each(|run| _ = self.0.remove(&run.start));
+    }
+}
+
+pub fn runs_of(buffer: &Buffer, data: &Data) -> Vec<Range<usize>> {
+    let (mut runs, datatype) = (Vec::new(), &data.datatype);
+    if buffer.contiguous().is_some() || buffer.is_empty() {
+        runs.extend((!buffer.is_empty()).then(|| buffer.span()));
+    } else if let Some(span) = datatype.span(data.count) {
+        let base = buffer.span().start.wrapping_add_signed(-span.start);
+        let bytes = buffer.len().min(datatype.size().div_ceil(datatype.runs()).saturating_mul(MOST_RUNS));
+        datatype.for_each_run(0..bytes, |at, len| {
+            let start = base.wrapping_add_signed(at);
+            runs.push(start..start + len);
+        });
+    }
+    runs
+}
+
+pub fn digest(buffer: &Buffer) -> u64 {
+    const STEP: usize = 16 << 10;
+    let (mut hasher, mut stage) = (DefaultHasher::new(), vec![0; buffer.len().min(STEP)]);
+    for offset in (0..buffer.len()).step_by(STEP) {
+        let part = &mut stage[..STEP.min(buffer.len() - offset)];
+        buffer.read(offset, part);
+        hasher.write(part);
+    }
+    hasher.finish()
+}

@@ -1,0 +1,105 @@
+//! Adds up a rank's calls for `mpiexec --profile`.
+
+use super::deed::{Action, Deed, Flow};
+use super::usage::{Profile, Totals, Traffic, Volume};
+use crate::comm::Comm;
+use crate::pml::{self, Pml};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+pub struct Profiler {
+    pml: &'static Pml,
+    since: Instant,
+    calls: BTreeMap<&'static str, Totals>,
+    comms: BTreeMap<(Cow<'static, str>, u32), Totals>,
+    sizes: BTreeMap<(Traffic, u32), u64>,
+    traffic: BTreeMap<(Traffic, u32, u32), Volume>,
+}
+
+pub struct Stopwatch {
+    began: Instant,
+    waited_before: Duration,
+}
+
+impl Stopwatch {
+    pub fn start() -> Stopwatch {
+        Stopwatch { began: Instant::now(), waited_before: pml::time_waited() }
+    }
+}
+
+impl Profiler {
+    pub fn new(pml: &'static Pml) -> Profiler {
+        pml.time_waits();
+        let (calls, comms, sizes, traffic) = Default::default();
+        Profiler { pml, since: Instant::now(), calls, comms, sizes, traffic }
+    }
+
+    /// `deeds` are what the call has set going.
+    pub fn count<'a>(
+        &mut self,
+        name: &'static str,
+        comm: Option<&Comm>,
+        stopwatch: Stopwatch,
+        deeds: impl Iterator<Item = &'a Deed>,
+    ) {
+        let (time, waiting) = (stopwatch.began.elapsed(), pml::time_waited() - stopwatch.waited_before);
+        let mut totals = Totals { count: 1, bytes: 0, time, waiting };
+        if let Some(comm) = comm {
+            *self.of_comm(comm) += totals;
+        }
+        for (comm, action) in deeds.filter_map(|deed| Some((deed.comm.as_deref()?, &deed.action))) {
+            let bytes = self.follow(comm, action) as u64;
+            self.of_comm(comm).bytes += bytes;
+            totals.bytes += bytes;
+        }
+        *self.calls.entry(name).or_default() += totals;
+    }
+
+    fn of_comm(&mut self, comm: &Comm) -> &mut Totals {
+        self.comms.entry((comm.common.name(), comm.size())).or_default()
+    }
+
+    /// Notes where the data goes, and gives its bytes.
+    fn follow(&mut self, comm: &Comm, action: &Action) -> usize {
+        let mut carry = |kind, peer, bytes: usize, is_inbound| {
+            let (me, peer) = (self.pml.me().0, comm.peers().proc(peer).0);
+            *self.sizes.entry((kind, usize::BITS - bytes.leading_zeros())).or_default() += 1;
+            if peer < self.pml.job_size() {
+                let (from, to) = if is_inbound { (peer, me) } else { (me, peer) };
+                *self.traffic.entry((kind, from, to)).or_default() += Volume { messages: 1, bytes: bytes as u64 };
+            }
+            bytes
+        };
+        match *action {
+            Action::Exchange { send: Some(ref send), .. } => {
+                send.data.as_ref().map_or(0, |data| carry(Traffic::PointToPoint, send.peer, data.bytes(), false))
+            }
+            Action::Unmatched { kind, peer, bytes, is_inbound } => carry(kind, peer, bytes, is_inbound),
+            Action::Collective(ref collective) => {
+                let mut block = |peer, bytes| carry(Traffic::Collective, peer, bytes, false);
+                match (&collective.sends, collective.is_personal) {
+                    (Flow::Nothing, _) => 0,
+                    (Flow::Same(data), false) => data.bytes(),
+                    (Flow::Same(data), true) => (0..comm.peers().size()).map(|peer| block(peer, data.bytes())).sum(),
+                    (Flow::Blocks(blocks), false) => blocks.iter().map(|(_, data)| data.bytes()).sum(),
+                    (Flow::Blocks(blocks), true) => blocks.iter().map(|(peer, data)| block(*peer, data.bytes())).sum(),
+                }
+            }
+            _ => 0,
+        }
+    }
+
+    /// Counting starts again, for a program that begins another session.
+    pub fn take(&mut self) -> Profile {
+        let Profiler { since, calls, comms, sizes, traffic, .. } = std::mem::replace(self, Profiler::new(self.pml));
+        Profile {
+            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
+            time: since.elapsed(),
+            calls: calls.into_iter().map(|(name, totals)| (name.into(), totals)).collect(),
+            comms: comms.into_iter().map(|((name, size), totals)| ((name.into(), size), totals)).collect(),
+            sizes,
+            traffic,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Shows each call to the checker and the profiler.
+
+use super::check::{Checker, Visit};
+use super::deed::{Action, Deed, RequestState, Timing, Verb};
+use super::notes::{Note, tell};
+use super::profile::{Profiler, Stopwatch};
+use crate::comm::Comm;
+use crate::runtime::{self, Runtime};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::thread::{self, ThreadId};
+
+/// What only the C boundary knows.
+#[derive(Clone, Copy)]
+pub struct Handles {
+    /// The communicators that the program holds.
+    pub comms: fn() -> Vec<Rc<Comm>>,
+    pub request_state: fn(i64) -> RequestState,
+}
+
+/// A `Place` is where a call puts a new request.
+pub struct Tools<Place> {
+    runtime: &'static Runtime,
+    checker: Option<Checker>,
+    profiler: Option<Profiler>,
+    /// What each persistent request does when it is started.
+    persistent: HashMap<i64, Deed>,
+    /// Threads and callbacks make calls overlap.
+    calls: Vec<OpenCall<Place>>,
+}
+
+struct OpenCall<Place> {
+    thread: ThreadId,
+    name: &'static str,
+    deed: Deed,
+    place: Option<Place>,
+    visit: Option<Visit>,
+    stopwatch: Stopwatch,
+}
+
+impl<Place> Tools<Place> {
+    pub(super) fn new(runtime: &'static Runtime, handles: Handles) -> Option<Self> {
+        let wanted = runtime.job.tools();
+        (wanted.check || wanted.profile).then(|| Tools {
+            runtime,
+            checker: wanted.check.then(|| Checker::new(runtime, handles.request_state)),
+            profiler: wanted.profile.then(|| Profiler::new(runtime.pml)),
+            persistent: HashMap::new(),
+            calls: Vec::new(),
+        })
+    }
+
+    pub fn begin(&mut self, name: &'static str, deed: Deed, place: Option<Place>) {
+        let visit = self.checker.as_mut().map(|checker| checker.begin(name, &deed, started(&self.persistent, &deed)));
+        self.calls.push(OpenCall {
+            thread: thread::current().id(),
+            name,
+            deed,
+            place,
+            visit,
+            stopwatch: Stopwatch::start(),
+        });
+    }
+
+    /// Ends this thread's innermost call.
+    pub fn end(&mut self, has_succeeded: bool, request_at: fn(Place) -> Option<i64>) {
+        let thread = thread::current().id();
+        let Some(index) = self.calls.iter().rposition(|call| call.thread == thread) else { return };
+        let OpenCall { name, deed, place, visit, stopwatch, .. } = self.calls.remove(index);
+        let request = place.filter(|_| has_succeeded).and_then(request_at);
+        if let Some(profiler) = &mut self.profiler {
+            let own = (deed.timing != Timing::Persistent).then_some(&deed);
+            let done = own.into_iter().chain(started(&self.persistent, &deed).map(|(_, deed)| deed));
+            profiler.count(name, deed.comm.as_deref(), stopwatch, done.filter(|_| has_succeeded));
+        }
+        if let (Some(checker), Some(visit)) = (&mut self.checker, visit) {
+            checker.end(visit, &deed, has_succeeded, request);
+        }
+        match (&deed.action, request) {
+            (Action::Requests(Verb::Free, handles), _) => handles.iter().for_each(|it| _ = self.persistent.remove(it)),
+            (_, Some(request)) if deed.timing == Timing::Persistent => _ = self.persistent.insert(request, deed),
+            _ => {}
+        }
+        if has_succeeded && name.ends_with("inalize") && runtime::running().is_err() {
+            self.checker.iter_mut().for_each(Checker::finish);
+            self.profiler.iter_mut().for_each(|profiler| tell(self.runtime, Note::Profile(profiler.take())));
+        }
+    }
+}
+
+/// The persistent requests that a call starts.
+fn started<'a>(persistent: &'a HashMap<i64, Deed>, deed: &'a Deed) -> impl Iterator<Item = (i64, &'a Deed)> {
+    let handles = if let Action::Requests(Verb::Start, handles) = &deed.action { &handles[..] } else { &[] };
+    handles.iter().filter_map(|handle| Some((*handle, persistent.get(handle)?)))
+}
