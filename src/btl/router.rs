@@ -82,6 +82,10 @@ impl Router {
         }
     }
 
+    pub fn is_me(&self, proc: Proc) -> bool {
+        proc == self.me
+    }
+
     /// Whether this process is waiting in the library.
     pub fn is_waiting(&self) -> bool {
         self.is_attentive(self.route(self.me))

@@ -73,7 +73,7 @@ impl Attachment {
         let room = attached.room();
         ensure!(len <= room, Buffer, "the message has {len} bytes, but the attached buffer has {room} free");
         if !channel.try_send(dest, tag, data) {
-            let transfer = channel.start_send(dest, tag, data.to_scratch()?, Mode::Prompt);
+            let transfer = channel.start_send(dest, tag, data.to_scratch()?, Mode::Unattended);
             let number = attached.sent.replace(attached.sent.get() + 1);
             attached.used.set(attached.used.get() + len);
             attached.in_flight.borrow_mut().push_back(InFlight { transfer, len, number });

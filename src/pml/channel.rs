@@ -57,6 +57,7 @@ impl Channel {
     pub fn isend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
         match self.try_send(dest, tag, &data) {
             true => Transfer::new(self.pml, None),
+            false if self.context.is_internal() && !self.pml.tasks.is_polling() => self.start_send(dest, tag, data, Mode::Prompt),
             false => self.start_send(dest, tag, data, Mode::Standard),
         }
     }

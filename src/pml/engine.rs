@@ -27,6 +27,8 @@ pub enum Mode {
     Standard,
     /// Standard, for a caller that goes on to wait.
     Prompt,
+    /// Standard, for a caller that may never come back to it.
+    Unattended,
     Synchronous,
 }
 
@@ -99,7 +101,12 @@ impl Engine {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
         }
-        let place = in_host_memory.map_or_else(|| private_place(route, &buffer), Place::Host);
+        let place = match in_host_memory {
+            Some(at) => Place::Host(at),
+            // This process stays to copy, which is faster than having the kernel do it for the receiver.
+            None if mode == Mode::Prompt && !self.is_crowded && !self.router.is_me(to) => Place::OutOfReach,
+            None => private_place(route, &buffer),
+        };
         let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
         let peer = self.protocol.peers.engage(to);
         if len > limit || peer.credit < cost(len) {

@@ -82,7 +82,7 @@ impl PartitionedSend {
         if own.peer != PROC_NULL {
             let plan = Plan { context, partitions: own.partitions, partition_len: own.partition_len() };
             let meeting = own.on(own.channel.context.partitioned());
-            drop(meeting.start_send(own.peer, own.tag, Buffer::from_slice(&plan.encode()), Mode::Prompt));
+            drop(meeting.start_send(own.peer, own.tag, Buffer::from_slice(&plan.encode()), Mode::Unattended));
         }
         PartitionedSend(Rc::new(Sender { data: own.on(context), own, sent: RefCell::default(), done: Cell::new(0) }))
     }
@@ -100,7 +100,7 @@ impl PartitionedSend {
             // SAFETY: the stage has room for `len` bytes.
             unsafe { own.buffer.pack(index * len, to, len) };
         }
-        sent.borrow_mut()[index] = Some(data.start_send(own.peer, index as i32, bytes, Mode::Prompt));
+        sent.borrow_mut()[index] = Some(data.start_send(own.peer, index as i32, bytes, Mode::Unattended));
         Ok(())
     }
 }

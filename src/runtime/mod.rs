@@ -181,7 +181,7 @@ impl Runtime {
             job_size: job.size(),
             host_of_rank: Box::new(|rank| job.host_of(rank)),
             is_crowded: job.is_crowded(),
-            shared_memory: Some(Sm::attach(job.host_memory()?, neighbours, Proc(job.rank()), job.id())?),
+            shared_memory: Some(Sm::attach(job.host_memory()?, neighbours, Proc(job.rank()), job.id(), job.is_crowded())?),
             network: Box::new(Tcp::new(job, job.size() > 1 && (prefer_network || hosts > 1))?),
             prefer_network,
             die: lose_peer,

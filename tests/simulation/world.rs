@@ -54,7 +54,7 @@ impl World {
             let shared_memory = plan.shares_memory.then(|| {
                 let file = memories.entry(host).or_insert_with(|| memfd_create("host", MFdFlags::MFD_CLOEXEC).unwrap());
                 let neighbours = procs.clone().filter(|proc| hosts[proc.index()] == host).collect();
-                Sm::attach(file.try_clone().unwrap(), neighbours, me, 1).unwrap()
+                Sm::attach(file.try_clone().unwrap(), neighbours, me, 1, false).unwrap()
             });
             Pml::new(Setup {
                 me: ProcName { job: 1 << 40, rank: me.0 },

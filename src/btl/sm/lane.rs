@@ -15,6 +15,10 @@ const SLOTS: usize = 254;
 const LINE: u32 = copy::LINE as u32;
 /// The most of the ring that is made ready for the next message.
 const MOST_PREPARED: usize = 64 << 10;
+/// Slots are made ready this many at a time, and this many ahead.
+const PREPARED_SLOTS: u16 = 16;
+/// How far a consumer that has frames waiting reads ahead.
+const READ_AHEAD: u16 = 4;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -96,6 +100,11 @@ impl Track {
         &self.lane.slots[usize::from(at.slot)]
     }
 
+    #[inline]
+    fn slot_after(&self, at: Position, distance: u16) -> &'static Slot {
+        &self.lane.slots[usize::from(at.slot + distance) % SLOTS]
+    }
+
     /// Where a payload that follows `at` starts, and the count of bytes after it. A payload never wraps.
     #[inline]
     fn place(&self, at: u32, len: usize) -> (*mut u8, u32) {
@@ -114,6 +123,8 @@ pub struct Producer {
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
     consumed: Position,
     distance: Distance,
+    /// The count of frames when slots were last made ready.
+    prepared_at: u16,
 }
 
 impl Producer {
@@ -124,7 +135,14 @@ impl Producer {
             at: Position::default(),
             consumed: Position::default(),
             distance: Distance::default(),
+            prepared_at: 0,
         }
+    }
+
+    /// How many frames have been pushed. It wraps.
+    #[inline]
+    pub fn frames(&self) -> u16 {
+        self.at.frames
     }
 
     /// Acquire pairs with the Release in [`Consumer::take`]: what it has read may now be overwritten.
@@ -133,8 +151,13 @@ impl Producer {
     }
 
     #[inline]
+    fn unconsumed(&self) -> usize {
+        self.at.frames.wrapping_sub(self.consumed.frames).into()
+    }
+
+    #[inline]
     fn has_room(&self, end: u32) -> bool {
-        usize::from(self.at.frames.wrapping_sub(self.consumed.frames)) < SLOTS
+        self.unconsumed() < SLOTS
             && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
     }
 
@@ -191,8 +214,32 @@ impl Producer {
     /// Uses the time while a message of `len` bytes is on its way to get ready for another like it.
     ///
     /// The ring's next lines are still in the consumer's cache. Writing to them now takes them back, which halves the
-    /// latency of the next message.
+    /// latency of the next message. Slots are taken back in batches, so that their cache misses overlap.
+    #[inline(always)]
     pub fn prepare(&mut self, len: usize) {
+        if self.at.frames.wrapping_sub(self.prepared_at) >= PREPARED_SLOTS {
+            self.prepare_slots();
+        }
+        if len > copy::SHORT {
+            self.prepare_ring(len);
+        }
+    }
+
+    #[inline(never)]
+    fn prepare_slots(&mut self) {
+        self.prepared_at = self.at.frames;
+        let are_free = |producer: &Producer| producer.unconsumed() + 2 * usize::from(PREPARED_SLOTS) <= SLOTS;
+        if !are_free(self) {
+            self.refresh();
+        }
+        for distance in (PREPARED_SLOTS..2 * PREPARED_SLOTS).filter(|_| are_free(self)) {
+            // SAFETY: the consumer is done with this slot, and reads no more of it than its stamp.
+            unsafe { self.track.slot_after(self.at, distance).header.get().cast::<u64>().write_volatile(0) };
+        }
+    }
+
+    #[inline(never)]
+    fn prepare_ring(&mut self, len: usize) {
         if self.distance.is_trial_due(len)
             && let Some(spare) = self.spare(distance::TRIAL)
         {
@@ -224,20 +271,33 @@ impl Consumer {
         Consumer { track, at: Position::default() }
     }
 
+    /// How many frames have been taken. It wraps.
     #[inline]
+    pub fn frames(&self) -> u16 {
+        self.at.frames
+    }
+
+    /// The next frame's stamp. Acquire pairs with the Release in [`Producer::push`].
+    #[inline(always)]
+    fn stamp(&self) -> Option<u64> {
+        Some(self.track.slot(self.at).stamp.load(Acquire)).filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1))
+    }
+
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.track.slot(self.at).stamp.load(Relaxed) as u16 != self.at.frames.wrapping_add(1)
+        self.stamp().is_none()
+    }
+
+    /// For a consumer that is behind, whose next frames are probably written already.
+    #[inline(always)]
+    pub fn read_ahead(&self) {
+        copy::prefetch(self.track.slot_after(self.at, READ_AHEAD));
     }
 
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
     #[inline(always)]
     pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
-        let slot = self.track.slot(self.at);
-        // Acquire pairs with the Release in `Producer::push`.
-        let stamp = slot.stamp.load(Acquire);
-        if stamp as u16 != self.at.frames.wrapping_add(1) {
-            return None;
-        }
+        let (slot, stamp) = (self.track.slot(self.at), self.stamp()?);
         let len = (stamp >> 32) as usize;
         let (from, end) = match len {
             ..=copy::SHORT => (slot.payload.get().cast(), self.at.bytes),

@@ -4,6 +4,7 @@
 //! before it is used.
 
 use super::lane::{CommonLane, Lane, Line, Track};
+use super::shuttle::{Shuttle, ShuttleLine};
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::sys::host_memory::{HostMemory, Shared};
@@ -14,6 +15,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 const MOST_PRIVATE_LANES: usize = 32;
 /// What a rank's rings may take in all.
 const RING_BUDGET: usize = 4 << 20;
+/// Every pair has a shuttle, up to this many ranks.
+const MOST_WITH_SHUTTLES: usize = 512;
 const LARGEST_RING: usize = 1 << 20;
 
 /// What a rank shows its neighbours.
@@ -44,6 +47,7 @@ pub struct Layout {
     pub ring_len: usize,
     lanes: &'static [Lane],
     rings: &'static [Line],
+    shuttles: &'static [ShuttleLine],
 }
 
 impl Layout {
@@ -53,13 +57,21 @@ impl Layout {
         let lane_count = ranks * (private_lanes + 1);
         let lanes_at = (ranks * size_of::<Mailbox>()).next_multiple_of(size_of::<Lane>());
         let rings_at = lanes_at + lane_count * size_of::<Lane>();
-        let memory = HostMemory::attach(file, rings_at + lane_count * ring_len)?;
-        // SAFETY: every rank works out these same three ranges, which do not overlap.
-        let (mailboxes, lanes, rings) = unsafe {
+        let shuttles_at = rings_at + lane_count * ring_len;
+        let pairs = if ranks <= MOST_WITH_SHUTTLES { ranks * (ranks - 1) / 2 } else { 0 };
+        let memory = HostMemory::attach(file, shuttles_at + pairs * size_of::<ShuttleLine>())?;
+        // SAFETY: every rank works out these same ranges, which do not overlap.
+        let (mailboxes, lanes, rings, shuttles) = unsafe {
             let lines = lane_count * ring_len / size_of::<Line>();
-            (memory.fixed(0, ranks), memory.fixed(lanes_at, lane_count), memory.fixed(rings_at, lines))
+            (memory.fixed(0, ranks), memory.fixed(lanes_at, lane_count), memory.fixed(rings_at, lines), memory.fixed(shuttles_at, pairs))
         };
-        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings }))
+        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, shuttles }))
+    }
+
+    pub fn shuttle(&self, me: usize, peer: usize) -> Option<Shuttle> {
+        let (low, high) = (me.min(peer), me.max(peer));
+        let line = self.shuttles.get(high * high.saturating_sub(1) / 2 + low).filter(|_| me != peer)?;
+        Some(Shuttle::new(line, me as u16, peer as u16))
     }
 
     pub fn track(&self, receiver: usize, lane: usize) -> Track {

@@ -5,6 +5,8 @@
 mod distance;
 mod lane;
 mod layout;
+mod link;
+mod shuttle;
 
 use super::{Header, Payload};
 use crate::ensure;
@@ -12,8 +14,9 @@ use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
 use crate::sys::host_memory::HostMemory;
-use crate::sys::{copy, cross_memory};
+use crate::sys::cross_memory;
 use lane::{Consumer, Producer};
+use shuttle::Shuttle;
 use layout::{Layout, Mailbox};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
@@ -29,7 +32,10 @@ pub struct Sm {
     procs: Vec<Proc>,
     outbound: Vec<Option<Box<Outbound>>>,
     /// The lanes that senders have claimed so far.
-    inbound: Vec<Consumer>,
+    inbound: Vec<Inbound>,
+    /// For each neighbour. Ranks that share CPUs have none: it is the switch between them that takes the time.
+    shuttles: Vec<Option<Shuttle>>,
+    is_crowded: bool,
     /// For each neighbour, its index in `inbound` once it has been heard from.
     lane_of: Vec<u8>,
     /// For each neighbour, whether cross-memory attach reaches it, once that has been tried.
@@ -47,6 +53,12 @@ impl Neighbour {
     }
 }
 
+struct Inbound {
+    consumer: Consumer,
+    /// Known from the first frame on. The common lane has none.
+    sender: Option<Neighbour>,
+}
+
 struct Outbound {
     producer: Producer,
     mailbox: &'static Mailbox,
@@ -55,7 +67,7 @@ struct Outbound {
 
 impl Sm {
     /// `procs` are the ranks of this host, ascending. `token` is a number that no unrelated process holds.
-    pub fn attach(file: OwnedFd, procs: Vec<Proc>, me: Proc, token: u64) -> Result<Sm> {
+    pub fn attach(file: OwnedFd, procs: Vec<Proc>, me: Proc, token: u64, is_crowded: bool) -> Result<Sm> {
         let count = procs.len();
         ensure!(count <= u16::MAX.into(), Other, "{count} ranks on one host are more than the limit of {}", u16::MAX);
         let me = procs.binary_search(&me).expect("a rank is its own neighbour");
@@ -68,7 +80,8 @@ impl Sm {
         mailbox.pid.store(std::process::id() as i32, Release);
         let outbound = (0..count).map(|_| None).collect();
         let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
-        Ok(Sm { memory, layout, me, procs, outbound, inbound: Vec::new(), lane_of, reaches })
+        let shuttles = (0..if is_crowded { 0 } else { count }).map(|peer| layout.shuttle(me, peer)).collect();
+        Ok(Sm { memory, layout, me, procs, outbound, inbound: Vec::new(), shuttles, is_crowded, lane_of, reaches })
     }
 
     pub fn neighbour(&self, proc: Proc) -> Option<Neighbour> {
@@ -96,7 +109,7 @@ impl Sm {
             unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to)),
         };
         let sent = match outbound.is_common {
-            false => outbound.producer.push(header, payload),
+            false => link::push(&mut outbound.producer, shuttle_of(&mut self.shuttles, Some(to)), header, payload),
             true => outbound.producer.push_in_turn(&outbound.mailbox.common_lane, *header, payload),
         };
         outbound.mailbox.bell.ring();
@@ -106,7 +119,7 @@ impl Sm {
     /// Says that the frames of a message of `len` bytes are sent, and that there is time to get ready for the next.
     #[inline(always)]
     pub fn prepare(&mut self, to: Neighbour, len: usize) {
-        if len > copy::SHORT
+        if !self.is_crowded
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
         {
             outbound.producer.prepare(len);
@@ -117,24 +130,40 @@ impl Sm {
     #[inline]
     pub fn poll(&mut self, mut deliver: impl FnMut(Proc, &Header, &[u8])) -> bool {
         let senders = self.layout.mailboxes[self.me].senders.load(Relaxed) as usize;
-        while self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
-            self.inbound.push(Consumer::new(self.layout.track(self.me, self.inbound.len())));
+        if self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
+            self.open_lanes(senders);
         }
         let mut arrived = false;
-        for (lane, consumer) in self.inbound.iter_mut().enumerate() {
-            for _ in 0..BURST {
-                let frame = consumer.take(|sender, header, payload| {
-                    self.lane_of[usize::from(sender)] = lane as u8;
+        for (lane, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
+            if link::is_empty(consumer, shuttle_of(&mut self.shuttles, *sender).as_deref()) {
+                continue;
+            }
+            if sender.is_none() && lane < self.layout.private_lanes {
+                consumer.take(|first, _, _| sender.replace(Neighbour(first)).and(None::<()>));
+                sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
+            }
+            arrived = true;
+            for taken in 0..BURST {
+                let frame = link::take(consumer, shuttle_of(&mut self.shuttles, *sender), |sender, header, payload| {
                     deliver(self.procs[usize::from(sender)], header, payload);
                     Some(())
                 });
                 if frame.is_none() {
                     break;
                 }
-                arrived = true;
+                if taken > 0 {
+                    consumer.read_ahead();
+                }
             }
         }
         arrived
+    }
+
+    #[cold]
+    fn open_lanes(&mut self, senders: usize) {
+        let lanes = self.inbound.len()..senders.min(self.layout.private_lanes + 1);
+        let open = |lane| Inbound { consumer: Consumer::new(self.layout.track(self.me, lane)), sender: None };
+        self.inbound.extend(lanes.map(open));
     }
 
     /// Watches one sender's lane for up to `spins` turns, and removes its next frame unless `accept` gives `None`.
@@ -145,14 +174,15 @@ impl Sm {
         spins: u32,
         accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
     ) -> Option<T> {
-        let consumer = self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?;
+        let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
+        let shuttle = shuttle_of(&mut self.shuttles, Some(from));
         for _ in 0..spins {
-            if !consumer.is_empty() {
+            if !link::is_empty(consumer, shuttle.as_deref()) {
                 break;
             }
             std::hint::spin_loop();
         }
-        consumer.take(|sender, header, payload| if sender == from.0 { accept(header, payload) } else { None })
+        link::take(consumer, shuttle, #[inline(always)] |_, header, payload| accept(header, payload))
     }
 
     /// The neighbour's process id, if cross-memory attach reaches it. Containers and security modules often deny that.
@@ -168,6 +198,11 @@ impl Sm {
         });
         reaches.then_some(pid)
     }
+}
+
+#[inline(always)]
+fn shuttle_of(shuttles: &mut [Option<Shuttle>], peer: Option<Neighbour>) -> Option<&mut Shuttle> {
+    shuttles.get_mut(peer?.index())?.as_mut()
 }
 
 impl Outbound {
