@@ -69,8 +69,12 @@ impl Router {
 
     #[inline]
     pub fn poll(&mut self, inbox: &mut impl Inbox) -> Result<bool> {
-        let deliver = |from, header: &Header, payload: &[u8]| inbox.deliver(from, header, payload);
-        let arrived = self.sm.as_mut().is_some_and(|sm| sm.poll(deliver));
+        let arrived = self.sm.as_mut().is_some_and(|sm| {
+            sm.poll(
+                #[inline(always)]
+                |from, header, payload| inbox.deliver(from, header, payload),
+            )
+        });
         Ok(arrived | (self.network_is_open && self.network.poll(&mut Counting(inbox, &mut self.frames))?))
     }
 

@@ -7,7 +7,7 @@ use super::receive::report;
 use super::shell::codes::code_of;
 use crate::abi;
 use starling::error::{Error, Result};
-use starling::pml::{Outcome, Request};
+use starling::pml::{Outcome, Request, Status};
 use starling::{error, runtime};
 
 #[derive(Clone, Copy)]
@@ -57,6 +57,11 @@ trait Requests {
     /// The outcome of a complete request.
     fn conclude(&self, index: usize) -> Result<Outcome>;
 
+    /// Retires a send or receive that has simply succeeded, by a shorter path than the other two methods together.
+    fn conclude_success(&self, _index: usize) -> Option<Status> {
+        None
+    }
+
     #[inline(always)]
     fn state(&self, index: usize) -> Result<State> {
         state_of(self.handle(index)?)
@@ -64,6 +69,11 @@ trait Requests {
 }
 
 #[inline(always)]
+fn retire_success(handle: Handle<Request>) -> Option<Status> {
+    if handle.is_reserved() { Some(Status::EMPTY) } else { handle.drop_if(Request::take_success) }
+}
+
+#[inline(never)]
 fn retire(handle: Handle<Request>, clear: impl FnOnce()) -> Result<Outcome> {
     if handle.is_reserved() {
         clear();
@@ -101,6 +111,11 @@ impl Requests for InOut<Handle<Request>> {
     fn conclude(&self, _: usize) -> Result<Outcome> {
         retire(self.get()?, || self.set(Handle::null()))
     }
+
+    #[inline(always)]
+    fn conclude_success(&self, _: usize) -> Option<Status> {
+        retire_success(self.get().ok()?).inspect(|_| self.set(Handle::null()))
+    }
 }
 
 impl Requests for InOutArray<Handle<Request>> {
@@ -112,6 +127,11 @@ impl Requests for InOutArray<Handle<Request>> {
     #[inline(always)]
     fn conclude(&self, index: usize) -> Result<Outcome> {
         retire(self.get(index)?, || drop(self.set(index, Handle::null())))
+    }
+
+    #[inline(always)]
+    fn conclude_success(&self, index: usize) -> Option<Status> {
+        retire_success(self.get(index).ok()?).inspect(|_| drop(self.set(index, Handle::null())))
     }
 }
 
@@ -154,21 +174,26 @@ impl Statuses {
     }
 
     #[inline(always)]
-    fn push(&mut self, outcome: Outcome) {
-        self.out.at(self.filled).set(outcome.status);
-        if outcome.result.is_err() || self.first_error.is_some() {
-            self.record(outcome.result);
+    fn push_success(&mut self, status: Status) {
+        self.out.at(self.filled).set(status);
+        if self.first_error.is_some() {
+            self.out.at(self.filled).set_error(abi::MPI_SUCCESS);
         }
         self.filled += 1;
     }
 
+    fn push(&mut self, Outcome { status, result }: Outcome) {
+        self.push_success(status);
+        result.unwrap_or_else(|error| self.fail_last(error));
+    }
+
     #[cold]
-    fn record(&mut self, result: Result<()>) {
+    fn fail_last(&mut self, error: Error) {
         if self.first_error.is_none() {
             (0..self.filled).for_each(|index| self.out.at(index).set_error(abi::MPI_SUCCESS));
         }
-        self.out.at(self.filled).set_error(result.as_ref().err().map_or(abi::MPI_SUCCESS, code_of));
-        self.first_error = self.first_error.take().or(result.err());
+        self.out.at(self.filled - 1).set_error(code_of(&error));
+        self.first_error.get_or_insert(error);
     }
 
     #[inline(always)]
@@ -188,9 +213,15 @@ fn any(
     status: StatusOut,
     done: impl Fn(bool, Option<Index>),
 ) -> Result<()> {
+    let mut is_concluded = false;
     let found = effort.make(|| {
         let mut is_any_pending = false;
         for index in 0..count {
+            if let Some(success) = requests.conclude_success(index) {
+                status.set(success);
+                is_concluded = true;
+                return Ok(Some(Some(index)));
+            }
             match requests.state(index)? {
                 State::Complete => return Ok(Some(Some(index))),
                 state => is_any_pending |= state == State::Pending,
@@ -200,9 +231,9 @@ fn any(
     })?;
     done(found.is_some(), found.flatten().map(Index));
     match found {
-        Some(Some(index)) => return report(requests.conclude(index)?, status),
+        Some(Some(index)) if !is_concluded => return report(requests.conclude(index)?, status),
         Some(None) => set_empty(status),
-        None => {}
+        _ => {}
     }
     Ok(())
 }
@@ -211,6 +242,10 @@ fn any(
 fn all(effort: Effort, requests: &impl Requests, count: usize, out: StatusesOut, done: impl Fn(bool)) -> Result<()> {
     let mut statuses = Statuses::new(out);
     let mut conclude = |index| -> Result<bool> {
+        if let Some(status) = requests.conclude_success(index) {
+            statuses.push_success(status);
+            return Ok(true);
+        }
         match requests.state(index)? {
             State::Pending => return Ok(false),
             State::Complete => statuses.push(requests.conclude(index)?),

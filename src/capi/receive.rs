@@ -24,7 +24,7 @@ impl Receive {
         Ok(Receive { room: buf.buffer()?, source: source.check(comm.peers().size())?, tag: tag.0 })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn wait(self, comm: &Comm) -> Outcome {
         match self.source {
             Some(source) => comm.channel().recv(source, self.tag, self.room),
@@ -32,7 +32,7 @@ impl Receive {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn start(self, comm: &Comm) -> Request {
         match self.source {
             Some(source) => comm.channel().irecv(source, self.tag, self.room).into(),
@@ -49,12 +49,25 @@ pub(super) fn report(outcome: Outcome, status: StatusOut) -> Result<()> {
 
 #[inline(always)]
 pub fn recv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
-    report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status)
+    let channel = comm.channel();
+    let (Some(room), Some(rank)) = (buf.plain(), source.member(channel.peers.size())) else {
+        return report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status);
+    };
+    let Some(received) = channel.try_recv_plain(rank, tag.0, room) else {
+        return report(channel.post_and_wait(rank, tag.0, room.into()), status);
+    };
+    status.set(received);
+    Ok(())
 }
 
 #[inline(always)]
 pub fn irecv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
-    request.set(Handle::new(Receive::new(buf, source, tag, &comm)?.start(&comm).owned_by(comm)));
+    request.set(match (buf.plain(), source.member(comm.peers().size())) {
+        (Some(room), Some(rank)) => {
+            Handle::new(Request::from(comm.channel().irecv(rank, tag.0, room.into())).owned_by(comm))
+        }
+        _ => Handle::new(Receive::new(buf, source, tag, &comm)?.start(&comm).owned_by(comm)),
+    });
     Ok(())
 }
 

@@ -24,7 +24,7 @@ impl Send {
     }
 
     /// Each mode gives `None` if the send is complete already.
-    #[inline(always)]
+    #[inline(never)]
     fn standard(self, comm: &Comm) -> Result<Option<Request>> {
         let transfer = self.dest.map(|dest| comm.channel().isend(dest, self.tag, self.data));
         Ok(transfer.filter(|transfer| !transfer.is_trivial()).map(Request::from))
@@ -56,10 +56,23 @@ fn handle_of(started: Option<Request>) -> Handle<Request> {
     started.map_or_else(Handle::reserved, Handle::new)
 }
 
+/// The path of most sends. Where it says false, nothing has been checked or done.
+#[inline(always)]
+fn is_sent_at_once(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> bool {
+    let channel = comm.channel();
+    let (Some(data), Some(dest)) = (buf.plain(), dest.member(channel.peers.size())) else { return false };
+    channel.try_send_plain(dest, tag.0, data)
+}
+
 #[inline(always)]
 pub fn send(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
-    if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, &comm)? {
-        comm.channel().send(dest, tag, data);
+    if is_sent_at_once(buf, dest, tag, &comm) { Ok(()) } else { send_and_wait(buf, dest, tag, &comm, Mode::Prompt) }
+}
+
+#[inline(always)]
+fn send_and_wait(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm, mode: Mode) -> Result<()> {
+    if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, comm)? {
+        comm.channel().send_and_wait(dest, tag, data, mode);
     }
     Ok(())
 }
@@ -69,10 +82,7 @@ pub fn rsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
 }
 
 pub fn ssend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
-    if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, &comm)? {
-        comm.channel().send_and_wait(dest, tag, data, Mode::Synchronous);
-    }
-    Ok(())
+    send_and_wait(buf, dest, tag, &comm, Mode::Synchronous)
 }
 
 pub fn bsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
@@ -81,7 +91,10 @@ pub fn bsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
 
 #[inline(always)]
 pub fn isend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
-    request.set(handle_of(Send::new(buf, dest, tag, &comm)?.standard(&comm)?));
+    request.set(match is_sent_at_once(buf, dest, tag, &comm) {
+        true => Handle::reserved(),
+        false => handle_of(Send::new(buf, dest, tag, &comm)?.standard(&comm)?),
+    });
     Ok(())
 }
 

@@ -20,7 +20,50 @@ pub struct Buffer {
     _owner: Option<Lease>,
 }
 
+/// A contiguous buffer that owns nothing. It travels in two registers, where a [`Buffer`] is copied through the stack.
+#[derive(Clone, Copy)]
+pub struct Plain {
+    start: *mut u8,
+    len: usize,
+}
+
+impl Plain {
+    /// `count` items from `base`, if they are contiguous.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline(always)]
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Option<Plain> {
+        let len = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX.cast_unsigned())?;
+        datatype.is_contiguous(count).then(|| Plain { start: base.wrapping_offset(datatype.map.origin), len })
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> *mut u8 {
+        self.start
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.len
+    }
+}
+
+impl From<Plain> for Buffer {
+    #[inline(always)]
+    fn from(Plain { start, len }: Plain) -> Buffer {
+        Buffer { address: start, len, datatype: None, _owner: None }
+    }
+}
+
 impl Buffer {
+    /// # Safety
+    /// The result must not be used once this buffer is gone.
+    #[inline(always)]
+    pub unsafe fn plain(&self) -> Option<Plain> {
+        self.contiguous().map(|start| Plain { start, len: self.len })
+    }
+
     /// `count` items from `base`, which may be `MPI_BOTTOM`.
     ///
     /// # Safety

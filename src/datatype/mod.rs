@@ -20,7 +20,7 @@ mod tests;
 mod typemap;
 
 pub use array::{Darray, Distribution, Order, Subarray};
-pub use buffer::Buffer;
+pub use buffer::{Buffer, Plain};
 pub use object::{Construction, Datatype};
 pub use predefined::{Family, Float, Format, Predefined};
 pub use recipe::{Kind, Recipe, Unit};

@@ -5,7 +5,7 @@ use super::engine::Mode;
 use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
 use std::any::Any;
@@ -43,6 +43,18 @@ impl Channel {
     /// Sends a short message to a neighbour, if that needs no waiting. Says whether it did.
     #[inline(always)]
     pub fn try_send(&self, dest: u32, tag: i32, data: &Buffer) -> bool {
+        // SAFETY: the data is copied before this returns.
+        unsafe { data.plain() }.is_some_and(|data| self.try_send_shared(dest, tag, data))
+    }
+
+    /// One copy of the path for all callers but the few that count every instruction.
+    #[inline(never)]
+    fn try_send_shared(&self, dest: u32, tag: i32, data: Plain) -> bool {
+        self.try_send_plain(dest, tag, data)
+    }
+
+    #[inline(always)]
+    pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain) -> bool {
         self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data)
     }
 
@@ -53,11 +65,13 @@ impl Channel {
         Transfer::new(self.pml, Some(self.pml.or_die(send)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn isend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
         match self.try_send(dest, tag, &data) {
             true => Transfer::new(self.pml, None),
-            false if self.context.is_internal() && !self.pml.tasks.is_polling() => self.start_send(dest, tag, data, Mode::Prompt),
+            false if self.context.is_internal() && !self.pml.tasks.is_polling() => {
+                self.start_send(dest, tag, data, Mode::Prompt)
+            }
             false => self.start_send(dest, tag, data, Mode::Standard),
         }
     }
@@ -66,30 +80,30 @@ impl Channel {
         self.start_send(dest, tag, data, Mode::Synchronous)
     }
 
-    #[inline(always)]
-    pub fn send(&self, dest: u32, tag: i32, data: Buffer) {
-        if !self.try_send(dest, tag, &data) {
-            self.send_and_wait(dest, tag, data, Mode::Prompt);
-        }
-    }
-
     #[inline(never)]
     pub fn send_and_wait(&self, dest: u32, tag: i32, data: Buffer, mode: Mode) {
         self.start_send(dest, tag, data, mode).wait();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn irecv(&self, source: u32, tag: i32, into: Buffer) -> Transfer {
-        let recv = self.pml.with_protocol(|protocol| protocol.post(self.envelope(source, tag), into));
+        let recv = self.pml.with_protocol(
+            #[inline(always)]
+            |protocol| protocol.post(self.envelope(source, tag), into),
+        );
         Transfer::new(self.pml, Some(recv))
     }
 
     /// Receives a short message from a neighbour if it comes in a moment, by the shortest path there is.
     #[inline(always)]
     pub fn try_recv(&self, source: u32, tag: i32, into: &Buffer) -> Option<Status> {
-        if source == ANY_SOURCE {
-            return None;
-        }
+        // SAFETY: the data is copied before this returns.
+        unsafe { into.plain() }.filter(|_| source != ANY_SOURCE).and_then(|into| self.try_recv_plain(source, tag, into))
+    }
+
+    /// `source` is a rank.
+    #[inline(always)]
+    pub fn try_recv_plain(&self, source: u32, tag: i32, into: Plain) -> Option<Status> {
         let spins = if self.pml.is_crowded || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS };
         let mut engine = self.pml.engine.borrow_mut();
         let status = engine.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
@@ -106,7 +120,7 @@ impl Channel {
     }
 
     #[inline(never)]
-    fn post_and_wait(&self, source: u32, tag: i32, into: Buffer) -> Outcome {
+    pub fn post_and_wait(&self, source: u32, tag: i32, into: Buffer) -> Outcome {
         self.irecv(source, tag, into).wait()
     }
 

@@ -9,9 +9,10 @@ use super::peer::{Outgoing, cost};
 use super::protocol::{MatchedOffer, Protocol, fill};
 use super::tuning;
 use crate::btl::{Payload, PeerMemory, Route, Router, Urgency};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Proc;
+use crate::sys::copy;
 use crate::sys::host_memory::HostAddress;
 
 pub struct Engine {
@@ -46,11 +47,10 @@ impl Engine {
 
     /// Sends a short message to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
     #[inline(always)]
-    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, buffer: &Buffer) -> bool {
-        let len = buffer.len();
+    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> bool {
+        let (start, len) = (data.start(), data.size());
         if let Some(peer) = self.protocol.peers.known(to)
             && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
-            && let Some(start) = buffer.contiguous()
             && len <= tuning::SHARED_FRAME
             && !peer.is_busy
             && cost(len) <= peer.credit
@@ -66,22 +66,29 @@ impl Engine {
     /// Receives a short message straight from a neighbour's lane, with no operation and no matching, if it comes within
     /// `spins` turns and nothing else could be meant to go first.
     #[inline(always)]
-    pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, buffer: &Buffer, spins: u32) -> Option<Status> {
+    pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, room: Plain, spins: u32) -> Option<Status> {
         let Route::Shared(neighbour) = self.route(from) else { return None };
         let protocol = &mut self.protocol;
         if !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
             return None;
         }
-        let status = self.router.sm.as_mut()?.take_next(neighbour, spins, |header, payload| {
-            let Frame::Eager { envelope, len } = Frame::decode(header) else { return None };
-            let fits = len as usize == payload.len() && payload.len() <= buffer.len();
-            (fits && pattern.accepts(&envelope) && !protocol.posted.might_take(envelope)).then(|| {
-                fill(buffer, 0, payload);
-                Status::of(envelope, payload.len())
-            })
-        })?;
-        protocol.peers.repay(from, status.bytes);
-        Some(status)
+        let (tag, bytes) = self.router.sm.as_mut()?.take_next(
+            neighbour,
+            spins,
+            #[inline(always)]
+            |header, payload| {
+                let (envelope, len) = Frame::decode_eager(header)?;
+                let fits = len as usize == payload.len() && payload.len() <= room.size();
+                if !fits || !pattern.accepts(&envelope) || protocol.posted.might_take(envelope) {
+                    return None;
+                }
+                // SAFETY: the payload fits the receive's buffer.
+                unsafe { copy::bytes(payload.as_ptr(), room.start(), payload.len()) };
+                Some((envelope.tag, payload.len()))
+            },
+        )?;
+        protocol.peers.repay(from, bytes);
+        Some(Status::of(Envelope { tag, ..pattern }, bytes))
     }
 
     #[inline(always)]

@@ -84,6 +84,15 @@ impl Frame {
         }
     }
 
+    /// [`decode`](Self::decode) for the one kind that must not wait for a jump table.
+    #[inline(always)]
+    pub fn decode_eager(header: &Header) -> Option<(Envelope, u32)> {
+        match (header[0] as u32 == 0).then(|| Frame::decode(header)) {
+            Some(Frame::Eager { envelope, len }) => Some((envelope, len)),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn decode(&[first, a, b]: &Header) -> Frame {
         let small = (first >> 32) as u32;

@@ -1,6 +1,6 @@
 //! Matching: receives that wait for a message, and messages that wait for a receive.
 
-use super::envelope::Envelope;
+use super::envelope::{Context, Envelope};
 use super::frame::OpId;
 use super::queues::Queues;
 
@@ -17,13 +17,13 @@ impl Posted {
         self.queues.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, recv: OpId, pattern: Envelope) {
         self.with_wildcards += usize::from(pattern.has_wildcard());
         self.queues.push(recv, pattern);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, recv: OpId) {
         self.with_wildcards -= usize::from(self.queues.key(recv).has_wildcard());
         self.queues.remove(recv);
@@ -35,16 +35,21 @@ impl Posted {
     }
 
     /// Takes the receive that accepts a message and was posted first, going by `posted_at`.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, message: Envelope, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
-        let recv = if self.with_wildcards == 0 {
-            self.queues.queue(message).next()
-        } else {
-            let patterns = [message, message.any_source(), message.any_tag(), message.any_source().any_tag()];
-            patterns.into_iter().filter_map(|key| self.queues.queue(key).next()).min_by_key(|&id| posted_at(id))
+        let recv = match self.with_wildcards {
+            0 => self.queues.queue(message).next(),
+            _ => self.earliest(message.context, message.source, message.tag, posted_at),
         }?;
         self.remove(recv);
         Some(recv)
+    }
+
+    #[inline(never)]
+    fn earliest(&self, context: Context, source: u32, tag: i32, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
+        let message = Envelope { context, source, tag };
+        let patterns = [message, message.any_source(), message.any_tag(), message.any_source().any_tag()];
+        patterns.into_iter().filter_map(|key| self.queues.queue(key).next()).min_by_key(|&id| posted_at(id))
     }
 }
 
@@ -77,15 +82,18 @@ impl Unexpected {
     }
 
     /// The oldest message that a pattern accepts.
-    #[inline]
-    pub fn find(&self, pattern: Envelope) -> Option<u32> {
-        if self.len() == 0 {
-            None
-        } else if pattern.has_wildcard() {
-            let mut in_context = self.by_context.queue(pattern.any_source().any_tag());
-            in_context.find(|&message| pattern.accepts(&self.by_envelope.key(message)))
-        } else {
-            self.with(pattern).next()
+    #[inline(always)]
+    pub fn find(&self, Envelope { context, source, tag }: Envelope) -> Option<u32> {
+        if self.len() == 0 { None } else { self.search(context, source, tag) }
+    }
+
+    #[inline(never)]
+    fn search(&self, context: Context, source: u32, tag: i32) -> Option<u32> {
+        let pattern = Envelope { context, source, tag };
+        if !pattern.has_wildcard() {
+            return self.with(pattern).next();
         }
+        let mut in_context = self.by_context.queue(pattern.any_source().any_tag());
+        in_context.find(|&message| pattern.accepts(&self.by_envelope.key(message)))
     }
 }

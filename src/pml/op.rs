@@ -4,7 +4,6 @@ use super::envelope::{Envelope, Status};
 use super::frame::OpId;
 use crate::datatype::Buffer;
 use crate::group::Proc;
-use slab::Slab;
 use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
@@ -32,6 +31,8 @@ pub enum Stage {
     Moving,
     Done,
     Cancelled,
+    /// The place is not in use.
+    Vacant,
 }
 
 impl Op {
@@ -56,26 +57,42 @@ impl Op {
     }
 }
 
+/// Operations are written and cleared where they lie: copying one costs as much as all else that a short message needs.
 #[derive(Default)]
-pub struct Ops(Slab<Op>);
+pub struct Ops {
+    places: Vec<Op>,
+    vacant: Vec<OpId>,
+}
 
 impl Ops {
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, buffer: Buffer, envelope: Envelope, stage: Stage) -> OpId {
-        let len = buffer.len();
-        self.0.insert(Op {
+        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        let op = &mut self[id];
+        (op.outstanding, op.len, op.envelope, op.stage) = (buffer.len(), buffer.len(), envelope, stage);
+        (op.detached, op.is_awaited) = (false, Cell::new(false));
+        // A vacant place has an empty buffer, with nothing to drop.
+        std::mem::forget(std::mem::replace(&mut op.buffer, buffer));
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> OpId {
+        let (buffer, envelope, is_awaited) = (Buffer::empty(), Envelope::default(), Cell::new(false));
+        self.places.push(Op {
             buffer,
             envelope,
-            stage,
-            outstanding: len,
-            len,
+            stage: Stage::Vacant,
+            outstanding: 0,
+            len: 0,
             detached: false,
-            is_awaited: Cell::new(false),
-        }) as OpId
+            is_awaited,
+        });
+        self.places.len() as OpId - 1
     }
 
     /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, id: OpId, len: usize) {
         self[id].outstanding -= len;
         if self[id].outstanding == 0 {
@@ -83,14 +100,15 @@ impl Ops {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end(&mut self, id: OpId, stage: Stage) {
         self[id].stage = stage;
         if self[id].detached {
-            self.remove(id);
+            self.detach(id);
         }
     }
 
+    #[inline(never)]
     pub fn detach(&mut self, id: OpId) {
         self[id].detached = true;
         if self[id].is_over() {
@@ -98,13 +116,14 @@ impl Ops {
         }
     }
 
-    #[inline]
-    pub fn remove(&mut self, id: OpId) -> Op {
-        self.0.remove(id as usize)
+    #[inline(always)]
+    pub fn remove(&mut self, id: OpId) {
+        (self[id].buffer, self[id].stage) = (Buffer::empty(), Stage::Vacant);
+        self.vacant.push(id);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Op> {
-        self.0.iter().map(|(_, op)| op)
+        self.places.iter().filter(|op| op.stage != Stage::Vacant)
     }
 }
 
@@ -113,13 +132,13 @@ impl Index<OpId> for Ops {
 
     #[inline]
     fn index(&self, id: OpId) -> &Op {
-        &self.0[id as usize]
+        &self.places[id as usize]
     }
 }
 
 impl IndexMut<OpId> for Ops {
     #[inline]
     fn index_mut(&mut self, id: OpId) -> &mut Op {
-        &mut self.0[id as usize]
+        &mut self.places[id as usize]
     }
 }

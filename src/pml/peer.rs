@@ -79,7 +79,7 @@ impl Peers {
         self.by_proc.get_mut(proc.index())?.as_deref_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, proc: Proc) -> &mut Peer {
         if self.known(proc).is_none() {
             self.meet(proc);
@@ -119,14 +119,19 @@ impl Peers {
     }
 
     /// A message that came on credit has found its receive.
-    #[inline]
+    #[inline(always)]
     pub fn repay(&mut self, proc: Proc, len: usize) {
         let peer = self.get(proc);
         peer.owed += cost(len);
         if peer.owed >= peer.allowance / 4 {
-            let amount = std::mem::take(&mut peer.owed) as u64;
-            self.tell(proc, Frame::Credit { amount });
+            self.return_credit(proc);
         }
+    }
+
+    #[cold]
+    fn return_credit(&mut self, proc: Proc) {
+        let amount = std::mem::take(&mut self.get(proc).owed) as u64;
+        self.tell(proc, Frame::Credit { amount });
     }
 
     pub fn count(&self) -> usize {

@@ -81,14 +81,14 @@ impl Protocol {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn post(&mut self, pattern: Envelope, buffer: Buffer) -> OpId {
-        if let Some(arrival) = self.claim(pattern) {
-            return self.receive_claimed(arrival, buffer);
-        }
         self.receives_posted += 1;
         let recv = self.ops.start(buffer, pattern, Stage::Posted(self.receives_posted));
-        self.posted.push(recv, pattern);
+        match self.claim(pattern) {
+            Some(arrival) => self.hand_over(arrival, recv),
+            None => self.posted.push(recv, pattern),
+        }
         recv
     }
 
@@ -116,10 +116,15 @@ impl Protocol {
     }
 
     pub fn receive_claimed(&mut self, arrival: u32, buffer: Buffer) -> OpId {
-        let Arrival { envelope, len, from, kind, bytes } = self.arrivals.remove(arrival as usize);
-        let recv = self.ops.start(buffer, envelope, Stage::Moving);
-        self.begin(recv, from, envelope, len, kind, &bytes);
+        let recv = self.ops.start(buffer, Envelope::default(), Stage::Moving);
+        self.hand_over(arrival, recv);
         recv
+    }
+
+    #[inline(never)]
+    fn hand_over(&mut self, arrival: u32, recv: OpId) {
+        let Arrival { envelope, len, from, kind, bytes } = self.arrivals.remove(arrival as usize);
+        self.begin(recv, from, envelope, len, kind, &bytes);
     }
 
     pub fn cancel(&mut self, id: OpId) {
@@ -132,7 +137,7 @@ impl Protocol {
                 self.ops[id].stage = Stage::Moving;
                 self.peers.tell(to, Frame::Withdraw { envelope: self.ops[id].envelope, send: id });
             }
-            Stage::Moving | Stage::Done | Stage::Cancelled => {}
+            Stage::Moving | Stage::Done | Stage::Cancelled | Stage::Vacant => {}
         }
     }
 
@@ -240,9 +245,9 @@ impl Protocol {
 impl Inbox for Protocol {
     #[inline(always)]
     fn deliver(&mut self, from: Proc, header: &Header, payload: &[u8]) {
-        match Frame::decode(header) {
-            Frame::Eager { envelope, len } => self.arrive(from, envelope, len as usize, Kind::Eager, payload),
-            _ => self.handle(from, header, payload),
+        match Frame::decode_eager(header) {
+            Some((envelope, len)) => self.arrive(from, envelope, len as usize, Kind::Eager, payload),
+            None => self.handle(from, header, payload),
         }
     }
 

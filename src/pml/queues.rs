@@ -22,6 +22,7 @@ struct Chain {
 #[derive(Clone, Copy, Default)]
 struct Link {
     key: Envelope,
+    chain: u32,
     previous: u32,
     next: u32,
 }
@@ -44,7 +45,7 @@ impl Queues {
         (mixed.wrapping_mul(GOLDEN) >> (u64::BITS - self.chains.len().trailing_zeros())) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, id: u32, key: Envelope) {
         if 2 * self.len >= self.chains.len() || id as usize >= self.links.len() {
             self.grow(id);
@@ -55,9 +56,9 @@ impl Queues {
 
     #[inline(always)]
     fn append(&mut self, id: u32, key: Envelope) {
-        let chain = self.chain_of(key);
-        let chain = &mut self.chains[chain];
-        self.links[id as usize] = Link { key, previous: chain.last, next: NONE };
+        let index = self.chain_of(key);
+        let chain = &mut self.chains[index];
+        self.links[id as usize] = Link { key, chain: index as u32, previous: chain.last, next: NONE };
         match self.links.get_mut(chain.last as usize) {
             Some(last) => last.next = id,
             None => chain.first = id,
@@ -92,10 +93,10 @@ impl Queues {
         self.walk(first).filter(move |&id| self.key(id) == key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: u32) {
-        let Link { key, previous, next } = self.links[id as usize];
-        let chain = self.chain_of(key);
+        let Link { chain, previous, next, .. } = self.links[id as usize];
+        let chain = chain as usize;
         match self.links.get_mut(previous as usize) {
             Some(link) => link.next = next,
             None => self.chains[chain].first = next,

@@ -73,10 +73,9 @@ impl Request {
         Request { restart: Some(restart), ..Request::doing(Activity::Inactive) }
     }
 
-    #[inline]
-    pub fn owned_by(mut self, owner: Rc<dyn Any>) -> Request {
-        self.owner = Some(owner);
-        self
+    #[inline(always)]
+    pub fn owned_by(self, owner: Rc<dyn Any>) -> Request {
+        Request { owner: Some(owner), ..self }
     }
 
     #[inline]
@@ -127,6 +126,15 @@ impl Request {
             Activity::Finished(outcome) => Some((**outcome).clone()),
             Activity::Inactive | Activity::External(_) => Some(Outcome::EMPTY),
         })
+    }
+
+    /// The status of a send or receive that has succeeded and will not be started again.
+    #[inline(always)]
+    pub fn take_success(&mut self) -> Option<Status> {
+        match (&mut self.activity, &self.restart) {
+            (Activity::Transfer(transfer), None) => transfer.take_success(),
+            _ => None,
+        }
     }
 
     /// The outcome of a complete request, which becomes inactive.

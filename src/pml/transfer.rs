@@ -3,7 +3,7 @@
 use super::Pml;
 use super::envelope::Status;
 use super::frame::OpId;
-use super::op::Op;
+use super::op::{Op, Stage};
 use crate::error;
 use crate::error::{Error, Result};
 use std::pin::Pin;
@@ -86,7 +86,21 @@ impl Transfer {
             return None;
         }
         self.op = None;
-        Some(Outcome::of(&ops.remove(op)))
+        let outcome = Outcome::of(&ops[op]);
+        ops.remove(op);
+        Some(outcome)
+    }
+
+    /// Like [`try_finish`](Self::try_finish), but leaves a transfer alone that has been cancelled or truncated.
+    #[inline(always)]
+    pub fn take_success(&mut self) -> Option<Status> {
+        let id = self.op?;
+        let ops = &mut self.pml.engine.borrow_mut().protocol.ops;
+        let op = &ops[id];
+        let status = (op.stage == Stage::Done && op.len <= op.buffer.len()).then(|| Status::of(op.envelope, op.len))?;
+        ops.remove(id);
+        self.op = None;
+        Some(status)
     }
 
     #[inline]
@@ -113,12 +127,16 @@ impl Future for Transfer {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<Status>> {
-        self.try_finish().map_or(Poll::Pending, |outcome| Poll::Ready(outcome.into_result()))
+        match self.take_success() {
+            Some(status) => Poll::Ready(Ok(status)),
+            None if self.is_complete() => Poll::Ready(self.try_finish().expect("it is complete").into_result()),
+            None => Poll::Pending,
+        }
     }
 }
 
 impl Drop for Transfer {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(op) = self.op {
             self.pml.engine.borrow_mut().protocol.ops.detach(op);

@@ -157,8 +157,7 @@ impl Producer {
 
     #[inline]
     fn has_room(&self, end: u32) -> bool {
-        self.unconsumed() < SLOTS
-            && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
+        self.unconsumed() < SLOTS && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
     }
 
     #[inline]
@@ -189,7 +188,8 @@ impl Producer {
                 }
                 _ => payload.write(to),
             }
-            slot.header.get().write(*header);
+            // Word by word: a wider load would have to wait for the stores that built the header.
+            (0..header.len()).for_each(|word| slot.header.get().cast::<u64>().add(word).write_volatile(header[word]));
         }
         self.at = self.at.next(end);
         slot.stamp.store(u64::from(self.at.frames) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
@@ -280,7 +280,8 @@ impl Consumer {
     /// The next frame's stamp. Acquire pairs with the Release in [`Producer::push`].
     #[inline(always)]
     fn stamp(&self) -> Option<u64> {
-        Some(self.track.slot(self.at).stamp.load(Acquire)).filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1))
+        Some(self.track.slot(self.at).stamp.load(Acquire))
+            .filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1))
     }
 
     #[inline(always)]

@@ -63,7 +63,12 @@ impl Layout {
         // SAFETY: every rank works out these same ranges, which do not overlap.
         let (mailboxes, lanes, rings, shuttles) = unsafe {
             let lines = lane_count * ring_len / size_of::<Line>();
-            (memory.fixed(0, ranks), memory.fixed(lanes_at, lane_count), memory.fixed(rings_at, lines), memory.fixed(shuttles_at, pairs))
+            (
+                memory.fixed(0, ranks),
+                memory.fixed(lanes_at, lane_count),
+                memory.fixed(rings_at, lines),
+                memory.fixed(shuttles_at, pairs),
+            )
         };
         Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, shuttles }))
     }

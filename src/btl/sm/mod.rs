@@ -13,11 +13,11 @@ use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
-use crate::sys::host_memory::HostMemory;
 use crate::sys::cross_memory;
+use crate::sys::host_memory::HostMemory;
 use lane::{Consumer, Producer};
-use shuttle::Shuttle;
 use layout::{Layout, Mailbox};
+use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -144,10 +144,15 @@ impl Sm {
             }
             arrived = true;
             for taken in 0..BURST {
-                let frame = link::take(consumer, shuttle_of(&mut self.shuttles, *sender), |sender, header, payload| {
-                    deliver(self.procs[usize::from(sender)], header, payload);
-                    Some(())
-                });
+                let frame = link::take(
+                    consumer,
+                    shuttle_of(&mut self.shuttles, *sender),
+                    #[inline(always)]
+                    |sender, header, payload| {
+                        deliver(self.procs[usize::from(sender)], header, payload);
+                        Some(())
+                    },
+                );
                 if frame.is_none() {
                     break;
                 }
@@ -182,7 +187,12 @@ impl Sm {
             }
             std::hint::spin_loop();
         }
-        link::take(consumer, shuttle, #[inline(always)] |_, header, payload| accept(header, payload))
+        link::take(
+            consumer,
+            shuttle,
+            #[inline(always)]
+            |_, header, payload| accept(header, payload),
+        )
     }
 
     /// The neighbour's process id, if cross-memory attach reaches it. Containers and security modules often deny that.

@@ -4,7 +4,7 @@ use super::raw::keeps_raw;
 use super::{Arg, Name, Raw, Value};
 use crate::abi;
 use crate::capi::handle::Handle;
-use starling::datatype::{Buffer, Datatype};
+use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error;
 use starling::error::{Error, Result};
 use std::rc::Rc;
@@ -116,6 +116,21 @@ impl Typed {
     #[inline(always)]
     pub fn buffer(self) -> Result<Buffer> {
         self.times(1)
+    }
+
+    /// The buffer, if it is contiguous and plainly valid. Otherwise [`buffer`](Self::buffer) has more to say.
+    #[inline(always)]
+    pub fn plain(self) -> Option<Plain> {
+        let count = usize::try_from(self.count.bits()).ok()?;
+        let is_sentinel = self.start.address().is_null() || self.is_in_place();
+        Handle::<Rc<Datatype>>::from_bits(self.datatype.bits()).if_loaded(
+            #[inline(always)]
+            |datatype| {
+                // SAFETY: by the contract of `Raw`, the program keeps this memory until the operation is complete.
+                let plain = unsafe { Plain::new(self.start.address(), count, datatype) };
+                plain.filter(|_| datatype.is_committed() && (!is_sentinel || count == 0))
+            },
+        )
     }
 
     /// None for `MPI_IN_PLACE`.

@@ -79,6 +79,12 @@ impl Value for Rank {
 }
 
 impl Dest {
+    /// The rank, unless it is a sentinel or wrong.
+    #[inline(always)]
+    pub fn member(self, size: u32) -> Option<u32> {
+        Some(self.0.bits() as u32).filter(|&rank| rank < size)
+    }
+
     /// None for `MPI_PROC_NULL`.
     #[inline(always)]
     pub fn check(self, size: u32) -> Result<Option<u32>> {
@@ -87,6 +93,12 @@ impl Dest {
 }
 
 impl Source {
+    /// The rank, unless it is a sentinel or wrong.
+    #[inline(always)]
+    pub fn member(self, size: u32) -> Option<u32> {
+        Dest(self.0).member(size)
+    }
+
     /// A rank or the core's `ANY_SOURCE`; None for `MPI_PROC_NULL`.
     #[inline(always)]
     pub fn check(self, size: u32) -> Result<Option<u32>> {

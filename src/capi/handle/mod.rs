@@ -111,7 +111,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// Gives the program one more reference to an object, which it will free.
-    #[inline]
+    #[inline(always)]
     pub fn new(object: T) -> Handle<T> {
         if let Some(name) = object.predefined_name() {
             return Handle::named(name);
@@ -126,7 +126,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// For an object that is made with its own handle. `make` must not use handles of this kind.
-    #[inline]
+    #[inline(always)]
     pub fn new_cyclic(make: impl FnOnce(i64) -> T) -> Handle<T> {
         Handle::from_bits(T::table().borrow_mut().insert(T::KIND, |bits| remembering(make(bits), bits)))
     }
@@ -140,6 +140,22 @@ impl<T: Object> Handle<T> {
             }
             Handle::<T>::load_predefined(self.bits, self.name)?;
         }
+    }
+
+    /// Like [`with`](Self::with), but gives `None` where that would have more to do.
+    #[inline(always)]
+    pub fn if_loaded<R>(self, visit: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+        T::table().borrow_mut().get(self.bits, T::KIND).and_then(visit)
+    }
+
+    /// Drops the object if `finish` gives something. That is under the same rules as [`with`](Self::with).
+    #[inline(always)]
+    pub fn drop_if<R>(self, finish: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+        T::table().borrow_mut().vacate(
+            self.bits,
+            #[inline(always)]
+            |object| finish(object.as_mut()?).inspect(|_| *object = None),
+        )
     }
 
     #[cold]

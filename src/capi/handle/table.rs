@@ -79,7 +79,7 @@ impl<T> Table<T> {
         self.predefined.iter_mut().filter_map(Option::take).map(|(_, object)| object).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, kind: &Kind, make: impl FnOnce(i64) -> T) -> i64 {
         let index = self.vacant.pop().unwrap_or_else(|| self.grow(kind));
         let slot = &mut self.slots[index as usize];
@@ -109,8 +109,14 @@ impl<T> Table<T> {
 
     #[inline]
     pub(super) fn remove(&mut self, bits: i64) -> Option<T> {
+        self.vacate(bits, Option::take)
+    }
+
+    /// Frees a slot, unless `empty` gives `None` and so has left the object in it.
+    #[inline(always)]
+    pub(super) fn vacate<R>(&mut self, bits: i64, empty: impl FnOnce(&mut Option<T>) -> Option<R>) -> Option<R> {
         let slot = self.slot(bits)?;
-        let object = slot.object.take()?;
+        let object = empty(&mut slot.object)?;
         let handle = slot.handle.cast_unsigned();
         slot.handle = (handle & !GENERATION_MASK | (handle + (1 << INDEX_BITS)) & GENERATION_MASK).cast_signed();
         self.vacant.push(handle & INDEX_MASK);
