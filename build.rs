@@ -28,6 +28,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(&version_script, format!("{{ global: {}; }};\n", symbols.join(";\n")))?;
     println!("cargo::rustc-link-arg-cdylib=-Wl,--version-script={}", version_script.display());
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{}", abi.soname());
+    // Threads and exit handlers of the library outlive a dlclose.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
 
     if abi == Abi::Standard {
         write_header(&interface, &out)?;

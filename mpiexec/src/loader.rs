@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use elf::{ElfStream, endian::NativeEndian};
 use serde::{Deserialize, Serialize};
+use starling::wireup::protocol::App;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -50,22 +51,20 @@ pub fn libraries() -> Result<PathBuf> {
     Ok(mpiexec.ancestors().nth(2).unwrap_or(Path::new("/")).join("lib"))
 }
 
-/// The variables to set for `program`, whose environment is otherwise what `variable` gives.
-pub fn variables(
-    abi: Abi,
-    program: &Path,
-    variable: impl Fn(&str) -> Option<OsString>,
-) -> Result<Vec<(&'static str, OsString)>> {
+/// The variables to set for the app, whose program is the file `program` and whose ranks start in `directory`.
+pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Result<Vec<(&'static str, OsString)>> {
     let libraries = libraries()?;
-    if abi == Abi::None
-        || abi == Abi::Auto && finds_us_unaided(program, &libraries, variable("LD_LIBRARY_PATH")).is_some()
-    {
+    // Under a tool such as valgrind or gdb, the MPI program is among the arguments.
+    let arguments = app.arguments.iter().map(|argument| directory.join(argument)).filter(|file| file.is_file());
+    let mut candidates = [program.to_owned()].into_iter().chain(arguments);
+    let needs_no_help = |file: PathBuf| finds_us_unaided(&file, &libraries, app.variable("LD_LIBRARY_PATH")).is_some();
+    if abi == Abi::None || abi == Abi::Auto && candidates.any(needs_no_help) {
         return Ok(Vec::new());
     }
     let has_colon = libraries.as_os_str().as_bytes().contains(&b':');
     ensure!(!has_colon, "the dynamic loader cannot use {}, whose name has a colon", libraries.display());
     let prepend = |name: &'static str, item: &OsStr| {
-        let old = variable(name).unwrap_or_default();
+        let old = app.variable(name).unwrap_or_default();
         let rest = old.as_bytes().split(|&byte| byte == b':').map(OsStr::from_bytes);
         let items: Vec<&OsStr> =
             [item].into_iter().chain(rest.filter(|other| !other.is_empty() && *other != item)).collect();
@@ -74,6 +73,10 @@ pub fn variables(
     let mut variables = vec![prepend("LD_AUDIT", libraries.join(REDIRECTOR).as_os_str())];
     // Under an auditor, glibc sizes static thread-local storage before it has seen the program's libraries.
     variables.push(prepend("GLIBC_TUNABLES", OsStr::new("glibc.rtld.optional_static_tls=8192")));
+    if app.variable("VALGRIND_OPTS").is_none() {
+        // What glibc frees at exit for valgrind's sake includes, under an auditor, memory that malloc never gave.
+        variables.push(("VALGRIND_OPTS", "--run-libc-freeres=no".into()));
+    }
     if let Some(library) = abi.library() {
         ensure!(libraries.join(library).exists(), "{library} is not installed in {}", libraries.display());
         // By name, since this list cannot hold a path with a space.

@@ -56,7 +56,8 @@ pub fn query_thread(provided: Out<i32>) -> Result<()> {
 /// Shell: unlocked
 pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
     let (_, main) = runtime::initialized_as()?;
-    flag.set(std::thread::current().id() == main);
+    // SAFETY: it has no precondition.
+    flag.set(unsafe { libc::pthread_self() } == main);
     Ok(())
 }
 

@@ -11,11 +11,11 @@ use crate::settings::{self, Btl};
 use crate::sys::lock::{self, Guarded};
 use crate::wireup::Job;
 use crate::{bail, ensure};
+use nix::sys::pthread::{Pthread, pthread_self};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread::ThreadId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -44,7 +44,7 @@ pub struct Runtime {
 // SAFETY: only procedures reach it, and they run inside the lock.
 static RUNTIME: Guarded<OnceCell<Runtime>> = unsafe { Guarded::new(OnceCell::new()) };
 /// Any thread may ask about these at any time, so they are outside the lock.
-static INITIALIZED: OnceLock<(ThreadLevel, ThreadId)> = OnceLock::new();
+static INITIALIZED: OnceLock<(ThreadLevel, Pthread)> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -94,7 +94,7 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static Runtime> {
     ensure!(!is_initialized(), Other, "MPI is initialized already");
     let is_first = get().is_none();
     let runtime = add_user(level)?;
-    INITIALIZED.get_or_init(|| (level, std::thread::current().id()));
+    INITIALIZED.get_or_init(|| (level, pthread_self()));
     if is_first && !runtime.is_threaded.get() {
         lock::set_enabled(false);
     }
@@ -123,7 +123,7 @@ pub fn is_finalized() -> bool {
 }
 
 /// The level that `MPI_Init` gave, and the thread that called it.
-pub fn initialized_as() -> Result<(ThreadLevel, ThreadId)> {
+pub fn initialized_as() -> Result<(ThreadLevel, Pthread)> {
     INITIALIZED.get().copied().ok_or_else(not_running)
 }
 

@@ -11,10 +11,14 @@ unsafe extern "C" {
 /// A stream that the program has made unbuffered stays so.
 pub fn write_by_lines() {
     const SIZE: usize = 8192;
-    // SAFETY: glibc flushes a stream before it changes its buffer, and the new one is never freed.
+    /// Kept here too, or valgrind would call it a leak.
+    #[used]
+    static mut BUFFER: *mut libc::c_char = std::ptr::null_mut();
+    // SAFETY: this runs once. glibc flushes a stream before it changes its buffer, and the new one is never freed.
     unsafe {
         if __fbufsize(stdout) != 1 {
-            libc::setvbuf(stdout, libc::malloc(SIZE).cast(), libc::_IOLBF, SIZE);
+            BUFFER = libc::malloc(SIZE).cast();
+            libc::setvbuf(stdout, BUFFER, libc::_IOLBF, SIZE);
         }
     }
 }

@@ -50,8 +50,8 @@ impl Program<'_> {
         let file = files.iter().find(|file| access(*file, AccessFlags::X_OK).is_ok()).or(files.first());
         let file =
             file.ok_or_else(|| Failure::new(NOT_FOUND, format_args!("cannot find the program {}", name.display())))?;
-        let loader_variables = loader::variables(abi, file, |name| app.variable(name))
-            .map_err(|cause| Failure::new(NOT_STARTED, cause))?;
+        let loader_variables =
+            loader::variables(abi, app, file, &directory).map_err(|cause| Failure::new(NOT_STARTED, cause))?;
         Ok(Program { app, file: file.components().collect(), directory, loader_variables })
     }
 

@@ -50,6 +50,14 @@ fn the_older_abis_are_redirected() {
 }
 
 #[test]
+#[ignore = "outside"]
+fn valgrind_has_no_complaint_about_the_redirection() {
+    let scratch = Scratch::new();
+    let mut job = mpiexec_with("-n 1 valgrind --error-exitcode=9 --leak-check=full");
+    assert_eq!(sorted(job.arg(scratch.compile_for(Abi::Mpich, MEMBER)).succeed()), members(&[1]));
+}
+
+#[test]
 fn a_moved_installation_with_a_space_in_its_name_uses_its_own_libraries() {
     let scratch = Scratch::new();
     let moved = scratch.join("a b");
@@ -71,6 +79,9 @@ fn a_moved_installation_with_a_space_in_its_name_uses_its_own_libraries() {
 #[test]
 fn the_loader_is_left_alone_where_it_needs_no_help() {
     let scratch = Scratch::new();
-    mpiexec(1).arg(scratch.compile(MEMBER)).arg(r#"test -z "$LD_AUDIT""#).succeed();
+    let member = scratch.compile(MEMBER);
+    for tool in [None, Some("nice")] {
+        mpiexec(1).args(tool).arg(&member).arg(r#"test -z "$LD_AUDIT""#).succeed();
+    }
     assert!(!mpiexec_with("-n 1 --abi none env").succeed().contains("LD_AUDIT"));
 }
