@@ -100,6 +100,14 @@ static void cancelling(void) {
     for (flag = 0; !flag;) OK(MPI_Request_get_status(requests[1], &flag, MPI_STATUS_IGNORE));
     cancel(&requests[1], 0);
 
+    MPI_Status status;
+    OK(MPI_Issend(got, 1, MPI_INT, 0, 9, MPI_COMM_SELF, requests));
+    OK(MPI_Cancel(requests));
+    OK(MPI_Test(requests, &flag, &status));
+    CHECK(flag);
+    OK(MPI_Test_cancelled(&status, &flag));
+    CHECK(flag);
+
     OK(MPI_Isend(bytes, LONG, MPI_BYTE, next_rank(), 10, WORLD, requests));
     MPI_Request stale = requests[0];
     OK(MPI_Request_free(requests));

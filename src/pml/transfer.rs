@@ -117,6 +117,9 @@ impl Transfer {
     pub fn cancel(&self) {
         if let Some(op) = self.op {
             self.pml.with_protocol(|protocol| protocol.cancel(op));
+            // A send to this process is withdrawn here and now, so the very next test of it sees the answer.
+            let advanced = self.pml.engine.borrow_mut().advance();
+            self.pml.or_die(advanced);
             self.pml.wake_threads();
         }
     }
