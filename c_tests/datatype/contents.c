@@ -62,7 +62,8 @@ static void plain(void) {
     OK(MPI_Type_create_subarray(1, at, lengths, psizes, MPI_ORDER_C, MPI_INT, &t));
     check_contents(t, MPI_COMBINER_SUBARRAY, 1, formatted("1 7 2 3 %d | |", MPI_ORDER_C));
     OK(MPI_Type_create_darray(3, 2, 1, at, distribs, dargs, psizes, MPI_ORDER_FORTRAN, MPI_INT, &t));
-    check_contents(t, MPI_COMBINER_DARRAY, 1, formatted("3 2 1 7 %d %d 3 %d | |", *distribs, *dargs, MPI_ORDER_FORTRAN));
+    check_contents(t, MPI_COMBINER_DARRAY, 1,
+                   formatted("3 2 1 7 %d %d 3 %d | |", *distribs, *dargs, MPI_ORDER_FORTRAN));
 }
 
 static void fortran_kinds(void) {

@@ -6,7 +6,7 @@
 #include <wchar.h>
 
 #define BASIC(type, c_type) CHECK_SHAPE(type, sizeof(c_type), 0, sizeof(c_type))
-#define PAIR(type, c_type) CHECK_SHAPE(type, sizeof(c_type) + sizeof(int), 0, sizeof(struct { c_type value; int index; }))
+#define PAIR(type, c_type) CHECK_SHAPE(type, sizeof(c_type) + sizeof(int), 0, sizeof(struct { c_type a; int b; }))
 
 int main(void) {
     OK(MPI_Init(NULL, NULL));

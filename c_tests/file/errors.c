@@ -108,7 +108,9 @@ int main(void) {
     no_space();
     handlers();
     DIR *folder = opendir(".");
-    for (struct dirent *entry; (entry = readdir(folder));) CHECK(!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."));
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        CHECK(!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."));
+    }
     closedir(folder);
     OK(MPI_Finalize());
 }

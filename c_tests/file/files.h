@@ -4,7 +4,8 @@
 /* An empty file that goes when it is closed. */
 static inline MPI_File temporary(MPI_Comm comm, const char *name, MPI_Info info) {
     MPI_File file;
-    OK(MPI_File_open(comm, name, MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, info, &file));
+    int amode = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+    OK(MPI_File_open(comm, name, amode, info, &file));
     return file;
 }
 

@@ -72,20 +72,20 @@ static void short_read(void) {
 
 /* More than the library stages at a time, with gaps both in memory and in the file. */
 static void long_access(void) {
-    enum { BLOCK = 700, COUNT = 1600 * BLOCK };
-    int *data = malloc(COUNT / 100 * 101 * sizeof(int));
+    enum { BLOCK = 700, ROWS = 16 * BLOCK };
+    int *data = malloc(ROWS * 101 * sizeof(int));
     MPI_Datatype rows = comb(100, 101);
     MPI_Status status;
     MPI_File file = temporary(MPI_COMM_SELF, "long", MPI_INFO_NULL);
     for (int period = BLOCK + 1; period <= 3 * BLOCK; period += BLOCK) {
         OK(MPI_File_set_size(file, 0));
         view_comb(file, 1, BLOCK, period, "native");
-        for (int i = 0; i < COUNT / 100 * 101; i++) data[i] = i;
-        OK(MPI_File_write(file, data, COUNT / 100 - 1, rows, &status));
-        memset(data, 0, COUNT / 100 * 101 * sizeof(int));
-        OK(MPI_File_read_at(file, 0, data, COUNT / 100, rows, &status));
-        CHECK_EQ(count_in(status, rows), COUNT / 100 - 1);
-        for (int i = 0; i < COUNT / 100 * 101; i++) CHECK_EQ(data[i], i % 101 < 100 && i / 101 < COUNT / 100 - 1 ? i : 0);
+        for (int i = 0; i < ROWS * 101; i++) data[i] = i;
+        OK(MPI_File_write(file, data, ROWS - 1, rows, &status));
+        memset(data, 0, ROWS * 101 * sizeof(int));
+        OK(MPI_File_read_at(file, 0, data, ROWS, rows, &status));
+        CHECK_EQ(count_in(status, rows), ROWS - 1);
+        for (int i = 0; i < ROWS * 101; i++) CHECK_EQ(data[i], i % 101 < 100 && i / 101 < ROWS - 1 ? i : 0);
     }
     OK(MPI_File_close(&file));
     OK(MPI_Type_free(&rows));
@@ -102,7 +102,8 @@ static void shared_log(void) {
     }
     OK(MPI_File_close(&file));
 
-    OK(MPI_File_open(MPI_COMM_WORLD, "ufs:log", MPI_MODE_WRONLY | MPI_MODE_APPEND | MPI_MODE_SEQUENTIAL, MPI_INFO_NULL, &file));
+    int amode = MPI_MODE_WRONLY | MPI_MODE_APPEND | MPI_MODE_SEQUENTIAL;
+    OK(MPI_File_open(MPI_COMM_WORLD, "ufs:log", amode, MPI_INFO_NULL, &file));
     FAILS(MPI_File_write(file, log, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_UNSUPPORTED_OPERATION);
     OK(MPI_File_set_view(file, MPI_DISPLACEMENT_CURRENT, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
     OK(MPI_File_write_ordered(file, (int[]){-7}, rank == 0, MPI_INT, MPI_STATUS_IGNORE));

@@ -194,7 +194,7 @@ impl Buffer {
         span.map_or(0..usize::MAX, |span| absolute(span.start)..absolute(span.end))
     }
 
-    /// Whether the two certainly share a byte. Layouts with gaps may interleave, so only their first bytes are compared.
+    /// Whether the two certainly share a byte. Layouts with gaps may interleave, so only their first bytes count.
     #[inline]
     pub fn overlaps(&self, other: &Buffer) -> bool {
         let known = |buffer: &Buffer| if buffer.datatype.is_none() { buffer.len } else { buffer.len.min(1) };

@@ -36,7 +36,7 @@ impl<const PACK: bool> Copier<PACK> {
     }
 
     /// Blocks of `N` bytes, `GROUP` at a time where they are adjacent in the stream. The stream is often memory that
-    /// another core has just used, and a few wide accesses keep more of its cache lines in flight than many narrow ones.
+    /// another core has just used, and few wide accesses keep more of its cache lines in flight than many narrow ones.
     #[inline(always)]
     unsafe fn exact<const N: usize, const GROUP: usize>(&self, place: Place, blocks: Blocks) {
         let groups = if blocks.pitch == N { blocks.count / GROUP } else { 0 };

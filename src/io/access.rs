@@ -78,7 +78,8 @@ impl File {
     }
 
     async fn complete(self: Rc<Self>, prepared: Prepared) -> Result<Status> {
-        let Prepared { access: Access { direction, items, .. }, view, bytes, etypes, offset, turn } = prepared;
+        let Prepared { access: Access { direction, position, items, .. }, view, bytes, etypes, offset, turn } =
+            prepared;
         let offset = match (offset, &turn) {
             (Some(offset), _) => offset,
             (None, None) => self.shared_pointer.advance(etypes).await?,
@@ -88,6 +89,8 @@ impl File {
         let job = Job { storage: &self.storage, tiling: &view.tiling, range, data: &bytes, direction };
         let is_atomic = self.is_atomic();
         let moved = match turn.filter(|_| self.comm.size() > 1) {
+            // Ranks that take turns in one view do not interleave.
+            Some((assembly, _)) if matches!(position, Position::Shared) => assembly.agree(job.run(is_atomic)).await?,
             Some((assembly, tag)) => {
                 let (channel, candidates, hints) = (self.comm.channel(), &self.candidates, self.hints.borrow().clone());
                 Collective { assembly, channel, tag, candidates, hints, is_atomic }.run(&job).await?

@@ -43,13 +43,24 @@ impl Assembly {
 
     /// Fails everywhere if it failed anywhere, with the same class and cause.
     pub async fn agree<T>(&self, mine: Result<T>) -> Result<T> {
-        let claim =
-            mine.as_ref().err().map_or(0, |error| u64::from(self.size - self.rank) << 32 | error.class() as u64);
-        let [first] = self.maximum([claim]).await?;
-        if first == 0 {
-            return mine;
+        self.highest(mine.as_ref().map(|_| 0).map_err(Error::clone)).await.and(mine)
+    }
+
+    /// Rank 0 acts for all, and all learn the outcome.
+    pub async fn once(&self, action: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        self.highest(if self.rank == 0 { action() } else { Ok(0) }).await
+    }
+
+    /// The highest value, or else this rank's failure, or else that of the first rank that failed.
+    async fn highest(&self, mine: Result<u64>) -> Result<u64> {
+        let [failure, highest] = match &mine {
+            Ok(value) => self.maximum([0, *value]).await?,
+            Err(error) => self.maximum([u64::from(self.size - self.rank) << 32 | error.class() as u64, 0]).await?,
+        };
+        if failure == 0 {
+            return Ok(highest);
         }
-        let (rank, class) = (self.size - (first >> 32) as u32, Class::ALL[first as u32 as usize]);
+        let (rank, class) = (self.size - (failure >> 32) as u32, Class::ALL[failure as u32 as usize]);
         let cause = mine.as_ref().err().map(Error::to_string).unwrap_or_default();
         let cause = self.ticket.bcast_vec(cause.into_bytes(), rank).await?;
         mine.and(Err(Error::new(class, format_args!("on rank {rank}: {}", String::from_utf8_lossy(&cause)))))
@@ -59,12 +70,5 @@ impl Assembly {
         let [most, not_least] = self.maximum([value, !value]).await?;
         ensure!(most == !not_least, NotSame, "{argument} is not the same on all ranks");
         Ok(())
-    }
-
-    /// Rank 0 acts for all, and all learn the outcome.
-    pub async fn once(&self, action: impl FnOnce() -> Result<u64>) -> Result<u64> {
-        let value = buffer_of([self.agree(if self.rank == 0 { action() } else { Ok(0) }).await?]);
-        self.ticket.bcast(value.clone(), 0).await?;
-        Ok(words_in::<1>(&value, 0)[0])
     }
 }

@@ -9,7 +9,7 @@ use super::x87::Extended;
 use crate::datatype::{Float, Format, Predefined};
 use std::ops::{BitAnd, BitOr, BitXor};
 
-/// `out = left op right` over so many packed bytes, at any alignment. `out` is one of the inputs or lies apart from both.
+/// `out = left op right` over so many packed bytes, at any alignment. `out` is an input or lies apart from both.
 pub(super) type Kernel = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, bytes: usize);
 
 /// Instruction sets, each including those before it.
@@ -40,10 +40,10 @@ trait Combine<T> {
 }
 
 macro_rules! combiners {
-    ($($name:ident<$($parameter:ident),+> for $type:ty where [$($bound:tt)*] |$a:ident, $b:ident| $result:expr;)*) => {$(
+    ($($name:ident<$($generic:ident),+> for $type:ty where [$($bound:tt)*] |$a:ident, $b:ident| $result:expr;)*) => {$(
         struct $name;
 
-        impl<$($parameter),+> Combine<$type> for $name where $($bound)* {
+        impl<$($generic),+> Combine<$type> for $name where $($bound)* {
             #[inline(always)]
             fn combine($a: $type, $b: $type) -> $type {
                 $result
