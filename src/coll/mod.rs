@@ -13,6 +13,7 @@ mod alltoall;
 mod barrier;
 mod bcast;
 mod blocks;
+mod brief;
 mod fold;
 mod forest;
 mod gather;
@@ -33,6 +34,7 @@ mod tree;
 mod vecs;
 
 pub use blocks::{BlockList, Blocks};
+pub use brief::FewBlocks;
 pub use inter::Root;
 pub use neighbour::Neighbours;
 pub use scan::Prefix;

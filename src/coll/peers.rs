@@ -129,8 +129,19 @@ impl Round<'_> {
     #[inline]
     pub fn recv(&mut self, source: u32, room: Buffer) {
         if !self.pending.is_empty() || !self.peers.try_recv(source, &room) {
-            self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
+            self.post(source, room);
         }
+    }
+
+    /// Like `recv`, but does not look whether the message is about to come.
+    #[inline(never)]
+    pub fn post(&mut self, source: u32, room: Buffer) {
+        self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
     }
 
     /// Like `send`, but an empty block is no message. The receiver uses `recv_block`.

@@ -12,8 +12,8 @@ use crate::op::Reducer;
 use crate::sys::host_memory::{HostAddress, HostMemory, Region};
 use std::rc::Rc;
 
-/// Long enough for the processor to read ahead in each term, and short enough for partial results to stay in its cache.
-const CHUNK: usize = 32 << 10;
+/// Partial results of this size stay in the first-level cache.
+const CHUNK: usize = 4 << 10;
 
 /// Shared memory of this rank's. It returns to the pool when dropped, and stays mapped.
 pub struct Stage<'a> {

@@ -9,7 +9,7 @@ const KIB: usize = 1024;
 pub const LARGEST_STAGE: usize = 8192 * KIB;
 
 /// Up to this many ranks of one host, a message to each costs less than a further round.
-const FEW: u32 = 4;
+pub const FEW: u32 = 4;
 /// Up to this many ranks of one host, one rank can serve all the others.
 const SEVERAL: u32 = 8;
 /// The same where ranks share CPUs, and each further round costs a context switch for every rank.
@@ -55,6 +55,12 @@ impl Table {
     #[inline]
     fn first<const N: usize>(&self, rows: [(bool, Module); N]) -> Module {
         self.forced.or(rows.into_iter().find_map(|(holds, module)| holds.then_some(module))).unwrap_or(Module::Tree)
+    }
+
+    /// Whether there are other ranks, and a message to each is the way to reach them.
+    #[inline]
+    pub fn is_few(&self) -> bool {
+        self.few && self.size > 1 && self.forced.is_none()
     }
 
     #[inline]

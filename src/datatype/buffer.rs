@@ -28,6 +28,15 @@ pub struct Plain {
 }
 
 impl Plain {
+    pub const EMPTY: Plain = Plain { start: ptr::dangling_mut(), len: 0 };
+
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline(always)]
+    pub unsafe fn from_raw(start: *mut u8, len: usize) -> Plain {
+        Plain { start, len }
+    }
+
     /// `count` items from `base`, if they are contiguous.
     ///
     /// # Safety

@@ -3,7 +3,7 @@
 use crate::btl::Route;
 
 /// The longest message that goes through shared memory in one frame.
-pub const SHARED_FRAME: usize = 4 << 10;
+pub const SHARED_FRAME: usize = 8 << 10;
 
 /// Short frames to the network that go at once, between two polls. Later ones are gathered into one write.
 pub const PROMPT_FRAMES: u32 = 2;
@@ -19,7 +19,7 @@ pub fn eager_limit(route: Route) -> usize {
 
 /// The frames into which a message is cut, so that its receiver copies one out while the next is copied in.
 pub fn shared_frame(message_len: usize) -> usize {
-    (message_len / 8).next_power_of_two().clamp(SHARED_FRAME, 32 << 10)
+    (message_len / 8).next_power_of_two().clamp(SHARED_FRAME, 64 << 10)
 }
 
 /// A collective's message this long is offered if its receiver can read it in place.

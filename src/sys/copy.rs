@@ -69,17 +69,6 @@ pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     unsafe { Kernel::best().copy(from, to, len, stores) }
 }
 
-/// Starts to fetch a value's cache line.
-#[inline(always)]
-pub fn prefetch<T>(_value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, which changes nothing that a program can see.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
-    }
-}
-
 impl Kernel {
     #[inline]
     fn best() -> Kernel {

@@ -5,6 +5,8 @@ use real_std::rc::Rc;
 use real_std::sync::atomic::Ordering;
 
 pub type AtomicBool = Atomic<bool>;
+pub type AtomicU8 = Atomic<u8>;
+pub type AtomicU16 = Atomic<u16>;
 pub type AtomicU32 = Atomic<u32>;
 pub type AtomicU64 = Atomic<u64>;
 
@@ -22,17 +24,17 @@ impl Word for bool {
     }
 }
 
-impl Word for u32 {
-    fn from_bits(bits: u64) -> u32 {
-        bits as u32
-    }
+macro_rules! integers {
+    ($($integer:ty),*) => {$(
+        impl Word for $integer {
+            fn from_bits(bits: u64) -> $integer {
+                bits as $integer
+            }
+        }
+    )*};
 }
 
-impl Word for u64 {
-    fn from_bits(bits: u64) -> u64 {
-        bits
-    }
-}
+integers!(u8, u16, u32, u64);
 
 macro_rules! updates {
     ($($name:ident),*) => {$(

@@ -3,6 +3,8 @@
 use crate::btl::Payload;
 use crate::checker::{allow_words, note_read, note_write, verify};
 use crate::lane::{CommonLane, Consumer, Lane, Line, Producer, Track};
+use crate::link;
+use crate::shuttle::{Shuttle, ShuttleLine};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
@@ -105,7 +107,47 @@ fn senders_take_turns() {
     });
 }
 
+/// Three tiny frames meet a reply. The third rides the shuttle only if the reply has freed a seat, and none overtakes.
+fn the_shuttle_keeps_its_place() {
+    /// For each frame: a place that its sender writes first, and one that stands for its seat.
+    static MARKERS: [[u8; 2]; 4] = [[0; 2]; 4];
+    let push = |lane: &mut Producer, shuttle: &mut Shuttle, mark: u8| {
+        let header = [1, 2, u64::from(mark) << 32];
+        assert!(link::push(lane, Some(shuttle), &header, Payload::InPlace { start: &mark, len: 1 }));
+    };
+    let take = |lane: &mut Consumer, shuttle: &mut Shuttle, mark: u8| {
+        link::take(lane, Some(shuttle), |_, header, bytes| {
+            MARKERS[usize::from(mark)].iter().for_each(|marker| note_read(marker));
+            assert_eq!((header, bytes), (&[1, 2, u64::from(mark) << 32], &[mark][..]));
+            Some(())
+        })
+    };
+    allow_words(32);
+    with_lane(|there, _| {
+        with_lane(|back, _| {
+            let line: &ShuttleLine = Box::leak(Box::default());
+            let (mut ours, mut theirs) = (Shuttle::new(line, 0, 1), Shuttle::new(line, 1, 0));
+            let (mut producer, mut consumer) = (Producer::new(there, 1), Consumer::new(there));
+            push(&mut producer, &mut theirs, 0);
+            take(&mut consumer, &mut ours, 0).unwrap();
+            let sender = thread::spawn(move || {
+                for mark in 1..=3 {
+                    note_write(&MARKERS[usize::from(mark)][0]);
+                    push(&mut producer, &mut theirs, mark);
+                }
+                if producer.frames() == 1 {
+                    note_write(&MARKERS[1][1]);
+                }
+            });
+            retry(|| take(&mut consumer, &mut ours, 1));
+            push(&mut Producer::new(back, 0), &mut ours, 0);
+            (2..=3).for_each(|mark| retry(|| take(&mut consumer, &mut ours, mark)));
+            sender.join().unwrap();
+        })
+    });
+}
+
 #[test]
 fn hold_and_need_every_ordering() {
-    assert!(verify(&[the_ring_wraps, senders_take_turns, the_slots_wrap]) >= 6);
+    assert!(verify(&[the_ring_wraps, senders_take_turns, the_slots_wrap, the_shuttle_keeps_its_place]) >= 10);
 }

@@ -1,4 +1,4 @@
-//! Model checking with loom, of the lanes, the bell and the library lock, under C11's weak memory.
+//! Model checking with loom, of the lanes and shuttles, the bell and the library lock, under C11's weak memory.
 //!
 //! The library's own source files are compiled in here unchanged. This crate stands in for `std`, which is how they
 //! come to use the checker's atomics. Each model runs once as it is, and once for each of its orderings with that one
@@ -19,7 +19,7 @@ mod sleeping;
 
 pub mod sync {
     pub mod atomic {
-        pub use crate::atomic::{AtomicBool, AtomicU32, AtomicU64};
+        pub use crate::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
         pub use real_std::sync::atomic::{Ordering, fence};
     }
 }
@@ -49,7 +49,12 @@ mod distance;
 #[path = "../../src/btl/sm/lane.rs"]
 mod lane;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/link.rs"]
+mod link;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/sys/lock.rs"]
 mod lock;
+#[path = "../../src/btl/sm/shuttle.rs"]
+mod shuttle;
 
 mod futex;

@@ -16,9 +16,7 @@ const LINE: u32 = copy::LINE as u32;
 /// The most of the ring that is made ready for the next message.
 const MOST_PREPARED: usize = 64 << 10;
 /// Slots are made ready this many at a time, and this many ahead.
-const PREPARED_SLOTS: u16 = 16;
-/// How far a consumer that has frames waiting reads ahead.
-const READ_AHEAD: u16 = 4;
+const PREPARED_SLOTS: u16 = 8;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -287,12 +285,6 @@ impl Consumer {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.stamp().is_none()
-    }
-
-    /// For a consumer that is behind, whose next frames are probably written already.
-    #[inline(always)]
-    pub fn read_ahead(&self) {
-        copy::prefetch(self.track.slot_after(self.at, READ_AHEAD));
     }
 
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.

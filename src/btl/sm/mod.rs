@@ -143,7 +143,7 @@ impl Sm {
                 sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
             }
             arrived = true;
-            for taken in 0..BURST {
+            for _ in 0..BURST {
                 let frame = link::take(
                     consumer,
                     shuttle_of(&mut self.shuttles, *sender),
@@ -155,9 +155,6 @@ impl Sm {
                 );
                 if frame.is_none() {
                     break;
-                }
-                if taken > 0 {
-                    consumer.read_ahead();
                 }
             }
         }

@@ -5,7 +5,7 @@ use crate::group::Proc;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 
-pub const MAX_PAYLOAD: usize = 512 << 10;
+pub const MAX_PAYLOAD: usize = 2 << 20;
 const PREFIX: usize = 32;
 /// In place of a length: the sender may exit from now on.
 const FAREWELL: u64 = u64::MAX;

@@ -69,6 +69,15 @@ impl Choice {
         Ok(unsafe { Buffer::new(self.address().wrapping_offset(offset), count, datatype) })
     }
 
+    /// What [`buffer_at`](Self::buffer_at) gives, if that is contiguous and plainly valid.
+    #[inline(always)]
+    pub fn plain_at(self, offset: isize, count: usize, datatype: &Datatype) -> Option<Plain> {
+        let is_sentinel = self.address().is_null() || self.is_in_place();
+        // SAFETY: by the contract of `Raw`, the program keeps this memory until the operation is complete.
+        let plain = unsafe { Plain::new(self.address().wrapping_offset(offset), count, datatype) };
+        plain.filter(|_| datatype.is_committed() && (!is_sentinel || count == 0))
+    }
+
     /// A null buffer is `MPI_BOTTOM` if the datatype holds addresses, and any buffer will do for no data.
     #[cold]
     fn fault(self, offset: isize, count: usize, datatype: &Datatype, fits: bool) -> Option<Error> {
@@ -122,14 +131,9 @@ impl Typed {
     #[inline(always)]
     pub fn plain(self) -> Option<Plain> {
         let count = usize::try_from(self.count.bits()).ok()?;
-        let is_sentinel = self.start.address().is_null() || self.is_in_place();
         Handle::<Rc<Datatype>>::from_bits(self.datatype.bits()).if_loaded(
             #[inline(always)]
-            |datatype| {
-                // SAFETY: by the contract of `Raw`, the program keeps this memory until the operation is complete.
-                let plain = unsafe { Plain::new(self.start.address(), count, datatype) };
-                plain.filter(|_| datatype.is_committed() && (!is_sentinel || count == 0))
-            },
+            |datatype| self.start.plain_at(0, count, datatype),
         )
     }
 

@@ -14,6 +14,8 @@ pub trait Collective: AsyncFn(&Ticket) -> Result<()> + 'static {}
 impl<F: AsyncFn(&Ticket) -> Result<()> + 'static> Collective for F {}
 
 pub trait Manner {
+    const BLOCKS: bool = false;
+
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()>;
 }
 
@@ -33,6 +35,8 @@ impl Arg for Persistent {
 }
 
 impl Manner for Blocking {
+    const BLOCKS: bool = true;
+
     #[inline(always)]
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()> {
         comm.pml().block_on(collective(&comm.team().begin_in(Series::Blocking)))

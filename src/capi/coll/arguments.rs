@@ -3,7 +3,7 @@
 use crate::capi::arg::*;
 use starling::coll::{self, BlockList};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Datatype};
+use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error::Result;
 use starling::{ensure, error};
 use std::rc::Rc;
@@ -60,6 +60,23 @@ pub(super) fn varying_blocks(
             offset.ok_or_else(|| error!(Arg, "{}[{index}] is {displ}, which no address can hold", displs.name()))?;
         start.buffer_at(offset, count, &datatype)
     })
+}
+
+/// Fills in what [`varying_blocks`] gives, if all of that is contiguous and plainly valid.
+#[inline(always)]
+pub(super) fn plain_blocks(
+    blocks: &mut [Plain],
+    start: Choice,
+    counts: &Array<Count>,
+    displs: &Array<Displacement>,
+    datatype: &Later<Rc<Datatype>>,
+) -> Option<()> {
+    let datatype = datatype.get().ok()?;
+    for (index, block) in blocks.iter_mut().enumerate() {
+        let offset = displs.get(index).ok()?.checked_mul(datatype.extent())?;
+        *block = start.plain_at(offset, counts.get(index).ok()?, &datatype)?;
+    }
+    Some(())
 }
 
 /// The blocks of a call whose name ends in `w`. An empty one needs no datatype.

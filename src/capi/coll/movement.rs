@@ -2,8 +2,10 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
+use starling::coll::FewBlocks;
 use starling::coll::{BlockList, Ticket};
 use starling::comm::Comm;
+use starling::datatype::Plain;
 use starling::datatype::{Buffer, Datatype};
 use starling::error::Result;
 use std::rc::Rc;
@@ -133,6 +135,17 @@ pub fn alltoallv<M: Manner>(
     manner: M,
 ) -> Result<()> {
     let peers = comm.peers().size();
+    let [mut send, mut recv]: [FewBlocks; 2] = [[Plain::EMPTY; _]; 2];
+    if M::BLOCKS
+        && comm.team().is_few()
+        && !sendbuf.is_in_place()
+        && sendbuf.address() != recvbuf.address()
+        && plain_blocks(&mut send[..peers as usize], sendbuf, &sendcounts, &sdispls, &sendtype).is_some()
+        && plain_blocks(&mut recv[..peers as usize], recvbuf, &recvcounts, &rdispls, &recvtype).is_some()
+        && let Some(result) = comm.team().brief_alltoallv(&send, &recv)
+    {
+        return result;
+    }
     let send = unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
     let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
     run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)

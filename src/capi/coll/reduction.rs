@@ -40,6 +40,15 @@ pub fn allreduce<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
+    if M::BLOCKS
+        && comm.team().is_few()
+        && sendbuf.address() != recvbuf.address()
+        && let Some(mine) = if sendbuf.is_in_place() { recvbuf } else { sendbuf }.plain_at(0, count, &datatype)
+        && let Some(out) = recvbuf.plain_at(0, count, &datatype)
+        && let Some(result) = comm.team().brief_allreduce(mine, out, &op.bind(&datatype)?)
+    {
+        return result;
+    }
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
     let (out, reducer) = (recvbuf.buffer(count, &datatype)?, op.bind(&datatype)?);
     ensure_apart(mine.as_ref(), &out)?;
