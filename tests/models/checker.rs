@@ -19,7 +19,7 @@ struct State {
     atomics: HashMap<usize, Rc<AtomicU64>>,
     cells: HashMap<usize, Rc<UnsafeCell<()>>>,
     /// Loom counts making one as a write, so they are all made before any thread starts. Atomics are by first value.
-    spare_atomics: [Vec<AtomicU64>; 2],
+    spare_atomics: [Vec<AtomicU64>; 4],
     spare_cells: Vec<UnsafeCell<()>>,
 }
 
@@ -75,7 +75,7 @@ fn explore(model: fn()) {
         STATE.with_borrow_mut(|state| {
             let ordered_sites = core::mem::take(&mut state.ordered_sites);
             *state = State { ordered_sites, weakened: state.weakened, ..State::default() };
-            state.spare_atomics[1].push(AtomicU64::new(1));
+            (1..).zip(&mut state.spare_atomics[1..]).for_each(|(value, spare)| spare.push(AtomicU64::new(value)));
         });
         allow_words(8);
         model();
