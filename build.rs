@@ -1,6 +1,6 @@
 //! The build script of each crate under `abi/`: entry points, constants, exported symbols and `include/mpi.h`.
 
-use starling_codegen::{Abi, Interface, constants, header, shells};
+use starling_codegen::{Abi, Interface, constants, fortran, header, shells};
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -18,8 +18,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let interface = Interface::read(Path::new(REPOSITORY), abi);
     let mut symbols = Vec::new();
-    for (file, code) in [("constants.rs", constants::generate(&interface)), ("shells.rs", shells::generate(&interface))]
-    {
+    for (file, code) in [
+        ("constants.rs", constants::generate(&interface)),
+        ("shells.rs", shells::generate(&interface)),
+        ("fortran.rs", fortran::entry_points::generate(&interface)),
+    ] {
         fs::write(out.join(file), code.text)?;
         symbols.extend(code.symbols);
     }
@@ -32,7 +35,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
 
     if abi == Abi::Standard {
+        // Beside the libraries, where `scripts/install` looks.
+        let include = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target folder")?.join("include");
+        fs::create_dir_all(&include)?;
         write_header(&interface, &out)?;
+        for (file, text) in fortran::modules::generate(&interface) {
+            fs::write(include.join(file), text)?;
+        }
     }
     Ok(())
 }

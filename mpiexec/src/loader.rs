@@ -4,7 +4,7 @@
 //! library opened by its full name, a wrapper that sets `LD_LIBRARY_PATH`.
 
 use anyhow::{Context, Result, ensure};
-use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH, STB_GLOBAL};
 use elf::{ElfStream, endian::NativeEndian};
 use serde::{Deserialize, Serialize};
 use starling::wireup::protocol::App;
@@ -61,6 +61,11 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
     if abi == Abi::None || abi == Abi::Auto && candidates.any(needs_no_help) {
         return Ok(Vec::new());
     }
+    ensure!(
+        uses_cxx_bindings(program).is_none(),
+        "{} uses Open MPI's C++ bindings (MPI::...), which MPI 3.0 removed and Starling MPI does not have",
+        program.display()
+    );
     let has_colon = libraries.as_os_str().as_bytes().contains(&b':');
     ensure!(!has_colon, "the dynamic loader cannot use {}, whose name has a colon", libraries.display());
     let prepend = |name: &'static str, item: &OsStr| {
@@ -102,4 +107,17 @@ fn finds_us_unaided(program: &Path, libraries: &Path, library_path: Option<OsStr
     let lists = texts(DT_RPATH).map(OsStr::new).chain(library_path.as_deref()).chain(texts(DT_RUNPATH).map(OsStr::new));
     let first = lists.flat_map(std::env::split_paths).find_map(|place| place.join(library).canonicalize().ok())?;
     (first == libraries.join(library).canonicalize().ok()?).then_some(())
+}
+
+/// `Some` for a program that needs more of `libmpi_cxx` than one that only includes `mpi.h`. The loader would name a
+/// mangled symbol.
+fn uses_cxx_bindings(program: &Path) -> Option<()> {
+    const PROVIDED: [&str; 3] = ["_ZN3MPI4CommC2Ev", "_ZN3MPI8Datatype4FreeEv", "_ZN3MPI3Win4FreeEv"];
+    let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open(program).ok()?).ok()?;
+    let (symbols, strings) = file.dynamic_symbol_table().ok()??;
+    // The header's inline functions are weak.
+    let strong = symbols.iter().filter(|symbol| symbol.st_bind() == STB_GLOBAL);
+    let names: Vec<_> = strong.filter_map(|symbol| strings.get(symbol.st_name as usize).ok()).collect();
+    let needs_more = names.iter().any(|name| name.starts_with("_ZN3MPI") && !PROVIDED.contains(name));
+    (needs_more && names.contains(&"ompi_mpi_cxx_op_intercept")).then_some(())
 }

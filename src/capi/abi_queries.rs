@@ -2,6 +2,12 @@
 
 use super::arg::*;
 use crate::abi;
+use super::handle::kind;
+use starling::datatype::{Buffer, Datatype, Predefined};
+use starling::{bail, ensure};
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use starling::error::Result;
 use starling::object::Info;
 
@@ -18,5 +24,70 @@ pub fn abi_get_info(info: Out<Info>) -> Result<()> {
     sizes.set("mpi_count_size", size_of::<LargeCount>());
     sizes.set("mpi_offset_size", size_of::<Offset>());
     info.set(sizes);
+    Ok(())
+}
+
+/// A `LOGICAL` of the size that another argument gives.
+///
+/// C: void *
+pub type Logical = Choice;
+
+/// The bindings are built in, with these properties. A program can confirm them once, but not change them.
+fn fortran_properties() -> Info {
+    let mut properties = Info::new();
+    for (name, size) in [("logical", 4), ("integer", 4), ("real", 4), ("double_precision", 8)] {
+        properties.set(&format!("mpi_{name}_size"), size);
+    }
+    let sized = [("logical", &LOGICAL_SIZES[..]), ("integer", &LOGICAL_SIZES), ("real", &[2, 4, 8, 16]), ("complex", &[4, 8, 16, 32])];
+    let optional = sized.into_iter().flat_map(|(name, sizes)| sizes.iter().map(move |size| format!("{name}{size}")));
+    for name in optional.chain(["double_complex".to_owned()]) {
+        let is_supported = kind::DATATYPE.named(&format!("MPI_{}", name.to_uppercase())).is_some();
+        properties.set(&format!("mpi_{name}_supported"), is_supported);
+    }
+    properties
+}
+
+pub fn abi_get_fortran_info(info: Out<Info>) -> Result<()> {
+    info.set(fortran_properties());
+    Ok(())
+}
+
+pub fn abi_set_fortran_info(info: Rc<RefCell<Info>>) -> Result<()> {
+    static IS_SET: AtomicBool = AtomicBool::new(false);
+    for (key, ours) in fortran_properties().iter().filter(|(key, _)| key.ends_with("_size")) {
+        if let Some(theirs) = info.borrow().get(key).filter(|theirs| *theirs != ours) {
+            bail!(Abi, "{key} is {theirs}, but the library is built for {ours}");
+        }
+    }
+    ensure!(!IS_SET.swap(true, Relaxed), Abi, "the Fortran properties have been set already");
+    Ok(())
+}
+
+const LOGICAL_SIZES: [i32; 5] = [1, 2, 4, 8, 16];
+
+/// The program's variable, and the bytes that it has when it holds this truth value.
+fn logical(variable: Logical, size: i32, truth: bool) -> Result<(Buffer, Vec<u8>)> {
+    ensure!(LOGICAL_SIZES.contains(&size), Arg, "logical_size is {size}; a LOGICAL has 1, 2, 4, 8 or 16 bytes");
+    let variable = variable.buffer(size as usize, &Datatype::predefined(Predefined::Byte))?;
+    Ok((variable, u128::from(truth).to_le_bytes()[..size as usize].to_vec()))
+}
+
+pub fn abi_get_fortran_booleans(logical_size: i32, logical_true: Logical, logical_false: Logical, is_set: Out<bool>) -> Result<()> {
+    for (variable, truth) in [(logical_true, true), (logical_false, false)] {
+        let (variable, bytes) = logical(variable, logical_size, truth)?;
+        variable.write(0, &bytes);
+    }
+    is_set.set(true);
+    Ok(())
+}
+
+pub fn abi_set_fortran_booleans(logical_size: i32, logical_true: Logical, logical_false: Logical) -> Result<()> {
+    static SIZES_SET: AtomicI32 = AtomicI32::new(0);
+    for (variable, truth) in [(logical_true, true), (logical_false, false)] {
+        let (given, ours) = logical(variable, logical_size, truth)?;
+        ensure!(given.to_vec() == ours, Abi, "{} is not {}, as the library has it", variable.name(), u8::from(truth));
+    }
+    let is_first = SIZES_SET.fetch_or(logical_size, Relaxed) & logical_size == 0;
+    ensure!(is_first, Abi, "the truth values of {logical_size} bytes have been set already");
     Ok(())
 }

@@ -93,7 +93,8 @@ pub fn add_error_code(errorclass: i32, errorcode: Out<i32>) -> Result<()> {
     Ok(())
 }
 
-pub fn add_error_string(errorcode: i32, string: String) -> Result<()> {
+pub fn add_error_string(errorcode: i32, string: Label) -> Result<()> {
+    let Label(string) = string;
     let len = string.len();
     ensure!(len <= STRING_CAPACITY, Arg, "string has {len} characters; the limit is {STRING_CAPACITY}");
     ADDED.borrow_mut().add_string(errorcode, &string)

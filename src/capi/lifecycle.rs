@@ -1,6 +1,7 @@
 //! Starting and ending the world model, and what threads may do in it.
 
 use super::arg::*;
+use super::shell::warn_of_second_library;
 use crate::abi;
 use starling::comm::Comm;
 use starling::error;
@@ -15,14 +16,19 @@ const LEVELS: [(i32, ThreadLevel); 4] = [
     (abi::MPI_THREAD_MULTIPLE, ThreadLevel::Multiple),
 ];
 
+fn initialize(level: ThreadLevel) -> Result<()> {
+    warn_of_second_library();
+    runtime::initialize(level).map(drop)
+}
+
 pub fn init(_argc: MainArgc, _argv: MainArgv) -> Result<()> {
-    runtime::initialize(ThreadLevel::Single).map(drop)
+    initialize(ThreadLevel::Single)
 }
 
 pub fn init_thread(_argc: MainArgc, _argv: MainArgv, required: i32, provided: Out<i32>) -> Result<()> {
     let known = LEVELS.into_iter().find(|&(number, _)| number == required);
     let (_, level) = known.ok_or_else(|| error!(Arg, "required is {required}, which is no level of thread support"))?;
-    runtime::initialize(level)?;
+    initialize(level)?;
     provided.set(required);
     Ok(())
 }

@@ -11,7 +11,7 @@ use starling::rma::Window;
 use std::rc::Rc;
 
 /// Blanks at the end of a name do not count.
-fn set(object: &Common, name: &str) -> Result<()> {
+fn set(object: &Common, Label(name): Label) -> Result<()> {
     object.set_name(name.trim_end_matches(' ').to_owned());
     Ok(())
 }
@@ -29,24 +29,24 @@ where
     Ok(())
 }
 
-pub fn comm_set_name(comm: Rc<Comm>, comm_name: String) -> Result<()> {
-    set(&comm.common, &comm_name)
+pub fn comm_set_name(comm: Rc<Comm>, comm_name: Label) -> Result<()> {
+    set(&comm.common, comm_name)
 }
 
 pub fn comm_get_name(comm: Handle<Rc<Comm>>, comm_name: TextOut, resultlen: Out<u32>) -> Result<()> {
     get(comm, |comm| &comm.common, comm_name, resultlen)
 }
 
-pub fn type_set_name(datatype: Rc<Datatype>, type_name: String) -> Result<()> {
-    set(&datatype.common, &type_name)
+pub fn type_set_name(datatype: Rc<Datatype>, type_name: Label) -> Result<()> {
+    set(&datatype.common, type_name)
 }
 
 pub fn type_get_name(datatype: Handle<Rc<Datatype>>, type_name: TextOut, resultlen: Out<u32>) -> Result<()> {
     get(datatype, |datatype| &datatype.common, type_name, resultlen)
 }
 
-pub fn win_set_name(win: Rc<Window>, win_name: String) -> Result<()> {
-    set(&win.common, &win_name)
+pub fn win_set_name(win: Rc<Window>, win_name: Label) -> Result<()> {
+    set(&win.common, win_name)
 }
 
 pub fn win_get_name(win: Handle<Rc<Window>>, win_name: TextOut, resultlen: Out<u32>) -> Result<()> {

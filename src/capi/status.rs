@@ -53,12 +53,12 @@ pub fn status_set_tag(mut status: StatusInOut, tag: i32) -> Result<()> {
     Ok(())
 }
 
-pub fn status_get_error(status: StatusIn, error: Out<i32>) -> Result<()> {
-    error.set(status.fields().error);
+pub fn status_get_error(status: StatusIn, err: Out<i32>) -> Result<()> {
+    err.set(status.fields().error);
     Ok(())
 }
 
-pub fn status_set_error(mut status: StatusInOut, error: i32) -> Result<()> {
-    status.fields().error = error;
+pub fn status_set_error(mut status: StatusInOut, err: i32) -> Result<()> {
+    status.fields().error = err;
     Ok(())
 }

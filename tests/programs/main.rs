@@ -10,4 +10,8 @@ mod launching;
 mod mpi4py;
 mod packaging;
 mod profile;
+mod cxx;
+mod fortran;
+mod headers;
+mod symbols;
 mod wrappers;

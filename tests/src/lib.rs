@@ -9,7 +9,7 @@ mod run;
 pub use abi::Abi;
 pub use cluster::Cluster;
 pub use loader::LoaderLog;
-pub use places::{Scratch, conda, prefix, repository, venv};
+pub use places::{Scratch, conda, prefix, repository, unpacked, venv};
 pub use run::{Outcome, Run, command, isolated};
 
 use std::path::Path;

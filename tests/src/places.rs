@@ -31,6 +31,11 @@ pub fn conda(name: &str) -> PathBuf {
     cache().join("conda").join(name)
 }
 
+/// A folder for each package of `tests/packages/debian-unpacked.txt`.
+pub fn unpacked() -> PathBuf {
+    cache().join("unpacked")
+}
+
 fn cache() -> PathBuf {
     let caches = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     caches.join("starling-tests")

@@ -1,7 +1,7 @@
 //! Writes the constants of an ABI crate's `abi` module.
 
 use crate::tables::Constant;
-use crate::{Code, Interface};
+use crate::{Abi, Code, Interface};
 
 pub fn generate(interface: &Interface) -> Code {
     let mut code = Code::default();
@@ -20,14 +20,14 @@ pub fn generate(interface: &Interface) -> Code {
         for Constant { name, number, symbol } in &section.rows {
             let value = match symbol.as_ref().zip(section.object_size) {
                 Some((symbol, size)) => {
-                    if !code.symbols.contains(symbol) {
-                        code.object(symbol, size);
-                    }
+                    code.object(symbol, size);
                     format!("&raw const {symbol}")
                 }
                 None => format!("std::ptr::without_provenance(isize::cast_unsigned({number}))"),
             };
-            rows += &format!("({name:?}, {value}, {number}),\n");
+            // MPICH's Fortran has keys of its own for the predefined attributes: the next numbers.
+            let is_shifted = interface.abi == Abi::Mpich && section.c_type.base == "int" && !rows.is_empty();
+            rows += &format!("({name:?}, {value}, {}),\n", number + i32::from(is_shifted));
         }
         code.line(format!("pub const {}: &[(&str, *const u8, i32)] = &[{rows}];", section.c_type.base));
     }

@@ -13,6 +13,11 @@ pub fn declarations(interface: &Interface) -> String {
             text += &format!("pub const {name}: {c_type} = {number}{cast};\n");
         }
     }
+    for (form, c_type) in [("F", "MPI_Fint"), ("F08", "MPI_F08_status")] {
+        for what in ["STATUS", "STATUSES"] {
+            text += &format!("#[no_mangle] pub static mut MPI_{form}_{what}_IGNORE: *mut {c_type} = 0;\n");
+        }
+    }
     for prefix in ["", "P"] {
         for procedure in &interface.procedures {
             let parameters = procedure.parameters().map(|it| format!("r#{}: {}", it.name, it.c_type.in_rust()));

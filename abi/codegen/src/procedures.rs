@@ -81,6 +81,17 @@ impl Procedure {
         self.arguments.iter().flatten()
     }
 
+    /// When only communicators had attributes, `comm_copy_attr_fn` was `copy_fn`. Fortran programs use these names.
+    fn under_name(&self, name: String) -> Procedure {
+        let mut procedure = Procedure { name, ..self.clone() };
+        for parameter in procedure.arguments.iter_mut().flatten() {
+            if let Some(rest) = parameter.name.strip_prefix("comm_") {
+                parameter.name = rest.replace("_attr_", "_");
+            }
+        }
+        procedure
+    }
+
     fn for_handle_type(&self, handle_type: &'static str) -> Procedure {
         let prefix = if handle_type == "MPI_Datatype" { "MPI_Type" } else { handle_type };
         let mut procedure =
@@ -141,7 +152,7 @@ pub fn find(modules: &[Module], kinds: &Kinds) -> Vec<Procedure> {
                     )
                 });
                 for (key, form) in [("Also", &plain), ("Large also", &large)] {
-                    written.extend(source::marker(item, key).map(|name| Procedure { name, ..form.clone() }));
+                    written.extend(source::marker(item, key).map(|name| form.under_name(name)));
                 }
                 if plain.arguments != large.arguments && !has_option(item, "no twin") && !plain.is_large {
                     twins.push(large);

@@ -1,4 +1,4 @@
-//! Reads one ABI's column of `abi/constants.txt` or `abi/handles.txt`.
+//! Reads one ABI's column of a table in `abi/`.
 
 use crate::Abi;
 use crate::c_type::CType;
@@ -14,7 +14,7 @@ pub struct Section {
 
 pub struct Constant {
     pub name: String,
-    /// In Fortran, if there is a `symbol`; otherwise in both languages.
+    /// The value, or with a `symbol` what the table says it is.
     pub number: i32,
     pub symbol: Option<String>,
 }

@@ -1,5 +1,7 @@
 //! What programs built for this ABI import besides the procedures.
 
+use crate::capi::handle::kind;
+use crate::capi::shell::end_job;
 use std::ffi::c_void;
 
 /// Exports one function under several names.
@@ -36,3 +38,49 @@ exported! {
 
 // Buffers in a GPU's memory are not supported.
 exported!(MPIX_Query_cuda_support MPIX_Query_rocm_support: () { 0 });
+
+/// Variables that Debian's own Fortran and C++ libraries import. With these they load, beside a preloaded
+/// `libmpi.so.40` whose entry points come first.
+macro_rules! placeholders {
+    ($($name:ident)+) => {$(
+        #[unsafe(no_mangle)]
+        static mut $name: [u64; 128] = [0; 128];
+    )+};
+}
+
+placeholders! {
+    ompi_errcode_intern_lastused ompi_errcodes_intern ompi_mpi_errors_throw_exceptions
+    ompi_mpi_param_check ompi_mpi_state ompi_registered_datareps ompi_status_empty
+}
+
+// Open MPI 4's mpi.h brings in the C++ bindings, so a C++ program imports the rest even if it calls none of them.
+
+#[repr(C)]
+struct CxxObject {
+    vtable: Opaque,
+    handle: i64,
+}
+
+unsafe extern "C" {
+    safe fn MPI_Type_free(datatype: &mut i64) -> i32;
+    safe fn MPI_Win_free(win: &mut i64) -> i32;
+}
+
+#[unsafe(export_name = "_ZN3MPI4CommC2Ev")]
+extern "C" fn cxx_comm_new(comm: &mut CxxObject) {
+    comm.handle = kind::COMM.null();
+}
+
+#[unsafe(export_name = "_ZN3MPI8Datatype4FreeEv")]
+extern "C" fn cxx_datatype_free(datatype: &mut CxxObject) {
+    MPI_Type_free(&mut datatype.handle);
+}
+
+#[unsafe(export_name = "_ZN3MPI3Win4FreeEv")]
+extern "C" fn cxx_win_free(win: &mut CxxObject) {
+    MPI_Win_free(&mut win.handle);
+}
+
+exported!(ompi_mpi_cxx_op_intercept ompi_op_set_cxx_callback: () {
+    end_job(1, "MPI::Op::Init is one of the C++ bindings, which MPI 3.0 removed and Starling MPI does not have")
+});

@@ -195,11 +195,7 @@ keeps_raw!(Raw::non_null => AttributeOut);
 
 impl AttributeOut {
     pub fn set(&self, value: &AttributeValue) {
-        match (self.0.is_fortran(), self.0.is_wide()) {
-            (false, _) => self.0.store(0, value.for_c()),
-            (true, true) => self.0.store(0, value.for_fortran()),
-            (true, false) => self.0.store(0, value.for_fortran() as i32),
-        }
+        self.0.store(0, if self.0.is_fortran() { value.for_fortran() } else { value.for_c() });
     }
 }
 

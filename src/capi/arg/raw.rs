@@ -134,9 +134,7 @@ impl Raw {
         unsafe {
             match self.is_wide() {
                 true => self.pointer::<i64>().add(index).write_unaligned(bits),
-                false => {
-                    self.pointer::<i32>().add(index).write_unaligned(bits.try_into().unwrap_or(abi::MPI_UNDEFINED))
-                }
+                false => self.pointer::<i32>().add(index).write_unaligned(T::narrow(bits, self.is_fortran())),
             }
         }
     }
@@ -160,6 +158,12 @@ pub trait Value: Sized {
     #[inline]
     fn none() -> i64 {
         abi::MPI_UNDEFINED.into()
+    }
+
+    /// What goes into an `int`.
+    #[inline]
+    fn narrow(bits: i64, _is_fortran: bool) -> i32 {
+        bits.try_into().unwrap_or(abi::MPI_UNDEFINED)
     }
 
     /// Turns Fortran's integer into C's.

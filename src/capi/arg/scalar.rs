@@ -80,6 +80,12 @@ impl Value for isize {
     fn encode(self) -> i64 {
         self as i64
     }
+
+    /// Fortran programs of MPI-1 keep addresses in default integers, and subtract them.
+    #[inline]
+    fn narrow(bits: i64, is_fortran: bool) -> i32 {
+        if is_fortran { bits as i32 } else { i32::narrow(bits, false) }
+    }
 }
 
 /// C: int

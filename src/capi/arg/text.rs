@@ -22,9 +22,13 @@ fn fortran_text(raw: Raw) -> FortranText {
 
 /// The string at an index of a Fortran array, without the blanks around it.
 fn fortran_string(raw: Raw, index: usize) -> OsString {
-    let FortranText { start, len } = fortran_text(raw);
+    OsStr::from_bytes(padded_string(&raw, index).trim_ascii()).to_owned()
+}
+
+fn padded_string(raw: &Raw, index: usize) -> &[u8] {
+    let FortranText { start, len } = fortran_text(*raw);
     // SAFETY: by the contract of `Raw`. The compiler passes an address even for an empty string.
-    OsStr::from_bytes(unsafe { std::slice::from_raw_parts(start.add(index * len), len) }.trim_ascii()).to_owned()
+    unsafe { std::slice::from_raw_parts(start.add(index * len), len) }
 }
 
 /// The string at an address that came through a `Raw` and is not null.
@@ -72,6 +76,22 @@ impl Arg for PathBuf {
 
     fn accept(raw: Raw) -> Result<PathBuf> {
         OsString::accept(raw).map(PathBuf::from)
+    }
+}
+
+/// A name or a message, in which leading blanks count in Fortran too.
+///
+/// C: const char *
+pub struct Label(pub String);
+
+impl Arg for Label {
+    type Raw = Raw;
+
+    fn accept(raw: Raw) -> Result<Label> {
+        match raw.is_fortran() {
+            true => Ok(Label(String::from_utf8_lossy(padded_string(&raw, 0).trim_ascii_end()).into_owned())),
+            false => String::accept(raw).map(Label),
+        }
     }
 }
 

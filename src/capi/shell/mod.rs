@@ -4,9 +4,12 @@ pub mod codes;
 mod observe;
 mod raise;
 mod reading;
+mod fortran;
+mod rivals;
 
 pub use codes::{ToolError, ToolResult};
-pub use raise::{Owner, handle_error, null_file};
+pub use raise::{Owner, end_job, handle_error, null_file};
+pub use rivals::warn_of_second_library;
 
 use super::arg::{Raw, Value};
 use crate::abi;

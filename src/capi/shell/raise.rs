@@ -38,12 +38,17 @@ pub(super) fn raise(call: &Call, error: Error, owner: Owner) -> i32 {
 /// Does what an error handler says. `message` is for those that end the job.
 pub fn handle_error(handler: &Errhandler, object: i64, code: i32, message: &str) {
     match handler {
-        Errhandler::Fatal | Errhandler::Abort => match runtime::get() {
-            Some(runtime) => runtime::abort(code, &format!("rank {}: {message}", runtime.job.rank())),
-            None => runtime::abort(code, message),
-        },
+        Errhandler::Fatal | Errhandler::Abort => end_job(code, message),
         Errhandler::Return => {}
         Errhandler::User(handler) => handler.call(object, code),
+    }
+}
+
+/// Names the rank, if there is one yet.
+pub fn end_job(code: i32, message: &str) -> ! {
+    match runtime::get() {
+        Some(runtime) => runtime::abort(code, &format!("rank {}: {message}", runtime.job.rank())),
+        None => runtime::abort(code, message),
     }
 }
 

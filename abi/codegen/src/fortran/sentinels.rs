@@ -1,0 +1,41 @@
+//! The variables of `abi/sentinels.txt`.
+
+use crate::procedures::Parameter;
+use crate::tables::Constant;
+use crate::{Code, Interface};
+
+/// Defines them, a list of them for each C type, and the variables through which C knows those for statuses.
+pub fn define(code: &mut Code, interface: &Interface) {
+    for section in &interface.sentinels {
+        let mut rows = String::new();
+        for Constant { name, number: size, symbol } in &section.rows {
+            let place = symbol.as_deref().expect("a sentinel has a symbol");
+            let (symbol, offset) = place.split_once('+').unwrap_or((place, "0"));
+            match *size {
+                0 => code.line(format!(r#"unsafe extern "C" {{ static {symbol}: u8; }}"#)),
+                size => code.object(symbol, size as usize),
+            }
+            rows += &format!("((&raw const {symbol}).wrapping_add({offset}), abi::{name}), ");
+        }
+        code.line(format!("const {}: &[(*const u8, i64)] = &[{rows}];", list_name(&section.c_type.base)));
+    }
+    for what in ["STATUS_IGNORE", "STATUSES_IGNORE"] {
+        let rows = interface.sentinels.iter().flat_map(|section| &section.rows);
+        let places: Vec<_> = rows.filter(|row| row.name.ends_with(what)).flat_map(|row| &row.symbol).collect();
+        code.pointer(&format!("MPI_F_{what}"), places[0]);
+        code.pointer(&format!("MPI_F08_{what}"), places[places.len() - 1]);
+    }
+}
+
+fn list_name(base: &str) -> String {
+    format!("{}_SENTINELS", base.trim_end_matches("_c").to_uppercase())
+}
+
+/// The list of those that a parameter may be.
+pub fn list_for(parameter: &Parameter) -> Option<String> {
+    let kinds = ["SendPtr", "RecvPtr", "Weights", "WeightsOut", "Argv", "Argvs", "ConversionFunction"];
+    let may_be_one = kinds.iter().any(|kind| parameter.is(kind))
+        || parameter.c_type.base == "MPI_Status"
+        || parameter.name == "array_of_errcodes";
+    may_be_one.then(|| list_name(&parameter.c_type.base))
+}

@@ -1,0 +1,98 @@
+//! Fortran programs in each style: built with our `mpifort`, and built for Debian's and conda-forge's libraries.
+
+use starling_tests::{Abi, Run, Scratch, command, conda, mpiexec, prefix, repository};
+use std::path::PathBuf;
+use std::process::Command;
+
+const STYLES: [&str; 3] = ["-DMPIF", "-DMODULE", "-DF08"];
+
+fn build(scratch: &Scratch, mut compiler: Command, source: &str, flag: &str) -> PathBuf {
+    let program = scratch.join("program");
+    compiler.arg(repository().join("tests/fortran").join(source)).arg("-o").arg(&program).current_dir(scratch.path());
+    compiler.args([flag, "-O1", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch"]).succeed();
+    program
+}
+
+/// A second MPI library in the process would be reported on standard error.
+fn passes(job: &mut Command) {
+    let outcome = job.run();
+    assert_eq!(outcome.stderr, "", "{outcome}");
+    assert_eq!(outcome.success(), "all is well\n");
+}
+
+fn build_and_run(compiler: Command, source: &str, flag: &str) {
+    let scratch = Scratch::new();
+    let program = build(&scratch, compiler, source, flag);
+    passes(mpiexec(3).arg(program).current_dir(scratch.path()));
+}
+
+/// The environment's wrapper around the system's compiler, with the RPATH that conda's packages have.
+fn conda_wrapper(environment: &str) -> Command {
+    let environment = conda(environment);
+    let mut wrapper = command(environment.join("bin/mpifort"));
+    wrapper.envs([("OMPI_FC", "gfortran"), ("MPICH_FC", "gfortran")]);
+    wrapper.arg(format!("-Wl,-z,now,--disable-new-dtags,-rpath,{}/lib", environment.display()));
+    wrapper
+}
+
+#[test]
+#[ignore = "outside"]
+fn from_source() {
+    for style in STYLES {
+        build_and_run(Abi::Standard.wrapper("mpifort"), "bindings.F90", style);
+    }
+    build_and_run(Abi::Standard.wrapper("mpif90"), "large_counts.f90", "-std=f2018");
+    build_and_run(Abi::Standard.wrapper("mpif77"), "fixed_form.F", "-pedantic");
+}
+
+#[test]
+#[ignore = "outside"]
+fn a_wrong_argument_does_not_compile() {
+    let scratch = Scratch::new();
+    let source = scratch.write("wrong.f90", "use mpi_f08\ncall MPI_Barrier(MPI_INTEGER)\nend\n");
+    Abi::Standard.wrapper("mpifort").arg("-fsyntax-only").arg(source).run().failure("no specific subroutine");
+}
+
+#[test]
+#[ignore = "outside"]
+fn built_for_debian() {
+    for abi in Abi::OLDER {
+        for style in STYLES {
+            build_and_run(abi.wrapper("mpif90"), "bindings.F90", style);
+        }
+        build_and_run(abi.wrapper("mpif77"), "fixed_form.F", "-DREMOVED");
+    }
+    build_and_run(Abi::Mpich.wrapper("mpif90"), "large_counts.f90", "-pedantic");
+}
+
+#[test]
+#[ignore = "outside"]
+fn built_for_conda() {
+    for style in STYLES {
+        build_and_run(conda_wrapper("openmpi"), "bindings.F90", style);
+        build_and_run(conda_wrapper("mpich4"), "bindings.F90", style);
+    }
+    build_and_run(conda_wrapper("mpich4"), "large_counts.f90", "-pedantic");
+    // Its modules are too new for Debian's compiler.
+    build_and_run(conda_wrapper("mpich"), "bindings.F90", "-DMPIF");
+}
+
+/// The lines of `docs/fortran.md`.
+#[test]
+#[ignore = "outside"]
+fn preloaded() {
+    let open_mpi = ["libmpi.so.40", "libmpi_mpifh.so.40", "libmpi_usempi_ignore_tkr.so.40", "libmpi_usempif08.so.40"];
+    for (compiler, libraries) in [
+        (Abi::OpenMpi.wrapper("mpif90"), &open_mpi[..1]),
+        (conda_wrapper("openmpi"), &open_mpi),
+        (Abi::Mpich.wrapper("mpif90"), &["libmpi.so.12", "libmpich.so.12", "libmpichfort.so.12"]),
+        (conda_wrapper("mpich4"), &["libmpi.so.12", "libmpifort.so.12"]),
+    ] {
+        let scratch = Scratch::new();
+        let program = build(&scratch, compiler, "bindings.F90", "-DF08");
+        let preload = std::env::join_paths(libraries.iter().map(|name| prefix().join("lib").join(name))).unwrap();
+        let mut job = mpiexec(3);
+        job.args(["--abi", "none", "-x"]).arg(format!("LD_PRELOAD={}", preload.display()));
+        passes(job.arg(program).current_dir(scratch.path()));
+    }
+}
