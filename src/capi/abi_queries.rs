@@ -1,15 +1,15 @@
 //! What a program can ask about the binary interface.
 
 use super::arg::*;
-use crate::abi;
 use super::handle::kind;
+use crate::abi;
 use starling::datatype::{Buffer, Datatype, Predefined};
+use starling::error::Result;
+use starling::object::Info;
 use starling::{bail, ensure};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
-use starling::error::Result;
-use starling::object::Info;
 
 /// Shell: unlocked
 pub fn abi_get_version(abi_major: Out<i32>, abi_minor: Out<i32>) -> Result<()> {
@@ -38,7 +38,12 @@ fn fortran_properties() -> Info {
     for (name, size) in [("logical", 4), ("integer", 4), ("real", 4), ("double_precision", 8)] {
         properties.set(&format!("mpi_{name}_size"), size);
     }
-    let sized = [("logical", &LOGICAL_SIZES[..]), ("integer", &LOGICAL_SIZES), ("real", &[2, 4, 8, 16]), ("complex", &[4, 8, 16, 32])];
+    let sized = [
+        ("logical", &LOGICAL_SIZES[..]),
+        ("integer", &LOGICAL_SIZES),
+        ("real", &[2, 4, 8, 16]),
+        ("complex", &[4, 8, 16, 32]),
+    ];
     let optional = sized.into_iter().flat_map(|(name, sizes)| sizes.iter().map(move |size| format!("{name}{size}")));
     for name in optional.chain(["double_complex".to_owned()]) {
         let is_supported = kind::DATATYPE.named(&format!("MPI_{}", name.to_uppercase())).is_some();
@@ -72,7 +77,12 @@ fn logical(variable: Logical, size: i32, truth: bool) -> Result<(Buffer, Vec<u8>
     Ok((variable, u128::from(truth).to_le_bytes()[..size as usize].to_vec()))
 }
 
-pub fn abi_get_fortran_booleans(logical_size: i32, logical_true: Logical, logical_false: Logical, is_set: Out<bool>) -> Result<()> {
+pub fn abi_get_fortran_booleans(
+    logical_size: i32,
+    logical_true: Logical,
+    logical_false: Logical,
+    is_set: Out<bool>,
+) -> Result<()> {
     for (variable, truth) in [(logical_true, true), (logical_false, false)] {
         let (variable, bytes) = logical(variable, logical_size, truth)?;
         variable.write(0, &bytes);

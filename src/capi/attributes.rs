@@ -54,7 +54,8 @@ pub fn comm_set_attr(comm: Rc<Comm>, comm_keyval: i32, attribute_val: AttributeV
 }
 
 /// Also: MPI_Attr_get
-pub fn comm_get_attr(comm: Rc<Comm>, comm_keyval: i32, attribute_val: AttributeOut, flag: Out<bool>) -> Result<()> {
+pub fn comm_get_attr(comm: Rc<Comm>, comm_keyval: Key, attribute_val: AttributeOut, flag: Out<bool>) -> Result<()> {
+    let Key(comm_keyval) = comm_keyval;
     // C gets a pointer to each predefined value, and may keep it for ever.
     // SAFETY: only this procedure comes here, and it holds the library lock.
     static SHOWN: Guarded<RefCell<BTreeMap<i32, Box<AttributeValue>>>> =
@@ -115,11 +116,12 @@ pub fn win_set_attr(win: Rc<Window>, win_keyval: i32, attribute_val: AttributeVa
 
 pub fn win_get_attr(
     win: Rc<Window>,
-    win_keyval: i32,
+    win_keyval: Key,
     attribute_val: AttributeOut,
     flag: Out<bool>,
     form: Form,
 ) -> Result<()> {
+    let Key(win_keyval) = win_keyval;
     let Some((for_fortran, for_c)) = predefined_for_windows(&win, win_keyval) else {
         return get(ObjectKind::Window, &win.common, win_keyval, attribute_val, flag);
     };

@@ -303,7 +303,10 @@ contains
     call MPI_Win_get_attr(win, MPI_WIN_SIZE, size, flag, e)
     CHECK(cell == ranks - 1 - rank .and. size == 4)
     call MPI_Win_free(win, e)
-    CHECK(MPI_Aint_diff(MPI_Aint_add(2_8**40, size), 1_8) == 2_8**40 + 3 .and. MPI_Wtime() >= start)
+    CHECK(MPI_Wtime() >= start)
+#ifndef MPIF
+    CHECK(MPI_Aint_diff(MPI_Aint_add(2_8**40, size), 1_8) == 2_8**40 + 3)
+#endif
 
     space = 1
     call MPI_Buffer_attach(space, 2000, e)

@@ -51,10 +51,13 @@ impl Header {
 
 /// The name and the cell of each row of our tables that the ABI has.
 fn table(abi: Abi) -> Vec<(String, String)> {
-    let text = ["constants", "handles"].map(|name| fs::read_to_string(repository().join(format!("abi/{name}.txt"))).unwrap());
+    let text =
+        ["constants", "handles"].map(|name| fs::read_to_string(repository().join(format!("abi/{name}.txt"))).unwrap());
     let rows = text.iter().flat_map(|text| text.lines()).filter(|line| line.starts_with("MPI"));
     let rows = rows.map(|line| line.split_whitespace().collect::<Vec<_>>());
-    rows.map(|cells| (cells[0].to_owned(), cells[1 + abi as usize].to_owned())).filter(|(_, cell)| cell != "-").collect()
+    rows.map(|cells| (cells[0].to_owned(), cells[1 + abi as usize].to_owned()))
+        .filter(|(_, cell)| cell != "-")
+        .collect()
 }
 
 #[test]
@@ -67,7 +70,11 @@ fn the_committed_header_is_current() {
 fn the_header_is_strict_c99() {
     let source = Scratch::new();
     let source = source.write("strict.c", "#include <mpi.h>\nMPI_Comm world = MPI_COMM_WORLD;\n");
-    Abi::Standard.wrapper("mpicc").args(["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]).arg(source).succeed();
+    Abi::Standard
+        .wrapper("mpicc")
+        .args(["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"])
+        .arg(source)
+        .succeed();
 }
 
 #[test]
@@ -77,12 +84,16 @@ fn constants_and_layouts_match() {
         let names = header.names();
         let mut checks = String::new();
         // Each release of MPICH has its own version, and the null type for the datatypes that it lacks.
-        for (name, cell) in table(header.abi).iter().filter(|(name, _)| names.contains(name) && !name.ends_with("VERSION")) {
+        for (name, cell) in
+            table(header.abi).iter().filter(|(name, _)| names.contains(name) && !name.ends_with("VERSION"))
+        {
             let expected = match cell.split_once('=') {
                 Some((symbol, _)) => format!("({{ extern char it __asm__(\"{symbol}\"); (long)&it; }})"),
                 None => format!("(int){cell}"),
             };
-            checks += &format!("if ((long){name} != {expected} && (long){name} != (long)MPI_DATATYPE_NULL) puts(\"{name}\");\n");
+            checks += &format!(
+                "if ((long){name} != {expected} && (long){name} != (long)MPI_DATATYPE_NULL) puts(\"{name}\");\n"
+            );
         }
         assert!(checks.lines().count() > 250, "{}", header.file.display());
         let source = format!(
@@ -103,7 +114,13 @@ fn constants_and_layouts_match() {
         );
         let scratch = Scratch::new();
         let program = scratch.join("constants");
-        header.compiler().arg(scratch.write("constants.c", source)).arg(header.abi.library()).arg("-o").arg(&program).succeed();
+        header
+            .compiler()
+            .arg(scratch.write("constants.c", source))
+            .arg(header.abi.library())
+            .arg("-o")
+            .arg(&program)
+            .succeed();
         let wrong = command(program).env("LD_LIBRARY_PATH", prefix().join("lib")).succeed();
         assert_eq!(wrong, "", "these differ from {}", header.file.display());
     }
@@ -113,10 +130,15 @@ fn constants_and_layouts_match() {
 #[ignore = "outside"]
 fn fortran_handles_match_open_mpi() {
     let text = fs::read_to_string(conda("openmpi").join("include/mpif-handles.h")).unwrap();
-    let theirs: Vec<_> = text.lines().filter_map(|line| line.trim().strip_prefix("parameter (")?.strip_suffix(')')?.split_once('=')).collect();
+    let theirs: Vec<_> = text
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("parameter (")?.strip_suffix(')')?.split_once('='))
+        .collect();
     let ours = table(Abi::OpenMpi);
-    let pairs = theirs.iter().filter_map(|(name, number)| Some((name, number, &ours.iter().find(|row| row.0 == *name)?.1)));
-    let checked = pairs.inspect(|(name, number, cell)| assert!(cell.ends_with(&format!("={number}")), "{name}")).count();
+    let pairs =
+        theirs.iter().filter_map(|(name, number)| Some((name, number, &ours.iter().find(|row| row.0 == *name)?.1)));
+    let checked =
+        pairs.inspect(|(name, number, cell)| assert!(cell.ends_with(&format!("={number}")), "{name}")).count();
     assert!(checked > 90);
 }
 
@@ -125,7 +147,8 @@ fn fortran_handles_match_open_mpi() {
 fn the_header_lacks_no_name_of_the_standard_abi() {
     let (ours, reference) = (ours().names(), peers()[0].names());
     let is_private = |name: &str| ["MPI_ABI_Aint", "MPI_ABI_Count", "MPI_ABI_Offset", "MPI_H_ABI"].contains(&name);
-    let missing: Vec<_> = reference.difference(&ours).filter(|name| name.starts_with("MPI_") && !is_private(name)).collect();
+    let missing: Vec<_> =
+        reference.difference(&ours).filter(|name| name.starts_with("MPI_") && !is_private(name)).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }
 
@@ -144,7 +167,9 @@ fn prototypes_match() {
         let declarations: Vec<_> = text.lines().filter(declared).collect();
         assert!(declarations.len() > 600);
         let scratch = Scratch::new();
-        let undefine = names.iter().filter(|name| name.ends_with("_c2f") || name.ends_with("_f2c") || name.starts_with("MPI_Aint_"));
+        let undefine = names
+            .iter()
+            .filter(|name| name.ends_with("_c2f") || name.ends_with("_f2c") || name.starts_with("MPI_Aint_"));
         let source = undefine.map(|name| format!("#undef {name}\n")).collect::<String>() + &declarations.join("\n");
         header.compiler().arg("-fsyntax-only").arg(scratch.write("prototypes.c", source)).succeed();
     }

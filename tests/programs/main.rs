@@ -3,15 +3,15 @@
 //! One that needs more than Rust and a C compiler is marked `#[ignore = "outside"]`, and names its packages in
 //! `tests/packages`. `scripts/test --all` runs those too.
 
+mod cxx;
 mod drop_in;
 mod examples;
+mod fortran;
 mod gallery;
+mod headers;
 mod launching;
 mod mpi4py;
 mod packaging;
 mod profile;
-mod cxx;
-mod fortran;
-mod headers;
 mod symbols;
 mod wrappers;

@@ -10,7 +10,11 @@ type Names = BTreeSet<String>;
 
 /// The name and the size of each symbol that `nm` lists with these options.
 fn symbols(options: &[&str], file: &Path) -> BTreeMap<String, u64> {
-    let listing = command("nm").args(["--portability", "--radix=d", "--without-symbol-versions"]).args(options).arg(file).succeed();
+    let listing = command("nm")
+        .args(["--portability", "--radix=d", "--without-symbol-versions"])
+        .args(options)
+        .arg(file)
+        .succeed();
     let rows = listing.lines().map(|line| line.split(' ').collect::<Vec<_>>());
     rows.map(|row| (row[0].to_owned(), row.get(3).and_then(|size| size.parse().ok()).unwrap_or(0))).collect()
 }
@@ -26,7 +30,9 @@ fn files(pattern: impl AsRef<Path>) -> Vec<PathBuf> {
 /// The stock C library, then its companions that we replace.
 fn debian_libraries(abi: Abi) -> Vec<PathBuf> {
     let names: &[&str] = match abi {
-        Abi::OpenMpi => &["mpi.so.40", "mpi_mpifh.so.40", "mpi_usempi_ignore_tkr.so.40", "mpi_usempif08.so.40", "mpi_cxx.so.40"],
+        Abi::OpenMpi => {
+            &["mpi.so.40", "mpi_mpifh.so.40", "mpi_usempi_ignore_tkr.so.40", "mpi_usempif08.so.40", "mpi_cxx.so.40"]
+        }
         _ => &["mpich.so.12", "mpichfort.so.12"],
     };
     names.iter().map(|name| files(format!("/usr/lib/*/lib{name}")).remove(0)).collect()
@@ -63,7 +69,12 @@ fn the_fortran_modules_take_what_the_standard_declares() {
     let scratch = Scratch::new();
     for module in ["mpi", "mpi_f08"] {
         let source = scratch.write("callers.f90", the_standard(module));
-        Abi::Standard.wrapper("mpifort").args(["-ffree-line-length-none", "-Werror"]).arg(source).current_dir(scratch.path()).succeed();
+        Abi::Standard
+            .wrapper("mpifort")
+            .args(["-ffree-line-length-none", "-Werror"])
+            .arg(source)
+            .current_dir(scratch.path())
+            .succeed();
     }
 }
 
@@ -80,7 +91,8 @@ fn the_stock_libraries_export_no_more() {
         (Abi::Standard, from_conda("mpich", "libmpi_abi.so.1")),
     ] {
         let ours = symbols(&["--dynamic", "--defined-only"], &abi.library());
-        let theirs: BTreeMap<_, _> = libraries.iter().flat_map(|it| symbols(&["--dynamic", "--defined-only"], it)).collect();
+        let theirs: BTreeMap<_, _> =
+            libraries.iter().flat_map(|it| symbols(&["--dynamic", "--defined-only"], it)).collect();
         let in_c = exports(libraries.iter().find(|library| exports(library).contains("PMPI_Init")).unwrap());
         let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__");
         // The last is in no standard.
@@ -89,8 +101,13 @@ fn the_stock_libraries_export_no_more() {
         assert_none(&format!("missing from {libraries:?}"), wanted.filter(|name| !ours.contains_key(*name)));
 
         // The loader complains if a program's copy of an object is smaller than ours.
-        let is_copied = |name: &str| name.starts_with("mpi_fortran_") || name.starts_with("mpipriv") || name.starts_with("ompi_") && name.ends_with("_null");
-        let resized = theirs.iter().filter(|(name, size)| is_copied(name) && ours.get(*name).is_some_and(|ours| ours != *size));
+        let is_copied = |name: &str| {
+            name.starts_with("mpi_fortran_")
+                || name.starts_with("mpipriv")
+                || name.starts_with("ompi_") && name.ends_with("_null")
+        };
+        let resized =
+            theirs.iter().filter(|(name, size)| is_copied(name) && ours.get(*name).is_some_and(|ours| ours != *size));
         assert_none("of another size", resized.map(|(name, _)| name));
     }
 }
@@ -106,7 +123,8 @@ fn debian_packages_find_all_that_they_import() {
     assert!(packages.len() >= 30);
     for package in packages {
         let mut users = 0;
-        let is_elf = |file: &PathBuf| !file.is_symlink() && fs::read(file).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
+        let is_elf =
+            |file: &PathBuf| !file.is_symlink() && fs::read(file).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
         for file in files(package.join("**/*")).into_iter().filter(is_elf) {
             // Those that the loader looks up, copied objects among them, but not the header's inline functions.
             let listing = command("readelf").args(["--wide", "--dynamic", "--dyn-syms"]).arg(&file).succeed();
@@ -116,7 +134,12 @@ fn debian_packages_find_all_that_they_import() {
                 if listing.contains(needed) {
                     users += 1;
                     let what = format!("{} needs these of {}", file.display(), library.display());
-                    assert_none(&what, imports.intersection(lacking).filter(|name| !["_init", "_fini", "_end", "_edata", "__bss_start"].contains(&name.as_str())));
+                    assert_none(
+                        &what,
+                        imports.intersection(lacking).filter(|name| {
+                            !["_init", "_fini", "_end", "_edata", "__bss_start"].contains(&name.as_str())
+                        }),
+                    );
                 }
             }
         }
@@ -134,7 +157,13 @@ fn the_c_tests_call_every_procedure() {
         let abis = text.lines().find_map(|line| line.strip_prefix("// abis:")).unwrap_or("standard");
         let abi = Abi::ALL.into_iter().find(|abi| abis.contains(abi.name())).unwrap();
         let object = scratch.join("test.o");
-        abi.wrapper("mpicc").args(["-c", "-w", "-I"]).arg(repository().join("c_tests")).arg(&source).arg("-o").arg(&object).succeed();
+        abi.wrapper("mpicc")
+            .args(["-c", "-w", "-I"])
+            .arg(repository().join("c_tests"))
+            .arg(&source)
+            .arg("-o")
+            .arg(&object)
+            .succeed();
         called.extend(symbols(&["--undefined-only"], &object).into_keys());
     }
     let exported: Names = Abi::ALL.iter().flat_map(|abi| exports(&abi.library())).collect();

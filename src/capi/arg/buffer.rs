@@ -131,7 +131,7 @@ impl Typed {
     #[inline(always)]
     pub fn plain(self) -> Option<Plain> {
         let count = usize::try_from(self.count.bits()).ok()?;
-        Handle::<Rc<Datatype>>::from_bits(self.datatype.bits()).if_loaded(
+        Handle::<Rc<Datatype>>::accept(self.datatype).ok()?.if_loaded(
             #[inline(always)]
             |datatype| self.start.plain_at(0, count, datatype),
         )

@@ -2,6 +2,7 @@
 
 use super::{Name, Value};
 use crate::abi;
+use crate::capi::handle::kind::KEYVAL;
 use starling::error;
 use starling::error::Result;
 
@@ -148,5 +149,24 @@ impl Value for Index {
 
     fn to_fortran(bits: i64) -> i64 {
         if bits == Index::none() { bits } else { bits + 1 }
+    }
+}
+
+/// An attribute key that may be a predefined one.
+///
+/// C: int
+pub struct Key(pub i32);
+
+impl Value for Key {
+    fn decode(bits: i64, name: Name) -> Result<Key> {
+        i32::decode(bits, name).map(Key)
+    }
+
+    fn encode(self) -> i64 {
+        self.0.into()
+    }
+
+    fn from_fortran(bits: i64) -> i64 {
+        KEYVAL.predefined_in_fortran(bits).unwrap_or(bits)
     }
 }

@@ -34,6 +34,9 @@ pub const T_PVAR_SESSION: Kind = Kind::new("a tool's session", Class::Session, 1
 pub const T_REGISTRATION: Kind = Kind::new("a registration", Class::Request, 13, handles::MPI_T_event_registration);
 pub const T_EVENT: Kind = Kind::new("an event", Class::Request, 14, handles::MPI_T_event_instance);
 
+/// Only Open MPI has predefined objects whose handles differ between the languages: addresses in C.
+const LANGUAGES_DIFFER: bool = cfg!(abi = "openmpi");
+
 /// Stands for a handle that has no counterpart in the other language. It is no kind's.
 const INVALID: i64 = -2;
 
@@ -61,15 +64,9 @@ impl Kind {
         self.predefined.iter().find(|(name, ..)| *name == wanted).map(|(_, value, _)| *value as i64)
     }
 
-    /// Whether the predefined handles do.
-    #[inline]
-    fn differs_in_fortran(&self) -> bool {
-        cfg!(abi = "openmpi") || cfg!(abi = "mpich") && self.class == Class::Keyval
-    }
-
     #[inline]
     pub fn c_to_fortran(&self, bits: i64) -> i64 {
-        if !self.differs_in_fortran() || bits < 0 {
+        if !LANGUAGES_DIFFER || bits < 0 {
             return bits;
         }
         self.predefined.iter().find(|(_, c, _)| *c as i64 == bits).map_or(INVALID, |(.., fortran)| (*fortran).into())
@@ -77,10 +74,15 @@ impl Kind {
 
     #[inline]
     pub fn fortran_to_c(&self, bits: i64) -> i64 {
-        if !self.differs_in_fortran() || bits < 0 {
+        if !LANGUAGES_DIFFER || bits < 0 {
             return bits;
         }
-        self.predefined.iter().find(|(.., fortran)| i64::from(*fortran) == bits).map_or(INVALID, |(_, c, _)| *c as i64)
+        self.predefined_in_fortran(bits).unwrap_or(INVALID)
+    }
+
+    /// C's value of it.
+    pub fn predefined_in_fortran(&self, bits: i64) -> Option<i64> {
+        self.predefined.iter().find(|(.., fortran)| i64::from(*fortran) == bits).map(|(_, c, _)| *c as i64)
     }
 }
 

@@ -1,10 +1,10 @@
 //! What every entry point does around its procedure. `build.rs` writes the entry points themselves.
 
 pub mod codes;
+mod fortran;
 mod observe;
 mod raise;
 mod reading;
-mod fortran;
 mod rivals;
 
 pub use codes::{ToolError, ToolResult};

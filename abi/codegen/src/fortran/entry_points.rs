@@ -80,9 +80,12 @@ fn define(code: &mut Code, function: &str, procedure: &Procedure, gives_detached
     open(code, function, procedure);
     for parameter @ Parameter { name, .. } in procedure.parameters() {
         if is_detached_buffer(parameter) && !gives_detached_buffer {
-            code.line(format!("    let _ = {name}; let mut unwanted = 0usize; let {name} = (&raw mut unwanted).cast::<u8>();"));
+            code.line(format!(
+                "    let _ = {name}; let mut unwanted = 0usize; let {name} = (&raw mut unwanted).cast::<u8>();"
+            ));
         }
-        if let Some(list) = sentinels::list_for(parameter).filter(|_| passing(parameter, procedure) != Passing::Absent) {
+        if let Some(list) = sentinels::list_for(parameter).filter(|_| passing(parameter, procedure) != Passing::Absent)
+        {
             code.line(format!("    let r#{name} = translate(r#{name}, {list});"));
         }
         let param = format!("const {{ &Param::fortran({name:?}, {}) }}", is_wide(parameter, procedure));

@@ -15,7 +15,8 @@ enum Module {
 /// Each file's name and text.
 pub fn generate(interface: &Interface) -> Vec<(&'static str, String)> {
     let (constants, handles) = (constants(interface), handles(interface, Module::Mpi));
-    let (shared, legacy) = (include_str!("../../../standard/fortran/shared.h"), include_str!("../../../standard/fortran/legacy.h"));
+    let (shared, legacy) =
+        (include_str!("../../../standard/fortran/shared.h"), include_str!("../../../standard/fortran/legacy.h"));
     let functions = super::procedures(interface).filter_map(|procedure| {
         let (result, name) = (result_type(procedure)?, &procedure.name);
         Some(format!("      {result}, external :: {name}\n      {result}, external :: P{name}\n"))
@@ -124,7 +125,10 @@ fn interfaces(interface: &Interface, module: Module) -> String {
 }
 
 fn result_type(procedure: &Procedure) -> Option<&'static str> {
-    procedure.returns.as_ref().map(|result| if result.c_type.base == "double" { "double precision" } else { "integer(8)" })
+    procedure
+        .returns
+        .as_ref()
+        .map(|result| if result.c_type.base == "double" { "double precision" } else { "integer(8)" })
 }
 
 fn specific(name: &str, procedure: &Procedure, module: Module) -> String {
@@ -155,9 +159,10 @@ fn declaration(parameter: &Parameter, procedure: &Procedure, module: Module) -> 
     if c_type.base.contains("_function") {
         return format!("  external :: {name}\n");
     }
-    let is_record = c_type.base == "MPI_F08_status"
-        || module == Module::F08 && (c_type.is_handle() || c_type.base == "MPI_Status");
-    let is_plain_status = !is_record && is_any(&["StatusIn", "StatusInOut", "StatusOut", "FortranStatusIn", "FortranStatusOut"]);
+    let is_record =
+        c_type.base == "MPI_F08_status" || module == Module::F08 && (c_type.is_handle() || c_type.base == "MPI_Status");
+    let is_plain_status =
+        !is_record && is_any(&["StatusIn", "StatusInOut", "StatusOut", "FortranStatusIn", "FortranStatusOut"]);
     let fortran_type = match c_type.base.as_str() {
         _ if is_address => "type(c_ptr)".to_owned(),
         base if is_record => format!("type({})", base.replace("F08_status", "Status")),
@@ -172,7 +177,19 @@ fn declaration(parameter: &Parameter, procedure: &Procedure, module: Module) -> 
         _ if parameter.is("Argvs") => "(1, *)",
         _ if parameter.is("StatusesOut") && !is_record => "(MPI_STATUS_SIZE, *)",
         _ if is_plain_status => "(MPI_STATUS_SIZE)",
-        _ if is_any(&["Array", "InOutArray", "OutArray", "Weights", "WeightsOut", "Argv", "Commands", "StatusesOut"]) => "(*)",
+        _ if is_any(&[
+            "Array",
+            "InOutArray",
+            "OutArray",
+            "Weights",
+            "WeightsOut",
+            "Argv",
+            "Commands",
+            "StatusesOut",
+        ]) =>
+        {
+            "(*)"
+        }
         _ => "",
     };
     format!("  {fortran_type}{} :: {name}{dimensions}\n", if is_input { ", intent(in)" } else { "" })

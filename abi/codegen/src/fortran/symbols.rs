@@ -77,7 +77,10 @@ fn mpich_modules(code: &mut Code) {
         }
     }
     for direction in ["f2f08", "f082f"] {
-        code.alias_of_item(&format!("__mpi_f08_types_MOD_mpi_status_{direction}"), &format!("fortran_status_{direction}"));
+        code.alias_of_item(
+            &format!("__mpi_f08_types_MOD_mpi_status_{direction}"),
+            &format!("fortran_status_{direction}"),
+        );
     }
     for (name, size) in SIZES {
         let mark = if name.ends_with(char::is_numeric) { "x" } else { "" };

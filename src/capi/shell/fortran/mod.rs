@@ -36,12 +36,28 @@ extern "C" fn nothing() {}
 
 type Unused = *const u8;
 
-extern "C" fn dup_address(_: Unused, _: Unused, _: Unused, value: &isize, copy: &mut isize, flag: &mut i32, ierror: Ierror) {
+extern "C" fn dup_address(
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    value: &isize,
+    copy: &mut isize,
+    flag: &mut i32,
+    ierror: Ierror,
+) {
     (*copy, *flag) = (*value, 1);
     report(abi::MPI_SUCCESS, ierror);
 }
 
-extern "C" fn dup_integer(_: Unused, _: Unused, _: Unused, value: &i32, copy: &mut i32, flag: &mut i32, ierror: Ierror) {
+extern "C" fn dup_integer(
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    value: &i32,
+    copy: &mut i32,
+    flag: &mut i32,
+    ierror: Ierror,
+) {
     (*copy, *flag) = (*value, 1);
     report(abi::MPI_SUCCESS, ierror);
 }

@@ -84,7 +84,13 @@ impl Section {
     }
 
     /// For a call that keeps the buffer: the gaps go into a datatype. `count` and `datatype` are the next arguments.
-    pub unsafe fn described(descriptor: *mut u8, count: *mut u8, is_wide: bool, datatype: *mut u8, call: &str) -> Section {
+    pub unsafe fn described(
+        descriptor: *mut u8,
+        count: *mut u8,
+        is_wide: bool,
+        datatype: *mut u8,
+        call: &str,
+    ) -> Section {
         // SAFETY: see the type.
         let mut section = unsafe { Section::whole(descriptor) };
         if section.offsets.is_empty() {
