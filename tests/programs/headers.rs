@@ -88,7 +88,7 @@ fn constants_and_layouts_match() {
             table(header.abi).iter().filter(|(name, _)| names.contains(name) && !name.ends_with("VERSION"))
         {
             let expected = match cell.split_once('=') {
-                Some((symbol, _)) => format!("({{ extern char it __asm__(\"{symbol}\"); (long)&it; }})"),
+                Some((symbol, _)) => format!("(long)&{symbol}"),
                 None => format!("(int){cell}"),
             };
             checks += &format!(
