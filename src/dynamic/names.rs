@@ -19,7 +19,7 @@ impl Names {
         if self.job.has_mpiexec() {
             self.job.publish_name(service, port)?;
         }
-        let is_posted = bulletin::post(service, port)?;
+        let is_posted = bulletin::post(service, port).inspect_err(|_| _ = self.job.unpublish_name(service, port))?;
         ensure!(is_posted || self.job.has_mpiexec(), Service, "service_name {service:?} is already published");
         Ok(())
     }
