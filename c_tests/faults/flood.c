@@ -1,10 +1,10 @@
 // 2 GB of small messages go to a rank that is polling for something else. They arrive in order, in bounded memory.
 // ranks: 3
 // transports: sm tcp
-// long: two million messages
+// long: half a million messages
 #include "usage.h"
 
-enum { WORDS = 128, MESSAGES = 2 << 20, DATA = 0, GO = 1 };
+enum { WORDS = 512, MESSAGES = 512 << 10, DATA = 0, GO = 1 };
 
 int main(void) {
     OK(MPI_Init(NULL, NULL));

@@ -38,6 +38,7 @@ int main(void) {
     lacks(MPI_File_open(MPI_COMM_WORLD, "file", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file), "open files");
     if (is_short) lacks(MPI_Publish_name("service", MPI_INFO_NULL, "port"), "open files");
     limit(RLIMIT_NOFILE, before);
+    OK(MPI_Barrier(MPI_COMM_WORLD));
     FAILS(MPI_Lookup_name("service", MPI_INFO_NULL, port), MPI_ERR_NAME);
 
     OK(MPI_Win_allocate(MIB, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win));

@@ -67,8 +67,9 @@ pub trait Inbox {
     fn deliver(&mut self, from: Proc, header: &Header, payload: &[u8]);
 
     /// The final place of a payload that has not arrived yet, if it has a contiguous one. A transport that reads the
-    /// payload to there calls [`landed`](Self::landed), perhaps in a later poll, instead of `deliver`.
-    fn landing(&mut self, from: Proc, header: &Header, len: usize) -> Option<*mut u8>;
+    /// payload to there calls [`landed`](Self::landed), perhaps in a later poll, instead of `deliver`. Either gets
+    /// the header as this call leaves it.
+    fn landing(&mut self, from: Proc, header: &mut Header, len: usize) -> Option<*mut u8>;
 
     fn landed(&mut self, from: Proc, header: &Header, len: usize);
 

@@ -36,7 +36,7 @@ impl<I: Inbox> Inbox for Counting<'_, I> {
         self.0.deliver(from, header, payload);
     }
 
-    fn landing(&mut self, from: Proc, header: &Header, len: usize) -> Option<*mut u8> {
+    fn landing(&mut self, from: Proc, header: &mut Header, len: usize) -> Option<*mut u8> {
         self.0.landing(from, header, len)
     }
 

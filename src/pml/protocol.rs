@@ -251,7 +251,12 @@ impl Inbox for Protocol {
         }
     }
 
-    fn landing(&mut self, from: Proc, header: &Header, len: usize) -> Option<*mut u8> {
+    fn landing(&mut self, from: Proc, header: &mut Header, len: usize) -> Option<*mut u8> {
+        if let Frame::Eager { envelope, len } = Frame::decode(header) {
+            // Matching it now lets even its first frame go straight to the receive.
+            self.arrive(from, envelope, len as usize, Kind::Eager, &[]);
+            *header = Frame::More.encode();
+        }
         let (recv, offset) = match (Frame::decode(header), self.peers.get(from).assembling) {
             (Frame::Data { recv, offset }, _) => (recv, offset as usize),
             (Frame::More, (Assembly::Recv(recv), offset)) => (recv, offset),

@@ -20,7 +20,13 @@ fn check_under_valgrind(transport: Transport, sources: &[&str]) {
     for source in sources {
         let scratch = Scratch::new();
         let mut job = transport.mpiexec(2);
-        job.args(["valgrind", "--quiet", "--error-exitcode=99", "--leak-check=full", "--errors-for-leak-kinds=definite"]);
+        job.args([
+            "valgrind",
+            "--quiet",
+            "--error-exitcode=99",
+            "--leak-check=full",
+            "--errors-for-leak-kinds=definite",
+        ]);
         job.arg("--show-leak-kinds=definite").arg(scratch.compile(format!("c_tests/{source}.c")));
         job.current_dir(scratch.path()).run_for(300).success();
     }

@@ -3,14 +3,17 @@
 //! One that needs more than Rust and a C compiler is marked `#[ignore = "outside"]`, and names its packages in
 //! `tests/packages`. `scripts/test --all` runs those too.
 
+mod confined;
 mod cxx;
 mod drop_in;
+mod dynamic;
 mod examples;
 mod fortran;
 mod gallery;
 mod headers;
 mod launching;
 mod mpi4py;
+mod network;
 mod packaging;
 mod profile;
 mod symbols;

@@ -58,3 +58,11 @@ fn source_build_on_the_standard_abi() {
         run_suite(Abi::Standard, Transport::Sm, ranks, Some(packages.path()));
     }
 }
+
+#[test]
+#[ignore = "outside"]
+fn futures_with_spawned_workers() {
+    let mut job = Transport::Sm.mpiexec(1);
+    job.arg(venv().join("bin/python")).arg(SOURCE.join("demo/futures/test_futures.py"));
+    job.env("MPI4PY_LIBMPI", Abi::Mpich.library()).run_for(300).success();
+}

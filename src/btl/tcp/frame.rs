@@ -147,7 +147,8 @@ impl Decoder {
     #[inline]
     fn split(&mut self, mut bytes: &[u8], from: Proc, inbox: &mut dyn Inbox) -> io::Result<()> {
         while let Some(prefix) = self.take_prefix(&mut bytes) {
-            let [len, header @ ..] = std::array::from_fn::<_, 4, _>(|i| u64::from_ne_bytes(prefix.as_chunks().0[i]));
+            let [len, mut header @ ..] =
+                std::array::from_fn::<_, 4, _>(|i| u64::from_ne_bytes(prefix.as_chunks().0[i]));
             if len == FAREWELL {
                 self.has_heard_farewell = true;
                 continue;
@@ -161,7 +162,7 @@ impl Decoder {
                 inbox.deliver(from, &header, payload);
                 continue;
             }
-            let place = inbox.landing(from, &header, len);
+            let place = inbox.landing(from, &mut header, len);
             let place = place.map_or_else(|| Place::Own(Box::new_uninit_slice(len)), Place::Landing);
             self.unfinished = Some(Unfinished { header, len, arrived: 0, place });
             self.gap()[..bytes.len()].write_copy_of_slice(bytes);

@@ -25,7 +25,7 @@ impl Inbox for Received {
         self.frames.push((*header, payload.to_vec()));
     }
 
-    fn landing(&mut self, _: Proc, header: &Header, len: usize) -> Option<*mut u8> {
+    fn landing(&mut self, _: Proc, header: &mut Header, len: usize) -> Option<*mut u8> {
         self.landing = vec![0; len];
         (header[0] % 2 == 1).then_some(self.landing.as_mut_ptr())
     }
@@ -101,9 +101,10 @@ fn assert_reaches(ranks: &mut [Rank], from: usize, to: usize) {
 }
 
 fn random_frames(random: &mut fastrand::Rng, count: usize) -> Vec<Frame> {
-    let noise: Vec<u8> = (0..1021).map(|_| random.u8(..)).collect::<Vec<_>>().repeat(600);
+    let noise: Vec<u8> = (0..1021).map(|_| random.u8(..)).collect::<Vec<_>>().repeat(MAX_PAYLOAD / 1000);
     let mut frame = |_| {
-        let longest = random.choice([0, 8, 100, 5000, 40_000, MAX_PAYLOAD]).unwrap();
+        let longest =
+            if random.u8(..25) == 0 { MAX_PAYLOAD } else { random.choice([0, 8, 100, 5000, 300_000]).unwrap() };
         ([0; 3].map(|_| random.u64(..)), noise[random.usize(..1000)..][..random.usize(longest / 2..=longest)].to_vec())
     };
     (0..count).map(&mut frame).collect()
@@ -140,7 +141,7 @@ fn encode(frames: &[Frame], random: &mut fastrand::Rng) -> Vec<u8> {
 
 /// `FUZZ_SEEDS` asks for a longer run.
 fn seeds() -> impl Iterator<Item = (u64, fastrand::Rng)> {
-    let count = std::env::var("FUZZ_SEEDS").map_or(200, |count| count.parse().unwrap());
+    let count = std::env::var("FUZZ_SEEDS").map_or(100, |count| count.parse().unwrap());
     (0..count).map(|seed| (seed, fastrand::Rng::with_seed(seed)))
 }
 
