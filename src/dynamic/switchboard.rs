@@ -97,13 +97,17 @@ impl Switchboard {
 
 /// Waits for the server to accept, as long as `keep_waiting` succeeds.
 pub async fn connect(pml: &'static Pml, port: &Port, keep_waiting: impl FnMut() -> Result<()>) -> Result<Line> {
-    let (client, context) = (Contact::own(pml)?, pml.reserve_contexts(1));
-    let server = port.owner.introduce(pml)?;
-    Line::new(pml, knocks(), server, Side::Client).say(&encode(&Knock { port: port.number, client, line: context.0 }));
-    let line = Line::new(pml, context, server, Side::Client);
+    let line = knock(pml, port)?;
     if line.hear(keep_waiting).await.inspect_err(|_| line.say(NO))? != YES {
         bail!(Port, "port_name names a port that is closed");
     }
     line.say(YES);
     Ok(line)
+}
+
+fn knock(pml: &'static Pml, port: &Port) -> Result<Line> {
+    let (server, context) = (port.owner.introduce(pml)?, pml.reserve_contexts(1));
+    let knock = Knock { port: port.number, client: Contact::own(pml)?, line: context.0 };
+    Line::new(pml, knocks(), server, Side::Client).say(&encode(&knock));
+    Ok(Line::new(pml, context, server, Side::Client))
 }

@@ -34,7 +34,7 @@ impl Pml {
         lock::set_enabled(true);
         let thread = Rc::new(Thread { pml: self, stop: Arc::default() });
         // SAFETY: the thread uses it only after `try_enter`.
-        let pml: &Guarded<&Pml> = Box::leak(Box::new(unsafe { Guarded::new(self) }));
+        let pml = unsafe { Guarded::new(self) };
         let (bell, stop) = (self.bell, thread.stop.clone());
         spawn_quiet("starling-serve", move || {
             let mut nap = SHORTEST_NAP;

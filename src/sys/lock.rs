@@ -159,6 +159,8 @@ pub struct Guarded<T>(T);
 
 // SAFETY: by the contract of `new`, one thread at a time reaches the value.
 unsafe impl<T> Sync for Guarded<T> {}
+// SAFETY: likewise, and a reference has nothing to drop.
+unsafe impl<T> Send for Guarded<&T> {}
 
 impl<T> Guarded<T> {
     /// # Safety

@@ -35,7 +35,10 @@ fn check_under_valgrind(transport: Transport, sources: &[&str]) {
 #[test]
 #[ignore = "outside"]
 fn valgrind_finds_nothing_over_shared_memory() {
-    check_under_valgrind(Transport::Sm, &["p2p/modes", "comm/inter", "datatype/pack", "rma/windows", "file/pointers"]);
+    check_under_valgrind(
+        Transport::Sm,
+        &["p2p/modes", "comm/inter", "datatype/constructors", "rma/windows", "file/pointers"],
+    );
 }
 
 #[test]
