@@ -79,7 +79,8 @@ impl Spares {
                 Start::Known(start) => start,
                 Start::Awaited(start) => {
                     if let Some(ticket) = refill {
-                        let fresh = Block::agree(pml, ticket).await?;
+                        // Boxed, so that the usual call does not carry room for a broadcast.
+                        let fresh = Box::pin(Block::agree(pml, ticket)).await?;
                         start.get_or_init(|| fresh.first);
                     }
                     until(|| start.get().is_some()).await;

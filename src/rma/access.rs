@@ -5,7 +5,7 @@ use super::place::{Action, Attached, Memory, Operation};
 use super::protocol::LONGEST_INLINE_OPERAND;
 use super::{Direct, Flavor, Path, Target, Window};
 use crate::datatype::{Buffer, Datatype, Family, Predefined};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::op::{Builtin, Reducer};
 use crate::pml::{Request, Status, until};
 use crate::{bail, ensure, error};
@@ -59,8 +59,7 @@ impl Location<'_> {
             ensure!(is_alike, Type, "the target's data is {}, but not all of the origin's is", element.name());
         }
         // The standard allows no arithmetic on bytes, but programs rely on it here.
-        let element = if element == Predefined::Byte { Predefined::Uint8 } else { element };
-        Reducer::builtin(op, element).and(Ok(element))
+        Ok(if element == Predefined::Byte { Predefined::Uint8 } else { element })
     }
 }
 
@@ -82,26 +81,26 @@ impl Direct {
 }
 
 impl Window {
-    #[inline]
+    #[inline(always)]
     pub fn put(&self, data: Buffer, at: &Location) -> Result<()> {
         at.check_room_for(&data)?;
         self.start(Operation { action: Action::Put, operand: data, result: Buffer::empty() }, at)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, into: Buffer, at: &Location) -> Result<()> {
         at.check_fits_into(&into)?;
         self.start(Operation { action: Action::Get, operand: Buffer::empty(), result: into }, at)
     }
 
     /// `MPI_NO_OP` has no operand, and only the fetching forms have a result.
-    #[inline]
+    #[inline(always)]
     pub fn accumulate(&self, operand: Option<Data>, result: Option<Data>, at: &Location, op: Builtin) -> Result<()> {
         let element = at.element_for(op, [operand.as_ref(), result.as_ref()])?;
         let operand = operand.map_or(Buffer::empty(), |data| data.buffer);
         at.check_room_for(&operand)?;
         let result = match result {
-            Some(Data { buffer, .. }) => at.check_fits_into(&buffer).and(Ok(buffer))?,
+            Some(Data { buffer, .. }) => at.check_fits_into(&buffer).map(|()| buffer)?,
             None => Buffer::empty(),
         };
         let op = if operand.is_empty() { Builtin::NoOp } else { op };
@@ -131,17 +130,15 @@ impl Window {
             return Ok(());
         }
         let offset = self.offset_of(at, target)?;
-        let by_courier = |courier: &Courier, operation| courier.access(operation, runs(at.datatype, offset, len));
         match &target.path {
-            Path::Messages(courier) => by_courier(courier, operation),
+            Path::Messages(courier) => send(courier, operation, offset, len, at),
             Path::Direct(Direct { fence_courier: Some(courier), .. })
                 if self.leaves_to_fence(operation.action, len, at) =>
             {
-                by_courier(courier, operation)
+                send(courier, operation, offset, len, at)
             }
-            Path::Direct(direct) => return direct.perform(operation, offset, len, at),
+            Path::Direct(direct) => direct.perform(operation, offset, len, at),
         }
-        Ok(())
     }
 
     /// Accumulate operations all go one way, which keeps them in order.
@@ -151,25 +148,19 @@ impl Window {
     }
 
     /// From the start of the target's window to the location's base address, if all its items lie within.
-    #[inline]
+    #[inline(always)]
     fn offset_of(&self, at: &Location, target: &Target) -> Result<usize> {
-        let (disp, rank, size) = (at.disp, at.rank, target.size);
         if self.flavor == Flavor::Dynamic {
-            return self.check_attached(at).and(Ok(disp as usize));
+            return self.check_attached(at).map(|()| at.disp as usize);
         }
-        ensure!(disp >= 0, Disp, "target_disp is {disp}; it must not be negative");
-        let within = || {
-            let (offset, span) = ((disp as usize).checked_mul(target.disp_unit)?, at.datatype.span(at.count)?);
-            offset.checked_add_signed(span.start)?;
-            (offset.checked_add_signed(span.end)? <= size).then_some(offset)
-        };
-        within().ok_or_else(|| {
-            let (len, unit) = (at.datatype.size() * at.count, target.disp_unit);
-            error!(
-                RmaRange,
-                "{len} bytes at target_disp {disp} (times {unit}) leave rank {rank}'s window of {size} bytes"
-            )
-        })
+        if let Some(offset) = usize::try_from(at.disp).ok().and_then(|disp| disp.checked_mul(target.disp_unit))
+            && let Some(span) = at.datatype.span(at.count)
+            && offset.checked_add_signed(span.start).is_some()
+            && offset.checked_add_signed(span.end).is_some_and(|end| end <= target.size)
+        {
+            return Ok(offset);
+        }
+        Err(out_of_range(at, target))
     }
 
     /// Other targets check for themselves.
@@ -197,6 +188,26 @@ impl Window {
             Ok(Status::EMPTY)
         })
     }
+}
+
+#[inline(never)]
+fn send(courier: &Courier, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
+    // The target has no way to refuse a bad pair.
+    if let Action::Accumulate(op, element) = operation.action {
+        Reducer::builtin(op, element)?;
+    }
+    courier.access(operation, runs(at.datatype, offset, len));
+    Ok(())
+}
+
+#[cold]
+fn out_of_range(at: &Location, target: &Target) -> Error {
+    let (disp, rank, size, unit) = (at.disp, at.rank, target.size, target.disp_unit);
+    if disp < 0 {
+        return error!(Disp, "target_disp is {disp}; it must not be negative");
+    }
+    let len = at.datatype.size() * at.count;
+    error!(RmaRange, "{len} bytes at target_disp {disp} (times {unit}) leave rank {rank}'s window of {size} bytes")
 }
 
 /// The first `len` bytes of items whose base address is at `offset`.

@@ -61,25 +61,31 @@ impl Operation {
     #[inline]
     fn accumulate(&self, place: &impl Place, op: Builtin, element: Predefined) -> Result<()> {
         let Operation { operand, result, .. } = self;
-        if !result.is_empty() {
-            // Programs do pass one buffer as both, though the standard forbids it.
-            if result.overlaps(operand) {
-                let apart = Operation { action: self.action, operand: operand.to_scratch()?, result: result.clone() };
-                return apart.accumulate(place, op, element);
-            }
-            place.load(result)?;
+        // Programs do pass one buffer as both, though the standard forbids it.
+        if result.overlaps(operand) {
+            let apart = Operation { action: self.action, operand: operand.to_scratch()?, result: result.clone() };
+            return apart.accumulate(place, op, element);
         }
-        match (op, place.as_packed()) {
-            (Builtin::NoOp, _) => Ok(()),
-            (Builtin::Replace, _) => place.store(operand),
-            (_, Some(value)) if operand.contiguous().is_some() && operand.len() == value.len() => {
-                Reducer::builtin(op, element).map(|reducer| reducer.apply(value, operand, value))
+        let reducer = (!op.is_one_sided_only()).then(|| Reducer::builtin(op, element)).transpose()?;
+        match (reducer, place.as_packed()) {
+            (None, _) => {
+                place.load(result)?;
+                if op == Builtin::Replace { place.store(operand) } else { Ok(()) }
             }
-            _ => {
-                let value = Buffer::scratch(operand.len())?;
+            (Some(reducer), Some(value)) if operand.contiguous().is_some() && operand.len() == value.len() => {
+                if !result.is_empty() {
+                    result.copy_from(value);
+                }
+                reducer.apply(value, operand, value);
+                Ok(())
+            }
+            (Some(reducer), _) => {
+                let value = Buffer::scratch(place.size().min(operand.len().max(result.len())))?;
                 place.load(&value)?;
-                Reducer::builtin(op, element)?.apply(&value, &packed(operand)?, &value);
-                place.store(&value)
+                result.copy_from(&value);
+                let changed = value.slice(0, operand.len());
+                reducer.apply(&changed, &packed(operand)?, &changed);
+                place.store(&changed)
             }
         }
     }
