@@ -120,7 +120,7 @@ impl Network {
                 inbox.landed(from, &frame.header, frame.payload.len());
             } else {
                 if !frame.payload.is_empty() && self.has_mishap() {
-                    frame.landing = inbox.landing(from, &frame.header, frame.payload.len());
+                    frame.landing = inbox.landing(from, &mut frame.header, frame.payload.len());
                     frame.due = self.now + 1;
                     continue;
                 }
