@@ -40,9 +40,22 @@ static void transfer(int per_partition, int stride) {
     free(out), free(in);
 }
 
+static void empty_partitions_arrive_one_by_one(void) {
+    MPI_Request both[2];
+    OK(MPI_Precv_init(NULL, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &both[0]));
+    OK(MPI_Psend_init(NULL, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &both[1]));
+    OK(MPI_Startall(2, both));
+    OK(MPI_Pready(1, both[1]));
+    while (!has_arrived(both[0], 1)) {}
+    CHECK(!has_arrived(both[0], 0));
+    OK(MPI_Pready(0, both[1]));
+    for (int i = 0; i < 2; i++) OK(MPI_Wait(&both[i], MPI_STATUS_IGNORE)), OK(MPI_Request_free(&both[i]));
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     return_errors();
     transfer(1, 1), transfer(5, 2), transfer(50000, 1), transfer(30000, 3);
+    empty_partitions_arrive_one_by_one();
     OK(MPI_Finalize());
 }

@@ -27,6 +27,8 @@ pub(super) struct Bounds {
     pub data: Reach,
     lower_markers: Reach,
     upper_markers: Reach,
+    /// Where the padding of the types inside ends. As in Open MPI, a type holds the whole of each: mpi4py counts on it.
+    padding: Reach,
     /// The strictest alignment of any element, less one.
     alignment_mask: isize,
 }
@@ -46,6 +48,7 @@ impl Bounds {
             data: shift(self.data).transpose()?,
             lower_markers: shift(self.lower_markers).transpose()?,
             upper_markers: shift(self.upper_markers).transpose()?,
+            padding: shift(self.padding).transpose()?,
             ..self
         })
     }
@@ -57,8 +60,16 @@ impl Bounds {
             data,
             lower_markers: widest(self.lower_markers, other.lower_markers),
             upper_markers: widest(self.upper_markers, other.upper_markers),
+            padding: widest(self.padding, other.padding),
             alignment_mask: self.alignment_mask | other.alignment_mask,
         })
+    }
+
+    /// These bounds as a part of a larger type.
+    fn padded(self) -> Result<Bounds> {
+        let (lb, extent) = self.lb_and_extent()?;
+        let is_padded = self.data.is_some() && self.upper_markers.is_none();
+        Ok(Bounds { padding: is_padded.then_some((lb + extent, lb + extent)), ..self })
     }
 
     pub fn alignment(&self) -> usize {
@@ -67,7 +78,7 @@ impl Bounds {
 
     /// Markers win over data. Without an upper marker the extent is rounded up to the alignment.
     pub fn lb_and_extent(&self) -> Result<(isize, isize)> {
-        let everything = widest(self.data, widest(self.lower_markers, self.upper_markers)).unwrap_or_default();
+        let everything = [self.lower_markers, self.upper_markers, self.padding].into_iter().fold(self.data, widest).unwrap_or_default();
         let (lb, ub) = (self.lower_markers.unwrap_or(everything).0, self.upper_markers.unwrap_or(everything).1);
         let mask = if self.upper_markers.is_some() { 0 } else { self.alignment_mask };
         let extent = fits(ub.checked_sub(lb).and_then(|extent| extent.checked_add(mask)))? & !mask;
@@ -116,8 +127,8 @@ impl TypeMap {
             return Ok(TypeMap::empty());
         }
         fits(self.layout.size().checked_mul(count).and_then(|size| isize::try_from(size).ok()))?;
-        let last = self.bounds.shifted(fits(stride.checked_mul(count as isize - 1))?)?;
-        let bounds = self.bounds.union(last)?;
+        let first = self.bounds.padded()?;
+        let bounds = first.union(first.shifted(fits(stride.checked_mul(count as isize - 1))?)?)?;
         Ok(TypeMap { bounds, layout: self.layout.repeated(count, stride), signature: self.signature.clone(), ..*self })
     }
 
@@ -127,7 +138,7 @@ impl TypeMap {
         let (mut whole, mut size) = (TypeMap::empty(), 0isize);
         for part in parts {
             let (at, part) = part?;
-            whole.bounds = whole.bounds.union(part.bounds.shifted(at)?)?;
+            whole.bounds = whole.bounds.union(part.bounds.padded()?.shifted(at)?)?;
             if part.layout.size() == 0 {
                 continue;
             }

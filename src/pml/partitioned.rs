@@ -155,10 +155,11 @@ impl PartitionedRecv {
         let (index, len) = (receiver.own.check(partition)?, receiver.own.partition_len());
         Ok(match receiver.plan.get().filter(|_| receiver.pieces.borrow().is_some()) {
             None => receiver.own.peer == PROC_NULL,
-            Some(Plan { partition_len: 0, .. }) => true,
             Some(Plan { partitions, partition_len, .. }) => {
-                let end = ((index + 1) * len).div_ceil(partition_len).min(partitions);
-                (index * len / partition_len..end).all(|piece| receiver.place(piece, partition_len))
+                // Empty partitions still arrive one by one, each as its share of the whole.
+                let (ours, theirs) = if partition_len == 0 { (partitions, receiver.own.partitions) } else { (len, partition_len) };
+                let end = ((index + 1) * ours).div_ceil(theirs).min(partitions);
+                (index * ours / theirs..end).all(|piece| receiver.place(piece, partition_len))
             }
         })
     }

@@ -4,9 +4,9 @@ use crate::datatype::*;
 use fastrand::Rng;
 use std::rc::Rc;
 
-/// Basic types and markers, with their displacements.
+/// Basic types and markers, with their displacements; and the highest upper bound of the types inside.
 #[derive(Clone, Default)]
-pub struct Model(pub Vec<(Predefined, isize)>);
+pub struct Model(pub Vec<(Predefined, isize)>, Option<isize>);
 
 impl Model {
     pub fn data(&self) -> impl Iterator<Item = (Predefined, isize)> {
@@ -22,7 +22,7 @@ impl Model {
     }
 
     pub fn extent(&self) -> isize {
-        let end = self.0.iter().map(|(basic, at)| at + basic.size() as isize).max().unwrap_or(0);
+        let end = self.0.iter().map(|(basic, at)| at + basic.size() as isize).chain(self.1).max().unwrap_or(0);
         let alignment = self.0.iter().map(|entry| entry.0.alignment()).max().unwrap_or(1);
         let padded = || ((end - self.lb()) as usize).next_multiple_of(alignment) as isize;
         self.markers(Predefined::Ub).max().map_or_else(padded, |ub| ub - self.lb())
@@ -32,6 +32,7 @@ impl Model {
         for copy in 0..count as isize {
             let shift = at + copy * old.extent();
             self.0.extend(old.0.iter().map(|&(basic, at)| (basic, at + shift)));
+            self.1 = self.1.max(old.data().next().map(|_| shift + old.lb() + old.extent()));
         }
     }
 
@@ -42,7 +43,7 @@ impl Model {
     }
 
     fn resized(&self, lb: isize, extent: isize) -> Model {
-        Model(self.data().chain([(Predefined::Lb, lb), (Predefined::Ub, lb + extent)]).collect())
+        Model(self.data().chain([(Predefined::Lb, lb), (Predefined::Ub, lb + extent)]).collect(), None)
     }
 
     /// The elements of an array whose index in every dimension passes `takes(dimension, index)`.
