@@ -78,7 +78,10 @@ impl Bounds {
 
     /// Markers win over data. Without an upper marker the extent is rounded up to the alignment.
     pub fn lb_and_extent(&self) -> Result<(isize, isize)> {
-        let everything = [self.lower_markers, self.upper_markers, self.padding].into_iter().fold(self.data, widest).unwrap_or_default();
+        let everything = [self.lower_markers, self.upper_markers, self.padding]
+            .into_iter()
+            .fold(self.data, widest)
+            .unwrap_or_default();
         let (lb, ub) = (self.lower_markers.unwrap_or(everything).0, self.upper_markers.unwrap_or(everything).1);
         let mask = if self.upper_markers.is_some() { 0 } else { self.alignment_mask };
         let extent = fits(ub.checked_sub(lb).and_then(|extent| extent.checked_add(mask)))? & !mask;

@@ -157,7 +157,8 @@ impl PartitionedRecv {
             None => receiver.own.peer == PROC_NULL,
             Some(Plan { partitions, partition_len, .. }) => {
                 // Empty partitions still arrive one by one, each as its share of the whole.
-                let (ours, theirs) = if partition_len == 0 { (partitions, receiver.own.partitions) } else { (len, partition_len) };
+                let (ours, theirs) =
+                    if partition_len == 0 { (partitions, receiver.own.partitions) } else { (len, partition_len) };
                 let end = ((index + 1) * ours).div_ceil(theirs).min(partitions);
                 (index * ours / theirs..end).all(|piece| receiver.place(piece, partition_len))
             }
