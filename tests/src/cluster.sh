@@ -46,7 +46,9 @@ start_sshd() {
     printf '%s\n' 'IdentityFile /run/key' 'StrictHostKeyChecking no' 'UserKnownHostsFile /dev/null' 'LogLevel ERROR' \
         'KexAlgorithms curve25519-sha256' | overlay /etc/ssh/ssh_config
     for host in "${hosts[@]}"; do
-        on "$host" /usr/sbin/sshd -f /dev/null -h /run/key -o AuthorizedKeysFile=/run/key.pub -o StrictModes=no -o PidFile=none
+        # Another home keeps the user's start-up files, which may be slow or stuck, out of each login.
+        on "$host" /usr/sbin/sshd -f /dev/null -h /run/key -o AuthorizedKeysFile=/run/key.pub -o StrictModes=no \
+            -o PidFile=none -o SetEnv=HOME=/run
         await on "$host" bash -c ': </dev/tcp/127.0.0.1/22' 2>/dev/null
     done
 }
