@@ -94,6 +94,28 @@ static void nobody_is_there_at_once(void) {
     CHECK(flag && value == 1 && message == MPI_MESSAGE_NULL);
 }
 
+/* Two ranks keep each other busy until a third has got rid of a synchronous message, which needs one of them to notice. */
+static void a_busy_pair_starves_nobody(void) {
+    int rank = rank_in(WORLD), is_done = 0;
+    MPI_Request request;
+    if (size_of(WORLD) < 3 || rank > 2) return;
+    if (rank == 2) {
+        OK(MPI_Ssend(NULL, 0, MPI_INT, 0, 11, WORLD));
+        OK(MPI_Send(NULL, 0, MPI_INT, 1, 11, WORLD));
+        return;
+    }
+    OK(MPI_Irecv(NULL, 0, MPI_INT, 2, 11, WORLD, &request));
+    while (!is_done) {
+        if (rank == 1) {
+            OK(MPI_Test(&request, &is_done, MPI_STATUS_IGNORE));
+            OK(MPI_Send(&is_done, 1, MPI_INT, 0, 12, WORLD));
+        } else {
+            is_done = recv_int(1, 12, WORLD);
+        }
+    }
+    OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     the_earliest_receive_wins();
@@ -101,5 +123,6 @@ int main(void) {
     everyone_to_one();
     a_claimed_message_is_nobody_elses();
     nobody_is_there_at_once();
+    a_busy_pair_starves_nobody();
     OK(MPI_Finalize());
 }

@@ -21,6 +21,8 @@ pub struct Engine {
     pub counters: Counters,
     is_crowded: bool,
     frames_since_poll: u32,
+    /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
+    shortcuts: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,7 @@ fn private_place(route: Route, buffer: &Buffer) -> Place {
 
 impl Engine {
     pub fn new(router: Router, protocol: Protocol, is_crowded: bool) -> Engine {
-        Engine { router, protocol, counters: Counters::default(), is_crowded, frames_since_poll: 0 }
+        Engine { router, protocol, counters: Counters::default(), is_crowded, frames_since_poll: 0, shortcuts: 0 }
     }
 
     /// Sends a short message to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
@@ -69,7 +71,8 @@ impl Engine {
     pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, room: Plain, spins: u32) -> Option<Status> {
         let Route::Shared(neighbour) = self.route(from) else { return None };
         let protocol = &mut self.protocol;
-        if !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
+        self.shortcuts = self.shortcuts.wrapping_add(1);
+        if self.shortcuts == 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
             return None;
         }
         let (tag, bytes) = self.router.sm.as_mut()?.take_next(
