@@ -70,7 +70,13 @@ trait Requests {
 
 #[inline(always)]
 fn retire_success(handle: Handle<Request>) -> Option<Status> {
-    if handle.is_reserved() { Some(Status::EMPTY) } else { handle.drop_if(Request::take_success) }
+    if handle.is_reserved() {
+        return Some(Status::EMPTY);
+    }
+    handle.drop_if(
+        #[inline(always)]
+        |request| request.take_success(),
+    )
 }
 
 #[inline(never)]

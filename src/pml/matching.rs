@@ -29,7 +29,7 @@ impl Posted {
         self.queues.remove(recv);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn might_take(&self, message: Envelope) -> bool {
         self.len() != 0 && (self.with_wildcards != 0 || self.queues.queue(message).next().is_some())
     }

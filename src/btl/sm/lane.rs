@@ -144,6 +144,7 @@ impl Producer {
     }
 
     /// Acquire pairs with the Release in [`Consumer::take`]: what it has read may now be overwritten.
+    #[inline]
     fn refresh(&mut self) {
         self.consumed = Position::from_word(self.track.lane.consumed.0.load(Acquire));
     }
@@ -158,7 +159,7 @@ impl Producer {
         self.unconsumed() < SLOTS && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_room(&mut self, end: u32) -> bool {
         self.has_room(end) || {
             self.refresh();
