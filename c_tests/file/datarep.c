@@ -67,6 +67,7 @@ static void own(int rank) {
     OK(MPI_File_read_at(file, 1, ints, 5, MPI_INT, &status));
     CHECK(count_in(status, MPI_INT) == 2 && ints[0] == 2 + rank && ints[1] == 4 + rank && ints[4] == 9);
     FAILS(MPI_File_write(file, (int[]){1 << 20}, 1, MPI_INT, &status), MPI_ERR_CONVERSION);
+    FAILS(MPI_File_write_all(file, (int[]){rank << 20}, 1, MPI_INT, &status), MPI_ERR_CONVERSION);
     FAILS(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "longs", MPI_INFO_NULL), MPI_ERR_UNSUPPORTED_DATAREP);
     OK(MPI_File_close(&file));
 }

@@ -112,5 +112,8 @@ int main(void) {
         CHECK(!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."));
     }
     closedir(folder);
+
+    /* A file that the program forgets to close does not hold up its end. */
+    OK(open_as("/dev/null", MPI_MODE_RDONLY));
     OK(MPI_Finalize());
 }

@@ -36,6 +36,8 @@ struct Prepared {
     access: Access,
     view: Rc<View>,
     bytes: Buffer,
+    /// A rank that could not convert its data still joins a collective access, with none.
+    converted: Result<()>,
     etypes: u64,
     /// Unless the shared pointer is yet to say.
     offset: Option<u64>,
@@ -49,8 +51,12 @@ impl File {
         self.amode().permit(access.direction)?;
         let view = self.view();
         let bytes = match access.direction {
-            Direction::Read => view.representation.destination(&access.items)?,
-            Direction::Write => view.representation.encode(&access.items)?,
+            Direction::Read => view.representation.destination(&access.items),
+            Direction::Write => view.representation.encode(&access.items),
+        };
+        let (bytes, converted) = match bytes {
+            Err(failure) if access.is_collective => (Buffer::empty(), Err(failure)),
+            bytes => (bytes?, Ok(())),
         };
         let (len, unit) = (bytes.len(), view.etype_size);
         ensure!(
@@ -74,11 +80,11 @@ impl File {
             let begun = self.collectives_begun.replace(self.collectives_begun.get().wrapping_add(1));
             (Assembly::of(&self.comm), FIRST_FREE_TAG + (begun % (1 << 30)) as i32)
         });
-        Ok(self.clone().complete(Prepared { access, view, bytes, etypes, offset, turn }))
+        Ok(self.clone().complete(Prepared { access, view, bytes, converted, etypes, offset, turn }))
     }
 
     async fn complete(self: Rc<Self>, prepared: Prepared) -> Result<Status> {
-        let Prepared { access: Access { direction, position, items, .. }, view, bytes, etypes, offset, turn } =
+        let Prepared { access: Access { direction, position, items, .. }, view, bytes, converted, etypes, offset, turn } =
             prepared;
         let offset = match (offset, &turn) {
             (Some(offset), _) => offset,
@@ -89,13 +95,16 @@ impl File {
         let job = Job { storage: &self.storage, tiling: &view.tiling, range, data: &bytes, direction };
         let is_atomic = self.is_atomic();
         let moved = match turn.filter(|_| self.comm.size() > 1) {
-            // Ranks that take turns in one view do not interleave.
-            Some((assembly, _)) if matches!(position, Position::Shared) => assembly.agree(job.run(is_atomic)).await?,
-            Some((assembly, tag)) => {
+            None => converted.and_then(|()| job.run(is_atomic))?,
+            Some((ref assembly, tag)) => {
                 let (channel, candidates, hints) = (self.comm.channel(), &self.candidates, self.hints.borrow().clone());
-                Collective { assembly, channel, tag, candidates, hints, is_atomic }.run(&job).await?
+                let moved = match position {
+                    // Ranks that take turns in one view do not interleave.
+                    Position::Shared => job.run(is_atomic),
+                    _ => Collective { assembly, channel, tag, candidates, hints, is_atomic }.run(&job).await?,
+                };
+                assembly.agree(converted.and(moved)).await?
             }
-            None => job.run(is_atomic)?,
         };
         let bytes = match direction {
             Direction::Read => view.representation.decode(&bytes, moved, &items)?,

@@ -124,8 +124,8 @@ impl Representation {
     pub(super) fn decode(&self, bytes: &Buffer, len: usize, items: &Items) -> Result<usize> {
         match self {
             _ if len == 0 => Ok(0),
-            // SAFETY: the scratch memory is ours alone, and the read has filled this much.
             Representation::External32 => {
+                // SAFETY: the scratch memory is ours alone, and the read has filled this much.
                 Ok(external32::unpack(unsafe { &bytes.as_bytes()[..len] }, &items.datatype, &items.buffer))
             }
             Representation::User(user) if let Some(read) = &user.read => {

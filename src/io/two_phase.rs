@@ -35,7 +35,7 @@ struct Plan<'a> {
 }
 
 pub(super) struct Collective<'a> {
-    pub assembly: Assembly,
+    pub assembly: &'a Assembly,
     pub channel: &'a Channel,
     /// Of this operation alone. Views come before data, and data goes one way, so one tag serves both.
     pub tag: i32,
@@ -46,13 +46,12 @@ pub(super) struct Collective<'a> {
 }
 
 impl Collective<'_> {
-    /// Returns the bytes moved. A failure on one rank is reported by all.
-    pub async fn run(&self, job: &Job<'_>) -> Result<usize> {
-        let outcome = match self.plan(job).await? {
-            Some(plan) => self.aggregate(&plan, job).await?,
-            None => job.run(self.is_atomic),
-        };
-        self.assembly.agree(outcome).await
+    /// The inner result is this rank's own: the bytes moved, or the failure of its storage.
+    pub async fn run(&self, job: &Job<'_>) -> Result<Result<usize>> {
+        match self.plan(job).await? {
+            Some(plan) => self.aggregate(&plan, job).await,
+            None => Ok(job.run(self.is_atomic)),
+        }
     }
 
     /// `None` if the ranks do better each by itself.
@@ -85,7 +84,7 @@ impl Collective<'_> {
         Ok(pays.then(|| Plan { shares, aggregators: &self.candidates[..nodes as usize], stripe, span }))
     }
 
-    /// A rank whose storage fails keeps exchanging, so that nobody waits for it. That failure is the inner result.
+    /// A rank whose storage fails keeps exchanging, so that nobody waits for it.
     async fn aggregate(&self, plan: &Plan<'_>, job: &Job<'_>) -> Result<Result<usize>> {
         let clients = self.exchange_views(plan, job).await?;
         let (mut moved, mut stored) = (0, Ok(()));
