@@ -77,6 +77,15 @@ static void bounds(void) {
     CHECK_SHAPE(type, 9, 0, 16);
     OK(MPI_Type_free(&type));
 
+    /* The padding of an old type stays, even where it is not aligned: 3 + 12 is rounded up, not 3 + 9. */
+    MPI_Datatype padded;
+    OK(MPI_Type_create_hvector(2, 1, 5, MPI_INT, &padded));
+    CHECK_SHAPE(padded, 8, 0, 12);
+    OK(MPI_Type_create_hvector(2, 1, 3, padded, &type));
+    CHECK_SHAPE(type, 16, 0, 16);
+    OK(MPI_Type_free(&type));
+    OK(MPI_Type_free(&padded));
+
     OK(MPI_Type_contiguous(4, MPI_INT, &four));
     OK(MPI_Type_create_resized(four, 0, sizeof(int), &type));
     OK(MPI_Type_free(&four));

@@ -84,8 +84,15 @@ impl File {
     }
 
     async fn complete(self: Rc<Self>, prepared: Prepared) -> Result<Status> {
-        let Prepared { access: Access { direction, position, items, .. }, view, bytes, converted, etypes, offset, turn } =
-            prepared;
+        let Prepared {
+            access: Access { direction, position, items, .. },
+            view,
+            bytes,
+            converted,
+            etypes,
+            offset,
+            turn,
+        } = prepared;
         let offset = match (offset, &turn) {
             (Some(offset), _) => offset,
             (None, None) => self.shared_pointer.advance(etypes).await?,
