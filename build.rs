@@ -1,4 +1,4 @@
-//! The build script of each crate under `abi/`: entry points, constants, exported symbols and `include/mpi.h`.
+//! The build script of each crate under `abi/`: entry points, constants, exported symbols and headers.
 
 use starling_codegen::{Abi, Interface, constants, fortran, header, shells};
 use std::error::Error;
@@ -38,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         // Beside the libraries, where `scripts/install` looks.
         let include = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target folder")?.join("include");
         fs::create_dir_all(&include)?;
-        write_header(&interface, &out)?;
+        fs::write(include.join("mpi.h"), c_header(&interface, &out)?)?;
         for (file, text) in fortran::modules::generate(&interface) {
             fs::write(include.join(file), text)?;
         }
@@ -52,7 +52,7 @@ fn input(path: &str) -> PathBuf {
     path
 }
 
-fn write_header(interface: &Interface, out: &Path) -> Result<(), Box<dyn Error>> {
+fn c_header(interface: &Interface, out: &Path) -> Result<String, Box<dyn Error>> {
     let declarations = out.join("declarations.rs");
     fs::write(&declarations, header::declarations(interface))?;
     let mut generated = Vec::new();
@@ -62,10 +62,5 @@ fn write_header(interface: &Interface, out: &Path) -> Result<(), Box<dyn Error>>
         .with_src(declarations)
         .generate()?
         .write(&mut generated);
-    let generated = header::finish(&String::from_utf8(generated)?);
-    let committed = input("include/mpi.h");
-    if fs::read_to_string(&committed).ok().as_ref() != Some(&generated) {
-        fs::write(committed, generated)?;
-    }
-    Ok(())
+    Ok(header::finish(&String::from_utf8(generated)?))
 }

@@ -30,6 +30,7 @@
 //! | `Stride`, `Displacement` | `int`, `MPI_Count`; `int`, `MPI_Aint` | Signed: `i64`, `isize` |
 //! | `Aint`, `Extent` | `MPI_Aint`; `MPI_Aint`, `MPI_Count` | Both `isize` |
 //! | `Offset`, `SignedCount` | `MPI_Offset`; `MPI_Count` | Both `i64` |
+//! | `Key` | `int` | An attribute key, of which MPICH numbers the predefined ones apart in Fortran |
 //! | `Index` | `int` | Counts from 1 in Fortran |
 //! | `Rank`, `Dest`, `Source`, `Root` | `int` | `.check(size)?` gives the rank, or the sentinel that is allowed |
 //! | `Peer`, `Tag`, `RecvTag` | `int` | Hold the core's values; `Peer(None)` is `MPI_PROC_NULL` |

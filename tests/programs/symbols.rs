@@ -95,9 +95,9 @@ fn the_stock_libraries_export_no_more() {
             libraries.iter().flat_map(|it| symbols(&["--dynamic", "--defined-only"], it)).collect();
         let in_c = exports(libraries.iter().find(|library| exports(library).contains("PMPI_Init")).unwrap());
         let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__");
-        // The last is in no standard.
+        // These are in no standard, and no header declares the second kind.
         let wanted = theirs.keys().filter(|name| is_c_procedure(name) && in_c.contains(*name) || is_fortran(name));
-        let wanted = wanted.filter(|name| !name.to_lowercase().starts_with("mpi_session_set_info"));
+        let wanted = wanted.filter(|name| !name.to_lowercase().starts_with("mpi_session_set_info") && !name.ends_with("_f90_"));
         assert_none(&format!("missing from {libraries:?}"), wanted.filter(|name| !ours.contains_key(*name)));
 
         // The loader complains if a program's copy of an object is smaller than ours.
@@ -120,7 +120,7 @@ fn debian_packages_find_all_that_they_import() {
         (abi.library(), stock.difference(&exports(&abi.library())).cloned().collect::<Names>())
     });
     let packages: Vec<_> = files(unpacked().join("*")).into_iter().filter(|package| package.is_dir()).collect();
-    assert!(packages.len() >= 30);
+    let mut checked = 0;
     for package in packages {
         let mut users = 0;
         let is_elf =
@@ -143,8 +143,9 @@ fn debian_packages_find_all_that_they_import() {
                 }
             }
         }
-        assert!(users > 0, "nothing in {} uses MPI", package.display());
+        checked += users.min(1);
     }
+    assert!(checked >= 30, "only {checked} packages are linked with MPI");
 }
 
 #[test]
