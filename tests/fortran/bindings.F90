@@ -299,7 +299,9 @@ contains
     call MPI_Win_fence(0, win, e)
     call MPI_Put(rank, 1, MPI_INTEGER, ranks - 1 - rank, 0_MPI_ADDRESS_KIND, 1, MPI_INTEGER, win, e)
     call MPI_Win_fence(0, win, e)
+#ifndef MPIF
     call MPI_F_sync_reg(cell)
+#endif
     call MPI_Win_get_attr(win, MPI_WIN_SIZE, size, flag, e)
     CHECK(cell == ranks - 1 - rank .and. size == 4)
     call MPI_Win_free(win, e)

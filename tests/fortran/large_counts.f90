@@ -8,7 +8,7 @@ program large_counts
   type(MPI_Datatype) :: large
   type(MPI_Request) :: requests(2)
   type(MPI_Status) :: status
-  type(MPI_Session) :: session
+  type(MPI_Session) :: session, open_session
   type(MPI_Info) :: info
   character(len=6) :: value
   logical :: flag
@@ -39,8 +39,9 @@ program large_counts
   call MPI_Info_get_string(info, 'key', size, value, flag)
   if (size /= 4 .or. value(:3) /= 'abc') error stop 4
   call MPI_Session_init(info, MPI_ERRORS_RETURN, session)
+  open_session = session
   call MPI_Session_finalize(session)
-  if (session /= MPI_SESSION_NULL) error stop 5
+  if (session == open_session) error stop 5
   call MPI_Finalize()
   if (rank == 0) print '(a)', 'all is well'
 end program

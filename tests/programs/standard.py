@@ -10,7 +10,7 @@ import sys
 import pympistandard  # type: ignore[import-untyped]
 
 
-def caller(number: int, binding: str, module: str) -> str:
+def caller(number: int, binding: str) -> str:
     heading, *declarations = binding.replace("<type>", "REAL").splitlines()
     parts = re.fullmatch(r"(.* )?(\w+)\(([^()]*)\)", heading)
     assert parts, heading
@@ -19,7 +19,7 @@ def caller(number: int, binding: str, module: str) -> str:
     call = f"print *, {name}({keywords})" if result else f"call {name}({keywords})"
     uses = [line for line in declarations if line.strip().startswith("USE")]
     body = "\n".join(line for line in declarations if line not in uses).replace("TYPE(*), DIMENSION(..)", "REAL")
-    return "\n".join([f"subroutine caller{number}({arguments})", f"use {module}", *uses, body, call, "end"])
+    return "\n".join([f"subroutine caller{number}({arguments})", *uses, body, call, "end subroutine"])
 
 
 def main(what: str) -> None:
@@ -31,9 +31,10 @@ def main(what: str) -> None:
             print(form.iso_c.name, "P" + form.iso_c.name)
         return
     bindings = (form.f08 if what == "mpi_f08" else form.f90 for form in forms)
+    print(f"module callers\nuse {what}\ncontains")
     for number, binding in enumerate(filter(None, bindings)):
-        print(caller(number, str(binding), what))
-    print("end")
+        print(caller(number, str(binding)))
+    print("end module\nend")
 
 
 main(sys.argv[1])

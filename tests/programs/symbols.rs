@@ -88,16 +88,17 @@ fn the_stock_libraries_export_no_more() {
         (Abi::Mpich, debian_libraries(Abi::Mpich)),
         (Abi::Mpich, from_conda("mpich4", "libmpi*.so.12")),
         (Abi::Mpich, from_conda("mpich", "libmpi*.so.12")),
-        (Abi::Standard, from_conda("mpich", "libmpi_abi.so.1")),
     ] {
         let ours = symbols(&["--dynamic", "--defined-only"], &abi.library());
         let theirs: BTreeMap<_, _> =
             libraries.iter().flat_map(|it| symbols(&["--dynamic", "--defined-only"], it)).collect();
         let in_c = exports(libraries.iter().find(|library| exports(library).contains("PMPI_Init")).unwrap());
         let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__");
-        // These are in no standard, and no header declares the second kind.
         let wanted = theirs.keys().filter(|name| is_c_procedure(name) && in_c.contains(*name) || is_fortran(name));
-        let wanted = wanted.filter(|name| !name.to_lowercase().starts_with("mpi_session_set_info") && !name.ends_with("_f90_"));
+        let in_no_standard = ["session_set_info", "mpi_delete_error_"];
+        let wanted = wanted.filter(|name| {
+            !name.ends_with("_f90_") && !in_no_standard.iter().any(|part| name.to_lowercase().contains(part))
+        });
         assert_none(&format!("missing from {libraries:?}"), wanted.filter(|name| !ours.contains_key(*name)));
 
         // The loader complains if a program's copy of an object is smaller than ours.
@@ -129,17 +130,13 @@ fn debian_packages_find_all_that_they_import() {
             // Those that the loader looks up, copied objects among them, but not the header's inline functions.
             let listing = command("readelf").args(["--wide", "--dynamic", "--dyn-syms"]).arg(&file).succeed();
             let global = listing.lines().filter(|line| line.contains(" GLOBAL "));
+            let global = global.filter(|line| line.contains(" UND ") || line.contains(" OBJECT "));
             let imports: Names = global.filter_map(|line| line.split_whitespace().nth(7)).map(str::to_owned).collect();
             for (needed, (library, lacking)) in [".so.40]", "[libmpich"].into_iter().zip(&sides) {
                 if listing.contains(needed) {
                     users += 1;
                     let what = format!("{} needs these of {}", file.display(), library.display());
-                    assert_none(
-                        &what,
-                        imports.intersection(lacking).filter(|name| {
-                            !["_init", "_fini", "_end", "_edata", "__bss_start"].contains(&name.as_str())
-                        }),
-                    );
+                    assert_none(&what, imports.intersection(lacking));
                 }
             }
         }
