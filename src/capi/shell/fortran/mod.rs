@@ -2,7 +2,13 @@
 //!
 //! All are in one module because the assembler, which gives each its many names, sees one module at a time.
 
-#![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::unused_unit, clippy::let_and_return)]
+#![allow(
+    non_snake_case,
+    unsafe_op_in_unsafe_fn,
+    clippy::unused_unit,
+    clippy::let_and_return,
+    clippy::redundant_closure
+)]
 
 #[cfg(abi = "mpich")]
 mod section;
