@@ -237,7 +237,8 @@ impl Checker {
 
     /// Looks at a request after a call that was given it.
     fn review(&mut self, handle: i64, verb: Verb, call: &mut Option<Rc<Call>>) {
-        let state = (self.request_state)(handle);
+        // A generalized request keeps its handle until it is complete, even if it is freed.
+        let state = if verb == Verb::Free { RequestState::Retired } else { (self.request_state)(handle) };
         if state == RequestState::Pending && verb != Verb::Cancel {
             return;
         }
