@@ -18,6 +18,7 @@ struct CTest {
     /// Each is a list of `NAME=VALUE`; the first is empty.
     settings: Vec<String>,
     is_long: bool,
+    is_checked: bool,
     limit: u64,
     fails_with: Option<String>,
     scratch: Scratch,
@@ -41,6 +42,7 @@ impl CTest {
             abis: choose(one("abis"), &Abi::ALL, Abi::name),
             settings: [vec![String::new()], all("settings")].concat(),
             is_long: one("long").is_some(),
+            is_checked: ["long", "fails", "unchecked"].into_iter().all(|key| one(key).is_none()),
             limit: one("limit").map_or(60, |seconds| number(&seconds).into()),
             fails_with: one("fails"),
             scratch: Scratch::new(),
@@ -109,6 +111,16 @@ impl CTest {
         trial.with_ignored_flag(true)
     }
 
+    /// The largest job once more, in which `mpiexec --check` must find nothing.
+    fn trial_under_check(self: Arc<CTest>) -> Trial {
+        let trial = Trial::test(format!("c/{} standard checked", self.name), move || {
+            let (folder, mut job) = (Scratch::new(), self.transports[0].mpiexec(*self.ranks.iter().max().unwrap()));
+            self.judge(job.arg("--check").arg(self.program(Abi::Standard).as_ref()?).current_dir(folder.path()));
+            Ok(())
+        });
+        trial.with_ignored_flag(true)
+    }
+
     fn trial(self: &Arc<CTest>, abi: Abi, transport: Transport, settings: &str) -> Trial {
         let name = format!("c/{} {} {} {settings}", self.name, abi.name(), transport.name());
         let (test, settings) = (self.clone(), settings.to_owned());
@@ -129,6 +141,9 @@ impl CTest {
             trials.extend(self.settings.iter().map(|settings| self.trial(self.abis[0], transport, settings)));
         }
         trials.extend(self.abis[1..].iter().map(|&abi| self.trial(abi, self.transports[0], "")));
+        if self.abis[0] == Abi::Standard && self.is_checked {
+            trials.push(self.clone().trial_under_check());
+        }
         if self.abis[0] == Abi::Standard && self.transports.contains(&Transport::Mixed) && !self.is_long {
             let ranks = self.ranks.iter().copied().filter(|&ranks| ranks > 1).max();
             trials.extend(ranks.map(|ranks| self.trial_across_hosts(ranks)));

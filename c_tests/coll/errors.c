@@ -1,5 +1,6 @@
 // Bad arguments give their error class, and a truncated rank does not leave the others waiting.
 // ranks: 4
+// unchecked: its collectives disagree on purpose
 // transports: sm
 // settings: STARLING_COLL=tree
 #include "forms.h"

@@ -1,5 +1,6 @@
 // The order of matching, with wildcards, probes and deep queues.
 // ranks: 1 2 5
+// unchecked: it relies on buffering
 #include "pattern.h"
 
 enum { DEPTH = 3000 };

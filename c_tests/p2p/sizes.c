@@ -1,5 +1,6 @@
 // Messages on both sides of every protocol threshold, expected and unexpected, whole and truncated, with and without gaps.
 // ranks: 1 2 3
+// unchecked: it relies on buffering
 #include "pattern.h"
 
 static const int SIZES[] = {0, 1, 7, 32, 33, 64, 100, 2047, 4096, 4097, 40000, 65536, 65537, 300001, 1048577, 3000000};

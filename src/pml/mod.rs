@@ -238,8 +238,10 @@ impl Pml {
     }
 
     pub fn levels(&self) -> Levels {
-        let Protocol { posted, unexpected, peers, .. } = &self.engine.borrow().protocol;
-        Levels { posted_receives: posted.len(), unexpected_messages: unexpected.len(), peers: peers.count() }
+        let Protocol { posted, unexpected, peers, matches, .. } = &self.engine.borrow().protocol;
+        // A log of matches comes with a receive of its own.
+        let posted_receives = posted.len() - usize::from(matches.is_some());
+        Levels { posted_receives, unexpected_messages: unexpected.len(), peers: peers.count() }
     }
 
     /// Acts on the receiving half, then sends the replies that this has queued.

@@ -94,12 +94,17 @@ fn netpipe() {
     }
 }
 
-#[test]
-#[ignore = "outside"]
-fn hpcc() {
+fn small_hpcc() -> Program {
     let hpcc = Program::new(["hpcc"]);
     let sample = fs::read_to_string("/usr/share/doc/hpcc/examples/_hpccinf.txt").unwrap();
     hpcc.folder.write("hpccinf.txt", sample.replacen("1000         Ns", "400 Ns", 1));
+    hpcc
+}
+
+#[test]
+#[ignore = "outside"]
+fn hpcc() {
+    let hpcc = small_hpcc();
     for transport in TRANSPORTS {
         hpcc.on_ours(transport, 4);
         let report = String::from_utf8(hpcc.take("hpccoutf.txt")).unwrap();
@@ -121,6 +126,16 @@ fn lammps() {
     let lammps = Program::new(["lmp", "-in", "lj.in"]).with_file("lj.in");
     for ranks in [1, 2, 4] {
         lammps.prints(ranks, "etotal=-23163.49932");
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn lammps_and_hpcc_raise_no_false_alarm() {
+    for program in [Program::new(["lmp", "-in", "lj.in"]).with_file("lj.in"), small_hpcc()] {
+        let output = program.launch(Transport::Mixed.mpiexec(4).args(["--check", "--profile", "profile.json"]));
+        assert!(!output.contains("mpiexec:"), "{output}");
+        assert!(String::from_utf8(program.take("profile.json")).unwrap().contains("MPI_Allreduce"));
     }
 }
 

@@ -78,3 +78,14 @@ fn a_host_that_falls_silent_is_named_and_its_ranks_end() {
     assert_none_survives(&sleep);
     job().run().failure("cannot reach host c");
 }
+
+#[test]
+#[ignore = "outside"]
+fn deadlocks_and_errors_are_found_across_hosts() {
+    let (cluster, scratch) = (Cluster::start(), Scratch::new());
+    let run = |flags, source: &str| {
+        mpiexec_on(&cluster, flags).arg(scratch.compile(format!("tests/programs/gallery/{source}.c"))).run()
+    };
+    run("--host a,b,c", "deadlocks/ring").failure("a cycle of waits: rank 0 -> rank 2 -> rank 1 -> rank 0");
+    run("--host a,b,c --check", "errors/wrong_pair").failure("expects 2 x MPI_INT (8 bytes) from rank 1");
+}

@@ -7,7 +7,7 @@
 #include "../gallery.h"
 
 static void play(int rank, int size) {
-    for (int turn = 0, token; turn < 3000; turn++) {
+    for (int turn = 0, token; turn < 400; turn++) {
         MPI_Send(&turn, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD);
         MPI_Recv(&token, 1, MPI_INT, (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
