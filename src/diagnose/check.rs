@@ -151,7 +151,8 @@ impl Checker {
             receives: amounts(&collective.receives),
         })));
         self.flush();
-        Operation { step, may_block: true, ..Operation::default() }
+        // Libraries return at once from one that is empty, and programs such as hpcc count on that.
+        Operation { step, may_block: !collective.is_empty(), ..Operation::default() }
     }
 
     fn exchange(&mut self, call: &Rc<Call>, deed: &Deed) -> Vec<Operation> {

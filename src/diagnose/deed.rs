@@ -94,6 +94,18 @@ pub struct Collective {
     pub is_personal: bool,
 }
 
+impl Collective {
+    /// Whether it is of a kind that moves data, and has none on this rank.
+    pub fn is_empty(&self) -> bool {
+        let sizes = [&self.sends, &self.receives].map(|flow| match flow {
+            Flow::Nothing => None,
+            Flow::Same(data) => Some(data.bytes()),
+            Flow::Blocks(blocks) => Some(blocks.len()),
+        });
+        sizes.into_iter().flatten().max() == Some(0)
+    }
+}
+
 /// What a rank sends to its peers in a collective, or expects of them.
 #[derive(Clone, Default)]
 pub enum Flow {
