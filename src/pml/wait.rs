@@ -80,11 +80,18 @@ impl Pml {
             self.futile_polls.set(if moved || result.is_some() { 0 } else { self.futile_polls.get().wrapping_add(1) });
             let polls = self.futile_polls.get();
             if polls > 0 && (self.is_crowded || polls.is_multiple_of(POLLS_BEFORE_YIELD) || lock::is_contended()) {
-                lock::released(std::thread::yield_now);
-                self.insight.idle(Idleness::Polling);
+                self.pause_polling();
             }
             result
         })
+    }
+
+    fn pause_polling(&self) {
+        let mut clock = None;
+        self.insight.read_clock(&mut clock);
+        lock::released(std::thread::yield_now);
+        self.insight.read_clock(&mut clock);
+        self.insight.idle(Idleness::Polling);
     }
 
     fn wait_a_step(&self, waiter: &mut Waiter) {
