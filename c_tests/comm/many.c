@@ -1,6 +1,7 @@
 // There is no cap on live communicators.
 // ranks: 2
 // transports: sm
+// unchecked: each of its many collectives would cost a system call
 #include "works.h"
 
 int main(void) {
