@@ -27,13 +27,16 @@ pub struct Watch {
     state: RefCell<State>,
 }
 
+/// What each thread was seen doing, by its id.
+type Sightings = BTreeMap<i32, (Call, Idleness)>;
+
 struct State {
     epoch: u64,
     epoch_began: Instant,
     has_told_of_stall: bool,
     listened: Instant,
-    /// Since the question that is still open, with what each thread was seen doing.
-    question: Option<(Instant, BTreeMap<i32, (Call, Idleness)>)>,
+    /// Since the question that is still open.
+    question: Option<(Instant, Sightings)>,
 }
 
 impl Monitor for Watch {
@@ -85,7 +88,7 @@ impl Watch {
         threads.filter(|&(id, _)| id != nix::unistd::gettid().as_raw()).collect()
     }
 
-    fn snapshot(&self, is_stalled: bool, seen: BTreeMap<i32, (Call, Idleness)>) -> Snapshot {
+    fn snapshot(&self, is_stalled: bool, seen: Sightings) -> Snapshot {
         let pml = self.runtime.pml;
         let mut outside = self.other_threads();
         outside.retain(|id, _| !seen.contains_key(id));
