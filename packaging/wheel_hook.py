@@ -13,7 +13,8 @@ class InstallHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.prefix = TemporaryDirectory()
         subprocess.run([Path(self.root, "scripts/install"), self.prefix.name], check=True)
-        build_data["shared_data"] = {str(folder): folder.name for folder in Path(self.prefix.name).iterdir()}
+        files = (path for path in Path(self.prefix.name).rglob("*") if path.is_file())
+        build_data["shared_data"] = {str(file): str(file.relative_to(self.prefix.name)) for file in files}
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
 

@@ -74,6 +74,18 @@ static void segments(MPI_Comm host, const char *noncontiguous) {
     OK(MPI_Info_free(&info));
 }
 
+/* No rank means the lowest that has memory, even where only a later one can be reached. */
+static void first_segment(void) {
+    void *own, *base;
+    int unit;
+    MPI_Aint bytes;
+    MPI_Win win;
+    OK(MPI_Win_allocate(8 + rank_in(MPI_COMM_WORLD), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win));
+    OK(MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &base));
+    CHECK(bytes == 8 || (bytes == 0 && rank_in(MPI_COMM_WORLD) != 0));
+    OK(MPI_Win_free(&win));
+}
+
 static void alone(void) {
     void *own, *base;
     int unit;
@@ -155,6 +167,7 @@ int main(void) {
     segments(host, "false");
     segments(host, "true");
     OK(MPI_Comm_free(&host));
+    first_segment();
     alone();
     attributes_are_deleted_last();
     alignment();

@@ -86,6 +86,13 @@ impl Router {
         }
     }
 
+    /// Has a neighbour wake this process when it has made room. The network's readiness tells of that by itself.
+    pub fn await_room(&self, at: Proc) {
+        if let (Route::Shared(neighbour), Some(sm)) = (self.route(at), &self.sm) {
+            sm.await_room(neighbour);
+        }
+    }
+
     pub fn is_me(&self, proc: Proc) -> bool {
         proc == self.me
     }

@@ -52,8 +52,9 @@ fn fortran_properties() -> Info {
     properties
 }
 
-pub fn abi_get_fortran_info(info: Out<Info>) -> Result<()> {
-    info.set(fortran_properties());
+/// In the older ABIs it is the program's own header that decides which of the optional types it can name.
+pub fn abi_get_fortran_info(info: Out<Option<Info>>) -> Result<()> {
+    info.set(cfg!(abi = "standard").then(fortran_properties));
     Ok(())
 }
 

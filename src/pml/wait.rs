@@ -11,8 +11,8 @@ use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-/// A consumer does not wake those who wait for room, so they look for themselves this often.
-const NAP_WITH_BACKLOG: Duration = Duration::from_millis(1);
+/// A receive that takes the shortcut makes room without waking anybody, so those who wait for room look this often.
+const NAP_WITH_BACKLOG: Duration = Duration::from_millis(10);
 /// Calls that find nothing before a program that polls is taken to be waiting.
 const POLLS_BEFORE_YIELD: u32 = 256;
 
@@ -129,10 +129,11 @@ impl Pml {
         }
     }
 
-    /// Makes the network ring the bell, too.
+    /// Makes the network ring the bell too, and the neighbours that have no room.
     pub(super) fn prepare_to_sleep(&self) {
         let mut engine = self.engine.borrow_mut();
         engine.counters.sleeps += 1;
+        engine.protocol.peers.busy.iter().for_each(|&peer| engine.router.await_room(peer));
         if let Some(descriptor) = engine.router.network.readiness() {
             self.watcher.get_or_init(|| self.or_die(Watcher::start(descriptor, self.bell))).watch();
         }

@@ -131,7 +131,7 @@ impl Window {
             }
             _ => Segment { base: std::ptr::null_mut(), size: 0, disp_unit: target.disp_unit },
         };
-        let first_with_memory = || self.targets.iter().position(|target| segment(target).size > 0).unwrap_or(0) as u32;
+        let first_with_memory = || self.targets.iter().position(|target| target.size > 0).unwrap_or(0) as u32;
         Ok(segment(self.target(rank.unwrap_or_else(first_with_memory))?))
     }
 

@@ -25,6 +25,8 @@ pub struct Mailbox {
     pub bell: Bell,
     /// How many senders have asked for a lane.
     pub senders: AtomicU32,
+    /// Some sender has gone to sleep for lack of room.
+    pub is_awaited: AtomicBool,
     pub pid: AtomicI32,
     /// The address of `token` in its owner. Whoever finds the token there has found the right process.
     pub token_address: AtomicU64,

@@ -20,7 +20,7 @@ use layout::{Layout, Mailbox};
 use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: usize = 64;
@@ -129,7 +129,8 @@ impl Sm {
     /// Says whether anything arrived.
     #[inline]
     pub fn poll(&mut self, mut deliver: impl FnMut(Proc, &Header, &[u8])) -> bool {
-        let senders = self.layout.mailboxes[self.me].senders.load(Relaxed) as usize;
+        let mailbox = &self.layout.mailboxes[self.me];
+        let senders = mailbox.senders.load(Relaxed) as usize;
         if self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
             self.open_lanes(senders);
         }
@@ -158,7 +159,25 @@ impl Sm {
                 }
             }
         }
+        if mailbox.is_awaited.load(Relaxed) {
+            self.wake_senders();
+        }
         arrived
+    }
+
+    /// Has the neighbour ring this rank's bell when it next makes room.
+    pub fn await_room(&self, at: Neighbour) {
+        self.layout.mailboxes[at.index()].is_awaited.store(true, Relaxed);
+    }
+
+    #[cold]
+    fn wake_senders(&self) {
+        self.layout.mailboxes[self.me].is_awaited.swap(false, SeqCst);
+        // Nobody keeps track of who uses the common lane.
+        match self.inbound.iter().map(|lane| lane.sender).collect::<Option<Vec<_>>>() {
+            Some(senders) => senders.into_iter().for_each(|sender| self.bell(sender).ring()),
+            None => self.layout.mailboxes.iter().for_each(|mailbox| mailbox.bell.ring()),
+        }
     }
 
     #[cold]

@@ -8,33 +8,34 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-folder, minimum, *options = sys.argv[1:]
-sys.path.insert(0, folder)
-from main import TestProgram
 
-rows = (
-    line.partition("#")[0].split(None, 1) for line in Path(__file__).with_name("skips.txt").read_text().splitlines()
-)
-EXCUSED = [(row[0], row[1].strip()) for row in rows if row]
-
-
-class Audited(TestProgram):
-    def runTests(self):
-        try:
-            super().runTests()
-        finally:
-            self.audit()
-
-    def audit(self):
-        unexcused = [
-            f"skipped {test.id()}: {reason}"
-            for test, reason in self.result.skipped
-            if not any(fnmatchcase(test.id(), name) and fnmatchcase(reason, why) for name, why in EXCUSED)
-        ]
-        if unexcused:
-            sys.exit("\n".join(unexcused))
-        if self.result.testsRun < int(minimum):
-            sys.exit(f"only {self.result.testsRun} tests ran")
+def unexcused(skipped):
+    lines = Path(__file__).with_name("skips.txt").read_text().splitlines()
+    excuses = [row for line in lines if (row := line.partition("#")[0].strip().split(None, 1))]
+    return [
+        f"skipped {test.id()}: {reason}"
+        for test, reason in skipped
+        if not any(fnmatchcase(test.id(), name) and fnmatchcase(reason, why) for name, why in excuses)
+    ]
 
 
-Audited(module=None, argv=[str(Path(folder, "main.py")), "--no-builddir", *options])
+def run(folder, minimum, *options):
+    sys.path.insert(0, folder)
+    from main import TestProgram
+
+    class Audited(TestProgram):
+        def runTests(self):
+            try:
+                super().runTests()
+            finally:
+                if complaints := unexcused(self.result.skipped):
+                    sys.exit("\n".join(complaints))
+                if self.result.testsRun < int(minimum):
+                    sys.exit(f"only {self.result.testsRun} tests ran")
+
+    Audited(module=None, argv=[str(Path(folder, "main.py")), "--no-builddir", *options])
+
+
+# Workers that the suite spawns import this file.
+if __name__ == "__main__":
+    run(*sys.argv[1:])
