@@ -34,7 +34,7 @@ impl Payload<'_> {
 
     /// # Safety
     /// `to` must have room for [`size`](Self::size) bytes, and an in-place payload must be readable.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn write(&self, to: *mut u8) {
         match *self {
             // SAFETY: the caller vouches for both sides.

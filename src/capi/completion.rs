@@ -73,9 +73,9 @@ fn retire_success(handle: Handle<Request>) -> Option<Status> {
     if handle.is_reserved() {
         return Some(Status::EMPTY);
     }
-    handle.drop_if(
+    handle.vacate(
         #[inline(always)]
-        |request| request.take_success(),
+        |place| Request::take_success(place),
     )
 }
 
@@ -244,42 +244,45 @@ fn any(
     Ok(())
 }
 
+/// Goes on from the first request that has no status yet. Says whether it has come to the end.
 #[inline(always)]
-fn all(effort: Effort, requests: &impl Requests, count: usize, out: StatusesOut, done: impl Fn(bool)) -> Result<()> {
-    let mut statuses = Statuses::new(out);
-    let mut conclude = |index| -> Result<bool> {
+fn conclude_in_order(requests: &impl Requests, count: usize, statuses: &mut Statuses) -> Result<bool> {
+    for index in statuses.filled..count {
         if let Some(status) = requests.conclude_success(index) {
             statuses.push_success(status);
-            return Ok(true);
+            continue;
         }
         match requests.state(index)? {
             State::Pending => return Ok(false),
             State::Complete => statuses.push(requests.conclude(index)?),
             State::Inactive => {
-                set_empty(out.at(index));
+                set_empty(statuses.out.at(index));
                 statuses.push(Outcome::EMPTY);
             }
         }
-        Ok(true)
-    };
+    }
+    Ok(true)
+}
+
+#[inline(always)]
+fn all(effort: Effort, requests: &impl Requests, count: usize, out: StatusesOut, done: impl Fn(bool)) -> Result<()> {
+    let mut statuses = Statuses::new(out);
     // A wait retires requests while later messages are still on their way. A test takes all or none.
-    let mut next = 0;
-    let are_over = effort.make(|| {
-        while next < count {
-            let is_over = match effort {
-                Effort::Wait => conclude(next)?,
-                Effort::Test => requests.state(next)? != State::Pending,
-            };
-            if !is_over {
-                return Ok(None);
-            }
-            next += 1;
+    let are_over = match effort {
+        Effort::Wait => effort.make(|| Ok(conclude_in_order(requests, count, &mut statuses)?.then_some(())))?,
+        Effort::Test => {
+            let mut next = 0;
+            effort.make(|| {
+                while next < count && requests.state(next)? != State::Pending {
+                    next += 1;
+                }
+                Ok((next == count).then_some(()))
+            })?
         }
-        Ok(Some(()))
-    })?;
+    };
     done(are_over.is_some());
     if let (Effort::Test, Some(())) = (effort, are_over) {
-        (0..count).try_for_each(|index| conclude(index).map(drop))?;
+        conclude_in_order(requests, count, &mut statuses)?;
     }
     statuses.finish()
 }

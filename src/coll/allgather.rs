@@ -2,12 +2,14 @@
 
 use super::bcast::{self, disseminate};
 use super::blocks::{Blocks, Joined};
+use super::board::{Meeting, ROW};
 use super::gather::{self, up_the_tree};
 use super::hosts::Hosts;
 use super::peers::Peers;
 use super::table::Module;
 use super::team::Team;
 use crate::datatype::Buffer;
+use crate::ensure;
 use crate::error::Result;
 
 /// `mine` is `None` if this rank's block is in place.
@@ -16,8 +18,15 @@ pub async fn run(team: &Team, peers: Peers<'_>, mine: Option<&Buffer>, all: Bloc
     if let Some(mine) = mine {
         peers.copy(mine, &own);
     }
-    match team.table().allgather(all.total(peers.size())) {
+    let total = all.total(peers.size());
+    match team.table().allgather(total) {
         Module::Direct | Module::DirectBulk => direct(peers, &own, all).await,
+        Module::Star
+            if total <= peers.size() as usize * ROW
+                && let Some(meeting) = team.meeting(peers).await =>
+        {
+            at_board(&meeting, peers, all).await?
+        }
         Module::Star => star(peers, &own, all).await?,
         Module::Tree => doubling(peers, all).await?,
         Module::TreeBulk => ring(peers, all).await,
@@ -43,6 +52,19 @@ async fn star(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>) -> Result<()> {
     if peers.rank() != 0 {
         joined.store(0..peers.size());
     }
+    Ok(())
+}
+
+async fn at_board(meeting: &Meeting<'_>, peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
+    let joined = Joined::new(all, peers.size())?;
+    let len = joined.pieces.whole.len();
+    let pieces = joined.pieces.over(meeting.sheet.slice(0, len));
+    pieces.get(peers.rank()).copy_from(&all.get(peers.rank()));
+    meeting.attend(len as u32, || ()).await;
+    let totals_agree = meeting.notes().all(|other| other as usize == len);
+    ensure!(totals_agree, Truncate, "this rank expects {len} bytes in all, but another rank does not");
+    joined.pieces.whole.copy_from(&pieces.whole);
+    joined.store(0..peers.size());
     Ok(())
 }
 

@@ -1,7 +1,8 @@
 //! Allreduce.
 
 use super::blocks::{Blocks, Pieces};
-use super::fold::{Operands, receive_and_fold};
+use super::board::{Meeting, ROW};
+use super::fold::{Operands, fold_in_place, receive_and_fold};
 use super::forest::Forest;
 use super::halving::Slots;
 use super::hosts::Hosts;
@@ -10,6 +11,7 @@ use super::table::Module;
 use super::team::Team;
 use super::{allgather, bcast, reduce, reduce_scatter, staged};
 use crate::datatype::Buffer;
+use crate::ensure;
 use crate::error::Result;
 
 pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
@@ -19,13 +21,17 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Resu
     }
     match team.table().allreduce(operands.mine.len()) {
         Module::Direct => direct(peers, operands).await?,
+        Module::Star
+            if operands.mine.len() <= ROW
+                && let Some(meeting) = team.meeting(peers).await =>
+        {
+            at_board(&meeting, peers, operands).await?
+        }
         Module::Star => star(peers, operands).await?,
         Module::Tree => doubling(peers, operands).await?,
         Module::Hosts => by_hosts(team.hosts(), peers, operands).await?,
         Module::DirectBulk if team.table().is_staged(operands.mine.len()) => {
-            for segment in operands.segments() {
-                Box::pin(staged::allreduce(team, peers, &segment)).await?;
-            }
+            Box::pin(staged::allreduce(team, peers, operands)).await?
         }
         Module::DirectBulk => {
             for segment in operands.segments() {
@@ -50,6 +56,22 @@ async fn direct(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
 async fn star(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     reduce::direct(peers, operands, 0).await?;
     bcast::direct(peers, &operands.out, 0).await;
+    Ok(())
+}
+
+async fn at_board(meeting: &Meeting<'_>, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    let len = operands.mine.len();
+    let term = |rank: u32| meeting.sheet.slice(rank as usize * len.next_multiple_of(align_of::<u128>()), len);
+    let lengths_agree = || meeting.notes().all(|other| other as usize == len);
+    term(peers.rank()).copy_from(&operands.mine);
+    let conclude = || {
+        if lengths_agree() {
+            fold_in_place(peers.tree(), operands.reducer, &term);
+        }
+    };
+    meeting.attend(len as u32, conclude).await;
+    ensure!(lengths_agree(), Truncate, "this rank's vector has {len} bytes, but another rank's has not");
+    operands.out.copy_from(&term(0));
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! All-to-all. `send` is `None` if the blocks to send are in `recv`.
 
 use super::blocks::Blocks;
+use super::board::{Meeting, ROW};
 use super::peers::Peers;
 use super::table::Module;
 use super::team::Team;
@@ -13,6 +14,14 @@ const WINDOW: u32 = 32;
 const WINDOW_BYTES: usize = 4 << 20;
 
 pub async fn run(team: &Team, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
+    // Where blocks vary, only the meeting itself tells whether those of all ranks fit.
+    if team.table().suits_board()
+        && (!recv.are_equal() || fit_a_row(recv, peers.size()))
+        && let Some(meeting) = team.meeting(peers).await
+        && at_board(&meeting, peers, send.unwrap_or(recv), recv).await
+    {
+        return Ok(());
+    }
     if recv.are_equal() {
         let block = recv.get(0).len();
         if matches!(team.table().alltoall(block), Module::Tree | Module::Hosts) {
@@ -20,6 +29,47 @@ pub async fn run(team: &Team, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: 
         }
     }
     pairwise(peers, peers.size(), true, send, recv).await
+}
+
+/// A row starts with the offset of each block in it, and of the end of the last.
+type Cut = u16;
+
+fn first_cut(ranks: u32) -> usize {
+    (ranks as usize + 1) * size_of::<Cut>()
+}
+
+fn fit_a_row(blocks: Blocks<'_>, ranks: u32) -> bool {
+    first_cut(ranks).saturating_add(blocks.total(ranks)) <= ROW
+}
+
+/// False at every rank, with nothing received, if the blocks of any do not fit its row.
+async fn at_board(meeting: &Meeting<'_>, peers: Peers<'_>, send: Blocks<'_>, recv: Blocks<'_>) -> bool {
+    let (me, size) = (peers.rank(), peers.size());
+    let row = |rank: u32| meeting.sheet.slice(rank as usize * ROW, ROW);
+    let fits = fit_a_row(send, size);
+    if fits {
+        let (row, mut cut) = (row(me), first_cut(size));
+        for dest in 0..size {
+            let block = send.get(dest);
+            row.write(dest as usize * size_of::<Cut>(), &(cut as Cut).to_ne_bytes());
+            row.slice(cut, block.len()).copy_from(&block);
+            cut += block.len();
+        }
+        row.write(size as usize * size_of::<Cut>(), &(cut as Cut).to_ne_bytes());
+    }
+    meeting.attend(fits.into(), || ()).await;
+    if meeting.notes().any(|fits| fits == 0) {
+        return false;
+    }
+    for source in 0..size {
+        let mut cuts = [[0; size_of::<Cut>()]; 2];
+        row(source).read(me as usize * size_of::<Cut>(), cuts.as_flattened_mut());
+        let [start, end] = cuts.map(|cut| usize::from(Cut::from_ne_bytes(cut)));
+        // Ranks that have called different collectives leave other things in their rows.
+        let (end, start) = (end.min(ROW), start.min(end).min(ROW));
+        peers.copy_from(source, &row(source).slice(start, end - start), &recv.get(source));
+    }
+    true
 }
 
 /// In step s of `steps`, ranks whose sum is s (modulo `steps`) swap blocks. Each rank works through the steps in order,

@@ -10,7 +10,10 @@ use crate::datatype::Buffer;
 pub async fn run(team: &Team, peers: Peers<'_>) {
     match team.table().barrier() {
         Module::Direct | Module::DirectBulk => direct(peers).await,
-        Module::Star => star(peers).await,
+        Module::Star => match team.meeting(peers).await {
+            Some(meeting) => meeting.attend(0, || ()).await,
+            None => star(peers).await,
+        },
         Module::Tree | Module::TreeBulk => doubling(peers).await,
         Module::Hosts => by_hosts(team.hosts(), peers).await,
     }

@@ -23,28 +23,28 @@ impl Team {
         self.remote().is_none() && self.table().is_few()
     }
 
-    /// Sends to all others, does `meanwhile`, and receives from them. Empty blocks are no messages.
+    /// Sends to all others, does `meanwhile`, and receives from them. `None` is no message.
     #[inline(always)]
     fn exchange(
         &self,
-        send: impl Fn(u32) -> Plain,
+        send: impl Fn(u32) -> Option<Plain>,
         meanwhile: impl FnOnce(),
-        recv: impl Fn(u32) -> Plain,
+        recv: impl Fn(u32) -> Option<Plain>,
     ) -> Result<()> {
         let fault = Fault::default();
         let peers =
             Peers { channel: self.group(), tag: self.next_tag(Series::Blocking) | Level::Group as i32, fault: &fault };
         let mut round = peers.round();
         for dest in peers.others() {
-            let data = send(dest);
-            if data.size() != 0 && !peers.channel.try_send_plain(dest, peers.tag, data) {
+            if let Some(data) = send(dest)
+                && !peers.channel.try_send_plain(dest, peers.tag, data)
+            {
                 round.send(dest, data.into());
             }
         }
         meanwhile();
         for source in peers.others() {
-            let room = recv(source);
-            if room.size() != 0
+            if let Some(room) = recv(source)
                 && !(round.is_empty() && peers.channel.try_recv_plain(source, peers.tag, room).is_some())
             {
                 round.post(source, room.into());
@@ -54,6 +54,10 @@ impl Team {
             peers.channel.pml.block_on(round.finish());
         }
         fault.check()
+    }
+
+    pub fn brief_barrier(&self) -> Result<()> {
+        self.exchange(|_| Some(Plain::EMPTY), || (), |_| Some(Plain::EMPTY))
     }
 
     /// `None` if it is a case for [`Ticket::alltoallv`](super::Ticket::alltoallv).
@@ -68,8 +72,9 @@ impl Team {
                 keep_own()
             }
         };
+        let message = |blocks: &FewBlocks, rank: u32| Some(blocks[rank as usize]).filter(|block| block.size() != 0);
         (mine.size() <= own.size())
-            .then(|| self.exchange(|dest| send[dest as usize], keep_own, |source| recv[source as usize]))
+            .then(|| self.exchange(|dest| message(send, dest), keep_own, |source| message(recv, source)))
     }
 
     /// `mine` and `out` have one length, and may be the same. `None` if it is a case for
@@ -86,7 +91,9 @@ impl Team {
         // SAFETY: there is a term of `len` bytes for each of the few ranks, and the exchange is over before they go.
         unsafe {
             let keep_own = || copy::bytes(mine.start(), term(me), len);
-            if let failure @ Err(_) = self.exchange(|_| mine, keep_own, |source| Plain::from_raw(term(source), len)) {
+            if let failure @ Err(_) =
+                self.exchange(|_| Some(mine), keep_own, |source| Some(Plain::from_raw(term(source), len)))
+            {
                 return Some(failure);
             }
             // The one tree, which for four ranks at most is neighbours first, and then the two halves.

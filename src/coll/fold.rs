@@ -34,9 +34,12 @@ impl<'a> Operands<'a> {
         self.reducer.apply(left, right, out);
     }
 
-    /// A rank that gets no result has an empty `out`, and so have its segments.
     pub fn segments(&self) -> impl Iterator<Item = Operands<'a>> {
-        let step = SEGMENT.next_multiple_of(self.reducer.element_size());
+        self.segments_of(SEGMENT.next_multiple_of(self.reducer.element_size()))
+    }
+
+    /// A rank that gets no result has an empty `out`, and so have its segments.
+    pub fn segments_of(&self, step: usize) -> impl Iterator<Item = Operands<'a>> {
         (0..self.mine.len()).step_by(step).map(move |start| {
             let len = step.min(self.mine.len() - start);
             let out = if self.out.is_empty() { Buffer::empty() } else { self.out.slice(start, len) };
@@ -59,6 +62,21 @@ pub async fn receive_and_fold(
         terms.fold();
     }
     Ok(())
+}
+
+/// Leaves the reduction of all ranks' terms in the first, and partial results in others.
+pub fn fold_in_place(tree: Tree, reducer: &Reducer, term: &impl Fn(u32) -> Buffer) {
+    fn evaluate(node: Node, tree: Tree, reducer: &Reducer, term: &impl Fn(u32) -> Buffer) -> Buffer {
+        let ranks = tree.ranks(node);
+        if ranks.len() == 1 {
+            return term(ranks.start);
+        }
+        let (left, right) = node.children();
+        let (left, right) = (evaluate(left, tree, reducer, term), evaluate(right, tree, reducer, term));
+        reducer.apply(&left, &right, &left);
+        left
+    }
+    evaluate(Node::ROOT, tree, reducer, term);
 }
 
 struct Terms<'a> {

@@ -13,6 +13,7 @@ mod alltoall;
 mod barrier;
 mod bcast;
 mod blocks;
+mod board;
 mod brief;
 mod fold;
 mod forest;

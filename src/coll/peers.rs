@@ -92,10 +92,17 @@ impl<'a> Peers<'a> {
     /// A rank's message to itself.
     #[inline]
     pub fn copy(self, data: &Buffer, room: &Buffer) {
-        if data.len() <= room.len() {
+        self.copy_from(self.rank(), data, room);
+    }
+
+    /// A rank's message that is here without having been sent.
+    #[inline]
+    pub fn copy_from(self, source: u32, data: &Buffer, room: &Buffer) {
+        let (len, most) = (data.len(), room.len());
+        if len <= most {
             room.copy_from(data);
         } else {
-            self.report(error!(Truncate, "this rank sends itself {} bytes, but expects {}", data.len(), room.len()));
+            self.report(error!(Truncate, "rank {source} sends {len} bytes, but this rank expects {most}"));
         }
     }
 

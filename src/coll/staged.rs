@@ -7,13 +7,19 @@ use super::team::Team;
 use super::tree::{Node, Tree};
 use super::{allgather, barrier};
 use crate::datatype::Buffer;
+use crate::ensure;
 use crate::error::Result;
 use crate::op::Reducer;
+use crate::sys::copy::LINE;
 use crate::sys::host_memory::{HostAddress, HostMemory, Region};
+use smallvec::SmallVec;
 use std::rc::Rc;
 
-/// Partial results of this size stay in the first-level cache.
-const CHUNK: usize = 4 << 10;
+/// Partial results of this size stay in the nearer caches.
+const CHUNK: usize = 16 << 10;
+/// A vector passes through the stages in segments, so that they stay in the shared cache.
+const SEGMENT: usize = 256 << 10;
+const LEAST_PIECE: usize = 4 << 10;
 
 /// Shared memory of this rank's. It returns to the pool when dropped, and stays mapped.
 pub struct Stage<'a> {
@@ -30,13 +36,16 @@ impl<'a> Stage<'a> {
         Ok(Stage { memory, bytes: unsafe { Buffer::from_raw(region.start(), len) }, region: Some(region) })
     }
 
-    /// Shows the stage to all ranks, and waits to see theirs.
-    async fn publish(&self, team: &Team, peers: Peers<'_>) -> Result<Vec<Rc<Region>>> {
-        let address = self.region.as_ref().expect("not yet dropped").address();
+    /// Shows the stage to all ranks, and waits to see theirs. It fails everywhere unless all vectors have `len` bytes.
+    async fn publish(&self, team: &Team, peers: Peers<'_>, len: usize) -> Result<Vec<Rc<Region>>> {
+        let address = HostAddress { within: len, ..self.region.as_ref().expect("not yet dropped").address() };
         let all = Buffer::scratch(peers.size() as usize * HostAddress::SIZE)?;
         let blocks = BlockList::equal(all.clone(), peers.size());
         allgather::run(team, peers, Some(&Buffer::from_slice(&address.to_bytes())), blocks.blocks()).await?;
-        all.to_vec().as_chunks().0.iter().map(|bytes| self.memory.view(HostAddress::from_bytes(bytes))).collect()
+        let all: Vec<_> = all.to_vec().as_chunks().0.iter().map(HostAddress::from_bytes).collect();
+        let lengths_agree = all.iter().all(|address| address.within == len);
+        ensure!(lengths_agree, Truncate, "this rank's vector has {len} bytes, but another rank's has not");
+        all.into_iter().map(|address| self.memory.view(address)).collect()
     }
 }
 
@@ -48,29 +57,31 @@ impl Drop for Stage<'_> {
 
 /// Each rank reduces one piece straight from all stages, and leaves the result on its own for the others to fetch.
 pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
-    let (me, size, len) = (peers.rank(), peers.size(), operands.mine.len());
-    let stage = Stage::new(peers, len)?;
-    let mine = Pieces::even(operands.mine.clone(), size, operands.reducer.element_size());
-    let (staged, out) = (mine.over(stage.bytes.clone()), mine.over(operands.out.clone()));
-    [0..me, me + 1..size].into_iter().for_each(|ranks| staged.span(ranks.clone()).copy_from(&mine.span(ranks)));
+    let (me, size, len, unit) = (peers.rank(), peers.size(), operands.mine.len(), operands.reducer.element_size());
+    let step = SEGMENT.max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
+    // A stage has the terms of a segment, and then the rank's piece of its result.
+    let (result_at, piece) = (step.next_multiple_of(LINE), (step / unit).div_ceil(size as usize) * unit);
+    let stage = Stage::new(peers, result_at + piece)?;
+    let stages = stage.publish(team, peers, len).await?;
+    // SAFETY: all stages are this long, and `stages` keeps them mapped. Barriers keep their readers and writers apart.
+    let stage_of = |rank: u32| unsafe { Buffer::from_raw(stages[rank as usize].start(), stage.bytes.len()) };
 
-    let stages = stage.publish(team, peers).await?;
-    let agree = stages.iter().all(|stage| stage.size() >= len);
-    let piece_on = |rank: u32, piece: u32| {
-        // SAFETY: the region is long enough, and `stages` keeps it mapped. Barriers keep its readers and writer apart.
-        let whole = unsafe { Buffer::from_raw(stages[rank as usize].start(), len) };
-        whole.slice(mine.span(0..piece).len(), mine.get(piece).len())
-    };
-    if agree {
-        let terms: Vec<_> = (0..size).map(|rank| if rank == me { mine.get(me) } else { piece_on(rank, me) }).collect();
-        Fold::new(peers.tree(), operands.reducer, &terms)?.store(&staged.get(me));
+    for Operands { reducer, mine, out } in operands.segments_of(step) {
+        let mine = Pieces::even(mine, size, unit);
+        let (staged, out) = (mine.over(stage.bytes.clone()), mine.over(out));
+        let result_of = |rank: u32| stage_of(rank).slice(result_at, mine.get(rank).len());
+        [0..me, me + 1..size].into_iter().for_each(|ranks| staged.span(ranks.clone()).copy_from(&mine.span(ranks)));
+        barrier::run(team, peers).await;
+
+        let term = |rank: u32| stage_of(rank).slice(mine.span(0..me).len(), mine.get(me).len());
+        let terms: SmallVec<[_; 16]> =
+            (0..size).map(|rank| if rank == me { mine.get(me) } else { term(rank) }).collect();
+        Fold::new(peers.tree(), reducer, &terms)?.store(&result_of(me));
+        barrier::run(team, peers).await;
+
+        (0..size).map(|distance| peers.after(distance)).for_each(|rank| out.get(rank).copy_from(&result_of(rank)));
     }
     barrier::run(team, peers).await;
-    if agree {
-        (0..size).map(|distance| peers.after(distance)).for_each(|rank| out.get(rank).copy_from(&piece_on(rank, rank)));
-    }
-    barrier::run(team, peers).await;
-    crate::ensure!(agree, Truncate, "this rank's vector has {len} bytes, but another rank's is shorter");
     Ok(())
 }
 

@@ -64,6 +64,17 @@ impl Table {
     }
 
     #[inline]
+    pub fn is_forced(&self) -> bool {
+        self.forced.is_some()
+    }
+
+    /// Whether ranks had better meet at a board than go through one of them.
+    #[inline]
+    pub fn suits_board(&self) -> bool {
+        self.shares_memory && self.forced.map_or(self.flat && !self.few, |forced| forced == Module::Star)
+    }
+
+    #[inline]
     pub fn barrier(&self) -> Module {
         self.first([(self.few, Module::Direct), (self.flat, Module::Star), (self.layered, Module::Hosts)])
     }

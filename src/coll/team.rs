@@ -1,11 +1,16 @@
 //! A communicator's state for collectives.
 
+use super::board::{Board, Meeting};
 use super::hosts::{Hosts, Level};
+use super::peers::Peers;
 use super::table::{Module, Table};
 use crate::pml::Channel;
 use crate::settings;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
+
+/// A board takes as long to set up as it saves in about this many calls.
+const CALLS_WITHOUT_BOARD: u32 = 8;
 
 /// Tags are counted apart for each kind of call, so that any number of quick calls can pass a request that lives long.
 #[derive(Clone, Copy)]
@@ -17,6 +22,10 @@ pub enum Series {
 
 impl Series {
     const BITS: u32 = 2;
+
+    fn is_blocking(tag: i32) -> bool {
+        (tag >> Level::BITS) % (1 << Series::BITS) == Series::Blocking as i32
+    }
 }
 
 #[derive(Clone)]
@@ -29,6 +38,8 @@ struct State {
     calls: [Cell<u32>; 3],
     table: OnceCell<Table>,
     hosts: OnceCell<Box<Hosts>>,
+    calls_without_board: Cell<u32>,
+    board: OnceCell<Option<Box<Board>>>,
 }
 
 impl Team {
@@ -47,6 +58,8 @@ impl Team {
             calls: Default::default(),
             table: OnceCell::new(),
             hosts: OnceCell::new(),
+            calls_without_board: Cell::new(0),
+            board: OnceCell::new(),
         }))
     }
 
@@ -74,6 +87,21 @@ impl Team {
 
     pub(super) fn hosts(&self) -> &Hosts {
         self.0.hosts.get_or_init(|| Box::new(Hosts::new(self.group())))
+    }
+
+    /// The next meeting at the team's board, or `None` at every rank. Meetings cannot overlap, so only blocking calls
+    /// have them.
+    pub(super) async fn meeting<'a>(&'a self, peers: Peers<'a>) -> Option<Meeting<'a>> {
+        let State { board, calls_without_board: calls, .. } = &*self.0;
+        if !self.table().suits_board() || !Series::is_blocking(peers.tag) {
+            return None;
+        }
+        if board.get().is_none() && (self.table().is_forced() || calls.replace(calls.get() + 1) == CALLS_WITHOUT_BOARD)
+        {
+            let made = Box::pin(Board::new(peers, peers.channel.pml.host_memory()?)).await;
+            board.get_or_init(|| made.map(Box::new));
+        }
+        Some(board.get()?.as_ref()?.meeting(peers))
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use super::contexts::Block;
 use super::hardware::Resource;
 use super::wire::{digest, pool};
 use super::{Comm, Pset};
+use crate::coll::Series;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -67,11 +68,13 @@ impl Locality {
 }
 
 impl Comm {
-    /// One exchange. On an intercommunicator, a colour that only one side has gives no communicator.
+    /// One exchange, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
+    /// communicator.
     pub async fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
         let mine = Bid { colour: colour.unwrap_or(NO_COLOUR), key, block: Block::reserve(self.pml).first().0 };
         let all = Buffer::scratch(self.everyone_size() * Bid::SIZE)?;
-        self.everyone().begin().allgather(Buffer::from_slice(&mine.to_bytes()), all.clone()).await?;
+        let ticket = self.everyone().begin_in(Series::Blocking);
+        ticket.allgather(Buffer::from_slice(&mine.to_bytes()), all.clone()).await?;
         let Some(colour) = colour else { return Ok(None) };
         // SAFETY: the exchange has filled the buffer, which is this call's own.
         let bids = unsafe { all.as_bytes() }.as_chunks().0.iter().map(Bid::from_bytes);

@@ -99,6 +99,15 @@ impl Buffer {
         Buffer { address: ptr::dangling_mut(), len: 0, datatype: None, _owner: None }
     }
 
+    /// Lets go of the datatype and the memory that it keeps alive, if any, with no call where there are none.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        if self.datatype.is_some() | self._owner.is_some() {
+            std::hint::cold_path();
+            *self = Buffer::empty();
+        }
+    }
+
     /// Owned, contiguous, aligned to a cache line and uninitialised.
     pub fn scratch(len: usize) -> Result<Buffer> {
         let lease = Lease::new(len)?;

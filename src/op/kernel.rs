@@ -99,6 +99,8 @@ unsafe fn blocked<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out
             scalar::<T, C>(left.add(done), right.add(done), result.as_mut_ptr().cast(), BLOCK);
             std::ptr::copy_nonoverlapping(result.as_ptr().cast(), out.add(done), BLOCK);
             done += BLOCK;
+            // Keeps the compiler from vectorising across blocks, with gathers that are several times slower.
+            std::arch::asm!("", options(nostack, preserves_flags));
         }
         scalar::<T, C>(left.add(done), right.add(done), out.add(done), bytes - done);
     }

@@ -5,9 +5,11 @@ use super::engine::Mode;
 use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
+use super::tuning::SHARED_FRAME;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
+use crate::sys::copy;
 use std::any::Any;
 use std::rc::Rc;
 
@@ -44,18 +46,22 @@ impl Channel {
     #[inline(always)]
     pub fn try_send(&self, dest: u32, tag: i32, data: &Buffer) -> bool {
         // SAFETY: the data is copied before this returns.
-        unsafe { data.plain() }.is_some_and(|data| self.try_send_shared(dest, tag, data))
-    }
-
-    /// One copy of the path for all callers but the few that count every instruction.
-    #[inline(never)]
-    fn try_send_shared(&self, dest: u32, tag: i32, data: Plain) -> bool {
-        self.try_send_plain(dest, tag, data)
+        unsafe { data.plain() }.is_some_and(|data| self.try_send_plain(dest, tag, data))
     }
 
     #[inline(always)]
     pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain) -> bool {
-        self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data)
+        match data.size() {
+            ..=copy::SHORT => self.try_send_up_to::<{ copy::SHORT }>(dest, tag, data),
+            _ => self.try_send_up_to::<SHARED_FRAME>(dest, tag, data),
+        }
+    }
+
+    /// Compiled apart from its callers and for two ranges of length, so that the shortest path keeps to registers.
+    #[inline(never)]
+    fn try_send_up_to<const MOST: usize>(&self, dest: u32, tag: i32, data: Plain) -> bool {
+        data.size() <= MOST
+            && self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data)
     }
 
     #[inline(never)]

@@ -47,13 +47,12 @@ impl Engine {
         Engine { router, protocol, counters: Counters::default(), is_crowded, frames_since_poll: 0, shortcuts: 0 }
     }
 
-    /// Sends a short message to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
+    /// Sends a message of one frame to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
     #[inline(always)]
     pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> bool {
         let (start, len) = (data.start(), data.size());
         if let Some(peer) = self.protocol.peers.known(to)
             && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
-            && len <= tuning::SHARED_FRAME
             && !peer.is_busy
             && cost(len) <= peer.credit
             && sm.send(neighbour, &Frame::Eager { envelope, len: len as u32 }.encode(), Payload::InPlace { start, len })
@@ -73,6 +72,10 @@ impl Engine {
         let protocol = &mut self.protocol;
         self.shortcuts = self.shortcuts.wrapping_add(1);
         if self.shortcuts == 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
+            return None;
+        }
+        // A long message is taken sooner by a receive that was posted while it was on its way.
+        if room.size() > tuning::SHARED_FRAME && !protocol.was_whole {
             return None;
         }
         let (tag, bytes) = self.router.sm.as_mut()?.take_next(

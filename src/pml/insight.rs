@@ -37,6 +37,7 @@ pub(super) struct Insight {
     epoch: Cell<u64>,
     times_waits: Cell<bool>,
     probed: Cell<Option<Envelope>>,
+    absent: Cell<Option<Envelope>>,
 }
 
 impl Insight {
@@ -96,6 +97,7 @@ impl Pml {
     /// A wait asks about its operations again and again, so those that it is for stand out soon after this.
     pub fn forget_what_is_awaited(&self) {
         self.engine.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(false));
+        self.insight.absent.set(None);
     }
 
     pub fn awaited(&self) -> Vec<Unmatched> {
@@ -105,7 +107,7 @@ impl Pml {
             Stage::Offered(to) => Some(Unmatched::Send { envelope: op.envelope, to, len: op.len }),
             _ => None,
         });
-        unmatched.collect()
+        unmatched.chain(self.insight.absent.get().map(Unmatched::Receive)).collect()
     }
 
     /// What the program's latest probe looked for.
@@ -134,5 +136,10 @@ impl Channel {
     #[inline]
     pub fn announce_probe(&self, source: u32, tag: i32) {
         self.pml.insight.probed.set(Some(Envelope { context: self.context, source, tag }));
+    }
+
+    /// Nor does a wait for a rank's store to shared memory.
+    pub fn announce_absence(&self, source: u32) {
+        self.pml.insight.absent.set(Some(Envelope { context: self.context, source, tag: ANY_TAG }));
     }
 }

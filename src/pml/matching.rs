@@ -3,53 +3,77 @@
 use super::envelope::{Context, Envelope};
 use super::frame::OpId;
 use super::queues::Queues;
+use std::collections::VecDeque;
 
-/// A receive waits in the queue of its own pattern, wildcards and all. So a message has four queues to look at.
+/// Messages mostly come in the order of their receives, so receives wait in a line, and are filed only when a message
+/// passes them by. Each is filed under its own pattern, wildcards and all, so a message has four queues to look at.
 #[derive(Default)]
 pub struct Posted {
-    queues: Queues,
-    with_wildcards: usize,
+    /// All were posted after all that are filed.
+    line: VecDeque<(Envelope, OpId)>,
+    filed: Queues,
+    filed_with_wildcards: usize,
 }
 
 impl Posted {
-    #[inline]
     pub fn len(&self) -> usize {
-        self.queues.len()
+        self.line.len() + self.filed.len()
     }
 
     #[inline(always)]
     pub fn push(&mut self, recv: OpId, pattern: Envelope) {
-        self.with_wildcards += usize::from(pattern.has_wildcard());
-        self.queues.push(recv, pattern);
+        self.line.push_back((pattern, recv));
     }
 
-    #[inline(always)]
     pub fn remove(&mut self, recv: OpId) {
-        self.with_wildcards -= usize::from(self.queues.key(recv).has_wildcard());
-        self.queues.remove(recv);
+        self.file_until(|_| false);
+        self.unfile(recv);
     }
 
     #[inline(always)]
     pub fn might_take(&self, message: Envelope) -> bool {
-        self.len() != 0 && (self.with_wildcards != 0 || self.queues.queue(message).next().is_some())
+        !self.line.is_empty()
+            || self.filed.len() != 0 && (self.filed_with_wildcards != 0 || self.filed.queue(message).next().is_some())
     }
 
     /// Takes the receive that accepts a message and was posted first, going by `posted_at`.
     #[inline(always)]
     pub fn take(&mut self, message: Envelope, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
-        let recv = match self.with_wildcards {
-            0 => self.queues.queue(message).next(),
+        let filed = match self.filed_with_wildcards {
+            0 => self.filed.queue(message).next(),
             _ => self.earliest(message.context, message.source, message.tag, posted_at),
-        }?;
-        self.remove(recv);
-        Some(recv)
+        };
+        if let Some(recv) = filed {
+            self.unfile(recv);
+            return Some(recv);
+        }
+        if !self.line.front()?.0.accepts(&message) {
+            self.file_until(move |pattern| pattern.accepts(&message));
+        }
+        self.line.pop_front().map(|(_, recv)| recv)
+    }
+
+    #[inline(never)]
+    fn file_until(&mut self, stays: impl Fn(&Envelope) -> bool) {
+        while let Some((pattern, recv)) = self.line.pop_front_if(|(pattern, _)| !stays(pattern)) {
+            self.filed_with_wildcards += usize::from(pattern.has_wildcard());
+            self.filed.push(recv, pattern);
+        }
+    }
+
+    #[inline(always)]
+    fn unfile(&mut self, recv: OpId) {
+        if self.filed_with_wildcards != 0 {
+            self.filed_with_wildcards -= usize::from(self.filed.key(recv).has_wildcard());
+        }
+        self.filed.remove(recv);
     }
 
     #[inline(never)]
     fn earliest(&self, context: Context, source: u32, tag: i32, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
         let message = Envelope { context, source, tag };
         let patterns = [message, message.any_source(), message.any_tag(), message.any_source().any_tag()];
-        patterns.into_iter().filter_map(|key| self.queues.queue(key).next()).min_by_key(|&id| posted_at(id))
+        patterns.into_iter().filter_map(|key| self.filed.queue(key).next()).min_by_key(|&id| posted_at(id))
     }
 }
 

@@ -71,7 +71,7 @@ impl Ops {
         let op = &mut self[id];
         (op.outstanding, op.len, op.envelope, op.stage) = (buffer.len(), buffer.len(), envelope, stage);
         (op.detached, op.is_awaited) = (false, Cell::new(false));
-        // A vacant place has an empty buffer, with nothing to drop.
+        // The buffer of a vacant place has nothing to drop.
         std::mem::forget(std::mem::replace(&mut op.buffer, buffer));
         id
     }
@@ -118,7 +118,8 @@ impl Ops {
 
     #[inline(always)]
     pub fn remove(&mut self, id: OpId) {
-        (self[id].buffer, self[id].stage) = (Buffer::empty(), Stage::Vacant);
+        self[id].stage = Stage::Vacant;
+        self[id].buffer.release();
         self.vacant.push(id);
     }
 

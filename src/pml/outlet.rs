@@ -112,7 +112,7 @@ impl Outlet<'_> {
         let mut len = most.min(self.router.max_payload(self.route));
         let message_len = self.ops[send].len;
         if let Route::Shared(_) = self.route {
-            len = len.min(tuning::shared_frame(message_len));
+            len = len.min(tuning::shared_frame(message_len, self.ops[send].buffer.contiguous().is_some()));
         }
         match self.send_part(frame, send, offset, len)? {
             Sent::NoRoom => return Ok(None),

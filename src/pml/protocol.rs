@@ -26,6 +26,8 @@ pub struct Protocol {
     pub directory: Directory,
     /// For a checker: the envelope and length of each message that has matched, in order.
     pub matches: Option<Vec<(Envelope, usize)>>,
+    /// Whether the latest message to be matched had all its bytes in its first frame.
+    pub was_whole: bool,
     receives_posted: u64,
 }
 
@@ -77,6 +79,7 @@ impl Protocol {
             matched: VecDeque::new(),
             directory,
             matches: None,
+            was_whole: true,
             receives_posted: 0,
         }
     }
@@ -156,6 +159,7 @@ impl Protocol {
     /// A receive has its message, of which `first` is all that has come so far.
     #[inline(always)]
     fn begin(&mut self, recv: OpId, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
+        self.was_whole = first.len() == len;
         let op = &mut self.ops[recv];
         (op.envelope, op.len, op.outstanding, op.stage) = (envelope, len, len, Stage::Moving);
         match kind {
@@ -170,7 +174,11 @@ impl Protocol {
             }
             Kind::Synchronous { send } => self.peers.tell(from, Frame::Release { send, len: len as u64 }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
-            Kind::Eager => {}
+            Kind::Eager => {
+                fill(&op.buffer, 0, first);
+                self.ops.end(recv, Stage::Done);
+                return self.peers.repay(from, len);
+            }
         }
         self.land(recv, 0, first);
         self.peers.repay(from, len);

@@ -128,13 +128,15 @@ impl Request {
         })
     }
 
-    /// The status of a send or receive that has succeeded and will not be started again.
+    /// Empties the place, if it holds a send or receive that has succeeded and will not be started again.
     #[inline(always)]
-    pub fn take_success(&mut self) -> Option<Status> {
-        match (&mut self.activity, &self.restart) {
-            (Activity::Transfer(transfer), None) => transfer.take_success(),
-            _ => None,
-        }
+    pub fn take_success(place: &mut Option<Request>) -> Option<Status> {
+        let Some(Request { activity: Activity::Transfer(transfer), restart: None, owner }) = place else { return None };
+        let status = transfer.take_success()?;
+        // The owner is all that is left to drop.
+        *owner = None;
+        std::mem::forget(place.take());
+        Some(status)
     }
 
     /// The outcome of a complete request, which becomes inactive.

@@ -1,6 +1,7 @@
 //! The sizes at which the protocol changes course.
 
 use crate::btl::Route;
+use crate::btl::sm::STAGE;
 
 /// The longest message that goes through shared memory in one frame.
 pub const SHARED_FRAME: usize = 8 << 10;
@@ -18,8 +19,10 @@ pub fn eager_limit(route: Route) -> usize {
 }
 
 /// The frames into which a message is cut, so that its receiver copies one out while the next is copied in.
-pub fn shared_frame(message_len: usize) -> usize {
-    (message_len / 8).next_power_of_two().clamp(SHARED_FRAME, 64 << 10)
+pub fn shared_frame(message_len: usize, is_contiguous: bool) -> usize {
+    let longest = if is_contiguous { 64 << 10 } else { STAGE };
+    let shortest = (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, 16 << 10);
+    (message_len / 8).next_power_of_two().clamp(shortest, longest)
 }
 
 /// A collective's message this long is offered if its receiver can read it in place.

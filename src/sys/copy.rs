@@ -1,10 +1,14 @@
 //! Copy kernels.
 
 use std::ptr::copy_nonoverlapping;
+use std::sync::LazyLock;
 
 /// The most that [`short`] copies.
 pub const SHORT: usize = 32;
 pub const LINE: usize = 64;
+/// String instructions take a while to start.
+#[cfg(target_arch = "x86_64")]
+const LEAST_STRING: usize = 2 << 10;
 
 /// Where a copy leaves its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +18,7 @@ pub enum Stores {
     Streamed,
 }
 
-/// The C library's copy prefers string instructions, which are slow on lines that another core holds.
+/// The C library chooses its instructions for memory that no other core holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kernel {
     Portable,
@@ -22,6 +26,9 @@ enum Kernel {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    /// AVX-512, and string instructions for long copies.
+    #[cfg(target_arch = "x86_64")]
+    Strings,
 }
 
 /// Copies up to [`SHORT`] bytes with two overlapping moves and no call.
@@ -58,22 +65,40 @@ pub unsafe fn short(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller.
-    unsafe { if len <= SHORT { short(from, to, len) } else { Kernel::best().copy(from, to, len, Stores::Cached) } }
+    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, Stores::Cached) } }
 }
 
 /// # Safety
 /// As for [`copy_nonoverlapping`].
-#[inline]
+#[inline(never)]
 pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     // SAFETY: passed on from the caller.
     unsafe { Kernel::best().copy(from, to, len, stores) }
 }
 
+/// Whether a copy has to fetch the lines that it overwrites.
+#[inline]
+pub fn fetches_destination(len: usize, stores: Stores) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if Kernel::best() == Kernel::Strings && len >= LEAST_STRING {
+        return false;
+    }
+    stores == Stores::Cached
+}
+
 impl Kernel {
     #[inline]
     fn best() -> Kernel {
+        static BEST: LazyLock<Kernel> = LazyLock::new(Kernel::detect);
+        *BEST
+    }
+
+    fn detect() -> Kernel {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512vbmi2") {
+        if is_x86_feature_detected!("avx512f") && x86::is_zen_5_or_later() {
+            // Its string instructions write whole lines without first fetching them from the core that holds them.
+            return Kernel::Strings;
+        } else if is_x86_feature_detected!("avx512vbmi2") {
             // Processors with only the earlier parts of AVX-512 slow their clock for it.
             return Kernel::Avx512;
         } else if is_x86_feature_detected!("avx2") {
@@ -84,13 +109,15 @@ impl Kernel {
 
     /// # Safety
     /// As for [`copy_nonoverlapping`], and the processor must have the kernel's instructions.
-    #[inline]
+    #[inline(always)]
     unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize, stores: Stores) {
         // SAFETY: passed on from the caller; the vector kernels get at least a line.
         unsafe {
             match self {
                 #[cfg(target_arch = "x86_64")]
-                Kernel::Avx512 if len >= LINE => x86::avx512(from, to, len, stores),
+                Kernel::Strings if len >= LEAST_STRING && stores == Stores::Cached => x86::string(from, to, len),
+                #[cfg(target_arch = "x86_64")]
+                Kernel::Avx512 | Kernel::Strings if len >= LINE => x86::avx512(from, to, len, stores),
                 #[cfg(target_arch = "x86_64")]
                 Kernel::Avx2 if len >= LINE => x86::avx2(from, to, len, stores),
                 _ => copy_nonoverlapping(from, to, len),
@@ -103,6 +130,19 @@ impl Kernel {
 mod x86 {
     use super::Stores;
     use std::arch::x86_64::*;
+
+    pub fn is_zen_5_or_later() -> bool {
+        let (vendor, signature) = (__cpuid(0).ebx.to_le_bytes(), __cpuid(1).eax);
+        vendor == *b"Auth" && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= 0x1a
+    }
+
+    pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: it copies `len` bytes upwards, as the calling convention leaves the direction flag clear.
+        unsafe {
+            std::arch::asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+                options(nostack, preserves_flags));
+        }
+    }
 
     macro_rules! kernel {
         ($name:ident, $feature:literal, $width:literal, $load:ident, $store:ident, $stream:ident) => {
@@ -146,9 +186,9 @@ mod tests {
     use super::*;
 
     fn agrees_with_slices(lengths: impl Iterator<Item = usize>, copy: impl Fn(*const u8, *mut u8, usize)) {
-        let source: Vec<u8> = (0..600).map(|i| (i % 251) as u8 + 1).collect();
+        let source: Vec<u8> = (0..2400).map(|i| (i % 251) as u8 + 1).collect();
         for (len, skew) in lengths.flat_map(|len| [0, 1, 16, 31, 32, 48, 63].map(|skew| (len, skew))) {
-            let (mut got, mut expected) = ([0; 600], [0; 600]);
+            let (mut got, mut expected) = ([0; 2400], [0; 2400]);
             copy(source[3..].as_ptr(), got[skew..].as_mut_ptr(), len);
             expected[skew..][..len].copy_from_slice(&source[3..][..len]);
             assert_eq!(got, expected, "{len} bytes at {skew}");
@@ -163,12 +203,16 @@ mod tests {
 
     #[test]
     fn every_kernel_of_this_processor_agrees() {
-        let mut kernels = vec![Kernel::Portable, Kernel::best()];
+        let mut kernels = vec![Kernel::Portable];
         #[cfg(target_arch = "x86_64")]
         kernels.extend(is_x86_feature_detected!("avx2").then_some(Kernel::Avx2));
+        #[cfg(target_arch = "x86_64")]
+        kernels.extend([Kernel::Avx512, Kernel::Strings].into_iter().filter(|_| is_x86_feature_detected!("avx512f")));
         for (kernel, stores) in kernels.into_iter().flat_map(|k| [(k, Stores::Cached), (k, Stores::Streamed)]) {
             // SAFETY: both arrays are longer than any copy, and the processor has the kernel.
-            agrees_with_slices(0..400, |from, to, len| unsafe { kernel.copy(from, to, len, stores) });
+            agrees_with_slices((0..400).chain(2040..2120), |from, to, len| unsafe {
+                kernel.copy(from, to, len, stores)
+            });
         }
     }
 }

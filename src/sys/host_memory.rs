@@ -146,6 +146,11 @@ impl HostMemory {
         (within.checked_add(len)? <= region_size).then_some(HostAddress { region, region_size, within })
     }
 
+    /// Makes this process the one that frees a [disowned](Region::disowned) region.
+    pub fn adopt(&self, region: &mut Region) {
+        region.allocated_from = Some(self.local.clone());
+    }
+
     /// Maps a region that any rank of the host has allocated.
     pub fn map(&self, offset: u64, len: usize) -> Result<Region> {
         Ok(Region { mapping: map(&self.local.file, offset, len.max(1))?, offset, allocated_from: None })
@@ -176,6 +181,14 @@ impl Region {
 
     pub fn size(&self) -> usize {
         self.mapping.len()
+    }
+
+    /// The same region, which dropping no longer frees.
+    pub fn disowned(mut self) -> Region {
+        if let Some(local) = self.allocated_from.take() {
+            local.own.borrow_mut().remove(&self.start().addr());
+        }
+        self
     }
 
     pub fn address(&self) -> HostAddress {

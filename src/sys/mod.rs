@@ -8,6 +8,7 @@ pub mod futex;
 pub mod host_memory;
 pub mod lifeline;
 pub mod lock;
+pub mod prefetch;
 pub mod stdio;
 pub mod thread;
 pub mod watcher;

@@ -9,6 +9,7 @@ use loom::thread;
 use real_std::prelude::rust_2024::*;
 
 const RING_LINES: usize = 4;
+const NO_REWINDING: u32 = 1 << 31;
 
 #[repr(C)]
 struct Memory {
@@ -62,7 +63,7 @@ fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 fn the_ring_wraps() {
     with_lane(|track, _| {
         let sender = thread::spawn(move || {
-            let mut producer = Producer::new(track, 7);
+            let mut producer = Producer::new(track, 7, NO_REWINDING);
             for (mark, len) in [(1, 128), (2, 64), (3, 100)] {
                 retry(|| push(&mut producer, mark, len).then_some(()));
             }
@@ -73,16 +74,36 @@ fn the_ring_wraps() {
     });
 }
 
-/// Every slot is full, and the next frame goes in the first.
-fn the_slots_wrap() {
-    allow_words(256);
+/// A payload goes to the ring's start if the consumer is done with the one before, and else after it.
+fn the_ring_rewinds() {
     with_lane(|track, _| {
-        let (mut producer, mut consumer) = (Producer::new(track, 7), Consumer::new(track));
-        let count = (0..=u8::MAX).take_while(|&mark| push(&mut producer, mark, 8)).count() as u8;
-        let sender = thread::spawn(move || retry(|| push(&mut producer, count, 8).then_some(())));
-        assert_eq!(take(&mut consumer), Some((7, 0)));
+        let sender = thread::spawn(move || {
+            let mut producer = Producer::new(track, 7, 64);
+            (1..=3).for_each(|mark| retry(|| push(&mut producer, mark, 64 + usize::from(mark / 3)).then_some(())));
+        });
+        let mut consumer = Consumer::new(track);
+        (1..=3).for_each(|mark| assert_eq!(retry(|| take(&mut consumer)), (7, mark)));
         sender.join().unwrap();
-        (1..=count).for_each(|mark| assert_eq!(take(&mut consumer), Some((7, mark))));
+    });
+}
+
+/// The lane is full, and frames go in the first slots once a batch of those has been given back.
+fn the_slots_wrap() {
+    allow_words(260);
+    with_lane(|track, _| {
+        let (mut producer, mut consumer) = (Producer::new(track, 7, NO_REWINDING), Consumer::new(track));
+        let count = (0..=u8::MAX).take_while(|&mark| push(&mut producer, mark, 8)).count();
+        assert!(count <= u8::MAX.into(), "a shuttle's stamp could not tell this from an empty lane");
+        let mut expect = |marks: core::ops::Range<usize>| {
+            marks.for_each(|mark| assert_eq!(take(&mut consumer), Some((7, mark as u8))));
+        };
+        expect(0..15);
+        let sender = thread::spawn(move || {
+            (count..count + 2).for_each(|mark| retry(|| push(&mut producer, mark as u8, 8).then_some(())))
+        });
+        expect(15..16);
+        sender.join().unwrap();
+        expect(16..count + 2);
         assert_eq!(take(&mut consumer), None);
     });
 }
@@ -91,10 +112,12 @@ fn the_slots_wrap() {
 fn senders_take_turns() {
     with_lane(|track, common| {
         let senders = [1, 2].map(|mark: u8| {
-            let mut producer = Producer::new(track, mark.into());
+            let mut producer = Producer::new(track, mark.into(), NO_REWINDING);
             thread::spawn(move || {
-                offer(mark, 64, |header, payload| producer.push_in_turn(common, header, payload))
-                    .then_some((mark.into(), mark))
+                producer.take_turn(common).then_some(())?;
+                let sent = push(&mut producer, mark, 64);
+                producer.end_turn(common);
+                sent.then_some((mark.into(), mark))
             })
         });
         let mut consumer = Consumer::new(track);
@@ -127,7 +150,7 @@ fn the_shuttle_keeps_its_place() {
         with_lane(|back, _| {
             let line: &ShuttleLine = Box::leak(Box::default());
             let (mut ours, mut theirs) = (Shuttle::new(line, 0, 1), Shuttle::new(line, 1, 0));
-            let (mut producer, mut consumer) = (Producer::new(there, 1), Consumer::new(there));
+            let (mut producer, mut consumer) = (Producer::new(there, 1, NO_REWINDING), Consumer::new(there));
             push(&mut producer, &mut theirs, 0);
             take(&mut consumer, &mut ours, 0).unwrap();
             let sender = thread::spawn(move || {
@@ -140,14 +163,48 @@ fn the_shuttle_keeps_its_place() {
                 }
             });
             retry(|| take(&mut consumer, &mut ours, 1));
-            push(&mut Producer::new(back, 0), &mut ours, 0);
+            push(&mut Producer::new(back, 0, NO_REWINDING), &mut ours, 0);
             (2..=3).for_each(|mark| retry(|| take(&mut consumer, &mut ours, mark)));
             sender.join().unwrap();
         })
     });
 }
 
+/// The second payload is in the ring and announced in the shuttle; the third waits for its room.
+fn the_shuttle_announces_the_ring() {
+    allow_words(32);
+    with_lane(|track, _| {
+        let line: &ShuttleLine = Box::leak(Box::default());
+        let (mut ours, mut theirs) = (Shuttle::new(line, 0, 1), Shuttle::new(line, 1, 0));
+        let sender = thread::spawn(move || {
+            let mut producer = Producer::new(track, 1, NO_REWINDING);
+            for mark in 1..=3 {
+                let mut push = |payload: Payload<'_>| link::push(&mut producer, Some(&mut theirs), &[0; 3], payload);
+                retry(|| offer(mark, 128, |_, payload| push(payload)).then_some(()));
+            }
+            assert_eq!(producer.frames(), 1);
+        });
+        let mut consumer = Consumer::new(track);
+        for mark in 1..=3 {
+            let read = |_, _: &_, bytes: &[u8]| {
+                bytes.iter().step_by(64).for_each(|byte| note_read(byte));
+                Some(bytes == [mark; 128])
+            };
+            assert!(retry(|| link::take(&mut consumer, Some(&mut ours), read)));
+        }
+        sender.join().unwrap();
+    });
+}
+
 #[test]
 fn hold_and_need_every_ordering() {
-    assert!(verify(&[the_ring_wraps, senders_take_turns, the_slots_wrap, the_shuttle_keeps_its_place]) >= 10);
+    let models = [
+        the_ring_wraps,
+        the_ring_rewinds,
+        senders_take_turns,
+        the_slots_wrap,
+        the_shuttle_keeps_its_place,
+        the_shuttle_announces_the_ring,
+    ];
+    assert!(verify(&models) >= 10);
 }

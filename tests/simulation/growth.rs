@@ -59,7 +59,8 @@ fn grows_as_designed(size: u32, per_host: u32, kinds: &[Kind]) {
 
 fn assert_linear(usage: heap::Usage, size: u32) {
     let per_rank = usage.peak as usize / size as usize;
-    assert!(per_rank <= (32 << 10) + 96 * size as usize, "a rank of {size} takes {per_rank} bytes");
+    // Scratch memory comes in powers of two.
+    assert!(per_rank <= (32 << 10) + 96 * size.next_power_of_two() as usize, "a rank of {size} takes {per_rank} bytes");
 }
 
 /// A split is one allgather, and a duplicate needs no message.

@@ -32,7 +32,8 @@ impl Distance {
 
     /// Counts a message.
     pub fn is_trial_due(&mut self, len: usize) -> bool {
-        self.bytes_since_trial += if len >= LEAST_STREAMED { len } else { 0 };
+        let may_gain = len >= LEAST_STREAMED && copy::fetches_destination(len, Stores::Cached);
+        self.bytes_since_trial += if may_gain { len } else { 0 };
         self.bytes_since_trial >= BYTES_BETWEEN_TRIALS
     }
 

@@ -7,16 +7,26 @@ use super::distance::{self, Distance};
 use crate::btl::{Header, Payload};
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::Shared;
+use crate::sys::prefetch;
 use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-const SLOTS: usize = 254;
+const SLOTS: usize = 256;
 const LINE: u32 = copy::LINE as u32;
+/// The consumer gives slots back this many at a time, as the producer's core keeps taking the line in which it says so.
+const SLOTS_RETURNED: u16 = 16;
+/// The producer takes slots back this far ahead. Any further, and the consumer's prefetcher takes them again first.
+const SLOTS_AHEAD: u16 = 3;
+/// The longest payload that counts as light traffic.
+pub const LIGHT: usize = 8 << 10;
 /// The most of the ring that is made ready for the next message.
 const MOST_PREPARED: usize = 64 << 10;
-/// Slots are made ready this many at a time, and this many ahead.
-const PREPARED_SLOTS: u16 = 8;
+/// The longest payload that is packed on the stack and then copied.
+pub const STAGE: usize = 32 << 10;
+/// In a stamp: the payload is at the start of the ring.
+const REWOUND: u64 = 1 << 63;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -31,9 +41,9 @@ struct Padded(AtomicU64);
 
 #[repr(C)]
 pub struct Lane {
+    slots: [Slot; SLOTS],
     /// The [`Position`] up to which the consumer is done.
     consumed: Padded,
-    slots: [Slot; SLOTS],
 }
 
 /// The producer's state of the lane that late senders share.
@@ -57,7 +67,6 @@ unsafe impl Shared for Line {}
 struct Position {
     /// Frames so far, which wraps.
     frames: u16,
-    slot: u16,
     /// Bytes of the ring so far, which wraps.
     bytes: u32,
 }
@@ -65,18 +74,17 @@ struct Position {
 impl Position {
     #[inline]
     fn to_word(self) -> u64 {
-        u64::from(self.frames) | u64::from(self.slot) << 16 | u64::from(self.bytes) << 32
+        u64::from(self.frames) | u64::from(self.bytes) << 32
     }
 
     #[inline]
     fn from_word(word: u64) -> Position {
-        Position { frames: word as u16, slot: (word >> 16) as u16, bytes: (word >> 32) as u32 }
+        Position { frames: word as u16, bytes: (word >> 32) as u32 }
     }
 
     #[inline]
     fn next(self, bytes: u32) -> Position {
-        let slot = if usize::from(self.slot) == SLOTS - 1 { 0 } else { self.slot + 1 };
-        Position { frames: self.frames.wrapping_add(1), slot, bytes }
+        Position { frames: self.frames.wrapping_add(1), bytes }
     }
 }
 
@@ -94,13 +102,14 @@ impl Track {
     }
 
     #[inline]
-    fn slot(&self, at: Position) -> &'static Slot {
-        &self.lane.slots[usize::from(at.slot)]
+    fn slot(&self, frame: u16) -> &'static Slot {
+        &self.lane.slots[usize::from(frame) % SLOTS]
     }
 
+    /// The count of bytes at which the ring next starts over.
     #[inline]
-    fn slot_after(&self, at: Position, distance: u16) -> &'static Slot {
-        &self.lane.slots[usize::from(at.slot + distance) % SLOTS]
+    fn rewind(&self, at: u32) -> u32 {
+        at.wrapping_add(self.ring_len() - 1) & !(self.ring_len() - 1)
     }
 
     /// Where a payload that follows `at` starts, and the count of bytes after it. A payload never wraps.
@@ -121,20 +130,16 @@ pub struct Producer {
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
     consumed: Position,
     distance: Distance,
-    /// The count of frames when slots were last made ready.
-    prepared_at: u16,
+    /// After each stretch of this many bytes, a power of two, an empty ring starts over. So light traffic stays in a
+    /// few pages, which are mapped and cached already.
+    stretch: u32,
+    has_ended_stretch: bool,
 }
 
 impl Producer {
-    pub fn new(track: Track, sender: u16) -> Producer {
-        Producer {
-            track,
-            sender,
-            at: Position::default(),
-            consumed: Position::default(),
-            distance: Distance::default(),
-            prepared_at: 0,
-        }
+    pub fn new(track: Track, sender: u16, stretch: u32) -> Producer {
+        let (at, distance) = (Position::default(), Distance::default());
+        Producer { track, sender, at, consumed: at, distance, stretch, has_ended_stretch: false }
     }
 
     /// How many frames have been pushed. It wraps.
@@ -143,24 +148,30 @@ impl Producer {
         self.at.frames
     }
 
-    /// Acquire pairs with the Release in [`Consumer::take`]: what it has read may now be overwritten.
+    /// Acquire pairs with the Release in [`Consumer::give_back`]: what it has read may now be overwritten.
+    #[inline]
+    fn ask_consumer(&self) -> Position {
+        Position::from_word(self.track.lane.consumed.0.load(Acquire))
+    }
+
+    /// The consumer may not yet know of bytes that were skipped in rewinding.
     #[inline]
     fn refresh(&mut self) {
-        self.consumed = Position::from_word(self.track.lane.consumed.0.load(Acquire));
+        let Position { frames, bytes } = self.ask_consumer();
+        let is_later = bytes.wrapping_sub(self.consumed.bytes).cast_signed() > 0;
+        self.consumed = Position { frames, bytes: if is_later { bytes } else { self.consumed.bytes } };
     }
 
+    /// One slot stays free, so that a byte can tell any two waiting frames apart.
     #[inline]
-    fn unconsumed(&self) -> usize {
-        self.at.frames.wrapping_sub(self.consumed.frames).into()
+    fn has_room(&self, end: Option<u32>) -> bool {
+        usize::from(self.at.frames.wrapping_sub(self.consumed.frames)) < SLOTS - 1
+            && end.is_none_or(|end| end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len())
     }
 
-    #[inline]
-    fn has_room(&self, end: u32) -> bool {
-        self.unconsumed() < SLOTS && end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len()
-    }
-
+    /// For a slot, and for the ring's bytes up to `end`.
     #[inline(always)]
-    fn find_room(&mut self, end: u32) -> bool {
+    fn find_room(&mut self, end: Option<u32>) -> bool {
         self.has_room(end) || {
             self.refresh();
             self.has_room(end)
@@ -170,94 +181,110 @@ impl Producer {
     /// False if there is no room. The payload is at most half the ring.
     #[inline(always)]
     pub fn push(&mut self, header: &Header, payload: Payload<'_>) -> bool {
-        let len = payload.size();
-        let slot = self.track.slot(self.at);
-        let (to, end) = match len {
-            ..=copy::SHORT => (slot.payload.get().cast(), self.at.bytes),
-            _ => self.track.place(self.at.bytes, len),
-        };
-        if !self.find_room(end) {
+        let (slot, len) = (self.track.slot(self.at.frames), payload.size());
+        let mut stamp = u64::from(self.sender) << 16 | (len as u64) << 32;
+        if !self.find_room(None) {
             return false;
+        } else if len <= copy::SHORT {
+            // SAFETY: there is room, so the consumer is done with this slot.
+            unsafe { payload.write(slot.payload.get().cast()) };
+        } else {
+            let Some(rewound) = self.write_to_ring(payload) else { return false };
+            stamp |= if rewound { REWOUND } else { 0 };
         }
-        // SAFETY: there is room, so the consumer is done with this slot and these bytes of the ring.
-        unsafe {
-            match payload {
-                Payload::InPlace { start, len } if len > copy::SHORT => {
-                    copy::long(start, to, len, self.distance.stores(len))
-                }
-                _ => payload.write(to),
-            }
-            // Word by word: a wider load would have to wait for the stores that built the header.
-            (0..header.len()).for_each(|word| slot.header.get().cast::<u64>().add(word).write_volatile(header[word]));
-        }
-        self.at = self.at.next(end);
-        slot.stamp.store(u64::from(self.at.frames) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
+        // SAFETY: as above. Word by word: a wider load would have to wait for the stores that built the header.
+        (0..header.len())
+            .for_each(|word| unsafe { slot.header.get().cast::<u64>().add(word).write_volatile(header[word]) });
+        self.at = self.at.next(self.at.bytes);
+        slot.stamp.store(stamp | u64::from(self.at.frames), Release);
+        prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
         true
     }
 
-    /// Another sender's turn counts as no room, so nobody spins on a holder that has lost its CPU.
-    #[inline(never)]
-    pub fn push_in_turn(&mut self, common: &CommonLane, header: Header, payload: Payload<'_>) -> bool {
-        // Acquire pairs with the Release below, in the previous holder.
+    /// Writes a payload that the caller announces itself, and says whether the ring has started over for it. `None` if
+    /// there is no room.
+    #[inline(always)]
+    pub fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<bool> {
+        let len = payload.size();
+        let rewinds = std::mem::take(&mut self.has_ended_stretch) && len <= LIGHT && self.rewind_if_empty();
+        let (to, end) = self.track.place(self.at.bytes, len);
+        self.find_room(Some(end)).then_some(())?;
+        let stores = self.distance.stores(len);
+        // SAFETY: there is room, so the consumer is done with these bytes.
+        unsafe {
+            match payload {
+                Payload::InPlace { start, len } => copy::long(start, to, len, stores),
+                Payload::Filled { fill, .. } if len <= STAGE && !copy::fetches_destination(len, stores) => {
+                    fill_by_way_of_stage(fill, to, len, stores)
+                }
+                Payload::Filled { fill, .. } => fill(to),
+            }
+        }
+        self.has_ended_stretch = self.at.bytes ^ end >= self.stretch;
+        self.at.bytes = end;
+        Some(rewinds)
+    }
+
+    #[cold]
+    fn rewind_if_empty(&mut self) -> bool {
+        self.refresh();
+        let is_empty = self.consumed.bytes == self.at.bytes;
+        if is_empty {
+            self.at.bytes = self.track.rewind(self.at.bytes);
+            self.consumed.bytes = self.at.bytes;
+        }
+        is_empty
+    }
+
+    /// Before a push into the common lane. Another sender's turn counts as no room, so nobody spins on a holder that has
+    /// lost its CPU.
+    #[cold]
+    pub fn take_turn(&mut self, common: &CommonLane) -> bool {
+        // Acquire pairs with the Release in `end_turn`.
         if common.busy.swap(true, Acquire) {
             return false;
         }
         self.at = Position::from_word(common.position.load(Relaxed));
-        self.refresh();
-        let sent = self.push(&header, payload);
+        // The other senders would not know of a rewinding.
+        (self.consumed, self.has_ended_stretch) = (self.ask_consumer(), false);
+        true
+    }
+
+    #[cold]
+    pub fn end_turn(&self, common: &CommonLane) {
         common.position.store(self.at.to_word(), Relaxed);
         common.busy.store(false, Release);
-        sent
     }
 
-    /// Uses the time while a message of `len` bytes is on its way to get ready for another like it.
+    /// Uses the time while a message of `len` bytes is on its way through the ring to get ready for another like it.
     ///
-    /// The ring's next lines are still in the consumer's cache. Writing to them now takes them back, which halves the
-    /// latency of the next message. Slots are taken back in batches, so that their cache misses overlap.
-    #[inline(always)]
+    /// The ring's next lines are still in the consumer's cache. Taking them back now halves the latency of the next
+    /// message.
+    #[inline(never)]
     pub fn prepare(&mut self, len: usize) {
-        if self.at.frames.wrapping_sub(self.prepared_at) >= PREPARED_SLOTS {
-            self.prepare_slots();
-        }
-        if len > copy::SHORT {
-            self.prepare_ring(len);
-        }
-    }
-
-    #[inline(never)]
-    fn prepare_slots(&mut self) {
-        self.prepared_at = self.at.frames;
-        let are_free = |producer: &Producer| producer.unconsumed() + 2 * usize::from(PREPARED_SLOTS) <= SLOTS;
-        if !are_free(self) {
-            self.refresh();
-        }
-        for distance in (PREPARED_SLOTS..2 * PREPARED_SLOTS).filter(|_| are_free(self)) {
-            // SAFETY: the consumer is done with this slot, and reads no more of it than its stamp.
-            unsafe { self.track.slot_after(self.at, distance).header.get().cast::<u64>().write_volatile(0) };
-        }
-    }
-
-    #[inline(never)]
-    fn prepare_ring(&mut self, len: usize) {
-        if self.distance.is_trial_due(len)
-            && let Some(spare) = self.spare(distance::TRIAL)
-        {
+        let (spare, end) = self.track.place(self.at.bytes, distance::TRIAL);
+        if self.distance.is_trial_due(len) && self.find_room(Some(end)) {
             // SAFETY: the consumer is done with these bytes, and they start a line.
             unsafe { self.distance.try_both(spare) };
-        } else if self.distance.stores(len) == Stores::Cached
-            && len <= MOST_PREPARED.min(self.track.ring_len() as usize / 4)
-            && let Some(spare) = self.spare(len)
-        {
-            // SAFETY: the consumer is done with these bytes.
-            (0..len).step_by(copy::LINE).for_each(|at| unsafe { spare.add(at).write_volatile(0) });
+        } else if len <= MOST_PREPARED && copy::fetches_destination(len, self.distance.stores(len)) {
+            let at =
+                if self.has_ended_stretch && len <= LIGHT { self.track.rewind(self.at.bytes) } else { self.at.bytes };
+            let (next, _) = self.track.place(at, len);
+            (0..len).step_by(copy::LINE).for_each(|at| prefetch::for_writing(next.wrapping_add(at)));
         }
     }
+}
 
-    /// The next `len` bytes of the ring, if they are free.
-    fn spare(&mut self, len: usize) -> Option<*mut u8> {
-        let (start, end) = self.track.place(self.at.bytes, len);
-        self.find_room(end).then_some(start)
-    }
+/// Packing into this core's own cache and copying from there is faster than fetching the ring's lines one by one.
+///
+/// # Safety
+/// `len` is at most [`STAGE`], and `to` has room for it.
+#[inline(never)]
+unsafe fn fill_by_way_of_stage(fill: &dyn Fn(*mut u8), to: *mut u8, len: usize, stores: Stores) {
+    let mut stage = MaybeUninit::<[Line; STAGE / copy::LINE]>::uninit();
+    fill(stage.as_mut_ptr().cast());
+    // SAFETY: passed on from the caller.
+    unsafe { copy::long(stage.as_ptr().cast(), to, len, stores) };
 }
 
 pub struct Consumer {
@@ -279,7 +306,7 @@ impl Consumer {
     /// The next frame's stamp. Acquire pairs with the Release in [`Producer::push`].
     #[inline(always)]
     fn stamp(&self) -> Option<u64> {
-        Some(self.track.slot(self.at).stamp.load(Acquire))
+        Some(self.track.slot(self.at.frames).stamp.load(Acquire))
             .filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1))
     }
 
@@ -291,17 +318,53 @@ impl Consumer {
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
     #[inline(always)]
     pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
-        let (slot, stamp) = (self.track.slot(self.at), self.stamp()?);
-        let len = (stamp >> 32) as usize;
-        let (from, end) = match len {
-            ..=copy::SHORT => (slot.payload.get().cast(), self.at.bytes),
-            _ => self.track.place(self.at.bytes, len),
+        let (slot, stamp) = (self.track.slot(self.at.frames), self.stamp()?);
+        let len = ((stamp & !REWOUND) >> 32) as usize;
+        let (payload, end) = match len {
+            // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
+            ..=copy::SHORT => (unsafe { std::slice::from_raw_parts(slot.payload.get().cast(), len) }, self.at.bytes),
+            // SAFETY: as above.
+            _ => unsafe { self.in_ring(len, stamp & REWOUND != 0) },
         };
-        // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
-        let (header, payload) = unsafe { (&*slot.header.get(), std::slice::from_raw_parts(from, len)) };
-        let accepted = accept((stamp >> 16) as u16, header, payload)?;
+        // SAFETY: as above.
+        let accepted = accept((stamp >> 16) as u16, unsafe { &*slot.header.get() }, payload)?;
         self.at = self.at.next(end);
-        self.track.lane.consumed.0.store(self.at.to_word(), Release);
+        if len > copy::SHORT || self.at.frames.is_multiple_of(SLOTS_RETURNED) {
+            self.give_back();
+        }
         Some(accepted)
+    }
+
+    /// Like [`take`](Self::take), for a payload that has no slot.
+    ///
+    /// # Safety
+    /// It must be the next one, from a [`Producer::write_to_ring`] that has happened before.
+    #[inline(always)]
+    pub unsafe fn take_from_ring<T>(
+        &mut self,
+        len: usize,
+        rewound: bool,
+        accept: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Option<T> {
+        // SAFETY: passed on from the caller.
+        let (payload, end) = unsafe { self.in_ring(len, rewound) };
+        let accepted = accept(payload)?;
+        self.at.bytes = end;
+        self.give_back();
+        Some(accepted)
+    }
+
+    /// The ring's next payload, which must have been written, and the count of bytes after it.
+    #[inline(always)]
+    unsafe fn in_ring(&self, len: usize, rewound: bool) -> (&'static [u8], u32) {
+        let (start, end) =
+            self.track.place(if rewound { self.track.rewind(self.at.bytes) } else { self.at.bytes }, len);
+        // SAFETY: it lies in the ring, and stays until it is given back.
+        (unsafe { std::slice::from_raw_parts(start, len) }, end)
+    }
+
+    #[inline(always)]
+    fn give_back(&self) {
+        self.track.lane.consumed.0.store(self.at.to_word(), Release);
     }
 }

@@ -57,8 +57,8 @@ impl Layout {
         let private_lanes = ranks.min(MOST_PRIVATE_LANES);
         let ring_len = (RING_BUDGET / private_lanes.next_power_of_two()).min(LARGEST_RING);
         let lane_count = ranks * (private_lanes + 1);
-        let lanes_at = (ranks * size_of::<Mailbox>()).next_multiple_of(size_of::<Lane>());
-        let rings_at = lanes_at + lane_count * size_of::<Lane>();
+        let lanes_at = ranks * size_of::<Mailbox>();
+        let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_len);
         let shuttles_at = rings_at + lane_count * ring_len;
         let pairs = if ranks <= MOST_WITH_SHUTTLES { ranks * (ranks - 1) / 2 } else { 0 };
         let memory = HostMemory::attach(file, shuttles_at + pairs * size_of::<ShuttleLine>())?;

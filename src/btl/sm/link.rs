@@ -1,31 +1,44 @@
 //! Keeps the frames of a lane and of its shuttle in one order.
 
-use super::lane::{Consumer, Producer};
-use super::shuttle::{Shuttle, TINY};
+use super::lane::{Consumer, LIGHT, Producer};
+use super::shuttle::{Cargo, Shuttle, TINY};
 use crate::btl::{Header, Payload};
+use crate::sys::copy::SHORT;
+
+/// `None` for a payload that gains nothing by the shuttle: one that fits a slot but no seat, or a long one.
+#[inline(always)]
+fn cargo_of(len: usize) -> Option<Cargo> {
+    if len <= TINY { Some(Cargo::Tiny) } else { (SHORT < len && len <= LIGHT).then_some(Cargo::Ring) }
+}
 
 /// False if there is no room.
 #[inline(always)]
 pub fn push(lane: &mut Producer, shuttle: Option<&mut Shuttle>, header: &Header, payload: Payload<'_>) -> bool {
     let len = payload.size();
-    let shuttle = shuttle.filter(|_| len <= TINY);
-    let Some(shuttle) = shuttle else { return lane.push(header, payload) };
-    let mut bytes = [0; TINY];
-    // SAFETY: the payload is tiny.
-    unsafe { payload.write(bytes.as_mut_ptr()) };
-    if shuttle.push(lane.frames() as u8, header, bytes, len) {
+    let mut ride = shuttle.zip(cargo_of(len));
+    if let Some((shuttle, cargo)) = &mut ride
+        && shuttle.admits(*cargo, header, len)
+    {
+        let mut in_seat = [0; TINY];
+        match cargo {
+            // SAFETY: the payload is tiny.
+            Cargo::Tiny => unsafe { payload.write(in_seat.as_mut_ptr()) },
+            Cargo::Ring if let Some(rewound) = lane.write_to_ring(payload) => in_seat = [rewound.into(); TINY],
+            Cargo::Ring => return false,
+        }
+        shuttle.push(lane.frames() as u8, *cargo, header, in_seat);
         return true;
     }
     let sent = lane.push(header, payload);
-    if sent {
-        shuttle.note_sent(header, len);
+    if let (true, Some((shuttle, cargo))) = (sent, ride) {
+        shuttle.note_sent(cargo, header, len);
     }
     sent
 }
 
 #[inline(always)]
 pub fn is_empty(lane: &Consumer, shuttle: Option<&Shuttle>) -> bool {
-    lane.is_empty() && !shuttle.is_some_and(|shuttle| shuttle.is_next(lane.frames() as u8))
+    lane.is_empty() && shuttle.is_none_or(|shuttle| shuttle.next(lane.frames() as u8).is_none())
 }
 
 /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
@@ -38,17 +51,29 @@ pub fn take<T>(
     // The lane is looked at first: whoever sees its frame also sees any in the shuttle that went before.
     let is_lane_empty = lane.is_empty();
     match shuttle {
-        Some(shuttle) if shuttle.is_next(lane.frames() as u8) => {
-            let (header, bytes, len) = shuttle.peek();
-            accept(shuttle.peer, &header, &bytes[..len]).inspect(|_| shuttle.pop())
+        Some(shuttle) if let Some(cargo) = shuttle.next(lane.frames() as u8) => {
+            let (peer, (header, in_seat, len)) = (shuttle.peer, shuttle.peek(cargo));
+            let accepted = match cargo {
+                Cargo::Tiny => accept(peer, &header, &in_seat[..len]),
+                // SAFETY: the sender wrote the payload before it pushed this frame, whose turn it is.
+                Cargo::Ring => unsafe {
+                    lane.take_from_ring(
+                        len,
+                        in_seat[0] != 0,
+                        #[inline(always)]
+                        |payload| accept(peer, &header, payload),
+                    )
+                },
+            };
+            accepted.inspect(|_| shuttle.pop())
         }
         _ if is_lane_empty => None,
         shuttle => lane.take(
             #[inline(always)]
             |sender, header, payload| {
                 let accepted = accept(sender, header, payload)?;
-                if let Some(shuttle) = shuttle.filter(|_| payload.len() <= TINY) {
-                    shuttle.note_taken(header, payload.len());
+                if let Some((shuttle, cargo)) = shuttle.zip(cargo_of(payload.len())) {
+                    shuttle.note_taken(cargo, header, payload.len());
                 }
                 Some(accepted)
             },

@@ -8,13 +8,15 @@ mod layout;
 mod link;
 mod shuttle;
 
+pub use lane::STAGE;
+
 use super::{Header, Payload};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
-use crate::sys::cross_memory;
 use crate::sys::host_memory::HostMemory;
+use crate::sys::{copy, cross_memory};
 use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
 use shuttle::Shuttle;
@@ -24,6 +26,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: usize = 64;
+/// How much of a ring light traffic uses. Ranks that share a CPU also share its caches.
+const STRETCH: u32 = 64 << 10;
+const CROWDED_STRETCH: u32 = 4 << 10;
 
 pub struct Sm {
     pub memory: HostMemory,
@@ -106,20 +111,26 @@ impl Sm {
     pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
         let outbound = match &mut self.outbound[to.index()] {
             Some(outbound) => outbound,
-            unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to)),
+            unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to, self.is_crowded)),
         };
-        let sent = match outbound.is_common {
-            false => link::push(&mut outbound.producer, shuttle_of(&mut self.shuttles, Some(to)), header, payload),
-            true => outbound.producer.push_in_turn(&outbound.mailbox.common_lane, *header, payload),
-        };
-        outbound.mailbox.bell.ring();
+        let Outbound { producer, mailbox, is_common } = &mut **outbound;
+        let mut sent = false;
+        if !*is_common || producer.take_turn(&mailbox.common_lane) {
+            sent =
+                link::push(producer, shuttle_of(&mut self.shuttles, Some(to)).filter(|_| !*is_common), header, payload);
+            if *is_common {
+                producer.end_turn(&mailbox.common_lane);
+            }
+        }
+        mailbox.bell.ring();
         sent
     }
 
     /// Says that the frames of a message of `len` bytes are sent, and that there is time to get ready for the next.
     #[inline(always)]
     pub fn prepare(&mut self, to: Neighbour, len: usize) {
-        if !self.is_crowded
+        if len > copy::SHORT
+            && !self.is_crowded
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
         {
             outbound.producer.prepare(len);
@@ -144,10 +155,11 @@ impl Sm {
                 sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
             }
             arrived = true;
+            let mut shuttle = shuttle_of(&mut self.shuttles, *sender);
             for _ in 0..BURST {
                 let frame = link::take(
                     consumer,
-                    shuttle_of(&mut self.shuttles, *sender),
+                    shuttle.as_deref_mut(),
                     #[inline(always)]
                     |sender, header, payload| {
                         deliver(self.procs[usize::from(sender)], header, payload);
@@ -233,10 +245,11 @@ fn shuttle_of(shuttles: &mut [Option<Shuttle>], peer: Option<Neighbour>) -> Opti
 
 impl Outbound {
     #[cold]
-    fn claim(layout: &Layout, me: usize, to: Neighbour) -> Box<Outbound> {
+    fn claim(layout: &Layout, me: usize, to: Neighbour, is_crowded: bool) -> Box<Outbound> {
         let mailbox = &layout.mailboxes[to.index()];
         let lane = (mailbox.senders.fetch_add(1, Relaxed) as usize).min(layout.private_lanes);
-        let producer = Producer::new(layout.track(to.index(), lane), me as u16);
+        let stretch = if is_crowded { CROWDED_STRETCH } else { STRETCH };
+        let producer = Producer::new(layout.track(to.index(), lane), me as u16, stretch);
         Box::new(Outbound { producer, mailbox, is_common: lane == layout.private_lanes })
     }
 }

@@ -1,11 +1,11 @@
-//! A shuttle: one cache line that two ranks share for their tiniest frames, in both directions.
+//! A shuttle: one cache line that two ranks share to announce their frames, in both directions.
 //!
 //! A frame in a lane costs two trips between cores: the producer takes the line from the polling consumer, who then
 //! fetches it back. A reply in the line that its request came in costs one, as the line is already there.
 //!
-//! There is room for little, so a frame rides only if it is like the last tiny one in its lane, but for its payload and
-//! the last four bytes of its header. Room comes back only with traffic the other way, which leaves one-way streams to
-//! the lane.
+//! There is room for little, so a frame rides only if it is like the last one of its [`Cargo`] in its lane, but for its
+//! payload and the last four bytes of its header. Room comes back only with traffic the other way, which leaves one-way
+//! streams to the lane.
 
 use crate::btl::Header;
 use crate::sys::host_memory::Shared;
@@ -15,6 +15,18 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 pub const TINY: usize = 8;
 /// With two, ranks that exchange frames over and over never wait for room.
 const SEATS: usize = 2;
+
+/// In a stamp: the frame's cargo is [`Cargo::Ring`].
+const IN_RING: u16 = 1 << 7;
+
+/// Where the payload of a frame that rides is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cargo {
+    /// In the seat.
+    Tiny,
+    /// In the lane's ring.
+    Ring,
+}
 
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
 #[derive(Default)]
@@ -27,7 +39,7 @@ pub struct ShuttleLine([Half; 2]);
 struct Half {
     payloads: [AtomicU64; SEATS],
     header_ends: [AtomicU32; SEATS],
-    /// The frame's number, and how many frames of the lane go before it.
+    /// The frame's number and cargo, and how many frames of the lane go before it.
     stamps: [AtomicU16; SEATS],
     /// How many of the other rank's frames this one has taken.
     taken: AtomicU8,
@@ -37,13 +49,15 @@ struct Half {
 unsafe impl Shared for ShuttleLine {}
 
 /// What a frame that rides is like.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Pattern {
     header: Header,
     len: usize,
 }
 
 impl Pattern {
+    const NONE: Pattern = Pattern { header: [0; 3], len: usize::MAX };
+
     #[inline(always)]
     fn of(&[a, b, c]: &Header, len: usize) -> Pattern {
         Pattern { header: [a, b, c & u64::from(u32::MAX)], len }
@@ -55,8 +69,9 @@ pub struct Shuttle {
     pub peer: u16,
     ours: &'static Half,
     theirs: &'static Half,
-    outgoing: Option<Pattern>,
-    incoming: Pattern,
+    /// For each cargo.
+    outgoing: [Pattern; 2],
+    incoming: [Pattern; 2],
     sent: u8,
     /// What `theirs.taken` was when last read.
     acknowledged: u8,
@@ -67,14 +82,14 @@ pub struct Shuttle {
 
 #[inline(always)]
 fn stamp(count: u8, after: u8) -> u16 {
-    u16::from_le_bytes([count.wrapping_add(1), after])
+    u16::from_le_bytes([count.wrapping_add(1), after]) & !IN_RING
 }
 
 impl Shuttle {
     pub fn new(line: &'static ShuttleLine, me: u16, peer: u16) -> Shuttle {
         let (ours, theirs) = (&line.0[usize::from(me > peer)], &line.0[usize::from(me < peer)]);
-        let incoming = Pattern::default();
-        Shuttle { peer, ours, theirs, outgoing: None, incoming, sent: 0, acknowledged: 0, taken: 0, announced: 0 }
+        let (outgoing, incoming) = ([Pattern::NONE; 2], [Pattern::NONE; 2]);
+        Shuttle { peer, ours, theirs, outgoing, incoming, sent: 0, acknowledged: 0, taken: 0, announced: 0 }
     }
 
     /// Acquire pairs with the Release in `announce`: the seats that they have read may be used again.
@@ -94,49 +109,57 @@ impl Shuttle {
         self.ours.taken.store(self.taken, Release);
     }
 
-    /// Sends a tiny frame that follows `after` frames of the lane. False if it has to go in the lane itself.
+    /// Whether a frame can ride now. If not, it has to go in the lane.
     #[inline(always)]
-    pub fn push(&mut self, after: u8, header: &Header, payload: [u8; TINY], len: usize) -> bool {
+    pub fn admits(&mut self, cargo: Cargo, header: &Header, len: usize) -> bool {
         if !self.has_room() {
             self.refresh();
         }
-        if !self.has_room() || self.outgoing != Some(Pattern::of(header, len)) {
-            return false;
-        }
-        let seat = usize::from(self.sent) % SEATS;
-        self.ours.payloads[seat].store(u64::from_ne_bytes(payload), Relaxed);
-        self.ours.header_ends[seat].store((header[2] >> 32) as u32, Relaxed);
-        self.announce();
-        self.ours.stamps[seat].store(stamp(self.sent, after), Release);
-        self.sent = self.sent.wrapping_add(1);
-        true
+        self.has_room() && self.outgoing[cargo as usize] == Pattern::of(header, len)
     }
 
-    /// A tiny frame has gone into the lane.
+    /// Sends a frame that has been admitted, and that follows `after` frames of the lane.
     #[inline(always)]
-    pub fn note_sent(&mut self, header: &Header, len: usize) {
-        self.outgoing = Some(Pattern::of(header, len));
+    pub fn push(&mut self, after: u8, cargo: Cargo, header: &Header, in_seat: [u8; TINY]) {
+        let seat = usize::from(self.sent) % SEATS;
+        self.ours.payloads[seat].store(u64::from_ne_bytes(in_seat), Relaxed);
+        self.ours.header_ends[seat].store((header[2] >> 32) as u32, Relaxed);
+        self.announce();
+        self.ours.stamps[seat].store(stamp(self.sent, after) | if cargo == Cargo::Ring { IN_RING } else { 0 }, Release);
+        self.sent = self.sent.wrapping_add(1);
+    }
+
+    /// A frame has gone into the lane.
+    #[inline(always)]
+    pub fn note_sent(&mut self, cargo: Cargo, header: &Header, len: usize) {
+        self.outgoing[cargo as usize] = Pattern::of(header, len);
         if self.announced != self.taken {
             self.announce();
         }
     }
 
-    /// A tiny frame has come out of the lane.
+    /// A frame has come out of the lane.
     #[inline(always)]
-    pub fn note_taken(&mut self, header: &Header, len: usize) {
-        self.incoming = Pattern::of(header, len);
+    pub fn note_taken(&mut self, cargo: Cargo, header: &Header, len: usize) {
+        self.incoming[cargo as usize] = Pattern::of(header, len);
     }
 
-    /// Whether a frame is here that follows `after` frames of the lane. Acquire pairs with the Release in `push`.
+    /// The cargo of the frame that follows `after` frames of the lane, if it is here.
     #[inline(always)]
-    pub fn is_next(&self, after: u8) -> bool {
-        self.theirs.stamps[usize::from(self.taken) % SEATS].load(Acquire) == stamp(self.taken, after)
+    pub fn next(&self, after: u8) -> Option<Cargo> {
+        // Acquire pairs with the Release in `push`.
+        let found = self.theirs.stamps[usize::from(self.taken) % SEATS].load(Acquire);
+        (found & !IN_RING == stamp(self.taken, after)).then_some(if found & IN_RING == 0 {
+            Cargo::Tiny
+        } else {
+            Cargo::Ring
+        })
     }
 
-    /// The frame that [`is_next`](Self::is_next): its header, and its payload with the length.
+    /// The [`next`](Self::next) frame: its header, what is in its seat, and the length of its payload.
     #[inline(always)]
-    pub fn peek(&self) -> (Header, [u8; TINY], usize) {
-        let (seat, Pattern { mut header, len }) = (usize::from(self.taken) % SEATS, self.incoming);
+    pub fn peek(&self, cargo: Cargo) -> (Header, [u8; TINY], usize) {
+        let (seat, Pattern { mut header, len }) = (usize::from(self.taken) % SEATS, self.incoming[cargo as usize]);
         header[2] |= u64::from(self.theirs.header_ends[seat].load(Relaxed)) << 32;
         (header, self.theirs.payloads[seat].load(Relaxed).to_ne_bytes(), len)
     }

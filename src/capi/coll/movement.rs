@@ -11,6 +11,9 @@ use starling::error::Result;
 use std::rc::Rc;
 
 pub fn barrier<M: Manner>(comm: Rc<Comm>, manner: M) -> Result<()> {
+    if M::BLOCKS && comm.team().is_few() {
+        return comm.team().brief_barrier();
+    }
     manner.run(comm, async |ticket: &Ticket| ticket.barrier().await)
 }
 

@@ -148,14 +148,10 @@ impl<T: Object> Handle<T> {
         T::table().borrow_mut().get(self.bits, T::KIND).and_then(visit)
     }
 
-    /// Drops the object if `finish` gives something. That is under the same rules as [`with`](Self::with).
+    /// Frees the handle if `empty` takes its object and gives something. The rules of [`with`](Self::with) hold.
     #[inline(always)]
-    pub fn drop_if<R>(self, finish: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
-        T::table().borrow_mut().vacate(
-            self.bits,
-            #[inline(always)]
-            |object| finish(object.as_mut()?).inspect(|_| *object = None),
-        )
+    pub fn vacate<R>(self, empty: impl FnOnce(&mut Option<T>) -> Option<R>) -> Option<R> {
+        T::table().borrow_mut().vacate(self.bits, empty)
     }
 
     #[cold]
