@@ -60,6 +60,16 @@ impl Team {
         self.exchange(|_| Some(Plain::EMPTY), || (), |_| Some(Plain::EMPTY))
     }
 
+    /// Every rank's `mine`.
+    #[inline]
+    pub fn brief_allgather<const N: usize>(&self, mine: [u8; N]) -> Result<[[u8; N]; FEW as usize]> {
+        let mut all = [mine; FEW as usize];
+        let blocks = all.as_mut_ptr();
+        // SAFETY: there is a block for each of the few ranks, and the exchange is over before they go.
+        let block = |rank: u32| Some(unsafe { Plain::from_raw(blocks.add(rank as usize).cast(), N) });
+        self.exchange(|_| block(self.group().rank), || (), block).map(|()| all)
+    }
+
     /// `None` if it is a case for [`Ticket::alltoallv`](super::Ticket::alltoallv).
     #[inline]
     pub fn brief_alltoallv(&self, send: &FewBlocks, recv: &FewBlocks) -> Option<Result<()>> {

@@ -71,14 +71,29 @@ impl Comm {
     /// One exchange, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
     /// communicator.
     pub async fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
-        let mine = Bid { colour: colour.unwrap_or(NO_COLOUR), key, block: Block::reserve(self.pml).first().0 };
-        let all = Buffer::scratch(self.everyone_size() * Bid::SIZE)?;
+        let (mine, all) = (self.bid(colour, key), Buffer::scratch(self.everyone_size() * Bid::SIZE)?);
         let ticket = self.everyone().begin_in(Series::Blocking);
         ticket.allgather(Buffer::from_slice(&mine.to_bytes()), all.clone()).await?;
-        let Some(colour) = colour else { return Ok(None) };
         // SAFETY: the exchange has filled the buffer, which is this call's own.
-        let bids = unsafe { all.as_bytes() }.as_chunks().0.iter().map(Bid::from_bytes);
+        Ok(self.part_for(mine, unsafe { all.as_bytes() }.as_chunks().0))
+    }
 
+    /// Waits for [`split`](Self::split), which among few ranks needs no future.
+    pub fn split_and_wait(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
+        if !self.team().is_few() {
+            return self.pml.block_on(self.split(colour, key));
+        }
+        let mine = self.bid(colour, key);
+        Ok(self.part_for(mine, &self.team().brief_allgather(mine.to_bytes())?[..self.size() as usize]))
+    }
+
+    fn bid(&self, colour: Option<u32>, key: i32) -> Bid {
+        Bid { colour: colour.unwrap_or(NO_COLOUR), key, block: Block::reserve(self.pml).first().0 }
+    }
+
+    fn part_for(&self, mine: Bid, bids: &[[u8; Bid::SIZE]]) -> Option<Rc<Comm>> {
+        let colour = Some(mine.colour).filter(|&colour| colour != NO_COLOUR)?;
+        let bids = bids.iter().map(Bid::from_bytes);
         let side = |offset: u32, group: &Group| {
             let members = (0..group.size()).zip(bids.clone().skip(offset as usize));
             let mut ranks = SmallVec::<[(i32, u32); 32]>::new();
@@ -89,11 +104,11 @@ impl Comm {
         let (local_offset, remote_offset) = self.side_offsets();
         let remote = self.remote_group().map(|remote| side(remote_offset, remote));
         if remote.as_ref().is_some_and(Group::is_empty) {
-            return Ok(None);
+            return None;
         }
         let winner = bids.clone().find(|bid| bid.colour == colour).unwrap_or(mine);
         let block = Block::starting_at(Context(winner.block));
-        Ok(Some(self.child(side(local_offset, &self.group), remote).activated(block)))
+        Some(self.child(side(local_offset, &self.group), remote).activated(block))
     }
 
     /// `MPI_Comm_split_type`. A process without a `locality`, or that has no single place in it, gets no communicator.

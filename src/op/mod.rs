@@ -17,10 +17,13 @@ use crate::error::Result;
 use crate::object::Common;
 use crate::{bail, ensure, error};
 use kernel::{Isa, Kernel};
+use std::cell::Cell;
 use std::rc::Rc;
 
 pub struct Op {
     definition: Definition,
+    /// What a predefined operation was last bound to, as looking that up takes a fifth of a short reduction's work.
+    last_bound: Cell<Option<(Predefined, Kernel, usize)>>,
     pub common: Common,
 }
 
@@ -32,12 +35,12 @@ enum Definition {
 impl Op {
     /// Makes a new object.
     pub fn builtin(builtin: Builtin) -> Rc<Op> {
-        Rc::new(Op { definition: Definition::Builtin(builtin), common: Common::default() })
+        Rc::new(Op { definition: Definition::Builtin(builtin), last_bound: Cell::new(None), common: Common::default() })
     }
 
     pub fn user(function: impl Fn(*mut u8, *mut u8, usize, i64) + 'static, commutative: bool) -> Rc<Op> {
         let definition = Definition::User { function: Rc::new(function), commutative };
-        Rc::new(Op { definition, common: Common::default() })
+        Rc::new(Op { definition, last_bound: Cell::new(None), common: Common::default() })
     }
 
     #[inline]
@@ -56,8 +59,21 @@ impl Op {
     }
 
     /// For a reduction. One-sided calls use [`Reducer::builtin`].
-    #[inline]
+    #[inline(always)]
     pub fn bind(&self, datatype: &Rc<Datatype>) -> Result<Reducer> {
+        if let Some((element, kernel, element_size)) = self.last_bound.get()
+            && datatype.element() == Some(element)
+        {
+            return Ok(Reducer { method: Method::Kernel(kernel), element_size, commutative: true });
+        }
+        let reducer = self.bind_anew(datatype)?;
+        if let (Method::Kernel(kernel), Some(element)) = (&reducer.method, datatype.element()) {
+            self.last_bound.set(Some((element, *kernel, reducer.element_size)));
+        }
+        Ok(reducer)
+    }
+
+    fn bind_anew(&self, datatype: &Rc<Datatype>) -> Result<Reducer> {
         match &self.definition {
             Definition::Builtin(builtin) => {
                 let name = builtin.name();

@@ -48,12 +48,18 @@ impl Posted {
             return Some(recv);
         }
         if !self.line.front()?.0.accepts(&message) {
-            self.file_until(move |pattern| pattern.accepts(&message));
+            self.file_those_passed(message.context, message.source, message.tag);
         }
         self.line.pop_front().map(|(_, recv)| recv)
     }
 
+    /// Like other calls off the short path, it takes the envelope apart, which lets the caller keep it in registers.
     #[inline(never)]
+    fn file_those_passed(&mut self, context: Context, source: u32, tag: i32) {
+        self.file_until(|pattern| pattern.accepts(&Envelope { context, source, tag }));
+    }
+
+    #[inline(always)]
     fn file_until(&mut self, stays: impl Fn(&Envelope) -> bool) {
         while let Some((pattern, recv)) = self.line.pop_front_if(|(pattern, _)| !stays(pattern)) {
             self.filed_with_wildcards += usize::from(pattern.has_wildcard());

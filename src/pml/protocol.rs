@@ -1,7 +1,7 @@
 //! The receiving half of the protocol: what each frame and each new receive does. It only queues its replies.
 
 use super::directory::Directory;
-use super::envelope::{Envelope, Status};
+use super::envelope::{Context, Envelope, Status};
 use super::frame::{Frame, OpId, Place, Span};
 use super::matching::{Posted, Unexpected};
 use super::op::{Ops, Stage};
@@ -152,7 +152,7 @@ impl Protocol {
                 self.begin(recv, from, envelope, len, kind, first);
                 self.log_match(envelope, len);
             }
-            None => self.keep(from, envelope, len, kind, first),
+            None => self.keep(from, (envelope.context, envelope.source, envelope.tag), len, kind, first),
         }
     }
 
@@ -185,7 +185,8 @@ impl Protocol {
     }
 
     #[inline(never)]
-    fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
+    fn keep(&mut self, from: Proc, (context, source, tag): (Context, u32, i32), len: usize, kind: Kind, first: &[u8]) {
+        let envelope = Envelope { context, source, tag };
         let mut bytes = SmallVec::with_capacity(if kind == Kind::Eager { len } else { first.len() });
         bytes.extend_from_slice(first);
         let arrival = self.arrivals.insert(Arrival { envelope, len, from, kind, bytes }) as u32;

@@ -41,8 +41,10 @@ impl Queues {
     #[inline]
     fn chain_of(&self, key: Envelope) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mixed = (key.context.0.wrapping_mul(GOLDEN) ^ (u64::from(key.source) << 24)).wrapping_add(key.tag as u64);
-        (mixed.wrapping_mul(GOLDEN) >> (u64::BITS - self.chains.len().trailing_zeros())) as usize
+        // A run of consecutive tags has neighbouring chains, which share cache lines.
+        let (run, within) = (u64::from(key.tag as u32 / 16), key.tag as usize % 16);
+        let scattered = (key.context.0.wrapping_mul(GOLDEN) ^ u64::from(key.source) << 28 ^ run).wrapping_mul(GOLDEN);
+        (scattered >> (u64::BITS - self.chains.len().trailing_zeros())) as usize ^ within
     }
 
     #[inline(always)]

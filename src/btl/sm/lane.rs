@@ -16,9 +16,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 const SLOTS: usize = 256;
 const LINE: u32 = copy::LINE as u32;
 /// The consumer gives slots back this many at a time, as the producer's core keeps taking the line in which it says so.
-const SLOTS_RETURNED: u16 = 16;
+const SLOTS_RETURNED: u32 = 16;
 /// The producer takes slots back this far ahead. Any further, and the consumer's prefetcher takes them again first.
-const SLOTS_AHEAD: u16 = 3;
+const SLOTS_AHEAD: u32 = 3;
 /// The longest payload that counts as light traffic.
 pub const LIGHT: usize = 8 << 10;
 /// The most of the ring that is made ready for the next message.
@@ -65,8 +65,9 @@ unsafe impl Shared for Line {}
 /// How far one side has come.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Position {
-    /// Frames so far, which wraps.
-    frames: u16,
+    /// Frames so far, which wraps. A narrower count would be loaded wider than it was stored, and such a load waits for
+    /// all earlier stores, cache misses and all.
+    frames: u32,
     /// Bytes of the ring so far, which wraps.
     bytes: u32,
 }
@@ -79,7 +80,7 @@ impl Position {
 
     #[inline]
     fn from_word(word: u64) -> Position {
-        Position { frames: word as u16, bytes: (word >> 32) as u32 }
+        Position { frames: word as u32, bytes: (word >> 32) as u32 }
     }
 
     #[inline]
@@ -102,8 +103,8 @@ impl Track {
     }
 
     #[inline]
-    fn slot(&self, frame: u16) -> &'static Slot {
-        &self.lane.slots[usize::from(frame) % SLOTS]
+    fn slot(&self, frame: u32) -> &'static Slot {
+        &self.lane.slots[frame as usize % SLOTS]
     }
 
     /// The count of bytes at which the ring next starts over.
@@ -144,7 +145,7 @@ impl Producer {
 
     /// How many frames have been pushed. It wraps.
     #[inline]
-    pub fn frames(&self) -> u16 {
+    pub fn frames(&self) -> u32 {
         self.at.frames
     }
 
@@ -165,7 +166,7 @@ impl Producer {
     /// One slot stays free, so that a byte can tell any two waiting frames apart.
     #[inline]
     fn has_room(&self, end: Option<u32>) -> bool {
-        usize::from(self.at.frames.wrapping_sub(self.consumed.frames)) < SLOTS - 1
+        (self.at.frames.wrapping_sub(self.consumed.frames) as usize) < SLOTS - 1
             && end.is_none_or(|end| end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len())
     }
 
@@ -196,7 +197,7 @@ impl Producer {
         (0..header.len())
             .for_each(|word| unsafe { slot.header.get().cast::<u64>().add(word).write_volatile(header[word]) });
         self.at = self.at.next(self.at.bytes);
-        slot.stamp.store(stamp | u64::from(self.at.frames), Release);
+        slot.stamp.store(stamp | u64::from(self.at.frames as u16), Release);
         prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
         true
     }
@@ -299,7 +300,7 @@ impl Consumer {
 
     /// How many frames have been taken. It wraps.
     #[inline]
-    pub fn frames(&self) -> u16 {
+    pub fn frames(&self) -> u32 {
         self.at.frames
     }
 
@@ -307,7 +308,7 @@ impl Consumer {
     #[inline(always)]
     fn stamp(&self) -> Option<u64> {
         Some(self.track.slot(self.at.frames).stamp.load(Acquire))
-            .filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1))
+            .filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1) as u16)
     }
 
     #[inline(always)]

@@ -26,7 +26,7 @@ pub fn push(lane: &mut Producer, shuttle: Option<&mut Shuttle>, header: &Header,
             Cargo::Ring if let Some(rewound) = lane.write_to_ring(payload) => in_seat = [rewound.into(); TINY],
             Cargo::Ring => return false,
         }
-        shuttle.push(lane.frames() as u8, *cargo, header, in_seat);
+        shuttle.push(lane.frames(), *cargo, header, in_seat);
         return true;
     }
     let sent = lane.push(header, payload);
@@ -38,7 +38,7 @@ pub fn push(lane: &mut Producer, shuttle: Option<&mut Shuttle>, header: &Header,
 
 #[inline(always)]
 pub fn is_empty(lane: &Consumer, shuttle: Option<&Shuttle>) -> bool {
-    lane.is_empty() && shuttle.is_none_or(|shuttle| shuttle.next(lane.frames() as u8).is_none())
+    lane.is_empty() && shuttle.is_none_or(|shuttle| shuttle.next(lane.frames()).is_none())
 }
 
 /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
@@ -51,7 +51,7 @@ pub fn take<T>(
     // The lane is looked at first: whoever sees its frame also sees any in the shuttle that went before.
     let is_lane_empty = lane.is_empty();
     match shuttle {
-        Some(shuttle) if let Some(cargo) = shuttle.next(lane.frames() as u8) => {
+        Some(shuttle) if let Some(cargo) = shuttle.next(lane.frames()) => {
             let (peer, (header, in_seat, len)) = (shuttle.peer, shuttle.peek(cargo));
             let accepted = match cargo {
                 Cargo::Tiny => accept(peer, &header, &in_seat[..len]),

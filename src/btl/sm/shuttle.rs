@@ -64,7 +64,7 @@ impl Pattern {
     }
 }
 
-/// One rank's end. All counts wrap.
+/// One rank's end. All counts wrap, and only their low bytes are shared.
 pub struct Shuttle {
     pub peer: u16,
     ours: &'static Half,
@@ -72,17 +72,17 @@ pub struct Shuttle {
     /// For each cargo.
     outgoing: [Pattern; 2],
     incoming: [Pattern; 2],
-    sent: u8,
+    sent: u32,
     /// What `theirs.taken` was when last read.
-    acknowledged: u8,
-    taken: u8,
+    acknowledged: u32,
+    taken: u32,
     /// What `ours.taken` is.
-    announced: u8,
+    announced: u32,
 }
 
 #[inline(always)]
-fn stamp(count: u8, after: u8) -> u16 {
-    u16::from_le_bytes([count.wrapping_add(1), after]) & !IN_RING
+fn stamp(count: u32, after: u32) -> u16 {
+    u16::from_le_bytes([count.wrapping_add(1) as u8, after as u8]) & !IN_RING
 }
 
 impl Shuttle {
@@ -95,18 +95,18 @@ impl Shuttle {
     /// Acquire pairs with the Release in `announce`: the seats that they have read may be used again.
     #[inline(always)]
     fn refresh(&mut self) {
-        self.acknowledged = self.theirs.taken.load(Acquire);
+        self.acknowledged = self.theirs.taken.load(Acquire).into();
     }
 
     #[inline(always)]
     fn has_room(&self) -> bool {
-        usize::from(self.sent.wrapping_sub(self.acknowledged)) < SEATS
+        usize::from(self.sent.wrapping_sub(self.acknowledged) as u8) < SEATS
     }
 
     #[inline(always)]
     fn announce(&mut self) {
         self.announced = self.taken;
-        self.ours.taken.store(self.taken, Release);
+        self.ours.taken.store(self.taken as u8, Release);
     }
 
     /// Whether a frame can ride now. If not, it has to go in the lane.
@@ -120,8 +120,8 @@ impl Shuttle {
 
     /// Sends a frame that has been admitted, and that follows `after` frames of the lane.
     #[inline(always)]
-    pub fn push(&mut self, after: u8, cargo: Cargo, header: &Header, in_seat: [u8; TINY]) {
-        let seat = usize::from(self.sent) % SEATS;
+    pub fn push(&mut self, after: u32, cargo: Cargo, header: &Header, in_seat: [u8; TINY]) {
+        let seat = self.sent as usize % SEATS;
         self.ours.payloads[seat].store(u64::from_ne_bytes(in_seat), Relaxed);
         self.ours.header_ends[seat].store((header[2] >> 32) as u32, Relaxed);
         self.announce();
@@ -146,9 +146,9 @@ impl Shuttle {
 
     /// The cargo of the frame that follows `after` frames of the lane, if it is here.
     #[inline(always)]
-    pub fn next(&self, after: u8) -> Option<Cargo> {
+    pub fn next(&self, after: u32) -> Option<Cargo> {
         // Acquire pairs with the Release in `push`.
-        let found = self.theirs.stamps[usize::from(self.taken) % SEATS].load(Acquire);
+        let found = self.theirs.stamps[self.taken as usize % SEATS].load(Acquire);
         (found & !IN_RING == stamp(self.taken, after)).then_some(if found & IN_RING == 0 {
             Cargo::Tiny
         } else {
@@ -159,7 +159,7 @@ impl Shuttle {
     /// The [`next`](Self::next) frame: its header, what is in its seat, and the length of its payload.
     #[inline(always)]
     pub fn peek(&self, cargo: Cargo) -> (Header, [u8; TINY], usize) {
-        let (seat, Pattern { mut header, len }) = (usize::from(self.taken) % SEATS, self.incoming[cargo as usize]);
+        let (seat, Pattern { mut header, len }) = (self.taken as usize % SEATS, self.incoming[cargo as usize]);
         header[2] |= u64::from(self.theirs.header_ends[seat].load(Relaxed)) << 32;
         (header, self.theirs.payloads[seat].load(Relaxed).to_ne_bytes(), len)
     }
