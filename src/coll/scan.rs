@@ -1,11 +1,14 @@
 //! Prefix reductions. A rank's result is the value of the tree without the ranks above it.
 
+use super::blocks::Pieces;
 use super::fold::{Operands, receive_and_fold};
 use super::peers::Peers;
 use super::table::Module;
 use super::team::Team;
+use super::tree::{Node, Tree};
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::op::Reducer;
 
 /// Whether a rank's own term is part of its result. If not, rank 0 has none, and its `out` is not written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +22,13 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, prefix:
         return Ok(());
     }
     match team.table().scan(operands.mine.len()) {
-        Module::Direct | Module::DirectBulk | Module::Star => direct(peers, operands, prefix).await,
+        Module::Direct | Module::Star => direct(peers, operands, prefix).await,
+        Module::DirectBulk => {
+            for segment in operands.segments() {
+                in_pieces(peers, &segment, prefix).await?;
+            }
+            Ok(())
+        }
         Module::Tree | Module::TreeBulk | Module::Hosts => {
             for segment in operands.segments() {
                 doubling(peers, &segment, prefix).await?;
@@ -37,6 +46,46 @@ async fn direct(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> Re
         terms => receive_and_fold(peers, &mut round, operands, terms).await?,
     }
     Ok(())
+}
+
+/// Each rank works out one piece of everybody's result. So it sends two vectors' worth, however many ranks there are.
+async fn in_pieces(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> Result<()> {
+    let (me, size) = (peers.rank(), peers.size());
+    let mine = Pieces::even(operands.mine.clone(), size, operands.reducer.element_size());
+    let len = mine.get(me).len();
+    let terms = Buffer::scratch(size as usize * len)?;
+    let term = |rank: u32| terms.slice(rank as usize * len, len);
+    let mut round = peers.round();
+    peers.others().for_each(|dest| round.send_block(dest, mine.get(dest)));
+    peers.others().for_each(|source| round.recv_block(source, term(source)));
+    term(me).copy_from(&mine.get(me));
+    round.finish().await;
+
+    if len > 0 {
+        accumulate(peers.tree(), Node::ROOT, operands.reducer, &term);
+    }
+    let result_of = |rank: u32| rank.checked_sub(u32::from(prefix == Prefix::Exclusive)).map(term);
+    for dest in peers.others() {
+        result_of(dest).into_iter().for_each(|result| round.send_block(dest, result));
+    }
+    if let Some(result) = result_of(me) {
+        let out = mine.over(operands.out.clone());
+        peers.others().for_each(|source| round.recv_block(source, out.get(source)));
+        out.get(me).copy_from(&result);
+    }
+    round.finish().await;
+    Ok(())
+}
+
+/// Replaces the term of each rank under `node` with the value of that node without the ranks above it.
+fn accumulate(tree: Tree, node: Node, reducer: &Reducer, term: &impl Fn(u32) -> Buffer) {
+    if tree.ranks(node).len() > 1 {
+        let (left, right) = node.children();
+        accumulate(tree, left, reducer, term);
+        accumulate(tree, right, reducer, term);
+        let total = term(tree.ranks(left).end - 1);
+        tree.ranks(right).map(term).for_each(|term| reducer.apply(&total, &term, &term));
+    }
 }
 
 async fn doubling(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> Result<()> {

@@ -121,7 +121,8 @@ fn communicators_of_4096_ranks() {
 #[test]
 fn a_long_vector_is_sent_about_twice_however_many_ranks_there_are() {
     let count = 32 << 10;
-    for (size, kind) in [(12, Kind::Bcast), (33, Kind::Bcast), (16, Kind::Allreduce), (16, Kind::Reduce)] {
+    let cases = [(12, Kind::Bcast), (33, Kind::Bcast), (16, Kind::Allreduce), (16, Kind::Reduce), (33, Kind::Scan)];
+    for (size, kind) in cases {
         let (world, teams) = start(Plan::calm(size, 1));
         let cost = collective_cost(&world, &teams, kind, count);
         assert!(cost.bytes <= 2 * 8 * count, "{kind:?} on {size} ranks: {cost:?}");
