@@ -13,8 +13,6 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// A meeting's sheet has this many bytes for each rank.
 pub const ROW: usize = 16 << 10;
-/// A rank that has looked this often may be waiting for good, and says for whom.
-const LOOKS_BEFORE_NAMING: u32 = 64;
 
 #[repr(C, align(128))]
 struct Counter(AtomicU64);
@@ -125,12 +123,8 @@ impl Meeting<'_> {
             self.head.released.0.store(self.number, Release);
             return channel.peers.iter().for_each(|proc| channel.pml.wake(proc));
         }
-        let mut looks = 0u32;
         until(|| {
-            looks = looks.saturating_add(1);
-            if looks > LOOKS_BEFORE_NAMING {
-                self.first_absent().into_iter().for_each(|rank| channel.announce_absence(rank));
-            }
+            channel.announce_absence(|| self.first_absent());
             // Acquire pairs with the Release above.
             self.head.released.0.load(Acquire) >= self.number
         })

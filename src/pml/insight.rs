@@ -37,6 +37,8 @@ pub(super) struct Insight {
     epoch: Cell<u64>,
     times_waits: Cell<bool>,
     probed: Cell<Option<Envelope>>,
+    /// Somebody is about to ask what is awaited.
+    is_asked: Cell<bool>,
     absent: Cell<Option<Envelope>>,
 }
 
@@ -98,9 +100,11 @@ impl Pml {
     pub fn forget_what_is_awaited(&self) {
         self.engine.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(false));
         self.insight.absent.set(None);
+        self.insight.is_asked.set(true);
     }
 
     pub fn awaited(&self) -> Vec<Unmatched> {
+        self.insight.is_asked.set(false);
         let ops = &self.engine.borrow().protocol.ops;
         let unmatched = ops.iter().filter(|op| op.is_awaited.get()).filter_map(|op| match op.stage {
             Stage::Posted(_) => Some(Unmatched::Receive(op.envelope)),
@@ -139,7 +143,11 @@ impl Channel {
     }
 
     /// Nor does a wait for a rank's store to shared memory.
-    pub fn announce_absence(&self, source: u32) {
-        self.pml.insight.absent.set(Some(Envelope { context: self.context, source, tag: ANY_TAG }));
+    pub fn announce_absence(&self, find_absent: impl FnOnce() -> Option<u32>) {
+        if self.pml.insight.is_asked.get()
+            && let Some(source) = find_absent()
+        {
+            self.pml.insight.absent.set(Some(Envelope { context: self.context, source, tag: ANY_TAG }));
+        }
     }
 }
