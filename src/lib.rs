@@ -10,6 +10,9 @@ pub mod datatype;
 pub mod diagnose;
 pub mod dynamic;
 pub mod error;
+#[cfg(test)]
+#[path = "../tests/fuzz.rs"]
+mod fuzz;
 pub mod group;
 pub mod io;
 pub mod object;

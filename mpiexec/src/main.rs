@@ -6,6 +6,9 @@
 
 mod agent;
 mod diagnose;
+#[cfg(test)]
+#[path = "../../tests/fuzz.rs"]
+mod fuzz;
 mod head;
 mod host;
 mod info;

@@ -69,6 +69,7 @@ trait Requests {
 }
 
 #[inline(always)]
+#[expect(clippy::redundant_closure, reason = "only a closure can ask to be inlined here")]
 fn retire_success(handle: Handle<Request>) -> Option<Status> {
     if handle.is_reserved() {
         return Some(Status::EMPTY);

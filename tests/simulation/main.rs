@@ -3,6 +3,8 @@
 //! All chance comes from one seed. A failure prints it, and `SIMULATION_SEED=N` then runs that seed alone.
 
 mod collectives;
+#[path = "../fuzz.rs"]
+mod fuzz;
 mod growth;
 mod heap;
 mod network;
@@ -24,7 +26,7 @@ fn for_seeds(seeds: Range<u64>, run: impl Fn(u64)) {
     }
 
     let chosen = std::env::var("SIMULATION_SEED").ok().map(|seed| seed.parse::<u64>().expect("a seed is a number"));
-    for seed in chosen.map_or(seeds, |seed| seed..seed + 1) {
+    for seed in chosen.map_or(fuzz::seeds(seeds), |seed| seed..seed + 1) {
         let _running = Running(seed);
         run(seed);
     }

@@ -170,9 +170,8 @@ mod tests {
             "@",
             ",",
         ];
-        let mut random = fastrand::Rng::with_seed(1);
         let mut accepted = 0;
-        for _ in 0..20_000 {
+        for mut random in crate::fuzz::seeds(0..20_000).map(fastrand::Rng::with_seed) {
             let text: String = (0..random.usize(1..9)).map(|_| random.choice(pieces).unwrap()).collect();
             for entry in [parse_file(&text), parse_list(&text)].into_iter().flatten().flatten() {
                 assert!(!entry.name.starts_with('-') && !entry.name.contains(['$', ' ', '[']), "{text:?}");

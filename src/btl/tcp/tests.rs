@@ -139,10 +139,8 @@ fn encode(frames: &[Frame], random: &mut fastrand::Rng) -> Vec<u8> {
     stream
 }
 
-/// `FUZZ_SEEDS` asks for a longer run.
 fn seeds() -> impl Iterator<Item = (u64, fastrand::Rng)> {
-    let count = std::env::var("FUZZ_SEEDS").map_or(100, |count| count.parse().unwrap());
-    (0..count).map(|seed| (seed, fastrand::Rng::with_seed(seed)))
+    crate::fuzz::seeds(0..100).map(|seed| (seed, fastrand::Rng::with_seed(seed)))
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 /// Runs `check` on seeded types, with a count of each and the model of so many.
 fn for_random_types(check: impl Fn(&mut Rng, &Rc<Datatype>, usize, &Model)) {
-    for seed in 0..600 {
+    for seed in crate::fuzz::seeds(0..600) {
         println!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
         let (datatype, model) = draw_type(rng, 1 + seed as u32 % 4);
@@ -42,7 +42,7 @@ fn memory_for(rng: &mut Rng, datatype: &Rc<Datatype>, count: usize) -> (Vec<u8>,
 
 #[test]
 fn sizes_and_bounds_follow_the_type_map() {
-    for seed in 0..2000 {
+    for seed in crate::fuzz::seeds(0..2000) {
         let (datatype, model) = draw_type(&mut Rng::with_seed(seed), 1 + seed as u32 % 4);
         let bytes = displacements(&model);
         let true_bounds = bytes.iter().min().map_or(0..0, |&low| low..bytes.iter().max().unwrap() + 1);
@@ -168,12 +168,16 @@ fn a_huge_type_stays_small_and_seeks() {
 /// Overflow panics in a test build, so this passes only if every wild argument is refused or handled.
 #[test]
 fn wild_arguments_are_refused_or_consistent() {
+    crate::fuzz::seeds(2..3).for_each(construct_with_wild_arguments);
+}
+
+fn construct_with_wild_arguments(seed: u64) {
     let wild = |rng: &mut Rng, low: i64, high: i64| match rng.u8(..12) {
         0 => rng.choice([i64::MIN, i64::MIN + 1, -1, 0, i64::MAX - 1, i64::MAX]).unwrap(),
         1 | 2 => rng.i64(..) >> rng.u32(..64),
         _ => rng.i64(low.min(high)..=high),
     };
-    let (rng, mut refused) = (&mut Rng::with_seed(2), 0);
+    let (rng, mut refused) = (&mut Rng::with_seed(seed), 0);
     let mut known: Vec<_> = Predefined::ALL.iter().map(|&predefined| Datatype::predefined(predefined)).collect();
     for _ in 0..30_000 {
         let (recipe, needs) = draw_recipe(rng, wild);

@@ -177,8 +177,7 @@ mod tests {
 
     #[test]
     fn damaged_answers_give_errors_that_name_the_launcher() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..3000 {
+        for mut random in crate::fuzz::seeds(0..3000).map(fastrand::Rng::with_seed) {
             let mut answers = HYDRA.as_bytes().to_vec();
             for _ in 0..random.usize(1..4) {
                 let at = random.usize(..=answers.len());

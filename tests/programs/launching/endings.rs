@@ -3,6 +3,7 @@
 use super::{FAULT, MEMBER, Running, assert_none_survives, mpiexec_with};
 use nix::sys::signal::Signal;
 use starling_tests::{Run, Scratch, Transport, mpiexec};
+use std::time::{Duration, Instant};
 
 #[test]
 fn a_failing_rank_is_named_with_its_cause() {
@@ -21,6 +22,13 @@ fn a_failing_rank_is_named_with_its_cause() {
             assert_eq!(facts, (Some(status), "last words\n", 1), "{outcome}");
             assert_none_survives(&fault);
         }
+        // A busy machine may hold up any one run, but a wait in the launcher would hold up all.
+        let ends_within_a_second = |_| {
+            let start = Instant::now();
+            mpiexec(3).arg(&fault).arg(fate).run().failure(message);
+            start.elapsed() < Duration::from_secs(1)
+        };
+        assert!((0..20).any(ends_within_a_second), "{fate}");
     }
 }
 
