@@ -33,7 +33,9 @@ fn run_suite(abi: Abi, transport: Transport, ranks: u32, packages: Option<&Path>
     let mut job = transport.mpiexec(ranks);
     job.args(["--abi", abi.name()]).arg(venv().join("bin/python"));
     job.arg(repository().join("tests/programs/mpi4py/run_suite.py")).arg(SOURCE.join("test")).arg("2000");
-    job.envs(packages.map(|packages| ("PYTHONPATH", packages))).env("MPI4PY_LIBMPI", abi.library());
+    // Workers that the suite spawns import its modules.
+    let modules = std::env::join_paths(packages.into_iter().chain([&*SOURCE.join("test")])).unwrap();
+    job.env("PYTHONPATH", modules).env("MPI4PY_LIBMPI", abi.library());
     job.envs(log.variables()).current_dir(folder.path()).run_for(900).success();
     log.assert_only_ours(ranks);
 }
