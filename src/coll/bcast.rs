@@ -19,7 +19,7 @@ pub async fn run(team: &Team, peers: Peers<'_>, data: &Buffer, root: u32) -> Res
             if peers.rank() == root && team.table().is_staged(data.len()) && data.len() <= LARGEST_STAGE =>
         {
             let stage = Stage::new(peers, data.len())?;
-            stage.bytes.copy_from(data);
+            stage.fill(data);
             direct(peers, &stage.bytes, root).await;
         }
         Module::Direct | Module::DirectBulk | Module::Star => direct(peers, data, root).await,

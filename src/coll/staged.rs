@@ -10,15 +10,14 @@ use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
 use crate::op::Reducer;
-use crate::sys::copy::LINE;
+use crate::sys::caches::Caches;
+use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::{HostAddress, HostMemory, Region};
 use smallvec::SmallVec;
 use std::rc::Rc;
 
 /// Partial results of this size stay in the nearer caches.
 const CHUNK: usize = 16 << 10;
-/// A vector passes through the stages in segments, so that they stay in the shared cache.
-const SEGMENT: usize = 256 << 10;
 const LEAST_PIECE: usize = 4 << 10;
 
 /// Shared memory of this rank's. It returns to the pool when dropped, and stays mapped.
@@ -36,16 +35,12 @@ impl<'a> Stage<'a> {
         Ok(Stage { memory, bytes: unsafe { Buffer::from_raw(region.start(), len) }, region: Some(region) })
     }
 
-    /// Shows the stage to all ranks, and waits to see theirs. It fails everywhere unless all vectors have `len` bytes.
-    async fn publish(&self, team: &Team, peers: Peers<'_>, len: usize) -> Result<Vec<Rc<Region>>> {
-        let address = HostAddress { within: len, ..self.region.as_ref().expect("not yet dropped").address() };
-        let all = Buffer::scratch(peers.size() as usize * HostAddress::SIZE)?;
-        let blocks = BlockList::equal(all.clone(), peers.size());
-        allgather::run(team, peers, Some(&Buffer::from_slice(&address.to_bytes())), blocks.blocks()).await?;
-        let all: Vec<_> = all.to_vec().as_chunks().0.iter().map(HostAddress::from_bytes).collect();
-        let lengths_agree = all.iter().all(|address| address.within == len);
-        ensure!(lengths_agree, Truncate, "this rank's vector has {len} bytes, but another rank's has not");
-        all.into_iter().map(|address| self.memory.view(address)).collect()
+    pub fn fill(&self, data: &Buffer) {
+        copy_between_cores(data, &self.bytes, Stores::Cached);
+    }
+
+    fn region(&self) -> &Region {
+        self.region.as_ref().expect("not yet dropped")
     }
 }
 
@@ -55,34 +50,80 @@ impl Drop for Stage<'_> {
     }
 }
 
-/// Each rank reduces one piece straight from all stages, and leaves the result on its own for the others to fetch.
+/// One of the two is on a stage, and they have one length.
+fn copy_between_cores(from: &Buffer, to: &Buffer, stores: Stores) {
+    match (from.contiguous(), to.contiguous()) {
+        // SAFETY: a stage lies apart from any other buffer.
+        (Some(start), Some(room)) if !to.is_empty() => unsafe { copy::long(start, room, to.len(), stores) },
+        _ => to.copy_from(from),
+    }
+}
+
+/// Shows this rank's stages to all, and waits to see theirs. It fails everywhere unless all vectors have `len` bytes.
+async fn publish(team: &Team, peers: Peers<'_>, stages: [&Stage<'_>; 2], len: usize) -> Result<Vec<[Rc<Region>; 2]>> {
+    let mine = stages.map(|stage| HostAddress { within: len, ..stage.region().address() }.to_bytes());
+    let all = Buffer::scratch(peers.size() as usize * size_of_val(&mine))?;
+    let blocks = BlockList::equal(all.clone(), peers.size());
+    allgather::run(team, peers, Some(&Buffer::from_slice(mine.as_flattened())), blocks.blocks()).await?;
+    let all: Vec<_> = all.to_vec().as_chunks().0.iter().map(HostAddress::from_bytes).collect();
+    let lengths_agree = all.iter().all(|address| address.within == len);
+    ensure!(lengths_agree, Truncate, "this rank's vector has {len} bytes, but another rank's has not");
+    let memory = stages[0].memory;
+    all.as_chunks().0.iter().map(|&[terms, result]| Ok([memory.view(terms)?, memory.view(result)?])).collect()
+}
+
+/// Each rank reduces one piece straight from the terms on all stages, and stages the result for the others to fetch.
+///
+/// Nobody waits before the first copy or after the last, while the program's own data is in this core's cache.
 pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     let (me, size, len, unit) = (peers.rank(), peers.size(), operands.mine.len(), operands.reducer.element_size());
-    let step = SEGMENT.max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
-    // A stage has the terms of a segment, and then the rank's piece of its result.
-    let (result_at, piece) = (step.next_multiple_of(LINE), (step / unit).div_ceil(size as usize) * unit);
-    let stage = Stage::new(peers, result_at + piece)?;
-    let stages = stage.publish(team, peers, len).await?;
-    // SAFETY: all stages are this long, and `stages` keeps them mapped. Barriers keep their readers and writers apart.
-    let stage_of = |rank: u32| unsafe { Buffer::from_raw(stages[rank as usize].start(), stage.bytes.len()) };
+    let step = segment().max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
+    let (terms, result) = (Stage::new(peers, step)?, Stage::new(peers, (step / unit).div_ceil(size as usize) * unit)?);
+    let stores = result_stores(peers, len);
+    let mut stages = Vec::new();
 
     for Operands { reducer, mine, out } in operands.segments_of(step) {
         let mine = Pieces::even(mine, size, unit);
-        let (staged, out) = (mine.over(stage.bytes.clone()), mine.over(out));
-        let result_of = |rank: u32| stage_of(rank).slice(result_at, mine.get(rank).len());
-        [0..me, me + 1..size].into_iter().for_each(|ranks| staged.span(ranks.clone()).copy_from(&mine.span(ranks)));
-        barrier::run(team, peers).await;
+        let (staged, out) = (mine.over(terms.bytes.clone()), mine.over(out));
+        for others in [0..me, me + 1..size] {
+            copy_between_cores(&mine.span(others.clone()), &staged.span(others), Stores::Cached);
+        }
+        if stages.is_empty() {
+            stages = publish(team, peers, [&terms, &result], len).await?;
+        } else {
+            barrier::run(team, peers).await;
+        }
 
-        let term = |rank: u32| stage_of(rank).slice(mine.span(0..me).len(), mine.get(me).len());
+        // SAFETY: the stages of all ranks have the same lengths, and barriers keep their readers and writers apart.
+        let view = |region: &Region, like: &Stage| unsafe { Buffer::from_raw(region.start(), like.bytes.len()) };
+        let term =
+            |rank: u32| view(&stages[rank as usize][0], &terms).slice(mine.span(0..me).len(), mine.get(me).len());
+        let result_of = |rank: u32| view(&stages[rank as usize][1], &result).slice(0, mine.get(rank).len());
         let terms: SmallVec<[_; 16]> =
             (0..size).map(|rank| if rank == me { mine.get(me) } else { term(rank) }).collect();
         Fold::new(peers.tree(), reducer, &terms)?.store(&result_of(me));
         barrier::run(team, peers).await;
 
-        (0..size).map(|distance| peers.after(distance)).for_each(|rank| out.get(rank).copy_from(&result_of(rank)));
+        for rank in (0..size).map(|distance| peers.after(distance)) {
+            copy_between_cores(&result_of(rank), &out.get(rank), stores);
+        }
     }
-    barrier::run(team, peers).await;
+    // The count wraps, so it does not matter that some may have left already: it is looked at only after this.
+    result.region().readers().expect(size);
+    stages.iter().for_each(|[_, result]| result.readers().leave());
     Ok(())
+}
+
+/// A vector passes through the stages in segments, so that they stay in the shared cache. On a mesh that gains less
+/// than the further barriers cost.
+fn segment() -> usize {
+    if Caches::are_mesh() { 1 << 20 } else { 256 << 10 }
+}
+
+/// Where many ranks share a core, the memory for long results has left its cache, and is not worth fetching.
+fn result_stores(peers: Peers<'_>, len: usize) -> Stores {
+    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= 16 << 20;
+    if is_cold && Caches::are_mesh() { Stores::Streamed } else { Stores::Cached }
 }
 
 /// Evaluates the tree over terms that it may not write to, a chunk at a time.

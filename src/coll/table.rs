@@ -4,6 +4,7 @@
 
 use crate::pml::Channel;
 pub use crate::settings::Module;
+use crate::sys::caches::Caches;
 
 const KIB: usize = 1024;
 pub const LARGEST_STAGE: usize = 8192 * KIB;
@@ -45,7 +46,7 @@ impl Table {
             size: size as usize,
             stretches,
             layered: !one_host && hosts.len() < size as usize,
-            shares_memory: one_host && size > 2 && procs.iter().take(2).all(|proc| pml.shares_memory_with(proc)),
+            shares_memory: one_host && size > 1 && procs.iter().take(2).all(|proc| pml.shares_memory_with(proc)),
             few: size <= if one_host { FEW } else { 2 },
             flat: size <= 2 || one_host && size <= if pml.is_crowded() { SEVERAL_IF_CROWDED } else { SEVERAL },
         }
@@ -71,7 +72,9 @@ impl Table {
     /// Whether ranks had better meet at a board than go through one of them.
     #[inline]
     pub fn suits_board(&self) -> bool {
-        self.shares_memory && self.forced.map_or(self.flat && !self.few, |forced| forced == Module::Star)
+        self.shares_memory
+            && self.size > 2
+            && self.forced.map_or(self.flat && !self.few, |forced| forced == Module::Star)
     }
 
     #[inline]
@@ -90,7 +93,12 @@ impl Table {
 
     /// Whether the direct modules pass this much through a stage, and not from rank to rank.
     pub fn is_staged(&self, bytes: usize) -> bool {
-        self.shares_memory && bytes > 16 * KIB
+        self.shares_memory && self.size > 2 && bytes > 16 * KIB
+    }
+
+    /// Two ranks save a pass by reducing from each other's stage, but only a lane adapts to cores that are far apart.
+    pub fn is_staged_allreduce(&self, bytes: usize) -> bool {
+        self.shares_memory && (self.size > 2 || Caches::are_mesh()) && bytes > 16 * KIB
     }
 
     pub fn is_bulk_bcast(&self, bytes: usize) -> bool {

@@ -7,6 +7,8 @@ use super::number::{Brain, Complex, Half, Located, Number, Quad};
 #[cfg(target_arch = "x86_64")]
 use super::x87::Extended;
 use crate::datatype::{Float, Format, Predefined};
+use crate::sys::copy::LINE;
+use crate::sys::prefetch;
 use std::ops::{BitAnd, BitOr, BitXor};
 
 /// `out = left op right` over so many packed bytes, at any alignment. `out` is an input or lies apart from both.
@@ -90,11 +92,18 @@ unsafe fn scalar<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out:
 /// Reads a whole block before it writes any: the compiler then vectorises without asking whether `out` is an input.
 #[inline(always)]
 unsafe fn blocked<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-    const BLOCK: usize = 128;
-    let mut done = 0;
+    const BLOCK: usize = 2 * LINE;
+    let (mut done, ahead) = (0, prefetch::distance().unwrap_or(bytes));
     // SAFETY: by the contract of `Kernel`; `result` holds a block and is filled before it is read.
     unsafe {
         while bytes - done >= BLOCK {
+            if ahead < bytes - done {
+                for at in [done + ahead, done + ahead + LINE] {
+                    prefetch::for_reading(left.wrapping_add(at));
+                    prefetch::for_reading(right.wrapping_add(at));
+                    prefetch::for_writing(out.wrapping_add(at));
+                }
+            }
             let mut result = std::mem::MaybeUninit::<[u8; BLOCK]>::uninit();
             scalar::<T, C>(left.add(done), right.add(done), result.as_mut_ptr().cast(), BLOCK);
             std::ptr::copy_nonoverlapping(result.as_ptr().cast(), out.add(done), BLOCK);

@@ -13,7 +13,7 @@ pub const GATHERED_FRAME: usize = 4 << 10;
 /// The longest message that is sent without asking.
 pub fn eager_limit(route: Route) -> usize {
     match route {
-        Route::Shared(_) => 64 << 10,
+        Route::Shared(_) => 96 << 10,
         Route::Network(_) => 1 << 20,
     }
 }

@@ -1,5 +1,6 @@
 //! Copy kernels.
 
+use super::caches::Caches;
 use std::ptr::copy_nonoverlapping;
 use std::sync::LazyLock;
 
@@ -95,8 +96,7 @@ impl Kernel {
 
     fn detect() -> Kernel {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512f") && x86::is_zen_5_or_later() {
-            // Its string instructions write whole lines without first fetching them from the core that holds them.
+        if is_x86_feature_detected!("avx512f") && Caches::here() == Caches::ClustersWithStrings {
             return Kernel::Strings;
         } else if is_x86_feature_detected!("avx512vbmi2") {
             // Processors with only the earlier parts of AVX-512 slow their clock for it.
@@ -128,13 +128,9 @@ impl Kernel {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::Stores;
+    use super::{LINE, Stores};
+    use crate::sys::prefetch;
     use std::arch::x86_64::*;
-
-    pub fn is_zen_5_or_later() -> bool {
-        let (vendor, signature) = (__cpuid(0).ebx.to_le_bytes(), __cpuid(1).eax);
-        vendor == *b"Auth" && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= 0x1a
-    }
 
     pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: it copies `len` bytes upwards, as the calling convention leaves the direction flag clear.
@@ -157,6 +153,16 @@ mod x86 {
                         $store(to.cast(), load(0));
                     }
                     let mut at = first;
+                    if let (Stores::Cached, Some(ahead)) = (stores, prefetch::distance()) {
+                        while at + ahead + LINE <= len {
+                            prefetch::for_reading(from.add(at + ahead));
+                            prefetch::for_writing(to.add(at + ahead));
+                            for _ in 0..LINE / $width {
+                                $store(to.add(at).cast(), load(at));
+                                at += $width;
+                            }
+                        }
+                    }
                     while at <= last {
                         match stores {
                             Stores::Cached => $store(to.add(at).cast(), load(at)),

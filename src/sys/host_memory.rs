@@ -9,16 +9,18 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::resource::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Offsets are multiples of the largest page size that Linux uses.
 const GRAIN: u64 = 64 << 10;
 const MOST_VIEWS: usize = 512;
+const MOST_SPARES: usize = 3;
 
 /// What may live in shared memory.
 ///
@@ -42,8 +44,8 @@ struct Local {
     own: RefCell<BTreeMap<usize, (u64, usize)>>,
     /// Regions of other ranks that have been looked into, by offset.
     views: RefCell<BTreeMap<u64, Rc<Region>>>,
-    /// The region that was last borrowed and returned.
-    spare: Cell<Option<Region>>,
+    /// Regions that were borrowed and returned, from small to large.
+    spares: RefCell<Vec<Region>>,
 }
 
 /// Where some bytes lie in the host's memory, in terms that mean the same to every rank.
@@ -75,6 +77,27 @@ pub struct Region {
     allocated_from: Option<Rc<Local>>,
 }
 
+/// How many neighbours have yet to finish reading a borrowed region.
+#[repr(transparent)]
+pub struct Readers(AtomicU64);
+
+impl Readers {
+    const SIZE: usize = size_of::<Readers>();
+
+    pub fn expect(&self, count: u32) {
+        self.0.fetch_add(count.into(), Relaxed);
+    }
+
+    pub fn leave(&self) {
+        self.0.fetch_sub(1, Release);
+    }
+
+    /// Acquire pairs with the Release in `leave`: what they have read may now be overwritten.
+    fn are_done(&self) -> bool {
+        self.0.load(Acquire) == 0
+    }
+}
+
 impl HostMemory {
     /// Every rank of the host passes the same file and length. The fixed part stays mapped for good.
     pub fn attach(file: OwnedFd, fixed_len: usize) -> Result<HostMemory> {
@@ -86,7 +109,12 @@ impl HostMemory {
         // SAFETY: the mapping is page-aligned, never unmapped, and this word is only ever used as an atomic.
         let allocated = unsafe { &*fixed.as_ptr().cast() };
         Ok(HostMemory {
-            local: Rc::new(Local { file, own: RefCell::default(), views: RefCell::default(), spare: Cell::new(None) }),
+            local: Rc::new(Local {
+                file,
+                own: RefCell::default(),
+                views: RefCell::default(),
+                spares: RefCell::default(),
+            }),
             fixed,
             allocated,
         })
@@ -119,12 +147,22 @@ impl HostMemory {
 
     /// A region of at least `len` bytes, with whatever it last held. Neighbours that have viewed it have it mapped.
     pub fn borrow_region(&self, len: usize) -> Result<Region> {
-        let spare = self.local.spare.take().filter(|spare| spare.size() >= len);
-        spare.map_or_else(|| self.allocate(len.next_power_of_two()), Ok)
+        let mut spares = self.local.spares.borrow_mut();
+        let is_too_small = |spare: &Region| spare.size() - Readers::SIZE < len;
+        if let Some(index) = spares.iter().position(|spare| !is_too_small(spare) && spare.readers().are_done()) {
+            return Ok(spares.remove(index));
+        }
+        spares.retain(|spare| !is_too_small(spare) || !spare.readers().are_done());
+        self.allocate(len.max(Readers::SIZE).next_power_of_two() + Readers::SIZE)
     }
 
+    /// It is not lent again, or freed, before its [`readers`](Region::readers) are done.
     pub fn return_region(&self, region: Region) {
-        self.local.spare.set(Some(region));
+        let mut spares = self.local.spares.borrow_mut();
+        let index = spares.partition_point(|spare| spare.size() < region.size());
+        spares.insert(index, region);
+        let excess = spares.len().saturating_sub(MOST_SPARES);
+        spares.extract_if(.., |spare| spare.readers().are_done()).take(excess).for_each(drop);
     }
 
     /// Like [`map`](Self::map), but keeps the mapping for the next time.
@@ -181,6 +219,13 @@ impl Region {
 
     pub fn size(&self) -> usize {
         self.mapping.len()
+    }
+
+    /// Of a region that some rank has [borrowed](HostMemory::borrow_region).
+    pub fn readers(&self) -> &Readers {
+        assert!((self.size() - Readers::SIZE).is_multiple_of(Readers::SIZE));
+        // SAFETY: the count ends the mapping, is aligned as just checked, and lies past the bytes that were lent.
+        unsafe { &*self.start().add(self.size() - Readers::SIZE).cast() }
     }
 
     /// The same region, which dropping no longer frees.

@@ -1,6 +1,7 @@
 //! What the library needs from the processor and the kernel.
 
 pub mod bell;
+pub mod caches;
 pub mod copy;
 pub mod cpus;
 pub mod cross_memory;
@@ -9,6 +10,7 @@ pub mod host_memory;
 pub mod lifeline;
 pub mod lock;
 pub mod prefetch;
+pub mod spin;
 pub mod stdio;
 pub mod thread;
 pub mod watcher;

@@ -21,8 +21,8 @@ const SLOTS_RETURNED: u32 = 16;
 const SLOTS_AHEAD: u32 = 3;
 /// The longest payload that counts as light traffic.
 pub const LIGHT: usize = 8 << 10;
-/// The most of the ring that is made ready for the next message.
-const MOST_PREPARED: usize = 64 << 10;
+/// The longest message after which the ring is made ready for another.
+const MOST_PREPARED: usize = 256 << 10;
 /// The longest payload that is packed on the stack and then copied.
 pub const STAGE: usize = 32 << 10;
 /// In a stamp: the payload is at the start of the ring.
@@ -262,16 +262,20 @@ impl Producer {
     /// The ring's next lines are still in the consumer's cache. Taking them back now halves the latency of the next
     /// message.
     #[inline(never)]
-    pub fn prepare(&mut self, len: usize) {
+    pub fn prepare(&mut self, len: usize, has_time: bool) {
         let (spare, end) = self.track.place(self.at.bytes, distance::TRIAL);
         if self.distance.is_trial_due(len) && self.find_room(Some(end)) {
             // SAFETY: the consumer is done with these bytes, and they start a line.
             unsafe { self.distance.try_both(spare) };
-        } else if len <= MOST_PREPARED && copy::fetches_destination(len, self.distance.stores(len)) {
+        } else if has_time && len <= MOST_PREPARED && copy::fetches_destination(len, self.distance.stores(len)) {
+            let len = len.min(self.track.ring_len() as usize / 2);
             let at =
                 if self.has_ended_stretch && len <= LIGHT { self.track.rewind(self.at.bytes) } else { self.at.bytes };
-            let (next, _) = self.track.place(at, len);
-            (0..len).step_by(copy::LINE).for_each(|at| prefetch::for_writing(next.wrapping_add(at)));
+            let (next, end) = self.track.place(at, len);
+            // After a long message, the next lines may have yet to be read.
+            if len <= LIGHT || self.find_room(Some(end)) {
+                (0..len).step_by(copy::LINE).for_each(|at| prefetch::for_writing(next.wrapping_add(at)));
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use super::lane::{CommonLane, Lane, Line, Track};
 use super::shuttle::{Shuttle, ShuttleLine};
 use crate::error::Result;
 use crate::sys::bell::Bell;
+use crate::sys::caches::Caches;
 use crate::sys::host_memory::{HostMemory, Shared};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
@@ -17,7 +18,11 @@ const MOST_PRIVATE_LANES: usize = 32;
 const RING_BUDGET: usize = 4 << 20;
 /// Every pair has a shuttle, up to this many ranks.
 const MOST_WITH_SHUTTLES: usize = 512;
-const LARGEST_RING: usize = 1 << 20;
+
+/// On a mesh, a ring has to stay in the caches of its two cores.
+fn largest_ring() -> usize {
+    if Caches::are_mesh() { 256 << 10 } else { 1 << 20 }
+}
 
 /// What a rank shows its neighbours.
 #[repr(C)]
@@ -55,7 +60,7 @@ pub struct Layout {
 impl Layout {
     pub fn attach(file: OwnedFd, ranks: usize) -> Result<(HostMemory, Layout)> {
         let private_lanes = ranks.min(MOST_PRIVATE_LANES);
-        let ring_len = (RING_BUDGET / private_lanes.next_power_of_two()).min(LARGEST_RING);
+        let ring_len = (RING_BUDGET / private_lanes.next_power_of_two()).min(largest_ring());
         let lane_count = ranks * (private_lanes + 1);
         let lanes_at = ranks * size_of::<Mailbox>();
         let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_len);

@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
 use crate::sys::host_memory::HostMemory;
+use crate::sys::spin::Gap;
 use crate::sys::{copy, cross_memory};
 use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
@@ -41,6 +42,9 @@ pub struct Sm {
     /// For each neighbour. Ranks that share CPUs have none: it is the switch between them that takes the time.
     shuttles: Vec<Option<Shuttle>>,
     is_crowded: bool,
+    gap: Gap,
+    /// A frame has come since the last long message went. If not, this rank is sending a stream.
+    has_heard: bool,
     /// For each neighbour, its index in `inbound` once it has been heard from.
     lane_of: Vec<u8>,
     /// For each neighbour, whether cross-memory attach reaches it, once that has been tried.
@@ -86,7 +90,20 @@ impl Sm {
         let outbound = (0..count).map(|_| None).collect();
         let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
         let shuttles = (0..if is_crowded { 0 } else { count }).map(|peer| layout.shuttle(me, peer)).collect();
-        Ok(Sm { memory, layout, me, procs, outbound, inbound: Vec::new(), shuttles, is_crowded, lane_of, reaches })
+        Ok(Sm {
+            memory,
+            layout,
+            me,
+            procs,
+            outbound,
+            inbound: Vec::new(),
+            shuttles,
+            is_crowded,
+            gap: Gap::measure(),
+            has_heard: false,
+            lane_of,
+            reaches,
+        })
     }
 
     pub fn neighbour(&self, proc: Proc) -> Option<Neighbour> {
@@ -133,7 +150,7 @@ impl Sm {
             && !self.is_crowded
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
         {
-            outbound.producer.prepare(len);
+            outbound.producer.prepare(len, len <= lane::LIGHT || std::mem::take(&mut self.has_heard));
         }
     }
 
@@ -154,7 +171,7 @@ impl Sm {
                 consumer.take(|first, _, _| sender.replace(Neighbour(first)).and(None::<()>));
                 sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
             }
-            arrived = true;
+            (arrived, self.has_heard) = (true, true);
             let mut shuttle = shuttle_of(&mut self.shuttles, *sender);
             for _ in 0..BURST {
                 let frame = link::take(
@@ -209,11 +226,12 @@ impl Sm {
     ) -> Option<T> {
         let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
         let shuttle = shuttle_of(&mut self.shuttles, Some(from));
+        self.has_heard = true;
         for _ in 0..spins {
             if !link::is_empty(consumer, shuttle.as_deref()) {
                 break;
             }
-            std::hint::spin_loop();
+            self.gap.pass();
         }
         link::take(
             consumer,
