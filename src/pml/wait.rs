@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 const NAP_WITH_BACKLOG: Duration = Duration::from_millis(10);
 /// Calls that find nothing before a program that polls is taken to be waiting.
 const POLLS_BEFORE_YIELD: u32 = 256;
+/// Together these cost a fraction of a context switch, which spares a program that polls between small pieces of work.
+const CROWDED_POLLS_BEFORE_YIELD: u32 = 8;
 
 #[derive(Default)]
 struct Waiter {
@@ -79,7 +81,8 @@ impl Pml {
             let result = ready();
             self.futile_polls.set(if moved || result.is_some() { 0 } else { self.futile_polls.get().wrapping_add(1) });
             let polls = self.futile_polls.get();
-            if polls > 0 && (self.is_crowded || polls.is_multiple_of(POLLS_BEFORE_YIELD) || lock::is_contended()) {
+            let period = if self.is_crowded { CROWDED_POLLS_BEFORE_YIELD } else { POLLS_BEFORE_YIELD };
+            if polls > 0 && (polls.is_multiple_of(period) || lock::is_contended()) {
                 self.pause_polling();
             }
             result

@@ -153,10 +153,16 @@ mod x86 {
                         $store(to.cast(), load(0));
                     }
                     let mut at = first;
-                    if let (Stores::Cached, Some(ahead)) = (stores, prefetch::distance()) {
+                    if let (Stores::Cached, Some(ahead)) = (stores, prefetch::distance())
+                        && len > ahead
+                    {
+                        let fetch = |at: usize| {
+                            prefetch::for_reading(from.add(at));
+                            prefetch::for_writing(to.add(at));
+                        };
+                        (0..ahead / LINE).for_each(|line| fetch(line * LINE));
                         while at + ahead + LINE <= len {
-                            prefetch::for_reading(from.add(at + ahead));
-                            prefetch::for_writing(to.add(at + ahead));
+                            fetch(at + ahead);
                             for _ in 0..LINE / $width {
                                 $store(to.add(at).cast(), load(at));
                                 at += $width;

@@ -150,7 +150,10 @@ impl Sm {
             && !self.is_crowded
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
         {
-            outbound.producer.prepare(len, len <= lane::LIGHT || std::mem::take(&mut self.has_heard));
+            let is_idle = |lane: &Inbound| lane.consumer.is_empty();
+            let has_time =
+                len <= lane::LIGHT || std::mem::take(&mut self.has_heard) && self.inbound.iter().all(is_idle);
+            outbound.producer.prepare(len, has_time);
         }
     }
 
