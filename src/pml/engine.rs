@@ -81,6 +81,7 @@ impl Engine {
         let (tag, bytes) = self.router.sm.as_mut()?.take_next(
             neighbour,
             spins,
+            room.size(),
             #[inline(always)]
             |header, payload| {
                 let (envelope, len) = Frame::decode_eager(header)?;

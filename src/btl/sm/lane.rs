@@ -320,6 +320,13 @@ impl Consumer {
         self.stamp().is_none()
     }
 
+    /// Fetches the ring's lines for a next payload of `len` bytes, so that they travel beside the frame's own line.
+    #[inline(always)]
+    pub fn anticipate(&self, len: usize) {
+        let (start, _) = self.track.place(self.at.bytes, len);
+        (0..len.div_ceil(copy::LINE)).for_each(|line| prefetch::for_reading(start.wrapping_add(line * copy::LINE)));
+    }
+
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
     #[inline(always)]
     pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {

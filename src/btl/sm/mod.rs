@@ -15,6 +15,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
+use crate::sys::caches::Caches;
 use crate::sys::host_memory::HostMemory;
 use crate::sys::spin::Gap;
 use crate::sys::{copy, cross_memory};
@@ -30,6 +31,8 @@ const BURST: usize = 64;
 /// How much of a ring light traffic uses. Ranks that share a CPU also share its caches.
 const STRETCH: u32 = 64 << 10;
 const CROWDED_STRETCH: u32 = 4 << 10;
+/// On a mesh, a receive with up to this much room watches the ring's next lines as well as the lane.
+const MOST_ANTICIPATED: usize = 1 << 10;
 
 pub struct Sm {
     pub memory: HostMemory,
@@ -225,12 +228,17 @@ impl Sm {
         &mut self,
         from: Neighbour,
         spins: u32,
+        likely_len: usize,
         accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
     ) -> Option<T> {
         let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
         let shuttle = shuttle_of(&mut self.shuttles, Some(from));
         self.has_heard = true;
+        let anticipates = copy::SHORT < likely_len && likely_len <= MOST_ANTICIPATED && Caches::are_mesh();
         for _ in 0..spins {
+            if anticipates {
+                consumer.anticipate(likely_len);
+            }
             if !link::is_empty(consumer, shuttle.as_deref()) {
                 break;
             }
