@@ -80,6 +80,7 @@
 pub mod arg;
 pub mod handle;
 pub mod shell;
+pub mod value;
 
 pub mod abi_queries;
 pub mod attributes;

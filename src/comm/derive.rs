@@ -2,8 +2,7 @@
 
 use super::Comm;
 use super::contexts::Block;
-use super::topology::Topology;
-use super::with_topology::Placed;
+use super::topology::{Placed, Topology};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Group;

@@ -3,19 +3,11 @@
 use super::Comm;
 use super::contexts::Block;
 use super::wire::{decode, encode, pool, share};
-use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
 use crate::group::{Group, ProcName};
-use crate::pml::{Channel, Context};
+use crate::pml::Context;
 use std::rc::Rc;
-
-/// Sends bytes to a peer that does the same, and gives the peer's.
-pub async fn swap(channel: &Channel, peer: u32, tag: i32, mine: &[u8]) -> Result<Vec<u8>> {
-    let sent = channel.isend(peer, tag, Buffer::from_slice(mine));
-    let (theirs, _) = channel.recv_vec(peer, tag).await?;
-    sent.await.and(Ok(theirs))
-}
 
 impl Comm {
     /// Collective: the intercommunicator between this group and another that makes the same call.

@@ -18,7 +18,6 @@ pub mod wire;
 mod with_topology;
 
 pub use hardware::{Resource, resource_info};
-pub use inter::swap;
 pub use memory_kinds::MemoryKinds;
 pub use session::{Pset, Session};
 pub use split::Locality;
@@ -35,7 +34,7 @@ use contexts::{Block, Spares};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use ties::Ties;
-use with_topology::Placed;
+use topology::Placed;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy)]

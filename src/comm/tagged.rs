@@ -2,8 +2,9 @@
 
 use super::contexts::Block;
 use super::wire::digest;
-use super::{Comm, Session, swap};
+use super::{Comm, Session};
 use crate::coll::Team;
+use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::{Group, Proc, ProcName};
 use crate::object::{Common, Errhandler};
@@ -24,6 +25,13 @@ fn leaders_meeting(pml: &'static Pml, other: Proc, purpose: impl Hash) -> Channe
     let mut leaders = [pml.me(), other];
     leaders.sort_by_key(|&leader| pml.name_of(leader));
     meeting(pml, &Group::from_procs(leaders), purpose).expect("this process is a leader")
+}
+
+/// Sends bytes to a peer that does the same, and gives the peer's.
+async fn swap(channel: &Channel, peer: u32, tag: i32, mine: &[u8]) -> Result<Vec<u8>> {
+    let sent = channel.isend(peer, tag, Buffer::from_slice(mine));
+    let (theirs, _) = channel.recv_vec(peer, tag).await?;
+    sent.await.and(Ok(theirs))
 }
 
 /// What a communicator without a parent gets from the call.

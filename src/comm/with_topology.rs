@@ -18,18 +18,6 @@ pub struct Link {
     pub to: Edge,
 }
 
-/// A topology, and this rank's place in it.
-pub struct Placed {
-    topology: Topology,
-    neighbours: Rc<Neighbours>,
-}
-
-impl Placed {
-    pub fn new(topology: Topology, rank: u32) -> Rc<Placed> {
-        Rc::new(Placed { neighbours: Rc::new(topology.neighbours(rank)), topology })
-    }
-}
-
 impl Comm {
     /// Ranks for which the topology has no place get no communicator.
     pub async fn with_topology(&self, topology: Topology) -> Result<Option<Rc<Comm>>> {

@@ -1,6 +1,6 @@
 //! Values that a program caches on an object, and the callbacks that follow the object's life.
 
-use super::ObjectKind;
+use super::kind::ObjectKind;
 use crate::error::Result;
 use crate::sys::lock;
 use std::cell::RefCell;

@@ -1,6 +1,6 @@
 //! What happens when a procedure fails.
 
-use super::ObjectKind;
+use super::kind::ObjectKind;
 use crate::ensure;
 use crate::error::Result;
 use crate::sys::lock;

@@ -3,39 +3,18 @@
 mod attributes;
 mod errhandler;
 mod info;
+mod kind;
 mod user_errors;
 
 pub use attributes::{AttributeValue, Attributes, Keyval};
 pub use errhandler::{Errhandler, UserErrhandler};
 pub use info::Info;
+pub use kind::ObjectKind;
 pub use user_errors::UserErrors;
 
 use crate::error::Result;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::fmt;
-
-/// The kind of object that an attribute key or an error handler was made for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ObjectKind {
-    Comm,
-    Datatype,
-    Window,
-    File,
-    Session,
-}
-
-impl fmt::Display for ObjectKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            ObjectKind::Comm => "communicator",
-            ObjectKind::Datatype => "datatype",
-            ObjectKind::Window => "window",
-            ObjectKind::File => "file",
-            ObjectKind::Session => "session",
-        })
-    }
-}
 
 /// The part that communicators, datatypes, windows, files and sessions share. Making one allocates nothing.
 #[derive(Default)]

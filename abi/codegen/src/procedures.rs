@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::{FnArg, Item, ItemFn, Pat, ReturnType, Visibility};
 
 /// The modules of `src/capi` that hold no procedures.
-const MACHINERY: [&str; 3] = ["arg", "handle", "shell"];
+const MACHINERY: [&str; 4] = ["arg", "handle", "shell", "value"];
 
 /// One of the three procedures that a generic function, a collective, stands for.
 #[derive(Clone, Copy)]

@@ -12,13 +12,14 @@ mod status;
 mod text;
 
 pub use super::handle::Handle;
+pub use super::value::{Name, Param, Value};
 pub use array::*;
 pub use buffer::*;
 pub use callback::*;
 pub use manner::*;
 pub use out::*;
 pub use rank::*;
-pub use raw::{Arg, Form, Later, Name, Param, Raw, Value};
+pub use raw::{Arg, Form, Later, Raw};
 pub use scalar::*;
 pub use status::*;
 pub use text::*;

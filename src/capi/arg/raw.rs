@@ -1,52 +1,8 @@
-//! Arguments as they arrive, and the two traits that make kinds of them.
+//! Arguments as they arrive, and the trait that makes kinds of them.
 
-use crate::abi;
+use crate::capi::value::{Name, Param, Value};
 use starling::ensure;
 use starling::error::Result;
-use std::fmt;
-
-/// What the signature says about a parameter. Where a procedure is inlined, all of this folds away.
-pub struct Param {
-    name: &'static str,
-    /// Whether the integers behind the pointer have 64 bits and not 32.
-    is_wide: bool,
-    is_fortran: bool,
-}
-
-impl Param {
-    pub const fn c(name: &'static str, is_wide: bool) -> Param {
-        Param { name, is_wide, is_fortran: false }
-    }
-
-    pub const fn fortran(name: &'static str, is_wide: bool) -> Param {
-        Param { name, is_wide, is_fortran: true }
-    }
-}
-
-/// `count` or `counts[3]`, for messages.
-#[derive(Clone, Copy)]
-pub struct Name {
-    param: &'static Param,
-    index: usize,
-}
-
-impl Name {
-    const WHOLE: usize = usize::MAX;
-
-    /// For a value that is not an argument, such as one that a callback returned.
-    pub const fn of(param: &'static Param) -> Name {
-        Name { param, index: Name::WHOLE }
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.index {
-            Name::WHOLE => f.write_str(self.param.name),
-            index => write!(f, "{}[{}]", self.param.name, index + usize::from(self.param.is_fortran)),
-        }
-    }
-}
 
 /// One argument: an integer, a handle or a pointer.
 #[derive(Clone, Copy)]
@@ -118,7 +74,7 @@ impl Raw {
 
     #[inline(always)]
     pub(super) fn load_element<T: Value>(self, index: usize) -> Result<T> {
-        self.decode(self.load_bits(index), Name { param: self.param, index })
+        self.decode(self.load_bits(index), Name::of_element(self.param, index))
     }
 
     #[inline(always)]
@@ -148,64 +104,12 @@ pub trait Arg: Sized {
     fn accept(raw: Self::Raw) -> Result<Self>;
 }
 
-/// A kind that C holds in one integer, so that it can also lie behind a pointer or in an array.
-pub trait Value: Sized {
-    fn decode(bits: i64, name: Name) -> Result<Self>;
-
-    fn encode(self) -> i64;
-
-    /// What stands for `None`.
-    #[inline]
-    fn none() -> i64 {
-        abi::MPI_UNDEFINED.into()
-    }
-
-    /// What goes into an `int`.
-    #[inline]
-    fn narrow(bits: i64, _is_fortran: bool) -> i32 {
-        bits.try_into().unwrap_or(abi::MPI_UNDEFINED)
-    }
-
-    /// Turns Fortran's integer into C's.
-    #[inline]
-    fn from_fortran(bits: i64) -> i64 {
-        bits
-    }
-
-    #[inline]
-    fn to_fortran(bits: i64) -> i64 {
-        bits
-    }
-}
-
 impl<T: Value> Arg for T {
     type Raw = Raw;
 
     #[inline(always)]
     fn accept(raw: Raw) -> Result<T> {
         raw.decode(raw.bits, raw.name())
-    }
-}
-
-impl<T: Value> Value for Option<T> {
-    #[inline]
-    fn decode(bits: i64, name: Name) -> Result<Option<T>> {
-        if bits == T::none() { Ok(None) } else { T::decode(bits, name).map(Some) }
-    }
-
-    #[inline]
-    fn encode(self) -> i64 {
-        self.map_or_else(T::none, T::encode)
-    }
-
-    #[inline]
-    fn from_fortran(bits: i64) -> i64 {
-        T::from_fortran(bits)
-    }
-
-    #[inline]
-    fn to_fortran(bits: i64) -> i64 {
-        T::to_fortran(bits)
     }
 }
 

@@ -7,7 +7,7 @@ mod table;
 
 pub use table::Table;
 
-use super::arg::{Name, Value};
+use super::value::{Name, Param, Value};
 use kind::Kind;
 use starling::error::{Class, Error, Result};
 use std::cell::{Cell, RefCell};
@@ -72,7 +72,7 @@ impl<T> Copy for Handle<T> {}
 impl<T: Object> Handle<T> {
     #[inline(always)]
     pub fn from_bits(bits: i64) -> Handle<T> {
-        Handle { bits, name: Name::of(const { &super::arg::Param::c("the handle", true) }), object: PhantomData }
+        Handle { bits, name: Name::of(const { &Param::c("the handle", true) }), object: PhantomData }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::kind::Kind;
 use super::{Handle, Object, table_of};
-use crate::capi::arg::{Name, Value};
+use crate::capi::value::{Name, Value};
 use starling::comm::{Comm, Session};
 use starling::datatype::{Datatype, Predefined};
 use starling::error::Result;

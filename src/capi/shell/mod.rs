@@ -1,5 +1,6 @@
 //! What every entry point does around its procedure. `build.rs` writes the entry points themselves.
 
+mod call;
 pub mod codes;
 mod fortran;
 mod observe;
@@ -13,6 +14,7 @@ pub use rivals::warn_of_second_library;
 
 use super::arg::{Raw, Value};
 use crate::abi;
+use call::Call;
 use starling::error::Result;
 use starling::sys::lock;
 
@@ -23,21 +25,6 @@ mod entry_points {
     use crate::capi::handle::kind;
 
     include!(concat!(env!("OUT_DIR"), "/shells.rs"));
-}
-
-/// What is known of a call at compile time.
-pub struct Call {
-    pub name: &'static str,
-    pub takes_lock: bool,
-    /// Whether its last argument is the place for a new request.
-    pub makes_request: bool,
-}
-
-impl Call {
-    #[inline(always)]
-    fn enter(&'static self) -> Option<lock::Entered> {
-        self.takes_lock.then(lock::enter)
-    }
 }
 
 /// Runs a procedure that returns an error code. Only a tool asks for the `arguments`.

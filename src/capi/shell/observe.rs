@@ -1,6 +1,6 @@
 //! The hooks around a call. They run until MPI has started, and after that only if a tool wants to see every call.
 
-use super::Call;
+use super::call::Call;
 use super::reading::Arguments;
 use crate::abi;
 use crate::capi::arg::{Arg, Handle, InOut, Raw};

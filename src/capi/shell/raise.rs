@@ -1,6 +1,7 @@
 //! The path of a failed call: find the error handler and run it.
 
-use super::{Call, codes};
+use super::call::Call;
+use super::codes;
 use crate::capi::arg::{Handle, Raw};
 use crate::capi::handle::kind::{self, Kind};
 use crate::capi::handle::objects::HANDLED;

@@ -9,6 +9,7 @@ pub use dims::fill_dims;
 pub use graph::{DistGraph, Edge, Graph};
 
 use crate::coll::Neighbours;
+use std::rc::Rc;
 
 pub enum Topology {
     Cart(Cart),
@@ -26,5 +27,17 @@ impl Topology {
             Topology::DistGraph(graph) => (ranks(&graph.sources), ranks(&graph.destinations)),
         };
         Neighbours { sources, destinations, cartesian: matches!(self, Topology::Cart(_)) }
+    }
+}
+
+/// A topology, and this rank's place in it.
+pub(super) struct Placed {
+    pub topology: Topology,
+    pub neighbours: Rc<Neighbours>,
+}
+
+impl Placed {
+    pub fn new(topology: Topology, rank: u32) -> Rc<Placed> {
+        Rc::new(Placed { neighbours: Rc::new(topology.neighbours(rank)), topology })
     }
 }
