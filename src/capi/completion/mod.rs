@@ -1,14 +1,16 @@
 //! The wait, test and get-status families. Each call is a choice of how long to try, for how many requests, and of
 //! whether they are retired.
 
+mod requests;
+mod statuses;
+
 use super::arg::*;
-use super::generalized::Generalized;
 use super::receive::report;
-use super::shell::codes::code_of;
-use crate::abi;
-use starling::error::{Error, Result};
-use starling::pml::{Outcome, Request, Status};
-use starling::{error, runtime};
+use requests::{Requests, State};
+use starling::error::Result;
+use starling::pml::{Outcome, Request};
+use starling::runtime;
+use statuses::{Statuses, set_empty};
 
 #[derive(Clone, Copy)]
 enum Effort {
@@ -25,189 +27,6 @@ impl Effort {
             Effort::Wait => pml.wait_until(|| look().transpose()).map(Some),
             Effort::Test => pml.test(|| look().transpose()).transpose(),
         }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    /// Null, or persistent and not started.
-    Inactive,
-    Pending,
-    Complete,
-}
-
-#[inline(always)]
-fn state_of(handle: Handle<Request>) -> Result<State> {
-    if handle.is_reserved() {
-        return Ok(State::Complete);
-    } else if handle.is_null() {
-        return Ok(State::Inactive);
-    }
-    handle.with(|request| match request.is_active() {
-        false => State::Inactive,
-        true if request.is_complete() => State::Complete,
-        true => State::Pending,
-    })
-}
-
-/// The program's requests, as one family of calls treats them.
-trait Requests {
-    fn handle(&self, index: usize) -> Result<Handle<Request>>;
-
-    /// The outcome of a complete request.
-    fn conclude(&self, index: usize) -> Result<Outcome>;
-
-    /// Retires a send or receive that has simply succeeded, by a shorter path than the other two methods together.
-    fn conclude_success(&self, _index: usize) -> Option<Status> {
-        None
-    }
-
-    #[inline(always)]
-    fn state(&self, index: usize) -> Result<State> {
-        state_of(self.handle(index)?)
-    }
-}
-
-#[inline(always)]
-#[expect(clippy::redundant_closure, reason = "only a closure can ask to be inlined here")]
-fn retire_success(handle: Handle<Request>) -> Option<Status> {
-    if handle.is_reserved() {
-        return Some(Status::EMPTY);
-    }
-    handle.vacate(
-        #[inline(always)]
-        |place| Request::take_success(place),
-    )
-}
-
-#[inline(never)]
-fn retire(handle: Handle<Request>, clear: impl FnOnce()) -> Result<Outcome> {
-    if handle.is_reserved() {
-        clear();
-        return Ok(Outcome::EMPTY);
-    }
-    let (generalized, outcome, is_persistent) =
-        handle.with(|request| (Generalized::of(request), request.finish(), request.is_persistent()))?;
-    if let Some(generalized) = generalized {
-        let Outcome { status, result } = generalized.query();
-        clear();
-        return Ok(Outcome { status, result: generalized.release(handle).and(result) });
-    }
-    if !is_persistent {
-        handle.take()?;
-        clear();
-    }
-    Ok(outcome)
-}
-
-fn inspect(handle: Handle<Request>) -> Result<Outcome> {
-    if handle.is_reserved() {
-        return Ok(Outcome::EMPTY);
-    }
-    let (generalized, outcome) = handle.with(|request| (Generalized::of(request), request.peek()))?;
-    Ok(generalized.map_or(outcome, |generalized| generalized.query()))
-}
-
-impl Requests for InOut<Handle<Request>> {
-    #[inline(always)]
-    fn handle(&self, _: usize) -> Result<Handle<Request>> {
-        self.get()
-    }
-
-    #[inline(always)]
-    fn conclude(&self, _: usize) -> Result<Outcome> {
-        retire(self.get()?, || self.set(Handle::null()))
-    }
-
-    #[inline(always)]
-    fn conclude_success(&self, _: usize) -> Option<Status> {
-        retire_success(self.get().ok()?).inspect(|_| self.set(Handle::null()))
-    }
-}
-
-impl Requests for InOutArray<Handle<Request>> {
-    #[inline(always)]
-    fn handle(&self, index: usize) -> Result<Handle<Request>> {
-        self.get(index)
-    }
-
-    #[inline(always)]
-    fn conclude(&self, index: usize) -> Result<Outcome> {
-        retire(self.get(index)?, || drop(self.set(index, Handle::null())))
-    }
-
-    #[inline(always)]
-    fn conclude_success(&self, index: usize) -> Option<Status> {
-        retire_success(self.get(index).ok()?).inspect(|_| drop(self.set(index, Handle::null())))
-    }
-}
-
-impl Requests for Handle<Request> {
-    fn handle(&self, _: usize) -> Result<Handle<Request>> {
-        Ok(*self)
-    }
-
-    fn conclude(&self, _: usize) -> Result<Outcome> {
-        inspect(*self)
-    }
-}
-
-impl Requests for Array<Handle<Request>> {
-    fn handle(&self, index: usize) -> Result<Handle<Request>> {
-        self.get(index)
-    }
-
-    fn conclude(&self, index: usize) -> Result<Outcome> {
-        inspect(self.get(index)?)
-    }
-}
-
-fn set_empty(status: StatusOut) {
-    status.set(Outcome::EMPTY.status);
-    status.set_error(abi::MPI_SUCCESS);
-}
-
-/// Fills an array of statuses in order. Their error fields are written only if some request has failed.
-struct Statuses {
-    out: StatusesOut,
-    filled: usize,
-    first_error: Option<Error>,
-}
-
-impl Statuses {
-    #[inline(always)]
-    fn new(out: StatusesOut) -> Statuses {
-        Statuses { out, filled: 0, first_error: None }
-    }
-
-    #[inline(always)]
-    fn push_success(&mut self, status: Status) {
-        self.out.at(self.filled).set(status);
-        if self.first_error.is_some() {
-            self.out.at(self.filled).set_error(abi::MPI_SUCCESS);
-        }
-        self.filled += 1;
-    }
-
-    fn push(&mut self, Outcome { status, result }: Outcome) {
-        self.push_success(status);
-        result.unwrap_or_else(|error| self.fail_last(error));
-    }
-
-    #[cold]
-    fn fail_last(&mut self, error: Error) {
-        if self.first_error.is_none() {
-            (0..self.filled).for_each(|index| self.out.at(index).set_error(abi::MPI_SUCCESS));
-        }
-        self.out.at(self.filled - 1).set_error(code_of(&error));
-        self.first_error.get_or_insert(error);
-    }
-
-    #[inline(always)]
-    fn finish(self) -> Result<()> {
-        let Some(cause) = self.first_error else { return Ok(()) };
-        let summary = error!(InStatus, "a request has failed with {}: {cause}", cause.class().name());
-        Err(cause.object().cloned().into_iter().fold(summary, Error::raised_on))
     }
 }
 

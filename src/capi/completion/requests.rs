@@ -1,0 +1,140 @@
+//! The requests that a call is given, one or an array. Waits and tests retire them; the get-status calls only look.
+
+use crate::capi::arg::*;
+use crate::capi::generalized::Generalized;
+use starling::error::Result;
+use starling::pml::{Outcome, Request, Status};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// Null, or persistent and not started.
+    Inactive,
+    Pending,
+    Complete,
+}
+
+#[inline(always)]
+fn state_of(handle: Handle<Request>) -> Result<State> {
+    if handle.is_reserved() {
+        return Ok(State::Complete);
+    } else if handle.is_null() {
+        return Ok(State::Inactive);
+    }
+    handle.with(|request| match request.is_active() {
+        false => State::Inactive,
+        true if request.is_complete() => State::Complete,
+        true => State::Pending,
+    })
+}
+
+/// The program's requests, as one family of calls treats them.
+pub(super) trait Requests {
+    fn handle(&self, index: usize) -> Result<Handle<Request>>;
+
+    /// The outcome of a complete request.
+    fn conclude(&self, index: usize) -> Result<Outcome>;
+
+    /// Retires a send or receive that has simply succeeded, by a shorter path than the other two methods together.
+    fn conclude_success(&self, _index: usize) -> Option<Status> {
+        None
+    }
+
+    #[inline(always)]
+    fn state(&self, index: usize) -> Result<State> {
+        state_of(self.handle(index)?)
+    }
+}
+
+#[inline(always)]
+#[expect(clippy::redundant_closure, reason = "only a closure can ask to be inlined here")]
+fn retire_success(handle: Handle<Request>) -> Option<Status> {
+    if handle.is_reserved() {
+        return Some(Status::EMPTY);
+    }
+    handle.vacate(
+        #[inline(always)]
+        |place| Request::take_success(place),
+    )
+}
+
+#[inline(never)]
+fn retire(handle: Handle<Request>, clear: impl FnOnce()) -> Result<Outcome> {
+    if handle.is_reserved() {
+        clear();
+        return Ok(Outcome::EMPTY);
+    }
+    let (generalized, outcome, is_persistent) =
+        handle.with(|request| (Generalized::of(request), request.finish(), request.is_persistent()))?;
+    if let Some(generalized) = generalized {
+        let Outcome { status, result } = generalized.query();
+        clear();
+        return Ok(Outcome { status, result: generalized.release(handle).and(result) });
+    }
+    if !is_persistent {
+        handle.take()?;
+        clear();
+    }
+    Ok(outcome)
+}
+
+fn inspect(handle: Handle<Request>) -> Result<Outcome> {
+    if handle.is_reserved() {
+        return Ok(Outcome::EMPTY);
+    }
+    let (generalized, outcome) = handle.with(|request| (Generalized::of(request), request.peek()))?;
+    Ok(generalized.map_or(outcome, |generalized| generalized.query()))
+}
+
+impl Requests for InOut<Handle<Request>> {
+    #[inline(always)]
+    fn handle(&self, _: usize) -> Result<Handle<Request>> {
+        self.get()
+    }
+
+    #[inline(always)]
+    fn conclude(&self, _: usize) -> Result<Outcome> {
+        retire(self.get()?, || self.set(Handle::null()))
+    }
+
+    #[inline(always)]
+    fn conclude_success(&self, _: usize) -> Option<Status> {
+        retire_success(self.get().ok()?).inspect(|_| self.set(Handle::null()))
+    }
+}
+
+impl Requests for InOutArray<Handle<Request>> {
+    #[inline(always)]
+    fn handle(&self, index: usize) -> Result<Handle<Request>> {
+        self.get(index)
+    }
+
+    #[inline(always)]
+    fn conclude(&self, index: usize) -> Result<Outcome> {
+        retire(self.get(index)?, || drop(self.set(index, Handle::null())))
+    }
+
+    #[inline(always)]
+    fn conclude_success(&self, index: usize) -> Option<Status> {
+        retire_success(self.get(index).ok()?).inspect(|_| drop(self.set(index, Handle::null())))
+    }
+}
+
+impl Requests for Handle<Request> {
+    fn handle(&self, _: usize) -> Result<Handle<Request>> {
+        Ok(*self)
+    }
+
+    fn conclude(&self, _: usize) -> Result<Outcome> {
+        inspect(*self)
+    }
+}
+
+impl Requests for Array<Handle<Request>> {
+    fn handle(&self, index: usize) -> Result<Handle<Request>> {
+        self.get(index)
+    }
+
+    fn conclude(&self, index: usize) -> Result<Outcome> {
+        inspect(self.get(index)?)
+    }
+}

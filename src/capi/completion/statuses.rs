@@ -1,0 +1,57 @@
+//! The statuses that the completion calls give back.
+
+use crate::abi;
+use crate::capi::arg::*;
+use crate::capi::shell::codes::code_of;
+use starling::error;
+use starling::error::{Error, Result};
+use starling::pml::{Outcome, Status};
+
+pub(super) fn set_empty(status: StatusOut) {
+    status.set(Outcome::EMPTY.status);
+    status.set_error(abi::MPI_SUCCESS);
+}
+
+/// Fills an array of statuses in order. Their error fields are written only if some request has failed.
+pub(super) struct Statuses {
+    pub(super) out: StatusesOut,
+    pub(super) filled: usize,
+    first_error: Option<Error>,
+}
+
+impl Statuses {
+    #[inline(always)]
+    pub(super) fn new(out: StatusesOut) -> Statuses {
+        Statuses { out, filled: 0, first_error: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn push_success(&mut self, status: Status) {
+        self.out.at(self.filled).set(status);
+        if self.first_error.is_some() {
+            self.out.at(self.filled).set_error(abi::MPI_SUCCESS);
+        }
+        self.filled += 1;
+    }
+
+    pub(super) fn push(&mut self, Outcome { status, result }: Outcome) {
+        self.push_success(status);
+        result.unwrap_or_else(|error| self.fail_last(error));
+    }
+
+    #[cold]
+    fn fail_last(&mut self, error: Error) {
+        if self.first_error.is_none() {
+            (0..self.filled).for_each(|index| self.out.at(index).set_error(abi::MPI_SUCCESS));
+        }
+        self.out.at(self.filled - 1).set_error(code_of(&error));
+        self.first_error.get_or_insert(error);
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(self) -> Result<()> {
+        let Some(cause) = self.first_error else { return Ok(()) };
+        let summary = error!(InStatus, "a request has failed with {}: {cause}", cause.class().name());
+        Err(cause.object().cloned().into_iter().fold(summary, Error::raised_on))
+    }
+}
