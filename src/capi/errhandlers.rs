@@ -83,20 +83,25 @@ pub fn win_call_errhandler(win: Rc<Window>, errorcode: i32) -> Result<()> {
     call(ObjectKind::Window, &win.common, errorcode)
 }
 
+/// `MPI_FILE_NULL` has an error handler too.
+fn of_file(file: Option<&File>) -> &Common {
+    file.map_or(null_file(), |file| &file.common)
+}
+
 pub fn file_create_errhandler(file_errhandler_fn: FileErrhandlerFunction, errhandler: Out<Errhandler>) -> Result<()> {
     create(ObjectKind::File, file_errhandler_fn, errhandler)
 }
 
 pub fn file_set_errhandler(file: Option<Rc<File>>, errhandler: Errhandler) -> Result<()> {
-    set(ObjectKind::File, file.as_ref().map_or(null_file(), |file| &file.common), errhandler)
+    set(ObjectKind::File, of_file(file.as_deref()), errhandler)
 }
 
 pub fn file_get_errhandler(file: Option<Rc<File>>, errhandler: Out<Errhandler>) -> Result<()> {
-    get(file.as_ref().map_or(null_file(), |file| &file.common), errhandler)
+    get(of_file(file.as_deref()), errhandler)
 }
 
 pub fn file_call_errhandler(fh: Option<Rc<File>>, errorcode: i32) -> Result<()> {
-    call(ObjectKind::File, fh.as_ref().map_or(null_file(), |file| &file.common), errorcode)
+    call(ObjectKind::File, of_file(fh.as_deref()), errorcode)
 }
 
 pub fn session_create_errhandler(

@@ -65,14 +65,9 @@ pub fn info_get_string(
     flag: Out<bool>,
     form: Form,
 ) -> Result<()> {
-    // Only C counts a closing zero in `buflen`.
-    let zero = usize::from(!form.is_fortran);
-    let room = buflen.get()? as usize;
+    let room = buflen.get()?;
     if let Some(found) = look_up(&info, &key, flag)? {
-        if room > 0 {
-            value.get()?.set(&found, room + 1 - zero);
-        }
-        buflen.set((found.len() + zero) as u32);
+        buflen.set(value.set_and_measure(&found, room, form)?);
     }
     Ok(())
 }

@@ -3,18 +3,32 @@
 use super::arg::*;
 use super::shell::warn_of_second_library;
 use crate::abi;
+use nix::sys::pthread::pthread_self;
 use starling::comm::Comm;
 use starling::error;
 use starling::error::Result;
 use starling::runtime::{self, ThreadLevel};
 use std::rc::Rc;
 
+/// In the order of [`ThreadLevel`].
 const LEVELS: [(i32, ThreadLevel); 4] = [
     (abi::MPI_THREAD_SINGLE, ThreadLevel::Single),
     (abi::MPI_THREAD_FUNNELED, ThreadLevel::Funneled),
     (abi::MPI_THREAD_SERIALIZED, ThreadLevel::Serialized),
     (abi::MPI_THREAD_MULTIPLE, ThreadLevel::Multiple),
 ];
+
+/// C: int
+impl Value for ThreadLevel {
+    fn decode(bits: i64, name: Name) -> Result<ThreadLevel> {
+        let known = LEVELS.into_iter().find_map(|(number, level)| (i64::from(number) == bits).then_some(level));
+        known.ok_or_else(|| error!(Arg, "{name} is {bits}, which is no level of thread support"))
+    }
+
+    fn encode(self) -> i64 {
+        LEVELS[self as usize].0.into()
+    }
+}
 
 fn initialize(level: ThreadLevel) -> Result<()> {
     warn_of_second_library();
@@ -25,10 +39,8 @@ pub fn init(_argc: MainArgc, _argv: MainArgv) -> Result<()> {
     initialize(ThreadLevel::Single)
 }
 
-pub fn init_thread(_argc: MainArgc, _argv: MainArgv, required: i32, provided: Out<i32>) -> Result<()> {
-    let known = LEVELS.into_iter().find(|&(number, _)| number == required);
-    let (_, level) = known.ok_or_else(|| error!(Arg, "required is {required}, which is no level of thread support"))?;
-    initialize(level)?;
+pub fn init_thread(_argc: MainArgc, _argv: MainArgv, required: ThreadLevel, provided: Out<ThreadLevel>) -> Result<()> {
+    initialize(required)?;
     provided.set(required);
     Ok(())
 }
@@ -53,17 +65,16 @@ pub fn finalized(flag: Out<bool>) -> Result<()> {
 }
 
 /// Shell: unlocked
-pub fn query_thread(provided: Out<i32>) -> Result<()> {
+pub fn query_thread(provided: Out<ThreadLevel>) -> Result<()> {
     let (level, _) = runtime::initialized_as()?;
-    provided.set(LEVELS[level as usize].0);
+    provided.set(level);
     Ok(())
 }
 
 /// Shell: unlocked
 pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
     let (_, main) = runtime::initialized_as()?;
-    // SAFETY: it has no precondition.
-    flag.set(unsafe { libc::pthread_self() } == main);
+    flag.set(pthread_self() == main);
     Ok(())
 }
 

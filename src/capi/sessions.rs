@@ -54,12 +54,7 @@ pub fn session_get_nth_pset(
 ) -> Result<()> {
     let count = Pset::ALL.len();
     let name = Pset::ALL.get(n as usize).ok_or_else(|| error!(Arg, "n is {n}; there are {count} process sets"))?.name();
-    // Only C counts the zero that ends the name.
-    let closing_zero = usize::from(!form.is_fortran);
-    if let room @ 1.. = pset_len.get()? as usize {
-        pset_name.get()?.set(name, room + 1 - closing_zero);
-    }
-    pset_len.set((name.len() + closing_zero) as u32);
+    pset_len.set(pset_name.set_and_measure(name, pset_len.get()?, form)?);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Strings. C ends them with a zero; Fortran passes their length and pads them with blanks.
 
 use super::raw::keeps_raw;
-use super::{Arg, Raw};
+use super::{Arg, Form, Later, Raw};
 use starling::ensure;
 use starling::error::Result;
 use std::ffi::{CStr, OsStr, OsString, c_char};
@@ -143,6 +143,18 @@ impl TextOut {
             start.add(len).write_bytes(padding, end - len);
         }
         len
+    }
+}
+
+impl Later<TextOut> {
+    /// Writes as much as fits in `room`, which may be none, and returns the room that the whole text needs. Only C
+    /// counts a closing zero in either.
+    pub fn set_and_measure(&self, text: &str, room: u32, form: Form) -> Result<u32> {
+        let closing_zero = usize::from(!form.is_fortran);
+        if room > 0 {
+            self.get()?.set(text, room as usize + 1 - closing_zero);
+        }
+        Ok((text.len() + closing_zero) as u32)
     }
 }
 
