@@ -54,6 +54,33 @@ static void split_by_pset(MPI_Comm all) {
     check_and_free(&part, 0, 1);
     OK(MPI_Info_free(&hints));
 }
+
+/* Only a communicator of a session can be split by a process set. Frees the group. */
+static void check_is_of_session(MPI_Group *group) {
+    MPI_Comm comm;
+    OK(MPI_Comm_create_from_group(*group, "again", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm));
+    split_by_pset(comm);
+    OK(MPI_Comm_free(&comm));
+    OK(MPI_Group_free(group));
+}
+
+static void groups_keep_their_session(MPI_Comm all) {
+    MPI_Group group;
+    MPI_Win win;
+    MPI_File file;
+    OK(MPI_Comm_group(all, &group));
+    check_is_of_session(&group);
+
+    OK(MPI_Win_create_dynamic(MPI_INFO_NULL, all, &win));
+    OK(MPI_Win_get_group(win, &group));
+    check_is_of_session(&group);
+    OK(MPI_Win_free(&win));
+
+    OK(MPI_File_open(all, "data", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
+    OK(MPI_File_get_group(file, &group));
+    check_is_of_session(&group);
+    OK(MPI_File_close(&file));
+}
 #endif
 
 static void use_a_session(const char *thread_level) {
@@ -79,6 +106,7 @@ static void use_a_session(const char *thread_level) {
     if (size > 1) join_halves(all);
 #if MPI_VERSION >= 5
     split_by_pset(all);
+    groups_keep_their_session(all);
 #endif
     check_and_free(&all, rank, size);
     OK(MPI_Group_free(&group));

@@ -52,7 +52,7 @@ pub fn file_get_size(fh: Rc<File>, size: Out<Offset>) -> Result<()> {
 }
 
 pub fn file_get_group(fh: Rc<File>, group: Out<Group>) -> Result<()> {
-    group.set(fh.comm().group().clone());
+    group.set(fh.comm().exported(fh.comm().group()));
     Ok(())
 }
 
