@@ -32,7 +32,7 @@ impl Generalized {
     }
 
     pub(super) fn query(&self) -> Outcome {
-        let (result, status, _) = lock::released(|| self.query.call(self.extra_state));
+        let (result, status) = lock::released(|| self.query.call(self.extra_state));
         Outcome { status, result }
     }
 

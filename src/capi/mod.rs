@@ -46,11 +46,11 @@
 //! | `Array<T>` | `const T []` | `.get(i)?`, `.read(n)?`, `.is_null()` |
 //! | `OutArray<T>`, `InOutArray<T>` | `T []` | `.set(i, value)?`, `.write(values)?`, and the above |
 //! | `Later<T>` | As `T` | Significant only sometimes, so not checked until `.get()?` |
-//! | `SendBuf`, `RecvBuf` | buffer, count, datatype | `.buffer()?`, `.or_in_place()?`. Checked only when used |
+//! | `SendBuf`, `RecvBuf` | buffer, count, datatype | `.buffer()?`, `.times(ranks)?`. Checked only when used |
 //! | `SendPtr`, `RecvPtr` | `const void *`, `void *` | A buffer alone: `.buffer(count, &datatype)?`, `.address()` |
 //! | `PointerOut` | `void *` that is a `void **` | `.set(address)` |
 //! | `StatusOut`, `StatusesOut` | `MPI_Status *` | `.set(status)`, `.at(i)`, `.set_error(code)`. May be ignored |
-//! | `StatusIn`, `StatusInOut` | `MPI_Status *` | `.get()`, `.error()`; `.update(..)` |
+//! | `StatusIn`, `StatusInOut` | `MPI_Status *` | `.get()`, `.fields()`; `.update(..)` |
 //! | `String`, `Label`, `PathBuf`, `TextOut` | `const char *`, `char *` | `.set(text, capacity)` |
 //! | `Argv`, `Argvs`, `Commands`, `Weights`, `Ranges`, ... | | See `arg/text.rs` and `arg/array.rs` |
 //! | `UserFunction`, `CommCopyAttrFunction`, ... | Callbacks | `.call(..)`, in either language. See `arg/callback.rs` |

@@ -5,7 +5,7 @@ mod proc;
 #[cfg(test)]
 mod tests;
 
-pub use operations::{Likeness, RankRange};
+pub use operations::Likeness;
 pub use proc::{Proc, ProcName};
 
 use std::cell::OnceCell;

@@ -16,7 +16,7 @@ pub enum Likeness {
 }
 
 /// First rank, last rank and stride.
-pub type RankRange = [i32; 3];
+type RankRange = [i32; 3];
 
 impl Group {
     pub fn compare(&self, other: &Group) -> Likeness {

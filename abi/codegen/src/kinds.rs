@@ -13,7 +13,7 @@ pub struct Kind {
 }
 
 impl Kind {
-    pub fn named(name: &str) -> Kind {
+    fn named(name: &str) -> Kind {
         Kind { name: name.to_owned(), of: None }
     }
 

@@ -33,7 +33,7 @@ pub fn modules(capi: &Path, abi: Abi) -> Vec<Module> {
     modules
 }
 
-pub fn attributes(item: &Item) -> &[Attribute] {
+fn attributes(item: &Item) -> &[Attribute] {
     match item {
         Item::Enum(item) => &item.attrs,
         Item::Fn(item) => &item.attrs,

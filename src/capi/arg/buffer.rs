@@ -108,11 +108,6 @@ impl Arg for Typed {
 
 impl Typed {
     #[inline(always)]
-    pub fn is_in_place(self) -> bool {
-        self.start.is_in_place()
-    }
-
-    #[inline(always)]
     pub fn count(self) -> Result<usize> {
         usize::decode(self.count.bits(), self.count.name())
     }
@@ -135,12 +130,6 @@ impl Typed {
             #[inline(always)]
             |datatype| self.start.plain_at(0, count, datatype),
         )
-    }
-
-    /// None for `MPI_IN_PLACE`.
-    #[inline(always)]
-    pub fn or_in_place(self) -> Result<Option<Buffer>> {
-        if self.is_in_place() { Ok(None) } else { self.buffer().map(Some) }
     }
 
     /// With room for the count from each of `ranks` ranks.

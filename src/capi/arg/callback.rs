@@ -225,8 +225,8 @@ impl DeleteAttrFunction {
 }
 
 impl QueryFunction {
-    /// Gives the status even if the callback fails, and the status's `MPI_ERROR`.
-    pub fn call(self, extra: isize) -> (Result<()>, Status, i32) {
+    /// Gives the status even if the callback fails.
+    pub fn call(self, extra: isize) -> (Result<()>, Status) {
         fill_status(|status| {
             let arguments = [Pass::Number(extra as i64), Pass::Pointer(status.cast())];
             invoke_checked("request's query callback", self.0, arguments)

@@ -33,7 +33,7 @@ impl<T: Value> Out<T> {
 }
 
 impl<T: Value> OptionalOut<T> {
-    pub fn is_wanted(&self) -> bool {
+    fn is_wanted(&self) -> bool {
         self.0.bits() != 0
     }
 

@@ -120,12 +120,12 @@ fn decode(status: &abi::Status) -> Status {
     Status { source, tag: if status.tag == abi::MPI_ANY_TAG { ANY_TAG } else { status.tag }, bytes, cancelled }
 }
 
-/// Lets a callback fill a status that starts empty. Gives its result, the status and its `MPI_ERROR`.
-pub(super) fn fill_status<T>(fill: impl FnOnce(*mut abi::Status) -> T) -> (T, Status, i32) {
+/// Lets a callback fill a status that starts empty. Gives its result and the status.
+pub(super) fn fill_status<T>(fill: impl FnOnce(*mut abi::Status) -> T) -> (T, Status) {
     // SAFETY: a status is made of integers.
     let mut status: abi::Status = unsafe { std::mem::zeroed() };
     StatusOut(&raw mut status).set(Status::EMPTY);
-    (fill(&raw mut status), decode(&status), status.error)
+    (fill(&raw mut status), decode(&status))
 }
 
 impl StatusIn {
@@ -137,10 +137,6 @@ impl StatusIn {
 
     pub fn get(&self) -> Status {
         decode(self.fields())
-    }
-
-    pub fn error(&self) -> i32 {
-        self.fields().error
     }
 }
 

@@ -27,12 +27,9 @@ pub const WIN: Kind = Kind::new("a window", Class::Win, 11, handles::MPI_Win);
 pub const KEYVAL: Kind = Kind::new("an attribute key", Class::Keyval, 12, handles::int);
 
 // `ToolError` turns these classes into the tool interface's own codes.
-pub const T_ENUM: Kind = Kind::new("an enumeration", Class::Request, 13, handles::MPI_T_enum);
 pub const T_CVAR: Kind = Kind::new("a control variable", Class::Request, 14, handles::MPI_T_cvar_handle);
 pub const T_PVAR: Kind = Kind::new("a performance variable", Class::Request, 13, handles::MPI_T_pvar_handle);
 pub const T_PVAR_SESSION: Kind = Kind::new("a tool's session", Class::Session, 14, handles::MPI_T_pvar_session);
-pub const T_REGISTRATION: Kind = Kind::new("a registration", Class::Request, 13, handles::MPI_T_event_registration);
-pub const T_EVENT: Kind = Kind::new("an event", Class::Request, 14, handles::MPI_T_event_instance);
 
 /// Only Open MPI has predefined objects whose handles differ between the languages: addresses in C.
 const LANGUAGES_DIFFER: bool = cfg!(abi = "openmpi");

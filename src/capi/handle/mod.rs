@@ -127,7 +127,7 @@ impl<T: Object> Handle<T> {
 
     /// For an object that is made with its own handle. `make` must not use handles of this kind.
     #[inline(always)]
-    pub fn new_cyclic(make: impl FnOnce(i64) -> T) -> Handle<T> {
+    fn new_cyclic(make: impl FnOnce(i64) -> T) -> Handle<T> {
         Handle::from_bits(T::table().borrow_mut().insert(T::KIND, |bits| remembering(make(bits), bits)))
     }
 
