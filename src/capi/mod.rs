@@ -27,6 +27,7 @@
 //! |---|---|---|
 //! | `i32`, `u32`, `bool` | `int` | `u32` refuses a negative number; `bool` is a Fortran `LOGICAL` |
 //! | `Count`, `LargeCount` | `int`, `MPI_Count`; always `MPI_Count` | A `usize`; a negative one is `MPI_ERR_COUNT` |
+//! | `Length` | `int` | Like `Count`, for an array that has no large-count form |
 //! | `Stride`, `Displacement` | `int`, `MPI_Count`; `int`, `MPI_Aint` | Signed: `i64`, `isize` |
 //! | `Aint`, `Extent` | `MPI_Aint`; `MPI_Aint`, `MPI_Count` | Both `isize` |
 //! | `Offset`, `SignedCount` | `MPI_Offset`; `MPI_Count` | Both `i64` |

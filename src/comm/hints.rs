@@ -1,7 +1,7 @@
 //! The hints of a communicator.
 
 use super::Comm;
-use super::MemoryKinds;
+use super::memory_kinds::MemoryKinds;
 use crate::object::Info;
 
 /// Promises of the program. They are kept and reported; matching is no slower without them.

@@ -9,6 +9,7 @@ static MPI_UNWEIGHTED: i64 = abi::MPI_UNWEIGHTED;
 #[unsafe(no_mangle)]
 static MPI_WEIGHTS_EMPTY: i64 = abi::MPI_WEIGHTS_EMPTY;
 
+/// The row after the null handle, by its Fortran value, which is the same number but not a pointer.
 #[unsafe(no_mangle)]
 static MPI_T_PVAR_ALL_HANDLES: i64 = abi::handles::MPI_T_pvar_handle[1].2 as i64;
 

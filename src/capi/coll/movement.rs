@@ -2,11 +2,9 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::FewBlocks;
-use starling::coll::{BlockList, Ticket};
+use starling::coll::{BlockList, FewBlocks, Ticket};
 use starling::comm::Comm;
-use starling::datatype::Plain;
-use starling::datatype::{Buffer, Datatype};
+use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error::Result;
 use std::rc::Rc;
 

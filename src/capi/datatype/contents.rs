@@ -85,6 +85,41 @@ impl Contents {
         );
         Ok(self)
     }
+
+    fn measure(&self, datatype: &Datatype, [integers, addresses, datatypes]: [Out<Count>; 3], combiner: Out<i32>) {
+        integers.set(self.integers.len());
+        addresses.set(self.addresses.len());
+        datatypes.set(datatype.construction().old_types.len());
+        combiner.set(self.combiner);
+    }
+
+    fn write(
+        &self,
+        datatype: &Datatype,
+        room: [usize; 3],
+        integers: OutArray<i32>,
+        addresses: OutArray<Aint>,
+        datatypes: OutArray<Rc<Datatype>>,
+    ) -> Result<()> {
+        let old_types = &datatype.construction().old_types;
+        ensure!(
+            datatype.as_predefined().is_none(),
+            Type,
+            "datatype is {}, which has no contents",
+            datatype.common.name()
+        );
+        require_room("max_integers", room[0], self.integers.len())?;
+        require_room("max_addresses", room[1], self.addresses.len())?;
+        require_room("max_datatypes", room[2], old_types.len())?;
+        integers.write(self.integers.iter().map(|&integer| integer as i32))?;
+        addresses.write(self.addresses.iter().map(|&address| address as isize))?;
+        datatypes.write(old_types.iter().cloned())
+    }
+}
+
+fn require_room(name: &str, room: usize, needed: usize) -> Result<()> {
+    ensure!(needed <= room, Arg, "{name} is {room}, but the datatype has {needed}");
+    Ok(())
 }
 
 fn combiner(recipe: &Recipe) -> i32 {
@@ -167,41 +202,4 @@ pub fn type_get_contents_c(
     array_of_large_counts.write(contents.large_counts.iter().copied())?;
     let room = [max_integers, max_addresses, max_datatypes];
     contents.write(&datatype, room, array_of_integers, array_of_addresses, array_of_datatypes)
-}
-
-fn require_room(name: &str, room: usize, needed: usize) -> Result<()> {
-    ensure!(needed <= room, Arg, "{name} is {room}, but the datatype has {needed}");
-    Ok(())
-}
-
-impl Contents {
-    fn measure(&self, datatype: &Datatype, [integers, addresses, datatypes]: [Out<Count>; 3], combiner: Out<i32>) {
-        integers.set(self.integers.len());
-        addresses.set(self.addresses.len());
-        datatypes.set(datatype.construction().old_types.len());
-        combiner.set(self.combiner);
-    }
-
-    fn write(
-        &self,
-        datatype: &Datatype,
-        room: [usize; 3],
-        integers: OutArray<i32>,
-        addresses: OutArray<Aint>,
-        datatypes: OutArray<Rc<Datatype>>,
-    ) -> Result<()> {
-        let old_types = &datatype.construction().old_types;
-        ensure!(
-            datatype.as_predefined().is_none(),
-            Type,
-            "datatype is {}, which has no contents",
-            datatype.common.name()
-        );
-        require_room("max_integers", room[0], self.integers.len())?;
-        require_room("max_addresses", room[1], self.addresses.len())?;
-        require_room("max_datatypes", room[2], old_types.len())?;
-        integers.write(self.integers.iter().map(|&integer| integer as i32))?;
-        addresses.write(self.addresses.iter().map(|&address| address as isize))?;
-        datatypes.write(old_types.iter().cloned())
-    }
 }

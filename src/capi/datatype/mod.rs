@@ -52,7 +52,7 @@ pub fn type_get_true_extent(datatype: Rc<Datatype>, true_lb: Out<Extent>, true_e
     Ok(())
 }
 
-/// Gives `MPI_DATATYPE_NULL` where there is no named pair.
+/// Gives `MPI_DATATYPE_NULL` where there is no named pair: the standard does not require unnamed ones.
 pub fn type_get_value_index(
     value_type: Rc<Datatype>,
     index_type: Rc<Datatype>,

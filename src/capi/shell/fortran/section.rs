@@ -29,7 +29,7 @@ struct Dimension {
     upper_bound: isize,
 }
 
-/// One buffer of one call. The constructors take the address of a descriptor, and are unsafe only for that.
+/// One buffer of one call. Each constructor must be given the address of a descriptor that gfortran has made.
 pub struct Section {
     first: *mut u8,
     element_size: usize,
@@ -43,13 +43,13 @@ pub struct Section {
 
 impl Section {
     pub unsafe fn first_element(descriptor: *mut u8) -> Section {
-        // SAFETY: see the type.
+        // SAFETY: the caller passes a descriptor.
         let Descriptor { first, element_size, .. } = unsafe { descriptor.cast::<Descriptor>().read() };
         Section { first, element_size, offsets: Vec::new(), copy: None, copies_back: false, replacement: None }
     }
 
     unsafe fn whole(descriptor: *mut u8) -> Section {
-        // SAFETY: see the type.
+        // SAFETY: the caller passes a descriptor, which its dimensions follow.
         let (mut section, span, dimensions) = unsafe {
             let head = descriptor.cast::<Descriptor>();
             let dimensions = std::slice::from_raw_parts(head.add(1).cast::<Dimension>(), (*head).rank as usize);
@@ -70,7 +70,7 @@ impl Section {
 
     /// For a call that is done with the buffer when it returns.
     pub unsafe fn copied(descriptor: *mut u8, copies_back: bool) -> Section {
-        // SAFETY: see the type.
+        // SAFETY: the caller passes a descriptor.
         let mut section = unsafe { Section::whole(descriptor) };
         if !section.offsets.is_empty() {
             let mut copy = vec![0; section.offsets.len() * section.element_size];
@@ -91,7 +91,7 @@ impl Section {
         datatype: *mut u8,
         call: &str,
     ) -> Section {
-        // SAFETY: see the type.
+        // SAFETY: the caller passes a descriptor.
         let mut section = unsafe { Section::whole(descriptor) };
         if section.offsets.is_empty() {
             return section;
@@ -109,7 +109,7 @@ impl Section {
     }
 
     pub unsafe fn without_gaps(descriptor: *mut u8, call: &str) -> Section {
-        // SAFETY: see the type.
+        // SAFETY: the caller passes a descriptor.
         let section = unsafe { Section::whole(descriptor) };
         if section.offsets.is_empty() { section } else { refuse(call) }
     }
