@@ -3,7 +3,8 @@
 use super::courier::Courier;
 use super::place::{Action, Attached, Memory, Operation};
 use super::protocol::LONGEST_INLINE_OPERAND;
-use super::{Direct, Flavor, Path, Target, Window};
+use super::target::{Direct, Path, Target};
+use super::{Flavor, Window};
 use crate::datatype::{Buffer, Datatype, Family, Predefined};
 use crate::error::{Error, Result};
 use crate::op::{Builtin, Reducer};

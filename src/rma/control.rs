@@ -31,7 +31,7 @@ pub struct Control {
 unsafe impl Shared for Control {}
 
 impl Control {
-    /// Pairs with the store in `unlock`.
+    /// Pairs with the subtraction in `unlock`.
     #[inline]
     pub fn try_lock(&self, kind: LockKind) -> bool {
         let admit = |holders| match kind {

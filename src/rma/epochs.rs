@@ -1,20 +1,10 @@
-//! Synchronization: fences, post-start-complete-wait, locks and flushes.
+//! Which epochs of a window are open at this process.
 
-use super::control::{Control, LockKind};
-use super::courier::Courier;
-use super::protocol::{COMPLETED, POSTED};
-use super::service::Desk;
-use super::{Path, Target, Window};
-use crate::datatype::Buffer;
+use super::control::LockKind;
 use crate::error::Result;
-use crate::group::Group;
 use crate::pml::Transfer;
-use crate::{bail, ensure, error};
+use crate::{bail, ensure};
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{Ordering::SeqCst, fence};
-
-/// How many calls that need no progress themselves go by before one makes some anyway.
-const CALLS_BETWEEN_POLLS: u32 = 64;
 
 /// This origin's access to one target, other than by a fence.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +18,7 @@ pub enum Epoch {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Access {
+pub enum Access {
     #[default]
     None,
     /// An operation has followed a fence, so that fence did start an epoch.
@@ -41,19 +31,20 @@ enum Access {
 
 #[derive(Default)]
 pub struct Epochs {
-    access: Cell<Access>,
+    pub access: Cell<Access>,
     /// The last fence may have started an epoch.
-    is_fenced: Cell<bool>,
+    pub is_fenced: Cell<bool>,
     /// The targets of `Access::Start`.
-    started: RefCell<Vec<u32>>,
+    pub started: RefCell<Vec<u32>>,
     /// While posted: a receive for each origin's completion.
-    exposure: RefCell<Option<Vec<Transfer>>>,
-    calls: Cell<u32>,
+    pub exposure: RefCell<Option<Vec<Transfer>>>,
+    /// Counts the calls that needed no progress themselves.
+    pub calls: Cell<u32>,
 }
 
 impl Epochs {
     #[inline]
-    fn require_no_access(&self) -> Result<()> {
+    pub fn require_no_access(&self) -> Result<()> {
         let opener = match self.access.get() {
             Access::None => return Ok(()),
             Access::Fence => "MPI_Win_fence",
@@ -64,272 +55,8 @@ impl Epochs {
         bail!(RmaSync, "an access epoch from {opener} is still open")
     }
 
-    fn require_no_exposure(&self) -> Result<()> {
+    pub fn require_no_exposure(&self) -> Result<()> {
         ensure!(self.exposure.borrow().is_none(), RmaSync, "an exposure epoch from MPI_Win_post is still open");
         Ok(())
     }
-}
-
-impl Target {
-    #[inline]
-    pub(super) fn courier(&self) -> Option<&Courier> {
-        if let Path::Messages(courier) = &self.path { Some(courier) } else { None }
-    }
-
-    fn fence_courier(&self) -> Option<&Courier> {
-        if let Path::Direct(direct) = &self.path { direct.fence_courier.as_deref() } else { self.courier() }
-    }
-}
-
-impl Window {
-    pub fn require_no_epoch(&self) -> Result<()> {
-        self.epochs.require_no_access().and(self.epochs.require_no_exposure())
-    }
-
-    /// Before an operation on `target`.
-    #[inline]
-    pub(super) fn enter_epoch(&self, rank: u32, target: &Target) -> Result<()> {
-        match (target.epoch.get(), self.epochs.access.get()) {
-            (Epoch::Locked(_) | Epoch::Started, _) | (_, Access::Fence) => {}
-            (Epoch::Starting, _) => self.await_post(rank, target),
-            (_, Access::None) if self.epochs.is_fenced.get() => self.epochs.access.set(Access::Fence),
-            _ => bail!(RmaSync, "no access epoch is open on rank {rank}"),
-        }
-        Ok(())
-    }
-
-    /// A program may poll a window with calls that never wait, while its peers wait for a message or for the CPU.
-    #[inline]
-    pub(super) fn stay_responsive(&self) {
-        self.epochs.calls.update(|calls| calls.wrapping_add(1));
-        if self.service.is_some() || self.epochs.calls.get().is_multiple_of(CALLS_BETWEEN_POLLS) {
-            self.comm.pml().test(|| None::<()>);
-        }
-    }
-
-    /// Completes all direct operations, and those of these couriers, at both ends.
-    #[inline]
-    fn complete_on<'a>(&self, couriers: impl Iterator<Item = &'a Courier> + Clone) -> Result<()> {
-        fence(SeqCst);
-        if self.desk.is_none() {
-            return Ok(());
-        }
-        couriers.clone().for_each(|courier| courier.ask_for_flush(None));
-        settle(couriers)
-    }
-
-    #[inline]
-    pub(super) fn is_in_fence_epoch(&self) -> bool {
-        self.epochs.access.get() == Access::Fence
-    }
-
-    pub fn fence(&self, is_last: bool) -> Result<()> {
-        if self.is_in_fence_epoch() {
-            self.epochs.access.set(Access::None);
-        }
-        self.require_no_epoch()?;
-        self.epochs.is_fenced.set(!is_last);
-        let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
-        let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
-        self.comm.pml().block_on(self.comm.team().begin().barrier()).and(outcome)
-    }
-
-    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
-        let ranks: Option<Vec<u32>> = group.iter().map(|proc| self.comm.group().rank_of(proc)).collect();
-        ranks.ok_or_else(|| error!(Group, "the group has a member that the window does not have"))
-    }
-
-    /// The program may compute next, so none is left for the network to gather with later messages.
-    fn signal(&self, ranks: &[u32], tag: i32) {
-        ranks.iter().for_each(|&rank| drop(self.comm.channel().isend(rank, tag, Buffer::empty())));
-        if self.service.is_some() {
-            self.comm.pml().progress();
-        }
-    }
-
-    pub fn post(&self, origins: &Group) -> Result<()> {
-        self.epochs.require_no_exposure()?;
-        let origins = self.ranks_of(origins)?;
-        let completions = origins.iter().map(|&origin| self.comm.channel().irecv(origin, COMPLETED, Buffer::empty()));
-        self.epochs.exposure.replace(Some(completions.collect()));
-        self.signal(&origins, POSTED);
-        Ok(())
-    }
-
-    /// Does not block: the first operation on each target waits for its post.
-    pub fn start_access(&self, targets: &Group) -> Result<()> {
-        self.epochs.require_no_access()?;
-        let targets = self.ranks_of(targets)?;
-        targets.iter().for_each(|&rank| self.targets[rank as usize].epoch.set(Epoch::Starting));
-        self.epochs.started.replace(targets);
-        self.epochs.access.set(Access::Start);
-        Ok(())
-    }
-
-    /// Another thread may be waiting for the same post.
-    #[inline(never)]
-    fn await_post(&self, rank: u32, target: &Target) {
-        self.comm.pml().wait_until(|| {
-            if target.epoch.get() == Epoch::Starting {
-                drop(self.comm.channel().claim(rank, POSTED)?.irecv(Buffer::empty()));
-                target.epoch.set(Epoch::Started);
-            }
-            Some(())
-        });
-    }
-
-    pub fn complete(&self) -> Result<()> {
-        ensure!(self.epochs.access.get() == Access::Start, RmaSync, "no access epoch from MPI_Win_start is open");
-        let ranks = self.epochs.started.take();
-        let outcome = self.complete_on(ranks.iter().filter_map(|&rank| self.targets[rank as usize].courier()));
-        for &rank in &ranks {
-            // The post of a target that was never accessed is taken whenever it comes, ahead of any later one.
-            if self.targets[rank as usize].epoch.replace(Epoch::Closed) == Epoch::Starting {
-                drop(self.comm.channel().irecv(rank, POSTED, Buffer::empty()));
-            }
-        }
-        self.epochs.access.set(Access::None);
-        self.signal(&ranks, COMPLETED);
-        outcome
-    }
-
-    /// Ends the exposure epoch if all its origins have completed. Makes no progress.
-    pub fn try_end_exposure(&self) -> Option<Result<()>> {
-        let mut exposure = self.epochs.exposure.borrow_mut();
-        let Some(completions) = exposure.as_mut() else {
-            return Some(Err(error!(RmaSync, "no exposure epoch from MPI_Win_post is open")));
-        };
-        while completions.pop_if(|completion| completion.is_complete()).is_some() {}
-        exposure.take_if(|completions| completions.is_empty()).map(|_| Ok(()))
-    }
-
-    /// With no `kind`, the program has asserted that no lock is needed.
-    #[inline]
-    pub fn lock(&self, rank: u32, kind: Option<LockKind>) -> Result<()> {
-        let target = self.target(rank)?;
-        let locks = match self.epochs.access.get() {
-            Access::Locks(locks) => locks,
-            _ => self.epochs.require_no_access().and(Ok(0))?,
-        };
-        ensure!(target.epoch.get() == Epoch::Closed, RmaSync, "this process has locked rank {rank} already");
-        self.epochs.access.set(Access::Locks(locks + 1));
-        target.epoch.set(Epoch::Locked(kind));
-        match (&target.path, kind) {
-            (_, None) => {}
-            (Path::Direct(direct), Some(kind)) => self.comm.pml().block_on(direct.control().lock(kind)),
-            (Path::Messages(courier), Some(kind)) => {
-                courier.lock(kind);
-                courier.ask_for_flush(None);
-                courier.settle()?;
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn unlock(&self, rank: u32) -> Result<()> {
-        let target = self.locked(rank)?;
-        let Access::Locks(locks) = self.epochs.access.get() else {
-            bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all")
-        };
-        self.epochs.access.set(if locks > 1 { Access::Locks(locks - 1) } else { Access::None });
-        self.release(std::iter::once(target))
-    }
-
-    pub fn lock_all(&self, needs_locks: bool) -> Result<()> {
-        self.epochs.require_no_access()?;
-        self.epochs.access.set(Access::LockAll);
-        let kind = needs_locks.then_some(LockKind::Shared);
-        self.targets.iter().for_each(|target| target.epoch.set(Epoch::Locked(kind)));
-        if needs_locks {
-            self.targets.iter().filter_map(Target::courier).for_each(|courier| courier.defer_lock(LockKind::Shared));
-            self.comm.pml().block_on(self.share_direct_locks());
-        }
-        Ok(())
-    }
-
-    /// Holds none while it waits for one, whose holder may want another.
-    async fn share_direct_locks(&self) {
-        let controls = self.targets.iter().filter_map(|target| match &target.path {
-            Path::Direct(direct) => Some(direct.control()),
-            Path::Messages(_) => None,
-        });
-        let unlock = |control: &Control| control.unlock(LockKind::Shared, self.comm.pml(), &self.exposed.neighbours);
-        while let Some((taken, busy)) = controls.clone().enumerate().find(|(_, next)| !next.try_lock(LockKind::Shared))
-        {
-            controls.clone().take(taken).for_each(unlock);
-            busy.lock(LockKind::Shared).await;
-            unlock(busy);
-        }
-    }
-
-    pub fn unlock_all(&self) -> Result<()> {
-        ensure!(self.epochs.access.get() == Access::LockAll, RmaSync, "no access epoch from MPI_Win_lock_all is open");
-        self.epochs.access.set(Access::None);
-        self.release(self.targets.iter())
-    }
-
-    #[inline]
-    fn release<'a>(&self, targets: impl Iterator<Item = &'a Target> + Clone) -> Result<()> {
-        for target in targets.clone() {
-            let Epoch::Locked(kind) = target.epoch.replace(Epoch::Closed) else { continue };
-            match (&target.path, kind) {
-                (Path::Messages(courier), _) => courier.ask_for_flush(kind),
-                (Path::Direct(direct), Some(kind)) => {
-                    direct.control().unlock(kind, self.comm.pml(), &self.exposed.neighbours)
-                }
-                (Path::Direct(_), None) => fence(SeqCst),
-            }
-        }
-        self.stay_responsive();
-        settle(targets.filter_map(Target::courier))
-    }
-
-    #[inline]
-    fn locked(&self, rank: u32) -> Result<&Target> {
-        let target = self.target(rank)?;
-        ensure!(matches!(target.epoch.get(), Epoch::Locked(_)), RmaSync, "this process has not locked rank {rank}");
-        Ok(target)
-    }
-
-    /// One target that must be locked, or all of them if any is.
-    #[inline]
-    fn to_flush(&self, rank: Option<u32>) -> Result<&[Target]> {
-        let Some(rank) = rank else {
-            let is_passive = matches!(self.epochs.access.get(), Access::Locks(_) | Access::LockAll);
-            ensure!(is_passive, RmaSync, "this process has not locked any rank");
-            return Ok(&self.targets);
-        };
-        self.locked(rank).map(std::slice::from_ref)
-    }
-
-    #[inline]
-    pub fn flush(&self, rank: Option<u32>) -> Result<()> {
-        self.complete_on(self.to_flush(rank)?.iter().filter_map(Target::courier))?;
-        self.stay_responsive();
-        Ok(())
-    }
-
-    #[inline]
-    pub fn flush_local(&self, rank: Option<u32>) -> Result<()> {
-        settle(self.to_flush(rank)?.iter().filter_map(Target::courier))?;
-        self.stay_responsive();
-        Ok(())
-    }
-
-    /// There is one copy of a window, so all that is left to do is to order this process's loads and stores.
-    pub fn sync(&self) {
-        self.stay_responsive();
-        fence(SeqCst);
-    }
-}
-
-/// Waits for every courier, and gives the first error.
-#[inline]
-fn settle<'a>(couriers: impl Iterator<Item = &'a Courier>) -> Result<()> {
-    let mut outcome = Ok(());
-    for courier in couriers {
-        outcome = outcome.and(courier.settle());
-    }
-    outcome
 }

@@ -1,7 +1,7 @@
 //! One-sided communication.
 //!
-//! An origin reaches each target by one path, chosen when the window is made. It works on the target's memory
-//! itself where it can map that or attach to it (`place`). Otherwise its `courier` sends requests, and the target's
+//! An origin reaches each `target` by one path, chosen when the window is made. It works on the target's memory
+//! itself where it can map that or attach to it (`place`). Otherwise its `courier` sends orders, and the target's
 //! `service` does the same work. Either way the locks are words in the memory of the target's host (`control`).
 
 mod access;
@@ -15,6 +15,8 @@ pub mod memory;
 mod place;
 mod protocol;
 mod service;
+mod synchronization;
+mod target;
 
 pub use access::{Data, Location};
 pub use control::LockKind;
@@ -25,15 +27,13 @@ use crate::error::Result;
 use crate::object::{Common, Info};
 use crate::pml::BackgroundProgress;
 use crate::{ensure, error};
-use control::Control;
-use courier::Courier;
-use epochs::{Epoch, Epochs};
+use epochs::Epochs;
 use exposed::Exposed;
 use place::Memory;
 use service::{Desk, Service};
-use std::cell::{Cell, RefCell};
-use std::ptr::NonNull;
+use std::cell::RefCell;
 use std::rc::Rc;
+use target::{Direct, Path, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
@@ -62,35 +62,6 @@ pub struct Window {
     pub disp_unit: i32,
     /// The neighbours' memory that is mapped for this window alone.
     _mappings: Vec<memory::Block>,
-}
-
-struct Target {
-    size: usize,
-    disp_unit: usize,
-    path: Path,
-    epoch: Cell<Epoch>,
-}
-
-enum Path {
-    Direct(Direct),
-    Messages(Box<Courier>),
-}
-
-/// Points into memory that the window keeps mapped.
-struct Direct {
-    memory: Memory,
-    control: NonNull<Control>,
-    /// For memory that only the kernel reaches. A message costs less than a system call, and the target will come
-    /// to the closing fence to act on it.
-    fence_courier: Option<Box<Courier>>,
-}
-
-impl Direct {
-    #[inline]
-    fn control(&self) -> &Control {
-        // SAFETY: the window, which holds this, also holds the block that the control is in.
-        unsafe { self.control.as_ref() }
-    }
 }
 
 /// A rank's memory, as this process can load and store it.
