@@ -151,11 +151,11 @@ static int lowest_free_descriptor(void) {
 
 static void check_cycles(const char *name, void (*cycle)(void), int turns) {
     for (int i = 0; i < 2000; i++) cycle();
-    long heap = heap_bytes(), mapped = memory_bytes().mapped;
+    long heap = heap_bytes(), mapped = mapped_bytes();
     int descriptor = lowest_free_descriptor();
     for (int i = 0; i < turns; i++) cycle();
     if (heap_bytes() - heap >= turns) FAIL("%s: the heap grew by %ld bytes", name, heap_bytes() - heap);
-    if (memory_bytes().mapped - mapped > 8 * MIB) FAIL("%s: %ld more bytes are mapped", name, memory_bytes().mapped - mapped);
+    if (mapped_bytes() - mapped > 8 * MIB) FAIL("%s: %ld more bytes are mapped", name, mapped_bytes() - mapped);
     CHECK_EQ(lowest_free_descriptor(), descriptor);
 }
 

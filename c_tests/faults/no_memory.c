@@ -27,7 +27,7 @@ int main(void) {
     lacks_memory(MPI_Win_allocate((MPI_Aint)is_short << 50, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win));
     lacks_memory(MPI_Win_allocate_shared((MPI_Aint)1 << 50, 1, MPI_INFO_NULL, MPI_COMM_SELF, &base, &win));
 
-    rlim_t before = limit(RLIMIT_AS, memory_bytes().mapped + (is_short ? 96 : 2048) * (rlim_t)MIB);
+    rlim_t before = limit(RLIMIT_AS, mapped_bytes() + (is_short ? 96 : 2048) * (rlim_t)MIB);
     if (is_short) lacks_memory(MPI_Alloc_mem(256 * MIB, MPI_INFO_NULL, &base));
     lacks_memory(MPI_Win_allocate(is_short * 256 * MIB, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win));
     limit(RLIMIT_AS, before);

@@ -16,16 +16,12 @@ static inline double cpu_seconds(void) {
     return used.ru_utime.tv_sec + used.ru_stime.tv_sec + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
 }
 
-struct memory {
-    long mapped, resident;
-};
-
-static inline struct memory memory_bytes(void) {
-    long mapped, resident, page = sysconf(_SC_PAGESIZE);
+static inline long mapped_bytes(void) {
+    long pages;
     FILE *file = fopen("/proc/self/statm", "r");
-    CHECK(file && fscanf(file, "%ld %ld", &mapped, &resident) == 2);
+    CHECK(file && fscanf(file, "%ld", &pages) == 1);
     fclose(file);
-    return (struct memory){mapped * page, resident * page};
+    return pages * sysconf(_SC_PAGESIZE);
 }
 
 /* Gives the limit that it replaces. */

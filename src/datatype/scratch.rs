@@ -2,12 +2,12 @@
 
 use crate::error;
 use crate::error::Result;
+use crate::sys::copy::LINE;
 use std::alloc::{Layout, alloc, dealloc};
 use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-const CACHE_LINE: usize = 64;
 /// The most idle memory that a thread keeps.
 const POOL_LIMIT: usize = 64 << 20;
 const CLASSES: usize = POOL_LIMIT.ilog2() as usize + 1;
@@ -66,9 +66,9 @@ pub(super) struct Lease(Rc<Block>);
 
 impl Lease {
     pub fn new(len: usize) -> Result<Lease> {
-        let size = if len <= POOL_LIMIT { len.max(CACHE_LINE).next_power_of_two() } else { len };
+        let size = if len <= POOL_LIMIT { len.max(LINE).next_power_of_two() } else { len };
         let fresh = || {
-            let layout = Layout::from_size_align(size, CACHE_LINE).ok()?;
+            let layout = Layout::from_size_align(size, LINE).ok()?;
             // SAFETY: the size is not zero.
             NonNull::new(unsafe { alloc(layout) }).map(|address| Rc::new(Block { address, layout }))
         };

@@ -10,7 +10,6 @@ mod user;
 mod x87;
 
 pub use builtin::Builtin;
-pub use user::UserFunction;
 
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error::Result;
@@ -19,6 +18,7 @@ use crate::{bail, ensure, error};
 use kernel::{Isa, Kernel};
 use std::cell::Cell;
 use std::rc::Rc;
+use user::UserFunction;
 
 pub struct Op {
     definition: Definition,
@@ -64,7 +64,7 @@ impl Op {
         if let Some((element, kernel, element_size)) = self.last_bound.get()
             && datatype.element() == Some(element)
         {
-            return Ok(Reducer { method: Method::Kernel(kernel), element_size, commutative: true });
+            return Ok(Reducer { method: Method::Kernel(kernel), element_size });
         }
         let reducer = self.bind_anew(datatype)?;
         if let (Method::Kernel(kernel), Some(element)) = (&reducer.method, datatype.element()) {
@@ -84,11 +84,11 @@ impl Op {
                     None => bail!(Op, "op is {name}, which is not defined on a datatype that mixes basic types"),
                 }
             }
-            Definition::User { function, commutative } => {
+            Definition::User { function, .. } => {
                 let handle = datatype.common.handle.get();
                 let bound = user::Bound { function: function.clone(), datatype: datatype.clone(), handle };
                 let element_size = datatype.size().max(1);
-                Ok(Reducer { method: Method::User(bound), element_size, commutative: *commutative })
+                Ok(Reducer { method: Method::User(bound), element_size })
             }
         }
     }
@@ -120,7 +120,6 @@ impl Op {
 pub struct Reducer {
     method: Method,
     element_size: usize,
-    commutative: bool,
 }
 
 #[derive(Clone)]
@@ -135,28 +134,13 @@ impl Reducer {
     pub fn builtin(op: Builtin, element: Predefined) -> Result<Reducer> {
         let kernel = kernel::select(op, element, Isa::best())
             .ok_or_else(|| error!(Op, "op is {}, which is not defined on {}", op.name(), element.name()))?;
-        Ok(Reducer {
-            method: Method::Kernel(kernel),
-            element_size: element.size(),
-            commutative: !op.is_one_sided_only(),
-        })
+        Ok(Reducer { method: Method::Kernel(kernel), element_size: element.size() })
     }
 
     /// The smallest unit at which a vector may be cut.
     #[inline]
     pub fn element_size(&self) -> usize {
         self.element_size
-    }
-
-    #[inline]
-    pub fn is_commutative(&self) -> bool {
-        self.commutative
-    }
-
-    /// Whether applying it runs the program's code, outside the library lock.
-    #[inline]
-    pub fn calls_back(&self) -> bool {
-        matches!(self.method, Method::User(_))
     }
 
     /// `out = left op right`, over the length of `out`. All are contiguous, and `out` may be either input.

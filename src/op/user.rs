@@ -7,7 +7,7 @@ use crate::sys::lock;
 use std::rc::Rc;
 
 /// `inout = input op inout` on `count` items. The last argument is the C handle of their datatype.
-pub type UserFunction = dyn Fn(*mut u8, *mut u8, usize, i64);
+pub(super) type UserFunction = dyn Fn(*mut u8, *mut u8, usize, i64);
 
 /// A user's function with the datatype that it is applied to.
 #[derive(Clone)]

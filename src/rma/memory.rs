@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::object::Info;
+use crate::sys::copy::LINE;
 use crate::sys::host_memory::{HostMemory, Region};
 use crate::sys::lock::Guarded;
 use crate::{ensure, error};
@@ -11,7 +12,6 @@ use std::collections::BTreeMap;
 
 /// What a mapping is aligned to, whatever the page size.
 pub(super) const PAGE: usize = 4096;
-const CACHE_LINE: usize = 64;
 /// Allocations up to this size are pieces of a chunk, since a mapping of their own would cost far more than they do.
 const LARGEST_PIECE: usize = 16 << 10;
 const CHUNK: usize = 64 << 10;
@@ -53,15 +53,16 @@ impl Drop for Block {
 
 pub(super) fn alignment_in(hints: &Info) -> usize {
     let asked = hints.parsed::<usize>("mpi_minimum_memory_alignment").filter(|bytes| bytes.is_power_of_two());
-    asked.unwrap_or(0).max(CACHE_LINE)
+    asked.unwrap_or(0).max(LINE)
 }
 
-/// What `MPI_Alloc_mem` has given out. All keys are addresses, but for the sizes in `spare`.
+/// What `MPI_Alloc_mem` has given out.
 struct Heap {
-    /// Whole allocations, and chunks. A chunk is kept for good.
+    /// By address: whole allocations, and chunks. A chunk is kept for good.
     blocks: BTreeMap<usize, Block>,
-    /// The size of each allocation that is a piece.
+    /// By address: every allocation, with its size if it is a piece.
     given: BTreeMap<usize, Option<usize>>,
+    /// Free pieces, by size.
     spare: BTreeMap<usize, Vec<*mut u8>>,
 }
 

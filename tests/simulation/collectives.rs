@@ -9,7 +9,7 @@ use starling::op::{Builtin, Reducer};
 use starling::settings::Module;
 use std::ops::Range;
 
-pub const MODULES: [Module; 6] =
+const MODULES: [Module; 6] =
     [Module::Direct, Module::DirectBulk, Module::Star, Module::Tree, Module::TreeBulk, Module::Hosts];
 
 #[derive(Clone, Copy, Debug)]
