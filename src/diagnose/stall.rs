@@ -83,6 +83,7 @@ impl Watch {
             let stat = fs::read(task.path().join("stat")).ok()?;
             let stat = String::from_utf8_lossy(&stat);
             let ((id, _), (name, state)) = (stat.split_once(' ')?, stat.rsplit_once(") ")?);
+            // The library's own threads are named so.
             (!name.contains("(starling-")).then_some((id.parse().ok()?, state.starts_with(['R', 'D'])))
         });
         threads.filter(|&(id, _)| id != nix::unistd::gettid().as_raw()).collect()

@@ -1,9 +1,9 @@
 //! One rank moves a range of its stream by itself.
 
 use super::amode::Direction;
+use super::excerpt::Excerpt;
 use super::storage::Storage;
 use super::view::Tiling;
-use super::window::Window;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use std::ops::Range;
@@ -46,8 +46,8 @@ impl Job<'_> {
         while done < self.range.len() {
             let rest = self.range.start + done..self.range.end;
             let start = self.tiling.position(rest.start);
-            let window = Window::read(self.storage, start..span.end.min(start + STEP as u64))?;
-            let bytes = window.extract(self.tiling, rest)?;
+            let excerpt = Excerpt::read(self.storage, start..span.end.min(start + STEP as u64))?;
+            let bytes = excerpt.extract(self.tiling, rest)?;
             if bytes.is_empty() {
                 break;
             }

@@ -6,6 +6,7 @@
 mod access;
 mod agree;
 mod amode;
+mod excerpt;
 mod file;
 mod hints;
 mod independent;
@@ -14,7 +15,6 @@ mod shared_pointer;
 mod storage;
 mod two_phase;
 mod view;
-mod window;
 
 pub use access::{Access, Position};
 pub use amode::{Amode, Direction};

@@ -6,10 +6,10 @@
 
 use super::agree::Assembly;
 use super::amode::Direction;
+use super::excerpt::{Draft, Excerpt};
 use super::hints::Hints;
 use super::independent::Job;
 use super::view::Tiling;
-use super::window::{Draft, Window};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::pml::{Channel, Transfer};
@@ -163,16 +163,16 @@ impl Collective<'_> {
 
         let mut transfers = Vec::new();
         if job.direction == Direction::Read {
-            let window = Window::read(job.storage, used);
+            let excerpt = Excerpt::read(job.storage, used);
             for (client, part) in parts {
                 let bytes =
-                    window.as_ref().map_or(Ok(Buffer::empty()), |window| window.extract(&client.tiling, part))?;
+                    excerpt.as_ref().map_or(Ok(Buffer::empty()), |excerpt| excerpt.extract(&client.tiling, part))?;
                 transfers.push((self.channel.isend(client.rank, self.tag, bytes.clone()), bytes));
             }
             for (send, _) in transfers {
                 send.await?;
             }
-            return Ok(window.map(drop));
+            return Ok(excerpt.map(drop));
         }
         for (client, part) in &parts {
             let bytes = Buffer::scratch(part.len())?;

@@ -6,28 +6,28 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use std::ops::Range;
 
-pub(super) struct Window {
+pub(super) struct Excerpt {
     range: Range<u64>,
     memory: Buffer,
 }
 
-impl Window {
-    fn new(range: Range<u64>) -> Result<Window> {
-        Ok(Window { memory: Buffer::scratch((range.end - range.start) as usize)?, range })
+impl Excerpt {
+    fn new(range: Range<u64>) -> Result<Excerpt> {
+        Ok(Excerpt { memory: Buffer::scratch((range.end - range.start) as usize)?, range })
     }
 
     /// It stops at the end of the file.
-    pub fn read(storage: &Storage, range: Range<u64>) -> Result<Window> {
-        let mut window = Window::new(range)?;
-        window.range.end = window.range.start + storage.read(window.range.start, &window.memory)? as u64;
-        Ok(window)
+    pub fn read(storage: &Storage, range: Range<u64>) -> Result<Excerpt> {
+        let mut excerpt = Excerpt::new(range)?;
+        excerpt.range.end = excerpt.range.start + storage.read(excerpt.range.start, &excerpt.memory)? as u64;
+        Ok(excerpt)
     }
 
-    /// An ascending stream, of which the given part must lie in this window.
+    /// An ascending stream, of which the given part must lie in this excerpt.
     fn stream(&self, tiling: &Tiling, part: &Range<usize>) -> Buffer {
         let span = tiling.span(part).expect("a checked range");
         assert!(tiling.is_ascending && self.range.start <= span.start && span.end <= self.range.end);
-        // SAFETY: only `part` is moved, and it lies in the window's memory, as just checked.
+        // SAFETY: only `part` is moved, and it lies in the excerpt's memory, as just checked.
         unsafe { tiling.over(self.memory.address().wrapping_sub(self.range.start as usize), part.end) }
     }
 
@@ -40,15 +40,15 @@ impl Window {
     }
 }
 
-/// A window that is being filled for writing. It remembers which bytes were, since the others belong to someone else.
+/// An excerpt that is being filled for writing. It remembers which bytes were, since the others belong to someone else.
 pub(super) struct Draft {
-    data: Window,
-    filled: Window,
+    data: Excerpt,
+    filled: Excerpt,
 }
 
 impl Draft {
     pub fn new(range: Range<u64>) -> Result<Draft> {
-        let (data, filled) = (Window::new(range.clone())?, Window::new(range)?);
+        let (data, filled) = (Excerpt::new(range.clone())?, Excerpt::new(range)?);
         filled.memory.fill(0);
         Ok(Draft { data, filled })
     }
