@@ -81,7 +81,7 @@ impl<Place> Tools<Place> {
             (_, Some(request)) if deed.timing == Timing::Persistent => _ = self.persistent.insert(request, deed),
             _ => {}
         }
-        if has_succeeded && name.ends_with("inalize") && runtime::running().is_err() {
+        if has_succeeded && matches!(name, "MPI_Finalize" | "MPI_Session_finalize") && runtime::running().is_err() {
             self.checker.iter_mut().for_each(Checker::finish);
             self.profiler.iter_mut().for_each(|profiler| tell(self.runtime, Note::Profile(profiler.take())));
         }
