@@ -94,6 +94,23 @@ static void bounds(void) {
     CHECK_PICKS(four, 2, 1, 1, 2, 3, 4, 2, 3, 4, 5);
 }
 
+/* No number of empty items makes up a message that has data. */
+static void counts_of_an_empty_type(void) {
+    MPI_Datatype empty;
+    OK(MPI_Type_contiguous(0, MPI_INT, &empty));
+    OK(MPI_Type_commit(&empty));
+    for (int sent = 0; sent < 2; sent++) {
+        int received, count, elements;
+        MPI_Status status;
+        OK(MPI_Sendrecv(&sent, sent, MPI_INT, 0, 0, &received, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &status));
+        OK(MPI_Get_count(&status, empty, &count));
+        OK(MPI_Get_elements(&status, empty, &elements));
+        CHECK_EQ(count, sent ? MPI_UNDEFINED : 0);
+        CHECK_EQ(elements, sent ? MPI_UNDEFINED : 0);
+    }
+    OK(MPI_Type_free(&empty));
+}
+
 static void refusals(void) {
     MPI_Datatype type = MPI_INT, huge;
     int one[] = {1}, two[] = {2}, block[] = {MPI_DISTRIBUTE_BLOCK}, five[] = {5}, value = 0;
@@ -125,6 +142,7 @@ int main(void) {
     listed();
     arrays();
     bounds();
+    counts_of_an_empty_type();
     refusals();
     OK(MPI_Finalize());
 }

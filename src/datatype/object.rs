@@ -149,14 +149,17 @@ impl Datatype {
     #[inline]
     pub fn count_in(&self, bytes: u64) -> Option<u64> {
         match self.size as u64 {
-            0 => Some(0),
+            0 => (bytes == 0).then_some(0),
             size => bytes.is_multiple_of(size).then(|| bytes / size),
         }
     }
 
-    /// How many basic elements it holds, if a whole number.
+    /// How many basic elements such a message holds, if a whole number.
     pub fn elements_in(&self, bytes: u64) -> Option<u64> {
-        if self.size == 0 { Some(0) } else { self.map.signature.elements_in(bytes as usize).map(|n| n as u64) }
+        match self.size {
+            0 => (bytes == 0).then_some(0),
+            _ => self.map.signature.elements_in(bytes as usize).map(|n| n as u64),
+        }
     }
 
     /// The inverse of [`Datatype::elements_in`]. Saturates.
