@@ -21,7 +21,7 @@ use crate::pml::{Pml, until};
 use crate::wireup::Job;
 use crate::{ensure, error};
 use names::Names;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use switchboard::Switchboard;
@@ -33,11 +33,20 @@ pub struct Dynamic {
     switchboard: OnceCell<Rc<Switchboard>>,
     pub names: Names,
     parent: OnceCell<Rc<Comm>>,
+    /// Threads may start sessions at once, and only one may call the parent.
+    is_calling_parent: Cell<bool>,
 }
 
 impl Dynamic {
     pub fn new(pml: &'static Pml, job: &'static Job) -> Dynamic {
-        Dynamic { pml, job, switchboard: OnceCell::new(), names: Names::new(job), parent: OnceCell::new() }
+        Dynamic {
+            pml,
+            job,
+            switchboard: OnceCell::new(),
+            names: Names::new(job),
+            parent: OnceCell::new(),
+            is_calling_parent: Cell::new(false),
+        }
     }
 
     fn switchboard(&self) -> &Switchboard {

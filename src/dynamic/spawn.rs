@@ -5,6 +5,7 @@ use crate::comm::Comm;
 use crate::comm::wire::share;
 use crate::error::{Doing, Result};
 use crate::object::Info;
+use crate::pml::until;
 use crate::sys::lock;
 use crate::wireup::protocol::App;
 use crate::{ensure, error};
@@ -86,11 +87,14 @@ impl Dynamic {
         launched.map_err(|cause| error!(Spawn, "{cause}"))
     }
 
-    /// Collective over the world of a job: calls those who spawned it, if anyone did.
+    /// Collective over the world of a job: calls those who spawned it, if anyone did. Later calls do nothing.
     pub async fn meet_parent(&self, world: &Comm) -> Result<()> {
-        let Some(port) = self.job.parent() else { return Ok(()) };
-        let parent =
-            self.connect(world, 0, || Ok((String::from_utf8_lossy(port).into_owned(), Info::default()))).await?;
+        until(|| !self.is_calling_parent.get()).await;
+        let Some(port) = self.job.parent().filter(|_| self.parent().is_none()) else { return Ok(()) };
+        self.is_calling_parent.set(true);
+        let met = self.connect(world, 0, || Ok((String::from_utf8_lossy(port).into_owned(), Info::default()))).await;
+        self.is_calling_parent.set(false);
+        let parent = met?;
         parent.common.set_name("MPI_COMM_PARENT");
         self.parent.get_or_init(|| parent);
         Ok(())

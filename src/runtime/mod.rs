@@ -69,6 +69,7 @@ fn not_running() -> Error {
 /// Starts a session, which later calls [`Runtime::stop`].
 pub fn start(level: ThreadLevel) -> Result<&'static Runtime> {
     let runtime = add_user(level)?;
+    runtime.meet_parent()?;
     // Sessions end without a barrier, so a peer may leave at any time. The launcher tells if one has died.
     runtime.dismiss_job();
     Ok(runtime)
@@ -98,7 +99,7 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static Runtime> {
     if is_first && !runtime.is_threaded.get() {
         lock::set_enabled(false);
     }
-    runtime.pml.block_on(runtime.dynamic.meet_parent(&runtime.world))?;
+    runtime.meet_parent()?;
     Ok(runtime)
 }
 
@@ -158,6 +159,9 @@ pub fn abort(code: i32, message: &str) -> ! {
 extern "C" fn close_at_exit() {
     if let Some(runtime) = get().filter(|runtime| runtime.pid == std::process::id() && runtime.users.get() == 0) {
         let _inside = lock::enter();
+        if runtime.stays_with_parent() {
+            runtime.pml.take_leave();
+        }
         runtime.pml.close();
     }
 }
@@ -214,13 +218,24 @@ impl Runtime {
             return Ok(());
         }
         self.pml.drain();
-        self.pml.take_leave();
+        if !self.stays_with_parent() {
+            self.pml.take_leave();
+        }
         self.job.finalize()
     }
 
     /// Whether several threads may be in MPI at once.
     pub fn is_threaded(&self) -> bool {
         self.is_threaded.get()
+    }
+
+    fn meet_parent(&self) -> Result<()> {
+        self.pml.block_on(self.dynamic.meet_parent(&self.world))
+    }
+
+    /// A spawned process that has had only sessions may yet call `MPI_Init`, so it parts from other jobs as it exits.
+    fn stays_with_parent(&self) -> bool {
+        self.dynamic.parent().is_some() && !is_initialized()
     }
 
     fn dismiss_job(&self) {
