@@ -1,6 +1,7 @@
 //! The three binary interfaces.
 
-use crate::{command, prefix};
+use crate::places::prefix;
+use crate::run::command;
 use std::path::PathBuf;
 use std::process::Command;
 

@@ -1,6 +1,7 @@
 //! Three hosts made of namespaces. They share the file system, and nothing else can reach them. Needs root.
 
-use crate::{command, prefix, repository};
+use crate::places::{prefix, repository};
+use crate::run::command;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

@@ -1,6 +1,7 @@
 //! Proof, from the dynamic loader's own log, of which MPI library a job ran on.
 
-use crate::{Scratch, prefix};
+use crate::places::prefix;
+use crate::scratch::Scratch;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;

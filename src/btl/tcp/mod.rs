@@ -17,6 +17,7 @@ use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error;
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
+use crate::wireup::Job;
 use address::{Address, Card};
 use dial::Dial;
 use door::Door;
@@ -91,6 +92,15 @@ impl Peers {
 }
 
 impl Tcp {
+    /// With `reach_own_job`, all ranks call this together. Without, nothing is opened until another job is met.
+    pub fn new(job: &'static Job, reach_own_job: bool) -> Result<Tcp> {
+        let mut tcp = Tcp { setup: Setup::new(job, reach_own_job), node: None };
+        if reach_own_job {
+            setup::announce(job, tcp.node()?.door.addresses())?;
+        }
+        Ok(tcp)
+    }
+
     fn node(&mut self) -> Result<&mut Node> {
         if self.node.is_none() {
             self.node = Some(Node::new(&self.setup)?);

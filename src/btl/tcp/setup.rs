@@ -1,6 +1,5 @@
 //! What the transport takes from the job and from the settings.
 
-use super::Tcp;
 use super::address::{self, Card};
 use super::handshake::{self, Key};
 use super::identity::Identity;
@@ -26,9 +25,8 @@ pub struct Setup {
     pub directory: Box<dyn Fn(u32) -> Result<Vec<SocketAddr>>>,
 }
 
-impl Tcp {
-    /// With `reach_own_job`, all ranks call this together. Without, nothing is opened until another job is met.
-    pub fn new(job: &'static Job, reach_own_job: bool) -> Result<Tcp> {
+impl Setup {
+    pub fn new(job: &'static Job, reach_own_job: bool) -> Setup {
         let settings = settings::get();
         let me = Identity {
             name: ProcName { job: job.id(), rank: job.rank() },
@@ -47,16 +45,13 @@ impl Tcp {
             false => Ok(Vec::new()),
         };
         let ports = settings.tcp_ports.as_ref().map_or(0..=0, |ports| ports.0.clone());
-        let setup = Setup { me, ports, networks: Box::new(networks), directory: Box::new(directory) };
-        let mut tcp = Tcp { setup, node: None };
-        if reach_own_job {
-            // Ranks derive each other's keys from the secret, so the launcher gets none.
-            job.publish(
-                ADDRESSES,
-                &Card { key: Key(0), addresses: tcp.node()?.door.addresses() }.to_bytes(LONGEST_VALUE),
-            )?;
-            job.fence()?;
-        }
-        Ok(tcp)
+        Setup { me, ports, networks: Box::new(networks), directory: Box::new(directory) }
     }
+}
+
+/// Enters this rank in the [directory](Setup::directory), and waits until all the others have done so.
+pub fn announce(job: &Job, addresses: Vec<SocketAddr>) -> Result<()> {
+    // Ranks derive each other's keys from the secret, so the launcher gets none.
+    job.publish(ADDRESSES, &Card { key: Key(0), addresses }.to_bytes(LONGEST_VALUE))?;
+    job.fence()
 }
