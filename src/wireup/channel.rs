@@ -1,5 +1,6 @@
 //! A rank's side of its connection to our own `mpiexec`.
 
+use super::inherited::socket_inode;
 use super::launcher::{Launcher, Membership};
 use super::protocol::{Notice, Request, Ticket, Welcome};
 use super::{door, frame};
@@ -70,10 +71,7 @@ impl Channel {
 }
 
 fn inherited(ticket: Ticket) -> Option<UnixStream> {
-    let mut status = std::mem::MaybeUninit::uninit();
-    // SAFETY: `fstat` accepts any number, and fills `status` when it succeeds.
-    let status = unsafe { (libc::fstat(ticket.descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
-    let is_ours = status.st_mode & libc::S_IFMT == libc::S_IFSOCK && status.st_ino == ticket.inode;
+    let is_ours = socket_inode(ticket.descriptor) == Some(ticket.inode);
     // SAFETY: this is the very socket that mpiexec left open for the library, so nothing else owns it.
     is_ours.then(|| unsafe { UnixStream::from_raw_fd(ticket.descriptor) })
 }

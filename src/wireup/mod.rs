@@ -4,6 +4,8 @@ mod channel;
 pub mod door;
 pub mod foreign;
 pub mod frame;
+mod inherited;
+pub mod interfaces;
 mod launcher;
 pub mod layout;
 pub mod protocol;

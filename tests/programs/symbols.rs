@@ -19,8 +19,12 @@ fn symbols(options: &[&str], file: &Path) -> BTreeMap<String, u64> {
     rows.map(|row| (row[0].to_owned(), row.get(3).and_then(|size| size.parse().ok()).unwrap_or(0))).collect()
 }
 
+fn exported_sizes(library: &Path) -> BTreeMap<String, u64> {
+    symbols(&["--dynamic", "--defined-only"], library)
+}
+
 fn exports(library: &Path) -> Names {
-    symbols(&["--dynamic", "--defined-only"], library).into_keys().collect()
+    exported_sizes(library).into_keys().collect()
 }
 
 fn files(pattern: impl AsRef<Path>) -> Vec<PathBuf> {
@@ -89,9 +93,8 @@ fn the_stock_libraries_export_no_more() {
         (Abi::Mpich, from_conda("mpich4", "libmpi*.so.12")),
         (Abi::Mpich, from_conda("mpich", "libmpi*.so.12")),
     ] {
-        let ours = symbols(&["--dynamic", "--defined-only"], &abi.library());
-        let theirs: BTreeMap<_, _> =
-            libraries.iter().flat_map(|it| symbols(&["--dynamic", "--defined-only"], it)).collect();
+        let ours = exported_sizes(&abi.library());
+        let theirs: BTreeMap<_, _> = libraries.iter().flat_map(|it| exported_sizes(it)).collect();
         let in_c = exports(libraries.iter().find(|library| exports(library).contains("PMPI_Init")).unwrap());
         let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__");
         let wanted = theirs.keys().filter(|name| is_c_procedure(name) && in_c.contains(*name) || is_fortran(name));

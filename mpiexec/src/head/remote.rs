@@ -5,6 +5,7 @@ use crate::options::Starter;
 use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
+use starling::wireup::interfaces;
 use starling::wireup::protocol::App;
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -34,11 +35,7 @@ pub fn is_this_host(name: &str) -> bool {
         return true;
     }
     if let Ok(address) = name.parse::<IpAddr>() {
-        let own = nix::ifaddrs::getifaddrs().into_iter().flatten().filter_map(|interface| interface.address);
-        let mut own = own.filter_map(|own| {
-            own.as_sockaddr_in().map(|v4| v4.ip().into()).or(own.as_sockaddr_in6().map(|v6| v6.ip().into()))
-        });
-        return own.any(|own: IpAddr| own == address);
+        return interfaces::all().is_ok_and(|mut own| own.any(|it| it.network.addr() == address));
     }
     let own = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let names = [&own, own.split('.').next().unwrap_or_default(), &env::var("SLURMD_NODENAME").unwrap_or_default()];

@@ -3,10 +3,9 @@
 use super::handshake::Key;
 use crate::error::{Doing, Result};
 use crate::group::ProcName;
+use crate::wireup::interfaces::{self, Interface};
 use crate::{ensure, error};
 use ipnet::IpNet;
-use nix::net::if_::InterfaceFlags;
-use nix::sys::socket::SockaddrStorage;
 use socket2::SockAddr;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -71,31 +70,21 @@ impl Card {
 
 /// This machine's addresses with their subnets: those of the interfaces or subnets `wanted`, or all if none is.
 pub fn local_networks(wanted: &[&str]) -> Result<Vec<IpNet>> {
-    let usable: Vec<(String, IpNet)> = nix::ifaddrs::getifaddrs()
-        .doing("listing the network interfaces")?
-        .filter(|interface| interface.flags.contains(InterfaceFlags::IFF_UP))
-        .filter_map(|interface| {
-            let network = IpNet::with_netmask(ip_of(interface.address?)?, ip_of(interface.netmask?)?).ok()?;
-            // A link-local address means nothing without an interface number, which differs between hosts.
-            let is_scoped = matches!(network.addr(), IpAddr::V6(ip) if ip.is_unicast_link_local());
-            (!is_scoped).then_some((interface.interface_name, network))
-        })
-        .collect();
+    // A link-local address means nothing without an interface number, which differs between hosts.
+    let is_scoped = |network: IpNet| matches!(network.addr(), IpAddr::V6(ip) if ip.is_unicast_link_local());
+    let listed = interfaces::all().doing("listing the network interfaces")?;
+    let usable: Vec<Interface> = listed.filter(|it| it.is_up && !is_scoped(it.network)).collect();
     let is_wanted = |name: &str, ip: IpAddr| {
         let names = |word: &&str| *word == name || word.parse().is_ok_and(|subnet: IpNet| subnet.contains(&ip));
         wanted.is_empty() || wanted.iter().any(names)
     };
     let mut chosen: Vec<IpNet> =
-        usable.iter().filter(|(name, network)| is_wanted(name, network.addr())).map(|entry| entry.1).collect();
-    let all = usable.iter().map(|(name, network)| format!("{name} {network}")).collect::<Vec<_>>().join(", ");
+        usable.iter().filter(|it| is_wanted(&it.name, it.network.addr())).map(|it| it.network).collect();
+    let all = usable.iter().map(|it| format!("{} {}", it.name, it.network)).collect::<Vec<_>>().join(", ");
     let wanted = wanted.join(",");
     ensure!(!chosen.is_empty(), Other, "no interface that is up matches STARLING_TCP_INTERFACES={wanted} among: {all}");
     chosen.sort_by_key(|network| (network.addr().is_loopback(), network.addr().is_ipv6()));
     Ok(chosen)
-}
-
-fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {
-    address.as_sockaddr_in().map(|v4| v4.ip().into()).or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
 }
 
 /// Puts first the addresses that share a subnet with `ours`, and last those that we have too, as with docker0.

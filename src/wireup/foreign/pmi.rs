@@ -4,6 +4,7 @@ use super::farewell;
 use crate::error::{Doing, Result};
 use crate::sys::stdio;
 use crate::wireup::frame;
+use crate::wireup::inherited::socket_inode;
 use crate::wireup::launcher::{Identity, Launcher};
 use crate::{ensure, error};
 use std::io::{BufRead, BufReader, Read};
@@ -29,13 +30,10 @@ pub struct Pmi {
 /// The socket in `PMI_FD`, which from now on closes on exec. A rank's child has the variable but not the socket.
 pub fn inherited_socket() -> Option<UnixStream> {
     let descriptor: RawFd = std::env::var("PMI_FD").ok()?.parse().ok()?;
-    let mut status = std::mem::MaybeUninit::uninit();
-    // SAFETY: these calls accept any number, and `fstat` fills `status` when it succeeds. A socket of that number
-    // which has come through exec is the launcher's, left for the MPI library to own.
+    // SAFETY: these calls accept any number. A socket of that number which has come through exec is the launcher's,
+    // left for the MPI library to own.
     unsafe {
-        let is_inherited = libc::fcntl(descriptor, libc::F_GETFD) == 0
-            && libc::fstat(descriptor, status.as_mut_ptr()) == 0
-            && status.assume_init().st_mode & libc::S_IFMT == libc::S_IFSOCK;
+        let is_inherited = libc::fcntl(descriptor, libc::F_GETFD) == 0 && socket_inode(descriptor).is_some();
         (is_inherited && libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) == 0)
             .then(|| UnixStream::from_raw_fd(descriptor))
     }
