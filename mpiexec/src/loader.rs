@@ -3,16 +3,17 @@
 //! The work is done by `redirect.c`, inside the dynamic loader. That reaches what no search path can: an RPATH, a
 //! library opened by its full name, a wrapper that sets `LD_LIBRARY_PATH`.
 
+use crate::binary;
 use anyhow::{Context, Result, ensure};
-use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH, STB_GLOBAL};
-use elf::{ElfStream, endian::NativeEndian};
 use serde::{Deserialize, Serialize};
 use starling::wireup::protocol::App;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const REDIRECTOR: &str = "libstarling_redirect.so";
+const STANDARD_LIBRARY: &str = "libmpi_abi.so.1";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Abi {
@@ -38,7 +39,7 @@ impl Abi {
 
     pub fn library(self) -> Option<&'static str> {
         match self {
-            Abi::Standard => Some("libmpi_abi.so.1"),
+            Abi::Standard => Some(STANDARD_LIBRARY),
             Abi::OpenMpi => Some("libmpi.so.40"),
             Abi::Mpich => Some("libmpi.so.12"),
             Abi::Auto | Abi::None => None,
@@ -57,12 +58,13 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
     // Under a tool such as valgrind or gdb, the MPI program is among the arguments.
     let arguments = app.arguments.iter().map(|argument| directory.join(argument)).filter(|file| file.is_file());
     let mut candidates = [program.to_owned()].into_iter().chain(arguments);
-    let needs_no_help = |file: PathBuf| finds_us_unaided(&file, &libraries, app.variable("LD_LIBRARY_PATH")).is_some();
+    let library_path = app.variable("LD_LIBRARY_PATH");
+    let needs_no_help = |file: PathBuf| finds_us_unaided(&file, &libraries, library_path.as_deref());
     if abi == Abi::None || abi == Abi::Auto && candidates.any(needs_no_help) {
         return Ok(Vec::new());
     }
     ensure!(
-        uses_cxx_bindings(program).is_none(),
+        !uses_cxx_bindings(program),
         "{} uses Open MPI's C++ bindings (MPI::...), which MPI 3.0 removed and Starling MPI does not have",
         program.display()
     );
@@ -90,34 +92,20 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
     Ok(variables)
 }
 
-/// `Some` for what our `mpicc` has built, which then starts with no help and at no cost.
-fn finds_us_unaided(program: &Path, libraries: &Path, library_path: Option<OsString>) -> Option<()> {
-    let library = Abi::Standard.library()?;
-    let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open(program).ok()?).ok()?;
-    let entries: Vec<_> = file.dynamic().ok()??.iter().collect();
-    let section = *file.section_header_by_name(".dynstr").ok()??;
-    let strings = file.section_data_as_strtab(&section).ok()?;
-    let texts = |tag| {
-        entries
-            .iter()
-            .filter(move |entry| entry.d_tag == tag)
-            .filter_map(|entry| strings.get(entry.clone().d_val() as usize).ok())
-    };
-    texts(DT_NEEDED).find(|&needed| needed == library)?;
-    let lists = texts(DT_RPATH).map(OsStr::new).chain(library_path.as_deref()).chain(texts(DT_RUNPATH).map(OsStr::new));
-    let first = lists.flat_map(std::env::split_paths).find_map(|place| place.join(library).canonicalize().ok())?;
-    (first == libraries.join(library).canonicalize().ok()?).then_some(())
+/// True of what our `mpicc` has built, which then starts with no help and at no cost.
+fn finds_us_unaided(program: &Path, libraries: &Path, library_path: Option<&OsStr>) -> bool {
+    let identity = |file: PathBuf| file.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let places = binary::search_path(program, STANDARD_LIBRARY, library_path).unwrap_or_default();
+    let first = places.iter().find_map(|place| identity(place.join(STANDARD_LIBRARY)));
+    first.is_some() && first == identity(libraries.join(STANDARD_LIBRARY))
 }
 
-/// `Some` for a program that needs more of `libmpi_cxx` than one that only includes `mpi.h`. The loader would name a
-/// mangled symbol.
-fn uses_cxx_bindings(program: &Path) -> Option<()> {
+/// Whether a program needs more of `libmpi_cxx` than one that only includes `mpi.h`, whose inline functions are weak.
+/// The loader would name a mangled symbol.
+fn uses_cxx_bindings(program: &Path) -> bool {
     const PROVIDED: [&str; 3] = ["_ZN3MPI4CommC2Ev", "_ZN3MPI8Datatype4FreeEv", "_ZN3MPI3Win4FreeEv"];
-    let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open(program).ok()?).ok()?;
-    let (symbols, strings) = file.dynamic_symbol_table().ok()??;
-    // The header's inline functions are weak.
-    let strong = symbols.iter().filter(|symbol| symbol.st_bind() == STB_GLOBAL);
-    let names: Vec<_> = strong.filter_map(|symbol| strings.get(symbol.st_name as usize).ok()).collect();
-    let needs_more = names.iter().any(|name| name.starts_with("_ZN3MPI") && !PROVIDED.contains(name));
-    (needs_more && names.contains(&"ompi_mpi_cxx_op_intercept")).then_some(())
+    const OF_OPEN_MPI: &str = "ompi_mpi_cxx_op_intercept";
+    let is_missing = |name: &str| name.starts_with("_ZN3MPI") && !PROVIDED.contains(&name);
+    let names = binary::strong_symbols(program, |name| is_missing(name) || name == OF_OPEN_MPI).unwrap_or_default();
+    names.iter().any(|name| is_missing(name)) && names.iter().any(|name| name == OF_OPEN_MPI)
 }

@@ -5,6 +5,7 @@
 //! machine, and over a [`link`] with an [`agent`] on any other.
 
 mod agent;
+mod binary;
 mod diagnose;
 #[cfg(test)]
 #[path = "../../tests/fuzz.rs"]

@@ -1,8 +1,13 @@
-//! Binding ranks to parts of a machine, which happens only on request.
+//! This machine's CPUs, and binding ranks to parts of them, which happens only on request.
 
 use serde::{Deserialize, Serialize};
+use starling::sys::cpus;
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::LazyLock;
+
+/// Counted once, since that reads several of the control group's files.
+pub static USABLE_CPUS: LazyLock<usize> = LazyLock::new(cpus::usable);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Part {

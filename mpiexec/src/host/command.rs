@@ -37,21 +37,11 @@ impl Program<'_> {
         let directory = directory.canonicalize().map_err(|cause| {
             Failure::new(NOT_STARTED, format_args!("cannot start in {}: {cause}", directory.display()))
         })?;
-        let name = Path::new(&app.program);
-        let lists = [app.path.clone(), app.variable("PATH")];
-        let mut places = Vec::new();
-        if !app.program.as_bytes().contains(&b'/') {
-            places.extend(lists.iter().flatten().flat_map(std::env::split_paths).map(|place| directory.join(place)));
-        }
-        // Unlike a shell, MPI launchers also look where the ranks start, and where they were started themselves.
-        places.push(directory.clone());
-        places.extend(std::env::current_dir());
-        let files: Vec<PathBuf> = places.iter().map(|place| place.join(name)).filter(|file| file.is_file()).collect();
-        let file = files.iter().find(|file| access(*file, AccessFlags::X_OK).is_ok()).or(files.first());
-        let file =
-            file.ok_or_else(|| Failure::new(NOT_FOUND, format_args!("cannot find the program {}", name.display())))?;
+        let file = locate(app, &directory).ok_or_else(|| {
+            Failure::new(NOT_FOUND, format_args!("cannot find the program {}", app.program.display()))
+        })?;
         let loader_variables =
-            loader::variables(abi, app, file, &directory).map_err(|cause| Failure::new(NOT_STARTED, cause))?;
+            loader::variables(abi, app, &file, &directory).map_err(|cause| Failure::new(NOT_STARTED, cause))?;
         Ok(Program { app, file: file.components().collect(), directory, loader_variables })
     }
 
@@ -74,6 +64,19 @@ impl Program<'_> {
         command.envs(rank_variables(description, rank));
         command
     }
+}
+
+/// The first file of the program's name that is executable, or else the first of all, whose start then says why not.
+fn locate(app: &App, directory: &Path) -> Option<PathBuf> {
+    let lists =
+        if app.program.as_bytes().contains(&b'/') { [None, None] } else { [app.path.clone(), app.variable("PATH")] };
+    let files = || {
+        let listed = lists.iter().flatten().flat_map(std::env::split_paths).map(|place| directory.join(place));
+        // Unlike a shell, MPI launchers also look where the ranks start, and where they were started themselves.
+        let places = listed.chain([directory.into()]).chain(std::iter::once_with(std::env::current_dir).flatten());
+        places.map(|place| place.join(&app.program)).filter(|file| file.is_file())
+    };
+    files().find(|file| access(file, AccessFlags::X_OK).is_ok()).or_else(|| files().next())
 }
 
 /// What scripts written for Open MPI and for MPICH read.

@@ -7,6 +7,7 @@ mod share;
 use crate::orders::{Event, Failure, Input, Launch, Order, Stream, Who};
 use crate::readiness::{Interests, Ready};
 use crate::signals::Signals;
+use crate::topology::USABLE_CPUS;
 use anyhow::{Context, Result};
 use command::Program;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -119,7 +120,7 @@ impl Host {
 
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
-        let crowded = running + launch.company.others + launch.ranks.len() > cpus::usable();
+        let crowded = running + launch.company.others + launch.ranks.len() > *USABLE_CPUS;
         make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
         let mut programs = BTreeMap::new();
         for &(_, appnum) in &launch.ranks {

@@ -3,9 +3,9 @@
 pub mod hosts;
 mod slurm;
 
+use crate::topology::USABLE_CPUS;
 use anyhow::{Result, ensure};
 use hosts::Entry;
-use starling::sys::cpus;
 use starling::wireup::protocol::App;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -71,7 +71,7 @@ impl Placer {
         let shared = self.mapping.hosts.as_deref().unwrap_or_default();
         let mut entries = app.hosts.as_deref().map_or(Ok(shared.to_vec()), hosts::parse_list)?;
         if entries.is_empty() {
-            entries.push(Entry { name: THIS_HOST.into(), slots: Some(cpus::usable() as u32) });
+            entries.push(Entry { name: THIS_HOST.into(), slots: Some(*USABLE_CPUS as u32) });
         }
         if let Some(ranks) = self.mapping.ranks_per_host {
             let mut seen = BTreeSet::new();
