@@ -146,7 +146,6 @@ macro_rules! worded_values {
 }
 
 worded_values! {
-    bool: "0" => false, "1" => true;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;

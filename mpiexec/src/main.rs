@@ -20,6 +20,7 @@ mod orders;
 mod placement;
 mod readiness;
 mod signals;
+mod text_file;
 mod topology;
 
 use anyhow::Result;

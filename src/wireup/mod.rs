@@ -184,7 +184,9 @@ impl Job {
 
     /// Goes nowhere without our `mpiexec`. If that is gone, so is this process in a moment.
     pub fn tell_mpiexec(&self, note: Vec<u8>) {
-        let _ = self.mpiexec.as_ref().map(|mpiexec| mpiexec.tell(&Request::Note(note)));
+        if let Some(mpiexec) = &self.mpiexec {
+            _ = mpiexec.tell(&Request::Note(note));
+        }
     }
 
     /// Whether `mpiexec` has asked what this process is waiting for.

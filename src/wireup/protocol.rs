@@ -133,7 +133,7 @@ pub fn new_host_memory() -> nix::Result<OwnedFd> {
 pub struct App {
     pub program: OsString,
     pub arguments: Vec<OsString>,
-    /// `None` fills the free slots.
+    /// `None` means one for each slot.
     pub ranks: Option<u32>,
     pub directory: Option<PathBuf>,
     /// Directories to search for the program before those of `PATH`.

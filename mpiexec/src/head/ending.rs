@@ -11,6 +11,8 @@ pub enum Step {
     GiveUp,
 }
 
+// Each step is due this many milliseconds after its timetable begins.
+
 /// Ranks often fail together, and the one that explains why may not be the first. So all get a moment to speak.
 const AFTER_FAILURE: &[(u64, Step)] =
     &[(100, Step::Send(Signal::SIGTERM)), (500, Step::Send(Signal::SIGKILL)), (5000, Step::GiveUp)];
@@ -20,7 +22,6 @@ const AT_ONCE: &[(u64, Step)] = &[(0, Step::Send(Signal::SIGKILL)), (500, Step::
 
 pub struct Ending {
     pub status: u8,
-
     /// By a signal from the user.
     pub was_asked_for: bool,
     steps: VecDeque<(Instant, Step)>,

@@ -115,7 +115,6 @@ impl Head {
     fn turn(&mut self, limit: Option<Instant>) -> Result<()> {
         let mut interests = Interests::default();
         interests.read(self.signals.as_fd());
-
         self.output.next_descriptor().into_iter().for_each(|descriptor| interests.write(descriptor));
         let deadlines = [
             limit,

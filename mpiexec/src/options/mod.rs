@@ -7,6 +7,7 @@ mod values;
 pub use parsed::{Action, Label, Options, Starter};
 
 use crate::placement::hosts;
+use crate::text_file;
 use anyhow::{Context, Result, bail, ensure};
 use flags::FLAGS;
 use starling::settings::{self, suggestion};
@@ -57,7 +58,7 @@ fn parse_sections(words: &[OsString], options: &mut Options) -> Result<()> {
 
 /// The standard's `-configfile`: a line for each program, with comments and continued lines.
 fn parse_file(file: &Path, options: &mut Options) -> Result<()> {
-    for line in hosts::read_text(file)?.replace("\\\n", " ").lines() {
+    for line in text_file::read(file)?.replace("\\\n", " ").lines() {
         let words = shlex::split(line).with_context(|| format!("a quotation is not closed in {line:?}"))?;
         if !words.is_empty() {
             parse_sections(&words.into_iter().map(OsString::from).collect::<Vec<_>>(), options)?;

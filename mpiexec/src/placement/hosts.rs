@@ -1,11 +1,9 @@
 //! Lists of hosts, as `--host` and hostfiles give them.
 
+use crate::text_file;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use std::io::Read;
 use std::net::IpAddr;
 use std::path::Path;
-
-const LONGEST_FILE: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -22,15 +20,7 @@ pub fn parse_list(list: &str) -> Result<Vec<Entry>> {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
-    read_text(path).and_then(|text| parse_file(&text)).with_context(|| format!("hostfile {}", path.display()))
-}
-
-/// A small file that a person wrote, in UTF-8 or in what its byte-order mark says.
-pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(LONGEST_FILE + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= LONGEST_FILE, "it is longer than the limit of {} MiB", LONGEST_FILE >> 20);
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+    text_file::read(path).and_then(|text| parse_file(&text)).with_context(|| format!("hostfile {}", path.display()))
 }
 
 fn parse_file(text: &str) -> Result<Vec<Entry>> {

@@ -65,9 +65,7 @@ impl Replay {
     pub fn run(&mut self) -> Vec<Finding> {
         let mut findings = Vec::new();
         loop {
-            while self.waits.keys().copied().collect::<Vec<_>>().into_iter().filter(|&it| self.advance(it)).count() > 0
-            {
-            }
+            while self.advance_all() {}
             let waits_for = self.waits.keys().map(|&rank| (rank, self.laggards(rank).collect())).collect();
             let Some(cycle) = cycle::find(&waits_for) else { break };
             findings.push(self.describe(&cycle));
@@ -87,6 +85,15 @@ impl Replay {
     fn laggards(&self, rank: u32) -> impl Iterator<Item = u32> {
         let partners = self.partners.get(&(rank, self.waits[&rank][0].on)).map_or(&[][..], |partners| partners);
         partners.iter().filter(|&&partner| !self.has_started(partner)).map(|&(rank, _)| rank)
+    }
+
+    /// Says whether any rank has moved.
+    fn advance_all(&mut self) -> bool {
+        let mut has_moved = false;
+        for rank in Vec::from_iter(self.waits.keys().copied()) {
+            has_moved |= self.advance(rank);
+        }
+        has_moved
     }
 
     /// Says whether the rank has passed any wait.
