@@ -20,7 +20,7 @@ pub fn parse_list(list: &str) -> Result<Vec<Entry>> {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
-    text_file::read(path).and_then(|text| parse_file(&text)).with_context(|| format!("hostfile {}", path.display()))
+    text_file::read(path).and_then(|text| parse_file(&text)).with_context(|| path.display().to_string())
 }
 
 fn parse_file(text: &str) -> Result<Vec<Entry>> {
