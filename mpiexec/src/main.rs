@@ -5,6 +5,7 @@
 //! machine, and over a [`link`] with an [`agent`] on any other.
 
 mod agent;
+mod binary;
 mod diagnose;
 #[cfg(test)]
 #[path = "../../tests/fuzz.rs"]
@@ -19,6 +20,7 @@ mod orders;
 mod placement;
 mod readiness;
 mod signals;
+mod text_file;
 mod topology;
 
 use anyhow::Result;
