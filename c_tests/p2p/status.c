@@ -64,7 +64,7 @@ static void counts(void) {
     OK(MPI_Type_contiguous(0, MPI_INT, &empty)), OK(MPI_Type_commit(&empty));
     OK(MPI_Status_set_cancelled(&status, 1));
     OK(MPI_Status_set_elements(&status, four, 8));
-    CHECK(count_of(&status, four) == 2 && count_of(&status, empty) == 0 && was_cancelled(&status));
+    CHECK(count_of(&status, four) == 2 && count_of(&status, empty) == MPI_UNDEFINED && was_cancelled(&status));
     OK(MPI_Status_set_elements(&status, four, 1));
     OK(MPI_Status_set_cancelled(&status, 0));
     OK(MPI_Get_elements(&status, four, &elements));
