@@ -1,6 +1,8 @@
-// Cross-memory attach is denied: to rank 0 from the start, as in a container, and to the others once they have used it.
+// Cross-memory attach is denied: to one rank from the start, as in a container, and to the others once they have used it.
 // ranks: 2 3
 // transports: sm
+// settings: FIRST_DENIED=1
+// settings: FIRST_DENIED=-1
 #include "traffic.h"
 #include <errno.h>
 #include <linux/filter.h>
@@ -22,7 +24,8 @@ static void deny_cross_memory_attach(void) {
 }
 
 int main(void) {
-    if (atoi(getenv("PMI_RANK")) == 0) deny_cross_memory_attach();
+    const char *first = getenv("FIRST_DENIED");
+    if (atoi(getenv("PMI_RANK")) == (first ? atoi(first) : 0)) deny_cross_memory_attach();
     OK(MPI_Init(NULL, NULL));
     make_traffic(0);
     deny_cross_memory_attach();

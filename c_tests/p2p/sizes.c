@@ -44,11 +44,12 @@ static void with_gaps(int len) {
     free(out), free(spread), free(in);
 }
 
-static void one_way(int len) {
+static void one_way(int len, int room) {
     unsigned char *bytes = patterned(len, rank_in(WORLD));
     if (rank_in(WORLD) > 0) {
-        OK(MPI_Recv(bytes, len, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
-        check_pattern(bytes, 0, len, 0);
+        FAILS(MPI_Recv(bytes, room, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE), len > room ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        check_pattern(bytes, 0, room, 0);
+        check_pattern(bytes, room, len, rank_in(WORLD));
     }
     if (next_rank() > 0) OK(MPI_Send(bytes, len, MPI_BYTE, next_rank(), 0, WORLD));
     free(bytes);
@@ -70,7 +71,8 @@ int main(void) {
         int len = SIZES[i], rooms[] = {len, len + 9, len / 2, 0};
         for (int way = 0; way < 4 * LENGTH(rooms); way++) exchange(len, rooms[way / 4], way & 1, way & 2);
         with_gaps(len);
-        one_way(len);
+        one_way(len, len);
+        one_way(len, len / 2);
     }
     OK(MPI_Finalize());
 }

@@ -52,7 +52,8 @@ pub fn sendrecv(
     status: StatusOut,
 ) -> Result<()> {
     let (send, receive) = (Send::new(sendbuf, dest, sendtag, &comm)?, Receive::new(recvbuf, source, recvtag, &comm)?);
-    report(wait_for_both(start_send(send, &comm), receive, &comm), status)
+    let sending = send.dest.map(|dest| comm.channel().isend_in_exchange(dest, send.tag, send.data));
+    report(wait_for_both(sending, receive, &comm), status)
 }
 
 pub fn isendrecv(

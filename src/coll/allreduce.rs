@@ -30,11 +30,11 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Resu
         Module::Star => star(peers, operands).await?,
         Module::Tree => doubling(peers, operands).await?,
         Module::Hosts => by_hosts(team.hosts(), peers, operands).await?,
-        Module::DirectBulk if team.table().is_staged_allreduce(operands.mine.len()) => {
+        Module::DirectBulk if team.table().is_staged(operands.mine.len()) => {
             Box::pin(staged::allreduce(team, peers, operands)).await?
         }
         Module::DirectBulk => {
-            for segment in operands.segments() {
+            for segment in operands.segments_of(team.table().direct_segment()) {
                 in_pieces(peers, &segment).await?;
             }
         }

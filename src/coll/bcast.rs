@@ -16,9 +16,11 @@ pub async fn run(team: &Team, peers: Peers<'_>, data: &Buffer, root: u32) -> Res
     }
     match team.table().bcast(data.len()) {
         Module::Direct | Module::DirectBulk
-            if peers.rank() == root && team.table().is_staged(data.len()) && data.len() <= LARGEST_STAGE =>
+            if peers.rank() == root
+                && team.table().is_staged(data.len())
+                && data.len() <= LARGEST_STAGE
+                && let Ok(stage) = Stage::new(peers, data.len()) =>
         {
-            let stage = Stage::new(peers, data.len())?;
             stage.fill(data);
             direct(peers, &stage.bytes, root).await;
         }

@@ -1,6 +1,7 @@
 //! Blocking collectives of a few bytes among a few ranks, where setting up a future takes longer than the messages.
 //!
-//! These send exactly what the direct module does, so each rank may take this path or not, whatever the others do.
+//! These send exactly what the direct module does, or swap a word with those that do likewise. So each rank may take
+//! this path or not, whatever the others do.
 
 use super::hosts::Level;
 use super::peers::{Fault, Peers};
@@ -13,6 +14,7 @@ use crate::sys::copy;
 use std::mem::MaybeUninit;
 
 const LONGEST_TERM: usize = 256;
+const WORD: usize = size_of::<u64>();
 
 /// A block for each rank of a team that [`is_few`](Team::is_few).
 pub type FewBlocks = [Plain; FEW as usize];
@@ -27,13 +29,13 @@ impl Team {
     #[inline(always)]
     fn exchange(
         &self,
+        call: u64,
         send: impl Fn(u32) -> Option<Plain>,
         meanwhile: impl FnOnce(),
         recv: impl Fn(u32) -> Option<Plain>,
     ) -> Result<()> {
         let fault = Fault::default();
-        let peers =
-            Peers { channel: self.group(), tag: self.next_tag(Series::Blocking) | Level::Group as i32, fault: &fault };
+        let peers = Peers { channel: self.group(), tag: tag_of(call), fault: &fault };
         let mut round = peers.round();
         for dest in peers.others() {
             if let Some(data) = send(dest)
@@ -56,8 +58,56 @@ impl Team {
         fault.check()
     }
 
+    /// Every rank's word, of which the first `len` bytes count.
+    #[inline(always)]
+    fn swap_words(&self, mine: u64, len: usize) -> Result<[u64; FEW as usize]> {
+        let (channel, call) = (self.group(), self.next_call(Series::Blocking));
+        let others = || (0..channel.peers.size()).filter(|&rank| rank != channel.rank);
+        let (mut words, mut missing) = ([mine; FEW as usize], u32::MAX);
+        if let Some(swap) = channel.swap(call, tag_of(call), len) {
+            let mut given = [None; FEW as usize];
+            for dest in others() {
+                given[dest as usize] = swap.give(dest, mine);
+            }
+            missing = 0;
+            for source in others() {
+                match given[source as usize].and_then(
+                    #[inline(always)]
+                    |neighbour| swap.take(source, neighbour),
+                ) {
+                    Some(word) => words[source as usize] = word,
+                    None => missing |= 1 << source,
+                }
+            }
+        }
+        if missing != 0 {
+            self.exchange_words(call, &mut words, len, missing)?;
+        }
+        Ok(words)
+    }
+
+    /// `partners` has a bit for each rank.
+    #[inline(never)]
+    fn exchange_words(&self, call: u64, words: &mut [u64; FEW as usize], len: usize, partners: u32) -> Result<()> {
+        let words = words.as_mut_ptr();
+        // SAFETY: there is a word for each of the few ranks, and the exchange is over before they go.
+        let word = |rank: u32| unsafe { Plain::from_raw(words.add(rank as usize).cast(), len) };
+        let if_partner = |rank: u32, word| (partners >> rank & 1 != 0).then_some(word);
+        self.exchange(
+            call,
+            |dest| if_partner(dest, word(self.group().rank)),
+            || (),
+            |source| if_partner(source, word(source)),
+        )
+    }
+
     pub fn brief_barrier(&self) -> Result<()> {
-        self.exchange(|_| Some(Plain::EMPTY), || (), |_| Some(Plain::EMPTY))
+        self.swap_words(0, 0).map(drop)
+    }
+
+    /// Every rank's `mine`.
+    pub fn brief_allgather_words(&self, mine: u64) -> Result<[u64; FEW as usize]> {
+        self.swap_words(mine, WORD)
     }
 
     /// Every rank's `mine`.
@@ -67,7 +117,7 @@ impl Team {
         let blocks = all.as_mut_ptr();
         // SAFETY: there is a block for each of the few ranks, and the exchange is over before they go.
         let block = |rank: u32| Some(unsafe { Plain::from_raw(blocks.add(rank as usize).cast(), N) });
-        self.exchange(|_| block(self.group().rank), || (), block).map(|()| all)
+        self.exchange(self.next_call(Series::Blocking), |_| block(self.group().rank), || (), block).map(|()| all)
     }
 
     /// `None` if it is a case for [`Ticket::alltoallv`](super::Ticket::alltoallv).
@@ -83,36 +133,74 @@ impl Team {
             }
         };
         let message = |blocks: &FewBlocks, rank: u32| Some(blocks[rank as usize]).filter(|block| block.size() != 0);
-        (mine.size() <= own.size())
-            .then(|| self.exchange(|dest| message(send, dest), keep_own, |source| message(recv, source)))
+        (mine.size() <= own.size()).then(|| {
+            self.exchange(
+                self.next_call(Series::Blocking),
+                |dest| message(send, dest),
+                keep_own,
+                |source| message(recv, source),
+            )
+        })
     }
 
     /// `mine` and `out` have one length, and may be the same. `None` if it is a case for
     /// [`Ticket::allreduce`](super::Ticket::allreduce).
     #[inline]
     pub fn brief_allreduce(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Option<Result<()>> {
-        let (me, size, len) = (self.group().rank, self.group().peers.size(), mine.size());
-        if !(1..=LONGEST_TERM).contains(&len) || self.table().allreduce(len) != Module::Direct {
-            return None;
+        match mine.size() {
+            len if len == 0 || len > LONGEST_TERM || self.table().allreduce(len) != Module::Direct => None,
+            ..=WORD => Some(self.allreduce_word(mine, out, reducer)),
+            _ => Some(self.allreduce_terms(mine, out, reducer)),
         }
+    }
+
+    #[inline(never)]
+    fn allreduce_word(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Result<()> {
+        let mut word = [0; WORD];
+        // SAFETY: the vector fits a word, and there is one for each of the few ranks.
+        unsafe {
+            copy::short(mine.start(), word.as_mut_ptr(), mine.size().min(WORD));
+            let mut words = self.swap_words(u64::from_ne_bytes(word), mine.size())?;
+            self.fold(words.as_mut_ptr(), out, reducer);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn allreduce_terms(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Result<()> {
+        let (call, me, len) = (self.next_call(Series::Blocking), self.group().rank, mine.size());
         let mut terms = [MaybeUninit::<[u128; LONGEST_TERM / 16]>::uninit(); FEW as usize];
         let terms = terms.as_mut_ptr();
         let term = |rank: u32| terms.wrapping_add(rank as usize).cast::<u8>();
         // SAFETY: there is a term of `len` bytes for each of the few ranks, and the exchange is over before they go.
         unsafe {
             let keep_own = || copy::bytes(mine.start(), term(me), len);
-            if let failure @ Err(_) =
-                self.exchange(|_| Some(mine), keep_own, |source| Some(Plain::from_raw(term(source), len)))
-            {
-                return Some(failure);
-            }
-            // The one tree, which for four ranks at most is neighbours first, and then the two halves.
+            self.exchange(call, |_| Some(mine), keep_own, |source| Some(Plain::from_raw(term(source), len)))?;
+            self.fold(terms, out, reducer);
+        }
+        Ok(())
+    }
+
+    /// The one tree, which for four ranks at most is neighbours first, and then the two halves.
+    ///
+    /// # Safety
+    /// There must be a term for each rank, which starts with as many bytes as `out` has.
+    #[inline(always)]
+    unsafe fn fold<T>(&self, terms: *mut T, out: Plain, reducer: &Reducer) {
+        let (size, len) = (self.group().peers.size(), out.size());
+        let term = |rank: u32| terms.wrapping_add(rank as usize).cast::<u8>();
+        // SAFETY: passed on from the caller.
+        unsafe {
             if size > 2 {
                 (0..size / 2)
                     .for_each(|pair| reducer.apply_raw(term(2 * pair), term(2 * pair + 1), term(2 * pair), len));
             }
             reducer.apply_raw(term(0), term(size.div_ceil(2)), out.start(), len);
         }
-        Some(Ok(()))
     }
+}
+
+#[inline(always)]
+fn tag_of(call: u64) -> i32 {
+    Series::Blocking.tag(call) | Level::Group as i32
 }

@@ -1,13 +1,11 @@
 //! Evaluating the tree on one rank, which has received the terms of the others.
 
 use super::peers::{Peers, Round};
+use super::table::SEGMENT;
 use super::tree::{Node, Tree};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::op::Reducer;
-
-/// Long vectors are reduced in segments of about this size, which bounds the scratch memory.
-const SEGMENT: usize = 8 << 20;
 
 /// A reduction on contiguous data. `out` is as long as `mine`, and is either the same memory or apart from it.
 #[derive(Clone)]
@@ -35,11 +33,12 @@ impl<'a> Operands<'a> {
     }
 
     pub fn segments(&self) -> impl Iterator<Item = Operands<'a>> {
-        self.segments_of(SEGMENT.next_multiple_of(self.reducer.element_size()))
+        self.segments_of(SEGMENT)
     }
 
-    /// A rank that gets no result has an empty `out`, and so have its segments.
+    /// `step` is rounded up to whole elements. A rank that gets no result has an empty `out`, and so have its segments.
     pub fn segments_of(&self, step: usize) -> impl Iterator<Item = Operands<'a>> {
+        let step = step.next_multiple_of(self.reducer.element_size());
         (0..self.mine.len()).step_by(step).map(move |start| {
             let len = step.min(self.mine.len() - start);
             let out = if self.out.is_empty() { Buffer::empty() } else { self.out.slice(start, len) };

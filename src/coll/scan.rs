@@ -21,21 +21,17 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, prefix:
     if operands.mine.is_empty() {
         return Ok(());
     }
-    match team.table().scan(operands.mine.len()) {
-        Module::Direct | Module::Star => direct(peers, operands, prefix).await,
-        Module::DirectBulk => {
-            for segment in operands.segments() {
-                in_pieces(peers, &segment, prefix).await?;
-            }
-            Ok(())
-        }
-        Module::Tree | Module::TreeBulk | Module::Hosts => {
-            for segment in operands.segments() {
-                doubling(peers, &segment, prefix).await?;
-            }
-            Ok(())
+    let module = team.table().scan(operands.mine.len());
+    if let Module::Direct | Module::Star = module {
+        return direct(peers, operands, prefix).await;
+    }
+    for segment in operands.segments() {
+        match module {
+            Module::DirectBulk => in_pieces(peers, &segment, prefix).await?,
+            _ => doubling(peers, &segment, prefix).await?,
         }
     }
+    Ok(())
 }
 
 async fn direct(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::op::Reducer;
 use crate::sys::caches::Caches;
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::{HostAddress, HostMemory, Region};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::rc::Rc;
 
@@ -59,17 +60,59 @@ fn copy_between_cores(from: &Buffer, to: &Buffer, stores: Stores) {
     }
 }
 
-/// Shows this rank's stages to all, and waits to see theirs. It fails everywhere unless all vectors have `len` bytes.
-async fn publish(team: &Team, peers: Peers<'_>, stages: [&Stage<'_>; 2], len: usize) -> Result<Vec<[Rc<Region>; 2]>> {
-    let mine = stages.map(|stage| HostAddress { within: len, ..stage.region().address() }.to_bytes());
-    let all = Buffer::scratch(peers.size() as usize * size_of_val(&mine))?;
-    let blocks = BlockList::equal(all.clone(), peers.size());
-    allgather::run(team, peers, Some(&Buffer::from_slice(mine.as_flattened())), blocks.blocks()).await?;
-    let all: Vec<_> = all.to_vec().as_chunks().0.iter().map(HostAddress::from_bytes).collect();
-    let lengths_agree = all.iter().all(|address| address.within == len);
-    ensure!(lengths_agree, Truncate, "this rank's vector has {len} bytes, but another rank's has not");
-    let memory = stages[0].memory;
-    all.as_chunks().0.iter().map(|&[terms, result]| Ok([memory.view(terms)?, memory.view(result)?])).collect()
+/// What a rank shows the others.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Exhibit {
+    /// Of its vector, or 0 if it has no memory for stages.
+    len: usize,
+    /// Whether `terms` is the whole vector, which the program keeps in the host's memory, and no stage.
+    is_whole: bool,
+    terms: HostAddress,
+    result: HostAddress,
+}
+
+/// A rank's [`Exhibit`], and its regions as they are mapped here.
+struct View {
+    exhibit: Exhibit,
+    terms: Rc<Region>,
+    result: Rc<Region>,
+}
+
+impl Exhibit {
+    /// Eight numbers, of up to ten bytes each as they are encoded.
+    const SIZE: usize = 80;
+
+    /// Waits to see those of all ranks.
+    async fn swap(self, team: &Team, peers: Peers<'_>) -> Result<Vec<Exhibit>> {
+        let mut mine = [0; Exhibit::SIZE];
+        postcard::to_slice(&self, &mut mine).expect("it fits");
+        let all = Buffer::scratch(peers.size() as usize * Exhibit::SIZE)?;
+        let blocks = BlockList::equal(all.clone(), peers.size());
+        allgather::run(team, peers, Some(&Buffer::from_slice(&mine)), blocks.blocks()).await?;
+        Ok(all.to_vec().chunks(Exhibit::SIZE).map(|bytes| postcard::from_bytes(bytes).unwrap_or_default()).collect())
+    }
+
+    /// It fails everywhere unless all ranks have stages, and vectors of one length.
+    async fn view_all(self, team: &Team, peers: Peers<'_>, memory: &HostMemory) -> Result<Vec<View>> {
+        let (all, len) = (self.swap(team, peers).await?, self.len);
+        ensure!(all.iter().all(|other| other.len != 0), NoMem, "another rank has no shared memory for its vector");
+        let lengths_agree = all.iter().all(|other| other.len == len);
+        ensure!(lengths_agree, Truncate, "this rank's vector has {len} bytes, but another rank's has not");
+        let view = |exhibit: Exhibit| {
+            Ok(View { exhibit, terms: memory.view(exhibit.terms)?, result: memory.view(exhibit.result)? })
+        };
+        all.into_iter().map(view).collect()
+    }
+}
+
+impl View {
+    /// # Safety
+    /// The range must lie in the segment that starts at `segment`, and nobody may write it while the result is in use.
+    unsafe fn term(&self, segment: usize, offset: usize, len: usize) -> Buffer {
+        let start = self.exhibit.terms.within + if self.exhibit.is_whole { segment } else { 0 };
+        // SAFETY: passed on from the caller.
+        unsafe { Buffer::from_raw(self.terms.start().add(start + offset), len) }
+    }
 }
 
 /// Each rank reduces one piece straight from the terms on all stages, and stages the result for the others to fetch.
@@ -78,27 +121,39 @@ async fn publish(team: &Team, peers: Peers<'_>, stages: [&Stage<'_>; 2], len: us
 pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     let (me, size, len, unit) = (peers.rank(), peers.size(), operands.mine.len(), operands.reducer.element_size());
     let step = segment().max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
-    let (terms, result) = (Stage::new(peers, step)?, Stage::new(peers, (step / unit).div_ceil(size as usize) * unit)?);
+    let (terms, result) =
+        match (Stage::new(peers, step), Stage::new(peers, (step / unit).div_ceil(size as usize) * unit)) {
+            (Ok(terms), Ok(result)) => (terms, result),
+            (Err(error), _) | (_, Err(error)) => return Exhibit::default().swap(team, peers).await.and(Err(error)),
+        };
+    let whole = terms.memory.locate(operands.mine.address(), len);
+    let exhibit = Exhibit {
+        len,
+        is_whole: whole.is_some(),
+        terms: whole.unwrap_or(terms.region().address()),
+        result: result.region().address(),
+    };
     let stores = result_stores(peers, len);
-    let mut stages = Vec::new();
+    let mut views = Vec::new();
 
-    for Operands { reducer, mine, out } in operands.segments_of(step) {
+    for (index, Operands { reducer, mine, out }) in operands.segments_of(step).enumerate() {
         let mine = Pieces::even(mine, size, unit);
         let (staged, out) = (mine.over(terms.bytes.clone()), mine.over(out));
-        for others in [0..me, me + 1..size] {
+        for others in [0..me, me + 1..size].into_iter().filter(|_| !exhibit.is_whole) {
             copy_between_cores(&mine.span(others.clone()), &staged.span(others), Stores::Cached);
         }
-        if stages.is_empty() {
-            stages = publish(team, peers, [&terms, &result], len).await?;
+        if index == 0 {
+            views = exhibit.view_all(team, peers, terms.memory).await?;
         } else {
             barrier::run(team, peers).await;
         }
 
-        // SAFETY: the stages of all ranks have the same lengths, and barriers keep their readers and writers apart.
-        let view = |region: &Region, like: &Stage| unsafe { Buffer::from_raw(region.start(), like.bytes.len()) };
+        // SAFETY: all ranks cut their vectors alike, and barriers keep the readers and writers of a piece apart.
         let term =
-            |rank: u32| view(&stages[rank as usize][0], &terms).slice(mine.span(0..me).len(), mine.get(me).len());
-        let result_of = |rank: u32| view(&stages[rank as usize][1], &result).slice(0, mine.get(rank).len());
+            |rank: u32| unsafe { views[rank as usize].term(index * step, mine.span(0..me).len(), mine.get(me).len()) };
+        // SAFETY: as above.
+        let result_of =
+            |rank: u32| unsafe { Buffer::from_raw(views[rank as usize].result.start(), mine.get(rank).len()) };
         let terms: SmallVec<[_; 16]> =
             (0..size).map(|rank| if rank == me { mine.get(me) } else { term(rank) }).collect();
         Fold::new(peers.tree(), reducer, &terms)?.store(&result_of(me));
@@ -110,7 +165,7 @@ pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -
     }
     // The count wraps, so it does not matter that some may have left already: it is looked at only after this.
     result.region().readers().expect(size);
-    stages.iter().for_each(|[_, result]| result.readers().leave());
+    views.iter().for_each(|view| view.result.readers().leave());
     Ok(())
 }
 

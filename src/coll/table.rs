@@ -8,6 +8,8 @@ use crate::sys::caches::Caches;
 
 const KIB: usize = 1024;
 pub const LARGEST_STAGE: usize = 8192 * KIB;
+/// Long vectors are reduced in segments of about this size, which bounds the scratch memory.
+pub const SEGMENT: usize = 8192 * KIB;
 
 /// Up to this many ranks of one host, a message to each costs less than a further round.
 pub const FEW: u32 = 4;
@@ -96,9 +98,9 @@ impl Table {
         self.shares_memory && self.size > 2 && bytes > 16 * KIB
     }
 
-    /// Two ranks save a pass by reducing from each other's stage, but only a lane adapts to cores that are far apart.
-    pub fn is_staged_allreduce(&self, bytes: usize) -> bool {
-        self.shares_memory && (self.size > 2 || Caches::are_mesh()) && bytes > 16 * KIB
+    /// For an allreduce in pieces. On a mesh, neighbours' pieces should stay in their own caches between the steps.
+    pub fn direct_segment(&self) -> usize {
+        if self.shares_memory && Caches::are_mesh() { 512 * KIB } else { SEGMENT }
     }
 
     pub fn is_bulk_bcast(&self, bytes: usize) -> bool {

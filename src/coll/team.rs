@@ -23,6 +23,11 @@ pub enum Series {
 impl Series {
     const BITS: u32 = 2;
 
+    #[inline]
+    pub(super) fn tag(self, call: u64) -> i32 {
+        ((call << Series::BITS | self as u64) << Level::BITS) as i32 & i32::MAX
+    }
+
     fn is_blocking(tag: i32) -> bool {
         (tag >> Level::BITS) % (1 << Series::BITS) == Series::Blocking as i32
     }
@@ -35,7 +40,7 @@ pub struct Team(Rc<State>);
 struct State {
     group: Channel,
     remote: Option<Channel>,
-    calls: [Cell<u32>; 3],
+    calls: [Cell<u64>; 3],
     table: OnceCell<Table>,
     hosts: OnceCell<Box<Hosts>>,
     calls_without_board: Cell<u32>,
@@ -104,10 +109,10 @@ impl Team {
         Some(board.get()?.as_ref()?.meeting(peers))
     }
 
+    /// The number of the next call of its series.
     #[inline]
-    pub(super) fn next_tag(&self, series: Series) -> i32 {
+    pub(super) fn next_call(&self, series: Series) -> u64 {
         let calls = &self.0.calls[series as usize];
-        let call = calls.replace(calls.get().wrapping_add(1));
-        ((call << Series::BITS | series as u32) << Level::BITS) as i32 & i32::MAX
+        calls.replace(calls.get() + 1)
     }
 }

@@ -38,7 +38,7 @@ impl Team {
 
     #[inline]
     pub fn begin_in(&self, series: Series) -> Ticket {
-        Ticket { team: self.clone(), tag: self.next_tag(series), fault: Fault::default() }
+        Ticket { team: self.clone(), tag: series.tag(self.next_call(series)), fault: Fault::default() }
     }
 }
 

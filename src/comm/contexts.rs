@@ -39,9 +39,46 @@ impl Block {
         self.first
     }
 
+    /// The block that lies `index` blocks on.
+    #[inline]
+    pub fn nth(self, index: u32) -> Block {
+        Block { first: self.first.nth((index * self.len).into()), ..self }
+    }
+
     pub fn half(self, which: u32) -> Block {
         let len = self.len / 2;
         Block { first: self.first.nth((which * len).into()), len }
+    }
+}
+
+/// Blocks that a communicator holds for the parts of its later splits, which then have less to exchange.
+#[derive(Default)]
+pub struct Stock {
+    next: Cell<Context>,
+    left: Cell<u32>,
+    refills: Cell<u8>,
+}
+
+impl Stock {
+    const MOST_DOUBLINGS: u8 = 10;
+
+    /// A row of `count` blocks, of which this gives the first.
+    #[inline]
+    pub fn take(&self, count: u32) -> Option<Block> {
+        self.left.set(self.left.get().checked_sub(count)?);
+        let row = Block::starting_at(self.next.get());
+        self.next.set(row.nth(count).first);
+        Some(row)
+    }
+
+    /// Like [`take`](Self::take), from a new stock that `agree` picks among those that the members propose. Each stock is
+    /// twice the last, so that at least half of the ids are used.
+    pub fn refill(&self, count: u32, pml: &Pml, agree: impl FnOnce(Context) -> Result<Context>) -> Result<Block> {
+        let blocks = count << self.refills.get();
+        self.next.set(agree(pml.reserve_contexts((blocks * FRESH_IDS).into()))?);
+        self.left.set(blocks);
+        self.refills.update(|refills| Stock::MOST_DOUBLINGS.min(refills + 1));
+        Ok(self.take(count).expect("it has just been filled"))
     }
 }
 

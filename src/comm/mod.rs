@@ -30,7 +30,7 @@ use crate::group::{Group, Likeness};
 use crate::object::{Common, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
 use crate::{ensure, error};
-use contexts::{Block, Spares};
+use contexts::{Block, Spares, Stock};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use ties::Ties;
@@ -69,6 +69,7 @@ struct Active {
     /// Both groups of an intercommunicator as one, for its constructors.
     both_sides: OnceCell<Box<Team>>,
     spares: Spares,
+    stock: Stock,
 }
 
 impl Comm {
@@ -135,7 +136,13 @@ impl Comm {
         };
         let spares = Spares::after(self.ids_needed(), block);
         let channel = self.channel_to(&self.peers, context);
-        self.active.get_or_init(|| Active { channel, team, both_sides: OnceCell::new(), spares });
+        self.active.get_or_init(|| Active {
+            channel,
+            team,
+            both_sides: OnceCell::new(),
+            spares,
+            stock: Stock::default(),
+        });
     }
 
     /// An intercommunicator's second id carries the traffic within a side and that of `both_sides`.

@@ -3,7 +3,7 @@
 use super::contexts::Block;
 use super::hardware::Resource;
 use super::wire::{digest, pool};
-use super::{Comm, Pset};
+use super::{Active, Comm, Pset};
 use crate::coll::Series;
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -16,25 +16,33 @@ use std::rc::Rc;
 const NO_COLOUR: u32 = u32::MAX;
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 
-/// What each process tells the others.
+/// What each process tells the others: its colour and its key.
 #[derive(Clone, Copy)]
-struct Bid {
-    colour: u32,
-    key: i32,
-    /// The first id of a block. The first process of each colour has its block taken.
-    block: u64,
-}
+struct Bid(u64);
+
+/// A bid and the first id of a block, as they are sent.
+type Proposal = [u8; 16];
 
 impl Bid {
-    const SIZE: usize = size_of::<u128>();
-
-    fn to_bytes(self) -> [u8; Bid::SIZE] {
-        (u128::from(self.block) << 64 | u128::from(self.key as u32) << 32 | u128::from(self.colour)).to_le_bytes()
+    fn new(colour: Option<u32>, key: i32) -> Bid {
+        Bid(u64::from(key as u32) << 32 | u64::from(colour.unwrap_or(NO_COLOUR)))
     }
 
-    fn from_bytes(bytes: &[u8; Bid::SIZE]) -> Bid {
-        let bits = u128::from_le_bytes(*bytes);
-        Bid { colour: bits as u32, key: (bits >> 32) as i32, block: (bits >> 64) as u64 }
+    fn colour(self) -> u32 {
+        self.0 as u32
+    }
+
+    fn key(self) -> i32 {
+        (self.0 >> 32) as i32
+    }
+
+    fn proposing(self, first: Context) -> Proposal {
+        (u128::from(first.0) << 64 | u128::from(self.0)).to_le_bytes()
+    }
+
+    fn of(proposal: Proposal) -> (Bid, Context) {
+        let bits = u128::from_le_bytes(proposal);
+        (Bid(bits as u64), Context((bits >> 64) as u64))
     }
 }
 
@@ -71,33 +79,52 @@ impl Comm {
     /// One exchange, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
     /// communicator.
     pub async fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
-        let (mine, all) = (self.bid(colour, key), Buffer::scratch(self.everyone_size() * Bid::SIZE)?);
-        let ticket = self.everyone().begin_in(Series::Blocking);
-        ticket.allgather(Buffer::from_slice(&mine.to_bytes()), all.clone()).await?;
+        let mine = Bid::new(colour, key).proposing(Block::reserve(self.pml).first());
+        let all = Buffer::scratch(self.everyone_size() * size_of::<Proposal>())?;
+        self.everyone().begin_in(Series::Blocking).allgather(Buffer::from_slice(&mine), all.clone()).await?;
         // SAFETY: the exchange has filled the buffer, which is this call's own.
-        Ok(self.part_for(mine, unsafe { all.as_bytes() }.as_chunks().0))
+        let all: &[Proposal] = unsafe { all.as_bytes() }.as_chunks().0;
+        let bids = all.iter().map(|&proposal| Bid::of(proposal).0);
+        Ok(self.part_for(colour, bids, |first| Block::starting_at(Bid::of(all[first as usize]).1)))
     }
 
-    /// Waits for [`split`](Self::split), which among few ranks needs no future.
+    /// Waits for [`split`](Self::split), which among few ranks needs no future, and mostly no more than a word from each.
     pub fn split_and_wait(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
-        if !self.team().is_few() {
+        let Active { team, stock, .. } = self.active();
+        if !team.is_few() {
             return self.pml.block_on(self.split(colour, key));
         }
-        let mine = self.bid(colour, key);
-        Ok(self.part_for(mine, &self.team().brief_allgather(mine.to_bytes())?[..self.size() as usize]))
+        let mine = Bid::new(colour, key);
+        let mut bids = [mine; _];
+        let row = match stock.take(self.size()) {
+            Some(row) => {
+                bids = team.brief_allgather_words(mine.0)?.map(Bid);
+                row
+            }
+            None => stock.refill(self.size(), self.pml, |proposed| {
+                let all = team.brief_allgather(mine.proposing(proposed))?.map(Bid::of);
+                bids = all.map(|(bid, _)| bid);
+                Ok(all[0].1)
+            })?,
+        };
+        Ok(self.part_for(colour, bids[..self.size() as usize].iter().copied(), |first| row.nth(first)))
     }
 
-    fn bid(&self, colour: Option<u32>, key: i32) -> Bid {
-        Bid { colour: colour.unwrap_or(NO_COLOUR), key, block: Block::reserve(self.pml).first().0 }
-    }
-
-    fn part_for(&self, mine: Bid, bids: &[[u8; Bid::SIZE]]) -> Option<Rc<Comm>> {
-        let colour = Some(mine.colour).filter(|&colour| colour != NO_COLOUR)?;
-        let bids = bids.iter().map(Bid::from_bytes);
+    /// `block_of` gives a part's ids, from the place of its first process among the bids.
+    fn part_for(
+        &self,
+        colour: Option<u32>,
+        bids: impl Iterator<Item = Bid> + Clone,
+        block_of: impl FnOnce(u32) -> Block,
+    ) -> Option<Rc<Comm>> {
+        let colour = colour?;
         let side = |offset: u32, group: &Group| {
-            let members = (0..group.size()).zip(bids.clone().skip(offset as usize));
             let mut ranks = SmallVec::<[(i32, u32); 32]>::new();
-            ranks.extend(members.filter(|(_, bid)| bid.colour == colour).map(|(rank, bid)| (bid.key, rank)));
+            for (rank, bid) in (0..group.size()).zip(bids.clone().skip(offset as usize)) {
+                if bid.colour() == colour {
+                    ranks.push((bid.key(), rank));
+                }
+            }
             ranks.sort_unstable();
             Group::from_procs(ranks.iter().map(|&(_, rank)| group.proc(rank)))
         };
@@ -106,9 +133,8 @@ impl Comm {
         if remote.as_ref().is_some_and(Group::is_empty) {
             return None;
         }
-        let winner = bids.clone().find(|bid| bid.colour == colour).unwrap_or(mine);
-        let block = Block::starting_at(Context(winner.block));
-        Some(self.child(side(local_offset, &self.group), remote).activated(block))
+        let first = bids.clone().position(|bid| bid.colour() == colour)?;
+        Some(self.child(side(local_offset, &self.group), remote).activated(block_of(first as u32)))
     }
 
     /// `MPI_Comm_split_type`. A process without a `locality`, or that has no single place in it, gets no communicator.

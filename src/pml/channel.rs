@@ -14,7 +14,7 @@ use std::any::Any;
 use std::rc::Rc;
 
 /// How long a blocking receive watches its sender's lane before it attends to everything else too.
-const WATCH_SPINS: u32 = 256;
+pub(super) const WATCH_SPINS: u32 = 256;
 
 /// All that messages need of a communicator.
 #[derive(Clone)]
@@ -79,6 +79,15 @@ impl Channel {
                 self.start_send(dest, tag, data, Mode::Prompt)
             }
             false => self.start_send(dest, tag, data, Mode::Standard),
+        }
+    }
+
+    /// Like [`isend`](Self::isend), for a caller that goes on to wait for this and for a receive.
+    #[inline(always)]
+    pub fn isend_in_exchange(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
+        match self.try_send(dest, tag, &data) {
+            true => Transfer::new(self.pml, None),
+            false => self.start_send(dest, tag, data, Mode::Exchange),
         }
     }
 

@@ -1,14 +1,15 @@
-//! Joins the protocol to the transports: starts sends, answers offers, and moves everything on a step.
+//! Joins the protocol to the transports: starts sends, and moves everything on a step.
 
 use super::counters::Counters;
 use super::envelope::{Envelope, Status};
 use super::frame::{Frame, OpId, Place, Span};
 use super::op::Stage;
 use super::outlet::Outlet;
-use super::peer::{Outgoing, cost};
-use super::protocol::{MatchedOffer, Protocol, fill};
+use super::peer::{Outgoing, Traffic, cost};
+use super::protocol::Protocol;
 use super::tuning;
-use crate::btl::{Payload, PeerMemory, Route, Router, Urgency};
+use crate::btl::sm::Neighbour;
+use crate::btl::{Payload, Route, Router, Urgency};
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Proc;
@@ -19,7 +20,7 @@ pub struct Engine {
     pub router: Router,
     pub protocol: Protocol,
     pub counters: Counters,
-    is_crowded: bool,
+    pub is_crowded: bool,
     frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
     shortcuts: u8,
@@ -30,12 +31,14 @@ pub enum Mode {
     Standard,
     /// Standard, for a caller that goes on to wait.
     Prompt,
+    /// Standard, for a caller that goes on to wait for a receive as well.
+    Exchange,
     /// Standard, for a caller that may never come back to it.
     Unattended,
     Synchronous,
 }
 
-fn private_place(route: Route, buffer: &Buffer) -> Place {
+pub(super) fn private_place(route: Route, buffer: &Buffer) -> Place {
     match (route, buffer.contiguous()) {
         (Route::Shared(_), Some(start)) => Place::Private(start as u64),
         _ => Place::OutOfReach,
@@ -68,12 +71,8 @@ impl Engine {
     /// `spins` turns and nothing else could be meant to go first.
     #[inline(always)]
     pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, room: Plain, spins: u32) -> Option<Status> {
-        let Route::Shared(neighbour) = self.route(from) else { return None };
+        let neighbour = self.neighbour(from).filter(|_| self.may_take_shortcut(pattern))?;
         let protocol = &mut self.protocol;
-        self.shortcuts = self.shortcuts.wrapping_add(1);
-        if self.shortcuts == 0 || !protocol.peers.busy.is_empty() || protocol.unexpected.find(pattern).is_some() {
-            return None;
-        }
         // A long message is taken sooner by a receive that was posted while it was on its way.
         if room.size() > tuning::SHARED_FRAME && !protocol.was_whole {
             return None;
@@ -98,8 +97,20 @@ impl Engine {
         Some(Status::of(Envelope { tag, ..pattern }, bytes))
     }
 
+    /// Whether a receive may watch for its message and attend to nothing else.
     #[inline(always)]
-    fn route(&mut self, to: Proc) -> Route {
+    pub fn may_take_shortcut(&mut self, pattern: Envelope) -> bool {
+        self.shortcuts = self.shortcuts.wrapping_add(1);
+        self.shortcuts != 0 && self.protocol.peers.busy.is_empty() && self.protocol.unexpected.find(pattern).is_none()
+    }
+
+    #[inline(always)]
+    pub fn neighbour(&mut self, proc: Proc) -> Option<Neighbour> {
+        if let Route::Shared(neighbour) = self.route(proc) { Some(neighbour) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn route(&mut self, to: Proc) -> Route {
         *self.protocol.peers.get(to).route.get_or_insert_with(|| self.router.route(to))
     }
 
@@ -115,10 +126,13 @@ impl Engine {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
         }
+        let has_second_core = !self.is_crowded && !self.router.is_me(to);
         let place = match in_host_memory {
             Some(at) => Place::Host(at),
             // This process stays to copy, which is faster than having the kernel do it for the receiver.
-            None if mode == Mode::Prompt && !self.is_crowded && !self.router.is_me(to) => Place::OutOfReach,
+            None if mode == Mode::Prompt && has_second_core && !tuning::is_copied_by_both(len, envelope.context) => {
+                Place::OutOfReach
+            }
             None => private_place(route, &buffer),
         };
         let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
@@ -129,13 +143,18 @@ impl Engine {
         } else if mode == Mode::Synchronous {
             peer.credit -= cost(len);
             peer.frames.push_back(Outgoing::Synchronous { send, envelope });
+        } else if mode == Mode::Exchange && in_host_memory.is_some() && has_second_core {
+            peer.credit -= cost(len);
+            peer.frames.push_back(Outgoing::Control(Frame::Loan { envelope, send }, Some(Span { place, len })));
         } else {
             peer.credit -= cost(len);
-            peer.frames.push_back(Outgoing::Eager { send, offset: 0 });
+            let is_alone = mode == Mode::Prompt && !envelope.context.is_internal();
+            let traffic = if is_alone { Traffic::OneWay } else { Traffic::TwoWay };
+            peer.frames.push_back(Outgoing::Eager { send, offset: 0, traffic });
             self.protocol.ops[send].stage = Stage::Moving;
         }
         let mut urgency = Urgency::Now;
-        if mode == Mode::Standard && len <= tuning::GATHERED_FRAME {
+        if matches!(mode, Mode::Standard | Mode::Exchange) && len <= tuning::GATHERED_FRAME {
             self.frames_since_poll = self.frames_since_poll.saturating_add(1);
             urgency = if self.frames_since_poll > tuning::PROMPT_FRAMES { Urgency::ByNextPoll } else { urgency };
         }
@@ -153,6 +172,9 @@ impl Engine {
     #[inline]
     pub fn advance(&mut self) -> Result<bool> {
         self.frames_since_poll = 0;
+        if !self.protocol.loans.is_empty() {
+            self.settle_loans();
+        }
         let arrived = self.router.poll(&mut self.protocol)?;
         Ok(self.reply()? | arrived)
     }
@@ -170,56 +192,14 @@ impl Engine {
         let moved = !self.protocol.matched.is_empty();
         for _ in 0..self.protocol.matched.len() {
             let Some(offer) = self.protocol.matched.pop_front() else { break };
-            self.answer(offer);
+            self.answer(offer)?;
         }
         Ok(self.flush_all()? | moved)
     }
 
-    fn flush_all(&mut self) -> Result<bool> {
+    pub fn flush_all(&mut self) -> Result<bool> {
         let indices = (0..self.protocol.peers.busy.len()).rev();
         indices.into_iter().try_fold(false, |moved, index| Ok(self.flush(index, Urgency::Now)? | moved))
-    }
-
-    fn answer(&mut self, offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer) {
-        let route = self.route(from);
-        let buffer = &self.protocol.ops[recv].buffer;
-        let wanted = Span { place: private_place(route, buffer), len: message.len.min(buffer.len()) };
-        let is_read = match (message.place, buffer.contiguous()) {
-            _ if wanted.len == 0 => true,
-            (Place::Host(at), _) if let Some(Ok(region)) = self.router.sm.as_ref().map(|sm| sm.memory.view(at)) => {
-                // SAFETY: the sender leaves the bytes that it has offered alone until they are released.
-                fill(buffer, 0, unsafe { std::slice::from_raw_parts(region.start().add(at.within), wanted.len) });
-                true
-            }
-            (Place::Private(remote), Some(local)) if let Some(memory) = self.router.memory_of(from) => {
-                let has_second_core = !self.is_crowded && !matches!(memory, PeerMemory::Own);
-                if has_second_core && self.router.is_attentive(route) {
-                    false
-                } else if has_second_core && delay < if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 }
-                {
-                    return self.protocol.matched.push_back(MatchedOffer { delay: delay + 1, ..offer });
-                } else {
-                    // SAFETY: the sender has offered at least these bytes, and the receive has room for them.
-                    unsafe { memory.read(remote, local, wanted.len) }
-                }
-            }
-            _ => false,
-        };
-        let mut released = message.len;
-        if is_read {
-            self.counters.direct_bytes += wanted.len as u64;
-        } else {
-            released -= wanted.len;
-            self.protocol
-                .peers
-                .engage(from)
-                .frames
-                .push_back(Outgoing::Control(Frame::Fetch { send, recv }, Some(wanted)));
-        }
-        if is_read || released > 0 {
-            self.protocol.peers.tell(from, Frame::Release { send, len: released as u64 });
-            self.protocol.ops.settle(recv, released);
-        }
     }
 
     /// Sends what waits for one of the busy peers, which stops being one if that is all.

@@ -3,6 +3,8 @@
 //! A short message goes at once: `Eager`, then `More` until it is whole. A long one, or one for which the sender has
 //! no credit, is an `Offer`. Its receiver, once matched, reads it in place and sends a `Release`, or sends a `Fetch`,
 //! which the sender answers with `Data`, or writes in place and reports as `Written`.
+//!
+//! A `Loan` is an offer on credit. A receiver that has no receive for it copies it aside, so it is buffered like `Eager`.
 
 use super::envelope::{Context, Envelope};
 use crate::btl::Header;
@@ -30,10 +32,18 @@ pub enum Frame {
         envelope: Envelope,
         send: OpId,
     },
-    /// The payload is a [`Span`]: the bytes wanted, and their place in the receiver's memory.
+    /// The payload is a [`Span`]: the message, in the host's memory.
+    Loan {
+        envelope: Envelope,
+        send: OpId,
+    },
+    /// The payload is a [`Span`] of the receiver's memory, of which the bytes from `start` on are wanted.
     Fetch {
         send: OpId,
         recv: OpId,
+        start: u64,
+        /// The receiver is busy copying another part, so the sender should write this one itself.
+        is_in_place: bool,
     },
     Data {
         recv: OpId,
@@ -74,13 +84,16 @@ impl Frame {
             Frame::More => plain(1, 0, 0, 0),
             Frame::Synchronous { envelope, send } => addressed(2, send, envelope),
             Frame::Offer { envelope, send } => addressed(3, send, envelope),
-            Frame::Fetch { send, recv } => plain(4, send, recv.into(), 0),
+            Frame::Fetch { send, recv, start, is_in_place } => {
+                plain(4, send, u64::from(recv) | u64::from(is_in_place) << 32, start)
+            }
             Frame::Data { recv, offset } => plain(5, recv, offset, 0),
             Frame::Written { recv, len } => plain(6, recv, len, 0),
             Frame::Release { send, len } => plain(7, send, len, 0),
             Frame::Credit { amount } => plain(8, 0, amount, 0),
             Frame::Withdraw { envelope, send } => addressed(9, send, envelope),
             Frame::Withdrawn { send } => plain(10, send, 0, 0),
+            Frame::Loan { envelope, send } => addressed(11, send, envelope),
         }
     }
 
@@ -102,13 +115,14 @@ impl Frame {
             1 => Frame::More,
             2 => Frame::Synchronous { envelope, send: small },
             3 => Frame::Offer { envelope, send: small },
-            4 => Frame::Fetch { send: small, recv: a as OpId },
+            4 => Frame::Fetch { send: small, recv: a as OpId, start: b, is_in_place: a >> 32 != 0 },
             5 => Frame::Data { recv: small, offset: a },
             6 => Frame::Written { recv: small, len: a },
             7 => Frame::Release { send: small, len: a },
             8 => Frame::Credit { amount: a },
             9 => Frame::Withdraw { envelope, send: small },
             10 => Frame::Withdrawn { send: small },
+            11 => Frame::Loan { envelope, send: small },
             kind => panic!("a peer sent a frame of unknown kind {kind}"),
         }
     }

@@ -1,5 +1,6 @@
 //! The point-to-point message layer: matching, protocols, requests and progress.
 
+mod answer;
 mod background;
 mod buffered;
 mod channel;
@@ -18,6 +19,7 @@ mod peer;
 mod protocol;
 mod queues;
 mod request;
+mod swap;
 mod task;
 mod transfer;
 mod tuning;

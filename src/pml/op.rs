@@ -123,6 +123,10 @@ impl Ops {
         self.vacant.push(id);
     }
 
+    pub fn count(&self) -> usize {
+        self.places.len() - self.vacant.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Op> {
         self.places.iter().filter(|op| op.stage != Stage::Vacant)
     }

@@ -3,8 +3,9 @@
 use super::counters::Counters;
 use super::frame::{Frame, OpId, Place, Span};
 use super::op::Ops;
-use super::peer::{Outgoing, Peer, Stream};
+use super::peer::{Outgoing, Peer, Stream, Traffic};
 use super::tuning;
+use crate::btl::sm::{Sm, TRAY};
 use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -63,12 +64,12 @@ impl Outlet<'_> {
             Outgoing::Synchronous { send, envelope } => {
                 self.send_part(Frame::Synchronous { envelope, send }, send, 0, self.ops[send].len)? != Sent::NoRoom
             }
-            Outgoing::Eager { send, offset } => {
+            Outgoing::Eager { send, offset, traffic } => {
                 let (envelope, len) = (self.ops[send].envelope, self.ops[send].len);
                 let frame = if offset == 0 { Frame::Eager { envelope, len: len as u32 } } else { Frame::More };
-                let Some(sent) = self.send_bytes(frame, send, offset, len - offset)? else { return Ok(false) };
+                let Some(sent) = self.send_bytes(frame, send, offset, len - offset, traffic)? else { return Ok(false) };
                 if offset + sent < len {
-                    self.peer.frames[0] = Outgoing::Eager { send, offset: offset + sent };
+                    self.peer.frames[0] = Outgoing::Eager { send, offset: offset + sent, traffic };
                     return Ok(true);
                 }
                 true
@@ -80,10 +81,21 @@ impl Outlet<'_> {
         Ok(had_room)
     }
 
-    fn send_stream(&mut self, Stream { send, recv, wanted, offset }: Stream) -> Result<bool> {
+    fn send_stream(&mut self, stream @ Stream { send, recv, wanted, offset, is_in_place }: Stream) -> Result<bool> {
+        let traffic = if self.ops.count() > 1 { Traffic::TwoWay } else { Traffic::OneWay };
+        if matches!(self.route, Route::Shared(_)) && self.router.sm.as_ref().is_some_and(Sm::should_receive_first) {
+            return Ok(false);
+        }
         let rest = wanted.len - offset;
-        let sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest)?;
-        match sent.or_else(|| self.write_in_place(send, recv, wanted, offset)) {
+        let mut sent = if is_in_place { self.write_in_place(stream) } else { None };
+        if sent.is_none() {
+            sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest, traffic)?;
+        }
+        if sent.is_none() && !self.router.is_attentive(self.route) {
+            // The receiver has gone back to computing.
+            sent = self.write_in_place(stream);
+        }
+        match sent {
             Some(len) if len == rest => drop(self.peer.streams.pop_front()),
             Some(len) => self.peer.streams[0].offset += len,
             None => return Ok(false),
@@ -91,9 +103,9 @@ impl Outlet<'_> {
         Ok(true)
     }
 
-    /// Finishes a stream without its receiver, which has gone back to computing.
-    fn write_in_place(&mut self, send: OpId, recv: OpId, wanted: Span, offset: usize) -> Option<usize> {
-        let (Place::Private(remote), false) = (wanted.place, self.router.is_attentive(self.route)) else { return None };
+    /// Finishes a stream without its receiver's help.
+    fn write_in_place(&mut self, Stream { send, recv, wanted, offset, .. }: Stream) -> Option<usize> {
+        let Place::Private(remote) = wanted.place else { return None };
         let (local, memory, len) =
             (self.ops[send].buffer.contiguous()?, self.router.memory_of(self.to)?, wanted.len - offset);
         // SAFETY: the receiver asked for these bytes of the message, at that address.
@@ -108,11 +120,22 @@ impl Outlet<'_> {
     }
 
     /// Sends a frame's worth of `most` bytes and accounts for them; `None` if there is no room.
-    fn send_bytes(&mut self, frame: Frame, send: OpId, offset: usize, most: usize) -> Result<Option<usize>> {
+    fn send_bytes(
+        &mut self,
+        frame: Frame,
+        send: OpId,
+        offset: usize,
+        most: usize,
+        traffic: Traffic,
+    ) -> Result<Option<usize>> {
         let mut len = most.min(self.router.max_payload(self.route));
         let message_len = self.ops[send].len;
         if let Route::Shared(_) = self.route {
             len = len.min(tuning::shared_frame(message_len, self.ops[send].buffer.contiguous().is_some()));
+        }
+        if traffic == Traffic::TwoWay && self.send_on_tray(frame, send, offset, len.min(TRAY)) {
+            self.ops.settle(send, len.min(TRAY));
+            return Ok(Some(len.min(TRAY)));
         }
         match self.send_part(frame, send, offset, len)? {
             Sent::NoRoom => return Ok(None),
@@ -125,6 +148,11 @@ impl Outlet<'_> {
             sm.prepare(to, message_len);
         }
         Ok(Some(len))
+    }
+
+    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> bool {
+        let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
+        with_payload(&self.ops[send].buffer, offset, len, |payload| sm.send_on_tray(to, &frame.encode(), payload))
     }
 
     fn send_part(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> Result<Sent> {

@@ -43,8 +43,15 @@ pub enum Assembly {
 #[derive(Clone, Copy)]
 pub enum Outgoing {
     Control(Frame, Option<Span>),
-    Eager { send: OpId, offset: usize },
+    Eager { send: OpId, offset: usize, traffic: Traffic },
     Synchronous { send: OpId, envelope: Envelope },
+}
+
+/// Whether a sender is thought to be receiving at the same time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Traffic {
+    OneWay,
+    TwoWay,
 }
 
 /// The part of a send that its receiver has asked for.
@@ -53,8 +60,10 @@ pub struct Stream {
     pub send: OpId,
     pub recv: OpId,
     pub wanted: Span,
-    /// How much of that has been sent.
+    /// Where in that the next bytes go.
     pub offset: usize,
+    /// Whether to write them to the receiver's memory even if its ring has room.
+    pub is_in_place: bool,
 }
 
 pub struct Peers {

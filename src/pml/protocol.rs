@@ -10,6 +10,7 @@ use crate::btl::{Header, Inbox};
 use crate::datatype::Buffer;
 use crate::group::{Proc, ProcName};
 use crate::sys::copy;
+use crate::sys::host_memory::HostAddress;
 use slab::Slab;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -23,6 +24,8 @@ pub struct Protocol {
     pub arrivals: Slab<Arrival>,
     /// Offers that have found a receive and await an answer.
     pub matched: VecDeque<MatchedOffer>,
+    /// Arrivals that came as loans since the last step. Some may have been received since.
+    pub loans: Vec<u32>,
     pub directory: Directory,
     /// For a checker: the envelope and length of each message that has matched, in order.
     pub matches: Option<Vec<(Envelope, usize)>>,
@@ -44,6 +47,7 @@ enum Kind {
     Eager,
     Synchronous { send: OpId },
     Offer { send: OpId, place: Place },
+    Loan { send: OpId, place: Place },
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +81,7 @@ impl Protocol {
             unexpected: Unexpected::default(),
             arrivals: Slab::new(),
             matched: VecDeque::new(),
+            loans: Vec::new(),
             directory,
             matches: None,
             was_whole: true,
@@ -163,7 +168,10 @@ impl Protocol {
         let op = &mut self.ops[recv];
         (op.envelope, op.len, op.outstanding, op.stage) = (envelope, len, len, Stage::Moving);
         match kind {
-            Kind::Offer { send, place } => {
+            Kind::Offer { send, place } | Kind::Loan { send, place } => {
+                if let Kind::Loan { .. } = kind {
+                    self.peers.repay(from, len);
+                }
                 return self.matched.push_back(MatchedOffer {
                     from,
                     send,
@@ -193,6 +201,25 @@ impl Protocol {
         self.unexpected.push(arrival, envelope);
         if kind == Kind::Eager && first.len() < len {
             self.peers.get(from).assembling = (Assembly::Unexpected(arrival), first.len());
+        } else if let Kind::Loan { .. } = kind {
+            self.loans.push(arrival);
+        }
+    }
+
+    /// Turns the unmatched loans into eager messages, or into offers where `copy` cannot get at their bytes.
+    pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<Vec<u8>>) {
+        for arrival in self.loans.drain(..) {
+            let Some(Arrival { kind, from, len, bytes, .. }) = self.arrivals.get_mut(arrival as usize) else {
+                continue;
+            };
+            let Kind::Loan { send, place: place @ Place::Host(at) } = *kind else { continue };
+            if let Some(copied) = copy(at, *len) {
+                (*kind, *bytes) = (Kind::Eager, copied.into());
+                self.peers.tell(*from, Frame::Release { send, len: *len as u64 });
+            } else {
+                *kind = Kind::Offer { send, place };
+                self.peers.repay(*from, *len);
+            }
         }
     }
 
@@ -236,9 +263,13 @@ impl Protocol {
                 let Span { place, len } = Span::decode(payload);
                 self.arrive(from, envelope, len, Kind::Offer { send, place }, &[]);
             }
-            Frame::Fetch { send, recv } => {
+            Frame::Loan { envelope, send } => {
+                let Span { place, len } = Span::decode(payload);
+                self.arrive(from, envelope, len, Kind::Loan { send, place }, &[]);
+            }
+            Frame::Fetch { send, recv, start, is_in_place } => {
                 self.ops[send].stage = Stage::Moving;
-                let stream = Stream { send, recv, offset: 0, wanted: Span::decode(payload) };
+                let stream = Stream { send, recv, offset: start as usize, wanted: Span::decode(payload), is_in_place };
                 self.peers.engage(from).streams.push_back(stream);
             }
             Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),

@@ -1,7 +1,10 @@
 //! The sizes at which the protocol changes course.
 
+use super::envelope::Context;
 use crate::btl::Route;
 use crate::btl::sm::STAGE;
+use crate::sys::caches::Caches;
+use crate::sys::copy::LINE;
 
 /// The longest message that goes through shared memory in one frame.
 pub const SHARED_FRAME: usize = 8 << 10;
@@ -27,6 +30,18 @@ pub fn shared_frame(message_len: usize, is_contiguous: bool) -> usize {
 
 /// A collective's message this long is offered if its receiver can read it in place.
 pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
+
+/// Whether two idle cores do best to have the kernel copy a part each, rather than both copy all through a ring. On a
+/// mesh they do once the data has left their own caches, where a program mostly has two buffers and a collective one.
+pub fn is_copied_by_both(len: usize, context: Context) -> bool {
+    let least = if context.is_internal() { 1536 << 10 } else { 768 << 10 };
+    (least..=8 << 20).contains(&len) && Caches::are_mesh()
+}
+
+/// The sender takes a little more than half, as some of the data is still in its cache.
+pub fn senders_part(len: usize) -> usize {
+    (len / 16 * 9).next_multiple_of(LINE)
+}
 
 /// Two cores that copy through a ring beat the kernel's one copy, so an offer waits this many steps for its sender to
 /// come and take part. That is some ten microseconds.

@@ -1,4 +1,4 @@
-//! The pause between two looks at a cache line that another core is about to write.
+//! The pauses between looks at a cache line that another core is about to write.
 
 use super::caches::Caches;
 use std::time::{Duration, Instant};
@@ -12,11 +12,13 @@ pub struct Gap {
 }
 
 impl Gap {
+    pub const LEAST: Gap = Gap { pauses: 1 };
+
     /// A processor's pause lasts from 5 to 70 ns, so it is timed.
     pub fn measure() -> Gap {
         const TRIAL: Gap = Gap { pauses: 64 };
         if !Caches::are_mesh() {
-            return Gap { pauses: 1 };
+            return Gap::LEAST;
         }
         let time = |_| {
             let start = Instant::now();
@@ -30,5 +32,64 @@ impl Gap {
     #[inline(always)]
     pub fn pass(self) {
         (0..self.pauses).for_each(|_| std::hint::spin_loop());
+    }
+
+    /// Looks until there is something to see, with up to `spins` gaps. A reply comes with the lull that suits it.
+    #[inline(always)]
+    pub fn watch<T>(self, spins: u32, lull: Option<&mut Lull>, look: impl Fn() -> Option<T>) -> Option<T> {
+        let mut seen = look();
+        if seen.is_some() || spins == 0 {
+            return seen;
+        }
+        match &lull {
+            Some(lull) => lull.pass(),
+            None => self.pass(),
+        }
+        let mut futile_looks = 0;
+        loop {
+            seen = look();
+            if seen.is_some() || futile_looks == spins {
+                break;
+            }
+            futile_looks += 1;
+            self.pass();
+        }
+        if let Some(lull) = lull {
+            lull.learn(futile_looks, self);
+        }
+        seen
+    }
+}
+
+/// The wait between a store that asks for a reply and the first look for that reply, in a line that both cores write.
+///
+/// A look that comes too soon takes the line from the peer, who then has to fetch it again to reply. So the wait
+/// follows the time that replies take: it grows after a look that was a little early, and otherwise shrinks slowly.
+#[derive(Clone, Copy, Default)]
+pub struct Lull {
+    /// In fractions of a pause.
+    length: u32,
+}
+
+impl Lull {
+    const PAUSE: u32 = 32;
+    /// At this rate against that of shrinking, one look in nine is early.
+    const GROWTH: u32 = 8;
+    /// A reply that takes more looks than this was not prompt, and tells nothing of the next.
+    const MOST_EARLY_LOOKS: u32 = 2;
+    /// This bounds what a lull can add to a message's latency.
+    const MOST_GAPS: u32 = 4;
+
+    #[inline(always)]
+    fn pass(self) {
+        Gap { pauses: self.length / Lull::PAUSE }.pass();
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, futile_looks: u32, gap: Gap) {
+        self.length = match futile_looks {
+            1..=Lull::MOST_EARLY_LOOKS => (self.length + Lull::GROWTH).min(Lull::MOST_GAPS * gap.pauses * Lull::PAUSE),
+            _ => self.length.saturating_sub(1),
+        };
     }
 }

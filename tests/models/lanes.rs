@@ -24,7 +24,7 @@ fn with_lane(model: impl FnOnce(Track, &'static CommonLane)) {
     let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the memory after the model has returned.
     let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
-    model(Track { lane: &memory.lane, ring: &memory.ring }, &memory.common);
+    model(Track { lane: &memory.lane, ring: &memory.ring, trays: &[] }, &memory.common);
 }
 
 /// Offers `push` a frame whose header and bytes all say `mark`.

@@ -1,4 +1,4 @@
-//! Model checking with loom, of the lanes and shuttles, the bell and the library lock, under C11's weak memory.
+//! Model checking with loom, of the lanes, shuttles and slates, the bell and the library lock, under C11's weak memory.
 //!
 //! The library's own source files are compiled in here unchanged. This crate stands in for `std`, which is how they
 //! come to use the checker's atomics. Each model runs once as it is, and once for each of its orderings with that one
@@ -16,6 +16,7 @@ mod checker;
 mod lanes;
 mod locking;
 mod sleeping;
+mod swapping;
 
 pub mod sync {
     pub mod atomic {
@@ -56,5 +57,11 @@ mod link;
 mod lock;
 #[path = "../../src/btl/sm/shuttle.rs"]
 mod shuttle;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/slate.rs"]
+mod slate;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/trays.rs"]
+mod trays;
 
 mod futex;

@@ -16,5 +16,6 @@ mod mpi4py;
 mod network;
 mod packaging;
 mod profile;
+mod roomy;
 mod symbols;
 mod wrappers;

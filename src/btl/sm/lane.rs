@@ -4,6 +4,7 @@
 //! no other. A longer payload goes in the lane's ring of bytes, at a position that both sides work out alike.
 
 use super::distance::{self, Distance};
+use super::trays::{Held, TRAY, Tray};
 use crate::btl::{Header, Payload};
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::Shared;
@@ -27,6 +28,8 @@ const MOST_PREPARED: usize = 256 << 10;
 pub const STAGE: usize = 32 << 10;
 /// In a stamp: the payload is at the start of the ring.
 const REWOUND: u64 = 1 << 63;
+/// In a stamp: the payload is on a tray, whose number is in the slot.
+const ON_TRAY: u64 = 1 << 62;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -94,6 +97,8 @@ impl Position {
 pub struct Track {
     pub lane: &'static Lane,
     pub ring: &'static [Line],
+    /// All those of the host.
+    pub trays: &'static [Tray],
 }
 
 impl Track {
@@ -183,7 +188,7 @@ impl Producer {
     #[inline(always)]
     pub fn push(&mut self, header: &Header, payload: Payload<'_>) -> bool {
         let (slot, len) = (self.track.slot(self.at.frames), payload.size());
-        let mut stamp = u64::from(self.sender) << 16 | (len as u64) << 32;
+        let mut flags = 0;
         if !self.find_room(None) {
             return false;
         } else if len <= copy::SHORT {
@@ -191,15 +196,37 @@ impl Producer {
             unsafe { payload.write(slot.payload.get().cast()) };
         } else {
             let Some(rewound) = self.write_to_ring(payload) else { return false };
-            stamp |= if rewound { REWOUND } else { 0 };
+            flags = if rewound { REWOUND } else { 0 };
         }
-        // SAFETY: as above. Word by word: a wider load would have to wait for the stores that built the header.
+        self.publish(header, len, flags);
+        true
+    }
+
+    /// Like [`push`](Self::push), on a tray if `pick` gives one.
+    pub fn push_on_tray(&mut self, header: &Header, payload: Payload<'_>, pick: impl FnOnce() -> Option<Held>) -> bool {
+        let Some(tray) = self.find_room(None).then(pick).flatten() else { return false };
+        assert!(payload.size() <= TRAY);
+        // SAFETY: the tray is this rank's and has room, and the consumer is done with the slot.
+        unsafe {
+            payload.write(tray.start(self.track.trays));
+            self.track.slot(self.at.frames).payload.get().cast::<u32>().write(tray.give_up());
+        }
+        self.publish(header, payload.size(), ON_TRAY);
+        true
+    }
+
+    /// There is room for a slot, and the payload is written.
+    #[inline(always)]
+    fn publish(&mut self, header: &Header, len: usize, flags: u64) {
+        let (slot, stamp) =
+            (self.track.slot(self.at.frames), u64::from(self.sender) << 16 | (len as u64) << 32 | flags);
+        // SAFETY: the consumer is done with this slot. Word by word: a wider load would have to wait for the stores that
+        // built the header.
         (0..header.len())
             .for_each(|word| unsafe { slot.header.get().cast::<u64>().add(word).write_volatile(header[word]) });
         self.at = self.at.next(self.at.bytes);
         slot.stamp.store(stamp | u64::from(self.at.frames as u16), Release);
         prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
-        true
     }
 
     /// Writes a payload that the caller announces itself, and says whether the ring has started over for it. `None` if
@@ -295,11 +322,13 @@ unsafe fn fill_by_way_of_stage(fill: &dyn Fn(*mut u8), to: *mut u8, len: usize, 
 pub struct Consumer {
     track: Track,
     at: Position,
+    /// What the latest frame came on, for the caller to keep.
+    pub tray: Option<Held>,
 }
 
 impl Consumer {
     pub fn new(track: Track) -> Consumer {
-        Consumer { track, at: Position::default() }
+        Consumer { track, at: Position::default(), tray: None }
     }
 
     /// How many frames have been taken. It wraps.
@@ -320,6 +349,10 @@ impl Consumer {
         self.stamp().is_none()
     }
 
+    pub fn is_next_on_tray(&self) -> bool {
+        self.stamp().is_some_and(|stamp| stamp & ON_TRAY != 0)
+    }
+
     /// Fetches the ring's lines for a next payload of `len` bytes, so that they travel beside the frame's own line.
     #[inline(always)]
     pub fn anticipate(&self, len: usize) {
@@ -331,16 +364,25 @@ impl Consumer {
     #[inline(always)]
     pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
         let (slot, stamp) = (self.track.slot(self.at.frames), self.stamp()?);
-        let len = ((stamp & !REWOUND) >> 32) as usize;
+        let len = ((stamp & !(REWOUND | ON_TRAY)) >> 32) as usize;
+        let mut tray = None;
         let (payload, end) = match len {
             // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
             ..=copy::SHORT => (unsafe { std::slice::from_raw_parts(slot.payload.get().cast(), len) }, self.at.bytes),
+            // SAFETY: as above; the producer has given the tray up, and it is kept only if the frame is removed.
+            _ if stamp & ON_TRAY != 0 => unsafe {
+                let tray = tray.insert(Held::take_over(slot.payload.get().cast::<u32>().read()));
+                (std::slice::from_raw_parts(tray.start(self.track.trays), len), self.at.bytes)
+            },
             // SAFETY: as above.
             _ => unsafe { self.in_ring(len, stamp & REWOUND != 0) },
         };
         // SAFETY: as above.
         let accepted = accept((stamp >> 16) as u16, unsafe { &*slot.header.get() }, payload)?;
         self.at = self.at.next(end);
+        if tray.is_some() {
+            self.tray = tray;
+        }
         if len > copy::SHORT || self.at.frames.is_multiple_of(SLOTS_RETURNED) {
             self.give_back();
         }

@@ -1,10 +1,13 @@
-//! Where things are in the fixed part of the host's memory: all the mailboxes, all the lanes, all the rings.
+//! Where things are in the fixed part of the host's memory: the mailboxes, lanes, rings, trays and pairs' lines.
 //!
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
 
 use super::lane::{CommonLane, Lane, Line, Track};
+use super::pair::Pair;
 use super::shuttle::{Shuttle, ShuttleLine};
+use super::slate::{Slate, SlateLine};
+use super::trays::{TRAYS_PER_RANK, Tray};
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::sys::caches::Caches;
@@ -16,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 const MOST_PRIVATE_LANES: usize = 32;
 /// What a rank's rings may take in all.
 const RING_BUDGET: usize = 4 << 20;
-/// Every pair has a shuttle, up to this many ranks.
+/// Every pair has a shuttle and a slate, up to this many ranks.
 const MOST_WITH_SHUTTLES: usize = 512;
 
 /// On a mesh, a ring has to stay in the caches of its two cores.
@@ -54,8 +57,15 @@ pub struct Layout {
     pub ring_len: usize,
     lanes: &'static [Lane],
     rings: &'static [Line],
-    shuttles: &'static [ShuttleLine],
+    trays: &'static [Tray],
+    pairs: &'static [PairLines],
 }
+
+#[repr(C)]
+struct PairLines(ShuttleLine, SlateLine);
+
+// SAFETY: both of its parts are.
+unsafe impl Shared for PairLines {}
 
 impl Layout {
     pub fn attach(file: OwnedFd, ranks: usize) -> Result<(HostMemory, Layout)> {
@@ -64,31 +74,34 @@ impl Layout {
         let lane_count = ranks * (private_lanes + 1);
         let lanes_at = ranks * size_of::<Mailbox>();
         let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_len);
-        let shuttles_at = rings_at + lane_count * ring_len;
+        let trays_at = rings_at + lane_count * ring_len;
+        let pairs_at = trays_at + ranks * TRAYS_PER_RANK * size_of::<Tray>();
         let pairs = if ranks <= MOST_WITH_SHUTTLES { ranks * (ranks - 1) / 2 } else { 0 };
-        let memory = HostMemory::attach(file, shuttles_at + pairs * size_of::<ShuttleLine>())?;
+        let memory = HostMemory::attach(file, pairs_at + pairs * size_of::<PairLines>())?;
         // SAFETY: every rank works out these same ranges, which do not overlap.
-        let (mailboxes, lanes, rings, shuttles) = unsafe {
+        let (mailboxes, lanes, rings, trays, pairs) = unsafe {
             let lines = lane_count * ring_len / size_of::<Line>();
             (
                 memory.fixed(0, ranks),
                 memory.fixed(lanes_at, lane_count),
                 memory.fixed(rings_at, lines),
-                memory.fixed(shuttles_at, pairs),
+                memory.fixed(trays_at, ranks * TRAYS_PER_RANK),
+                memory.fixed(pairs_at, pairs),
             )
         };
-        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, shuttles }))
+        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, pairs }))
     }
 
-    pub fn shuttle(&self, me: usize, peer: usize) -> Option<Shuttle> {
+    pub fn pair(&self, me: usize, peer: usize) -> Option<Pair> {
         let (low, high) = (me.min(peer), me.max(peer));
-        let line = self.shuttles.get(high * high.saturating_sub(1) / 2 + low).filter(|_| me != peer)?;
-        Some(Shuttle::new(line, me as u16, peer as u16))
+        let PairLines(shuttle, slate) =
+            self.pairs.get(high * high.saturating_sub(1) / 2 + low).filter(|_| me != peer)?;
+        Some(Pair::new(Shuttle::new(shuttle, me as u16, peer as u16), Slate::new(slate, me > peer)))
     }
 
     pub fn track(&self, receiver: usize, lane: usize) -> Track {
         let index = receiver * (self.private_lanes + 1) + lane;
         let lines = self.ring_len / size_of::<Line>();
-        Track { lane: &self.lanes[index], ring: &self.rings[index * lines..][..lines] }
+        Track { lane: &self.lanes[index], ring: &self.rings[index * lines..][..lines], trays: self.trays }
     }
 }

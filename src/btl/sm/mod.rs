@@ -6,9 +6,14 @@ mod distance;
 mod lane;
 mod layout;
 mod link;
+mod pair;
 mod shuttle;
+mod slate;
+mod trays;
 
 pub use lane::STAGE;
+pub use slate::{Mark, Reading};
+pub use trays::TRAY;
 
 use super::{Header, Payload};
 use crate::ensure;
@@ -21,10 +26,12 @@ use crate::sys::spin::Gap;
 use crate::sys::{copy, cross_memory};
 use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
+use pair::Pair;
 use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use trays::Held;
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: usize = 64;
@@ -43,7 +50,9 @@ pub struct Sm {
     /// The lanes that senders have claimed so far.
     inbound: Vec<Inbound>,
     /// For each neighbour. Ranks that share CPUs have none: it is the switch between them that takes the time.
-    shuttles: Vec<Option<Shuttle>>,
+    pairs: Vec<Option<Pair>>,
+    /// The last is the likeliest to be in this core's cache.
+    trays: Vec<Held>,
     is_crowded: bool,
     gap: Gap,
     /// A frame has come since the last long message went. If not, this rank is sending a stream.
@@ -92,7 +101,9 @@ impl Sm {
         mailbox.pid.store(std::process::id() as i32, Release);
         let outbound = (0..count).map(|_| None).collect();
         let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
-        let shuttles = (0..if is_crowded { 0 } else { count }).map(|peer| layout.shuttle(me, peer)).collect();
+        let pairs = (0..if is_crowded { 0 } else { count }).map(|peer| layout.pair(me, peer)).collect();
+        // Only on a mesh have trays been seen to pay.
+        let trays = Held::dealt_to(me).filter(|_| Caches::are_mesh() && !is_crowded).collect();
         Ok(Sm {
             memory,
             layout,
@@ -100,9 +111,10 @@ impl Sm {
             procs,
             outbound,
             inbound: Vec::new(),
-            shuttles,
+            pairs,
+            trays,
             is_crowded,
-            gap: Gap::measure(),
+            gap: if is_crowded { Gap::LEAST } else { Gap::measure() },
             has_heard: false,
             lane_of,
             reaches,
@@ -126,6 +138,21 @@ impl Sm {
         self.layout.ring_len / 4
     }
 
+    /// Like [`send`](Self::send), for a rank that receives as well. False if the payload has to go through the ring.
+    pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
+        let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common) else {
+            return false;
+        };
+        let sent = payload.size() > lane::LIGHT && outbound.producer.push_on_tray(header, payload, || self.trays.pop());
+        outbound.mailbox.bell.ring();
+        sent
+    }
+
+    /// Whether this rank is out of trays, and can get one by taking a frame that has arrived.
+    pub fn should_receive_first(&self) -> bool {
+        self.trays.is_empty() && self.inbound.iter().any(|lane| lane.consumer.is_next_on_tray())
+    }
+
     /// False if there is no room.
     #[inline(always)]
     pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
@@ -136,8 +163,7 @@ impl Sm {
         let Outbound { producer, mailbox, is_common } = &mut **outbound;
         let mut sent = false;
         if !*is_common || producer.take_turn(&mailbox.common_lane) {
-            sent =
-                link::push(producer, shuttle_of(&mut self.shuttles, Some(to)).filter(|_| !*is_common), header, payload);
+            sent = link::push(producer, shuttle_of(&mut self.pairs, Some(to)).filter(|_| !*is_common), header, payload);
             if *is_common {
                 producer.end_turn(&mailbox.common_lane);
             }
@@ -170,7 +196,7 @@ impl Sm {
         }
         let mut arrived = false;
         for (lane, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
-            if link::is_empty(consumer, shuttle_of(&mut self.shuttles, *sender).as_deref()) {
+            if link::is_empty(consumer, shuttle_of(&mut self.pairs, *sender).as_deref()) {
                 continue;
             }
             if sender.is_none() && lane < self.layout.private_lanes {
@@ -178,7 +204,7 @@ impl Sm {
                 sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
             }
             (arrived, self.has_heard) = (true, true);
-            let mut shuttle = shuttle_of(&mut self.shuttles, *sender);
+            let mut shuttle = shuttle_of(&mut self.pairs, *sender);
             for _ in 0..BURST {
                 let frame = link::take(
                     consumer,
@@ -189,10 +215,12 @@ impl Sm {
                         Some(())
                     },
                 );
-                if frame.is_none() {
+                // A tray is best used again at once.
+                if frame.is_none() || consumer.tray.is_some() {
                     break;
                 }
             }
+            self.trays.extend(consumer.tray.take());
         }
         if mailbox.is_awaited.load(Relaxed) {
             self.wake_senders();
@@ -232,24 +260,51 @@ impl Sm {
         accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
     ) -> Option<T> {
         let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
-        let shuttle = shuttle_of(&mut self.shuttles, Some(from));
-        self.has_heard = true;
+        let pair = self.pairs.get_mut(from.index()).and_then(Option::as_mut);
         let anticipates = copy::SHORT < likely_len && likely_len <= MOST_ANTICIPATED && Caches::are_mesh();
-        for _ in 0..spins {
-            if anticipates {
-                consumer.anticipate(likely_len);
-            }
-            if !link::is_empty(consumer, shuttle.as_deref()) {
-                break;
-            }
-            self.gap.pass();
-        }
-        link::take(
+        let (shuttle, lull) = pair.map(Pair::expect_frame).unzip();
+        self.gap.watch(
+            spins,
+            lull.flatten(),
+            #[inline(always)]
+            || {
+                if anticipates {
+                    consumer.anticipate(likely_len);
+                }
+                (!link::is_empty(consumer, shuttle.as_deref())).then_some(())
+            },
+        );
+        let taken = link::take(
             consumer,
             shuttle,
             #[inline(always)]
             |_, header, payload| accept(header, payload),
-        )
+        );
+        self.has_heard |= taken.is_some();
+        if let Some(tray) = consumer.tray.take() {
+            self.trays.push(tray);
+        }
+        taken
+    }
+
+    /// False if there is no slate with this neighbour.
+    #[inline(always)]
+    pub fn write_slate(&mut self, to: Neighbour, mark: Mark, word: u64) -> bool {
+        let Some(Some(Pair { slate, .. })) = self.pairs.get_mut(to.index()) else { return false };
+        slate.write(mark, word);
+        self.bell(to).ring();
+        true
+    }
+
+    pub fn read_slate(&self, from: Neighbour, mark: Mark) -> Option<Reading> {
+        self.pairs.get(from.index())?.as_ref()?.slate.read(mark)
+    }
+
+    /// Watches the slate for up to `spins` turns.
+    #[inline(always)]
+    pub fn watch_slate(&mut self, from: Neighbour, mark: Mark, spins: u32) -> Option<Reading> {
+        let lane = self.inbound.get(usize::from(self.lane_of[from.index()])).map(|lane| &lane.consumer);
+        self.pairs.get_mut(from.index())?.as_mut()?.watch_slate(lane, mark, self.gap, spins)
     }
 
     /// The neighbour's process id, if cross-memory attach reaches it. Containers and security modules often deny that.
@@ -268,8 +323,8 @@ impl Sm {
 }
 
 #[inline(always)]
-fn shuttle_of(shuttles: &mut [Option<Shuttle>], peer: Option<Neighbour>) -> Option<&mut Shuttle> {
-    shuttles.get_mut(peer?.index())?.as_mut()
+fn shuttle_of(pairs: &mut [Option<Pair>], peer: Option<Neighbour>) -> Option<&mut Shuttle> {
+    Some(&mut pairs.get_mut(peer?.index())?.as_mut()?.shuttle)
 }
 
 impl Outbound {

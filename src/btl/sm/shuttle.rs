@@ -78,6 +78,8 @@ pub struct Shuttle {
     taken: u32,
     /// What `ours.taken` is.
     announced: u32,
+    /// A tiny frame has ridden since the last look for a reply.
+    pub is_unanswered: bool,
 }
 
 #[inline(always)]
@@ -89,7 +91,18 @@ impl Shuttle {
     pub fn new(line: &'static ShuttleLine, me: u16, peer: u16) -> Shuttle {
         let (ours, theirs) = (&line.0[usize::from(me > peer)], &line.0[usize::from(me < peer)]);
         let (outgoing, incoming) = ([Pattern::NONE; 2], [Pattern::NONE; 2]);
-        Shuttle { peer, ours, theirs, outgoing, incoming, sent: 0, acknowledged: 0, taken: 0, announced: 0 }
+        Shuttle {
+            peer,
+            ours,
+            theirs,
+            outgoing,
+            incoming,
+            sent: 0,
+            acknowledged: 0,
+            taken: 0,
+            announced: 0,
+            is_unanswered: false,
+        }
     }
 
     /// Acquire pairs with the Release in `announce`: the seats that they have read may be used again.
@@ -127,6 +140,7 @@ impl Shuttle {
         self.announce();
         self.ours.stamps[seat].store(stamp(self.sent, after) | if cargo == Cargo::Ring { IN_RING } else { 0 }, Release);
         self.sent = self.sent.wrapping_add(1);
+        self.is_unanswered = cargo == Cargo::Tiny;
     }
 
     /// A frame has gone into the lane.

@@ -1,0 +1,35 @@
+//! A word on a slate is the one of its swap, and its seat is not used again while it is being read.
+
+use crate::checker::{allow_words, verify};
+use crate::slate::{Mark, Reading, Slate, SlateLine};
+use loom::thread;
+use real_std::prelude::rust_2024::*;
+
+/// The third swap uses the seat of the first.
+fn swap_thrice(line: &'static SlateLine, is_higher_rank: bool) {
+    let mut slate = Slate::new(line, is_higher_rank);
+    for number in 0..3 {
+        let (mark, word) = (Mark::new(7, number, 8), |is_higher: bool| 10 * (number + 1) + u64::from(is_higher));
+        slate.write(mark, word(is_higher_rank));
+        let reading = loop {
+            match slate.read(mark) {
+                Some(reading) => break reading,
+                None => thread::yield_now(),
+            }
+        };
+        assert_eq!(reading, Reading::Word(word(!is_higher_rank)));
+    }
+}
+
+fn two_ranks_swap() {
+    allow_words(8);
+    let line: &SlateLine = Box::leak(Box::default());
+    let higher = thread::spawn(move || swap_thrice(line, true));
+    swap_thrice(line, false);
+    higher.join().unwrap();
+}
+
+#[test]
+fn holds_and_needs_every_ordering() {
+    assert_eq!(verify(&[two_ranks_swap]), 2);
+}
