@@ -1,9 +1,8 @@
 //! This machine's CPUs, and binding ranks to parts of them, which happens only on request.
 
 use serde::{Deserialize, Serialize};
-use starling::sys::cpus;
+use starling::sys::{cpus, topology};
 use std::collections::BTreeMap;
-use std::fs;
 use std::sync::LazyLock;
 
 /// Counted once, since that reads several of the control group's files.
@@ -28,20 +27,13 @@ impl Part {
 
     /// The same text for the CPUs that are in the same part.
     fn containing(self, cpu: usize) -> String {
-        let directory = format!("/sys/devices/system/cpu/cpu{cpu}");
-        let read = |name: &str| fs::read_to_string(format!("{directory}/topology/{name}")).unwrap_or_default();
-        match self {
-            Part::Thread => directory,
-            Part::Core => read("thread_siblings_list"),
-            Part::Socket => read("physical_package_id"),
-            Part::Numa => {
-                let entries = fs::read_dir(&directory).into_iter().flatten().flatten();
-                entries
-                    .filter_map(|entry| entry.file_name().into_string().ok())
-                    .filter(|name| name.starts_with("node"))
-                    .collect()
-            }
-        }
+        let part = match self {
+            Part::Thread => Some(cpu.to_string()),
+            Part::Core => topology::core_of(cpu),
+            Part::Numa => topology::numa_node_of(cpu),
+            Part::Socket => topology::package_of(cpu),
+        };
+        part.unwrap_or_default()
     }
 
     pub fn divide(self, cpus: &[usize]) -> Vec<Vec<usize>> {

@@ -1,10 +1,7 @@
-//! The parts of a host to which a process may be confined, as the kernel describes them.
+//! The parts of a host to which a process may be confined, by the names that programs know.
 
 use crate::object::Info;
-use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::Pid;
-use std::fs;
-use std::path::{Path, PathBuf};
+use crate::sys::{cpus, topology};
 
 /// Programs ask for resources by hwloc's names.
 const PROVIDER: &str = "hwloc://";
@@ -45,37 +42,21 @@ impl Resource {
 
     /// Tells apart the instances on one host; `None` if this process may run on several, or the host has none.
     pub fn instance(self) -> Option<String> {
-        let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
-        let cpus = (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true));
-        let mut instances = cpus.map(|cpu| self.instance_of(cpu));
+        let mut instances = cpus::allowed().into_iter().map(|cpu| self.instance_of(cpu));
         let first = instances.next()??;
         instances.all(|other| other.as_ref() == Some(&first)).then_some(first)
     }
 
     fn instance_of(self, cpu: usize) -> Option<String> {
-        let directory = PathBuf::from(format!("/sys/devices/system/cpu/cpu{cpu}"));
-        let read = |path: PathBuf| fs::read_to_string(path).ok();
         match self {
             Resource::Machine => Some(String::new()),
-            Resource::Package => read(directory.join("topology/physical_package_id")),
-            Resource::NumaNode => entries(&directory).find(|name| name.starts_with("node")),
-            Resource::Cache(level) => {
-                let caches = directory.join("cache");
-                let has_level = |cache: &PathBuf| read(cache.join("level")) == Some(format!("{level}\n"));
-                read(entries(&caches).map(|name| caches.join(name)).find(has_level)?.join("shared_cpu_list"))
-            }
-            Resource::Core => read(directory.join("topology/thread_siblings_list")),
+            Resource::Package => topology::package_of(cpu),
+            Resource::NumaNode => topology::numa_node_of(cpu),
+            Resource::Cache(level) => topology::cache_of(cpu, level),
+            Resource::Core => topology::core_of(cpu),
             Resource::Thread => Some(cpu.to_string()),
         }
     }
-}
-
-fn entries(directory: &Path) -> impl Iterator<Item = String> {
-    fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name().to_string_lossy().into_owned())
 }
 
 /// For each resource, whether this process is confined to one instance of it.

@@ -3,6 +3,7 @@
 use super::amode::{Amode, Direction};
 use crate::datatype::Buffer;
 use crate::error::{Class, Error, Result};
+use crate::sys::interrupts::restarting;
 use crate::sys::lock;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl, posix_fallocate};
@@ -49,15 +50,6 @@ fn failure(doing: &str, path: &Path, cause: io::Error) -> Error {
 
 pub fn delete(name: &Path) -> Result<()> {
     std::fs::remove_file(without_prefix(name)).map_err(|cause| failure("delete", name, cause))
-}
-
-fn restarting<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
-    loop {
-        match call() {
-            Err(Errno::EINTR) => {}
-            outcome => return Ok(outcome?),
-        }
-    }
 }
 
 impl Storage {

@@ -3,6 +3,7 @@
 //! The file starts with a page of our own, then the transport's fixed part. Regions follow. Their offsets are
 //! never used twice, so allocation is one atomic addition, and freeing punches a hole.
 
+use super::interrupts::restarting;
 use crate::error::{Doing, Result};
 use crate::{ensure, error};
 use memmap2::{MmapOptions, MmapRaw};
@@ -204,12 +205,8 @@ fn reserve(file: &File, offset: u64, len: u64) -> Result<()> {
     let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE).doing("asking for the file size limit")?;
     let end = offset + len;
     ensure!(end <= limit, NoMem, "shared memory needs a file size limit (ulimit -f) of {end} bytes, not {limit}");
-    loop {
-        match fallocate(file, FallocateFlags::empty(), offset as i64, len as i64) {
-            Err(nix::Error::EINTR) => {}
-            outcome => return outcome.map_err(|e| error!(NoMem, "reserving {len} bytes of shared memory: {e}")),
-        }
-    }
+    restarting(|| fallocate(file, FallocateFlags::empty(), offset as i64, len as i64))
+        .map_err(|cause| error!(NoMem, "reserving {len} bytes of shared memory: {cause}"))
 }
 
 impl Region {

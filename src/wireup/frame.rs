@@ -1,9 +1,10 @@
 //! Messages on a byte stream: a length, then the message in postcard's encoding.
 
+use crate::sys::interrupts::restarting;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
@@ -49,10 +50,8 @@ pub fn send_bytes(socket: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd<'
     while sent < bytes.len() {
         let rights = (sent == 0 && !descriptors.is_empty()).then(|| ControlMessage::ScmRights(&descriptors));
         let rest = [IoSlice::new(&bytes[sent..])];
-        match sendmsg::<()>(socket.as_raw_fd(), &rest, rights.as_slice(), MsgFlags::MSG_NOSIGNAL, None) {
-            Err(nix::Error::EINTR) => {}
-            outcome => sent += outcome?,
-        }
+        sent +=
+            restarting(|| sendmsg::<()>(socket.as_raw_fd(), &rest, rights.as_slice(), MsgFlags::MSG_NOSIGNAL, None))?;
     }
     Ok(())
 }
@@ -60,12 +59,7 @@ pub fn send_bytes(socket: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd<'
 /// Waits for a message and the descriptors that come with it, which close on exec.
 pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut header = [0; HEADER];
-    let (received, descriptors) = loop {
-        match receive_start(socket, &mut header) {
-            Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
-            outcome => break outcome?,
-        }
-    };
+    let (received, descriptors) = restarting(|| receive_start(socket, &mut header))?;
     socket.read_exact(&mut header[received..])?;
     let mut body = vec![0; length(header)?];
     socket.read_exact(&mut body)?;

@@ -7,12 +7,12 @@ use crate::error;
 use crate::error::{Doing, Result};
 use crate::settings;
 use crate::sys::cpus;
+use crate::sys::interrupts::restarting;
 use crate::wireup::door::{self, Door};
 use crate::wireup::frame;
 use crate::wireup::launcher::{Identity, Launcher, Membership};
 use crate::wireup::layout::Layout;
 use crate::wireup::protocol::{BUILD, Description, Place, check_build, new_host_memory};
-use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -127,10 +127,7 @@ fn are_crowded(cards: &[&Card]) -> bool {
 fn hand_out_memory(door: &Door, mut takers: usize) -> io::Result<OwnedFd> {
     let memory = new_host_memory()?;
     while takers > 0 {
-        match poll(&mut [PollFd::new(door.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE) {
-            Err(Errno::EINTR) => continue,
-            outcome => outcome?,
-        };
+        restarting(|| poll(&mut [PollFd::new(door.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE))?;
         if let Some(neighbour) = door.admit()? {
             frame::send(&neighbour, &(), &[memory.as_fd()])?;
             takers -= 1;
