@@ -46,8 +46,10 @@ impl Switchboard {
         let pml = self.pml;
         let door = Channel { pml, context: knocks(), rank: 0, peers: Group::from_procs([pml.me()]) };
         loop {
-            let knock: Knock = decode(&door.recv_vec(0, Side::Client as i32).await?.0)?;
-            let line = Line::new(pml, Context(knock.line), knock.client.introduce(pml)?, Side::Server);
+            // A caller that cannot be answered must not shut out those after it.
+            let Ok(knock) = decode::<Knock>(&door.recv_vec(0, Side::Client as i32).await?.0) else { continue };
+            let Ok(client) = knock.client.introduce(pml) else { continue };
+            let line = Line::new(pml, Context(knock.line), client, Side::Server);
             match self.waiting.borrow_mut().get_mut(&knock.port) {
                 Some(calls) => calls.push_back(line),
                 None => line.say(NO),

@@ -9,7 +9,9 @@ use crate::group::{Proc, ProcName};
 use crate::pml::{Attachment, Pml, Setup};
 use crate::settings::{self, Btl};
 use crate::sys::lock::{self, Guarded};
+use crate::sys::stdio;
 use crate::wireup::Job;
+use crate::wireup::protocol::exit_status;
 use crate::{bail, ensure};
 use nix::sys::pthread::{Pthread, pthread_self};
 use std::cell::{Cell, OnceCell};
@@ -43,6 +45,9 @@ pub struct Runtime {
 
 // SAFETY: only procedures reach it, and they run inside the lock.
 static RUNTIME: Guarded<OnceCell<Runtime>> = unsafe { Guarded::new(OnceCell::new()) };
+/// Known before the runtime is, so that a failure to start the layers ends the whole job too.
+// SAFETY: as above.
+static JOB: Guarded<OnceCell<&Job>> = unsafe { Guarded::new(OnceCell::new()) };
 /// Any thread may ask about these at any time, so they are outside the lock.
 static INITIALIZED: OnceLock<(ThreadLevel, Pthread)> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
@@ -145,14 +150,13 @@ fn world_model() -> Result<&'static Runtime> {
 
 /// Ends the whole job, with one line on standard error.
 pub fn abort(code: i32, message: &str) -> ! {
-    // SAFETY: flushing all streams has no precondition. The program's last words are often still in one.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
-    if let Some(runtime) = get() {
-        runtime.job.abort(code, message)
+    if let Some(job) = JOB.get() {
+        job.abort(code, message)
     }
+    stdio::flush();
     eprintln!("{message}");
     // SAFETY: it only ends the process. Exit handlers are skipped, as they may call MPI.
-    unsafe { libc::_exit(if code & 0xff == 0 { 1 } else { code }) }
+    unsafe { libc::_exit(exit_status(code).into()) }
 }
 
 /// Sessions may start again until the very end, so connections stay open until then. A forked child leaves them alone.
@@ -175,6 +179,7 @@ impl Runtime {
     fn new() -> Result<Runtime> {
         settings::load()?;
         let job: &Job = Box::leak(Box::new(Job::join()?));
+        JOB.get_or_init(|| job);
         let btl = settings::get().btl;
         let hosts = job.hosts();
         ensure!(btl != Some(Btl::Sm) || hosts == 1, Other, "STARLING_BTL is sm, but the job spans {hosts} hosts");

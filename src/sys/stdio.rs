@@ -23,9 +23,10 @@ pub fn write_by_lines() {
     }
 }
 
+/// Flushes all streams. The program's last words are often still in one.
 pub fn flush() {
-    // SAFETY: `stdout` is always a valid stream.
-    unsafe { libc::fflush(stdout) };
+    // SAFETY: it has no precondition.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
 /// Writes a line to the standard error in one piece, so that it does not mix with other ranks' lines.

@@ -9,7 +9,8 @@ int main(int argc, char **argv) {
     OK(MPI_Init(NULL, NULL));
     OK(MPI_Barrier(MPI_COMM_WORLD));
     if (rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1) {
-        puts("last words");
+        // An abort flushes the program's own streams too.
+        fputs("last words\n", strcmp(argv[1], "abort") ? stdout : fdopen(STDOUT_FILENO, "w"));
         CHECK_EQ(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}), 0);
         if (!strcmp(argv[1], "kill")) raise(SIGKILL);
         if (!strcmp(argv[1], "crash")) raise(SIGSEGV);

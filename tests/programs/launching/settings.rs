@@ -25,6 +25,15 @@ fn mistakes_are_reported_once_with_the_nearest_right_thing() {
 }
 
 #[test]
+fn a_transport_that_cannot_serve_the_job_is_reported_once() {
+    let scratch = Scratch::new();
+    let mut job = mpiexec(3);
+    job.arg(scratch.compile(MEMBER)).env("STARLING_BTL", "sm").env("STARLING_RANKS_PER_HOST", "1");
+    let outcome = job.run().failure("STARLING_BTL is sm, but the job spans 3 hosts");
+    assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+}
+
+#[test]
 fn info_shows_the_machine_and_the_values() {
     let info = mpiexec_with("--info").env("STARLING_BTL", "tcp").succeed();
     let value = |label| info.lines().find_map(|line| line.strip_prefix(label)).unwrap().trim();
