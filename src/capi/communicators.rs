@@ -171,13 +171,20 @@ pub fn intercomm_merge(intercomm: Rc<Comm>, high: bool, newintracomm: Out<Rc<Com
     Ok(())
 }
 
+#[inline(always)]
 pub fn comm_free(comm: InOut<Rc<Comm>>) -> Result<()> {
     let object = comm.get()?;
-    if comm.handle().is_last_reference() {
-        object.common.delete_attributes()?;
-        if object.attachment.is_attached() {
-            object.pml().block_on(object.attachment.detach());
-        }
+    if (!object.common.attributes.is_empty() || object.attachment.is_attached()) && comm.handle().is_last_reference() {
+        let_go_of_holdings(&object)?;
     }
     comm.free().map(drop)
+}
+
+#[inline(never)]
+fn let_go_of_holdings(comm: &Comm) -> Result<()> {
+    comm.common.delete_attributes()?;
+    if comm.attachment.is_attached() {
+        comm.pml().block_on(comm.attachment.detach());
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ use super::team::{Series, Team};
 use crate::datatype::Plain;
 use crate::error::Result;
 use crate::op::Reducer;
+use crate::pml::Swap;
 use crate::sys::copy;
 use std::mem::MaybeUninit;
 
@@ -62,23 +63,14 @@ impl Team {
     #[inline(always)]
     fn swap_words(&self, mine: u64, len: usize) -> Result<[u64; FEW as usize]> {
         let (channel, call) = (self.group(), self.next_call(Series::Blocking));
-        let others = || (0..channel.peers.size()).filter(|&rank| rank != channel.rank);
         let (mut words, mut missing) = ([mine; FEW as usize], u32::MAX);
-        if let Some(swap) = channel.swap(call, tag_of(call), len) {
-            let mut given = [None; FEW as usize];
-            for dest in others() {
-                given[dest as usize] = swap.give(dest, mine);
+        match (channel.swap(call, tag_of(call), len), channel.peers.size()) {
+            (Some(swap), 2) => missing = swap_with(swap, [channel.rank ^ 1], mine, &mut words),
+            (Some(swap), 3) => {
+                missing = swap_with(swap, [1, 2].map(|step| (channel.rank + step) % 3), mine, &mut words)
             }
-            missing = 0;
-            for source in others() {
-                match given[source as usize].and_then(
-                    #[inline(always)]
-                    |neighbour| swap.take(source, neighbour),
-                ) {
-                    Some(word) => words[source as usize] = word,
-                    None => missing |= 1 << source,
-                }
-            }
+            (Some(swap), 4) => missing = swap_with(swap, [1, 2, 3].map(|step| channel.rank ^ step), mine, &mut words),
+            _ => {}
         }
         if missing != 0 {
             self.exchange_words(call, &mut words, len, missing)?;
@@ -154,7 +146,7 @@ impl Team {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn allreduce_word(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Result<()> {
         let mut word = [0; WORD];
         // SAFETY: the vector fits a word, and there is one for each of the few ranks.
@@ -198,6 +190,22 @@ impl Team {
             reducer.apply_raw(term(0), term(size.div_ceil(2)), out.start(), len);
         }
     }
+}
+
+/// Gives a bit for each of the `others` whose word has to come by message.
+#[inline(always)]
+fn swap_with<const N: usize>(swap: Swap<'_>, others: [u32; N], mine: u64, words: &mut [u64; FEW as usize]) -> u32 {
+    let (mut given, mut missing) = ([None; N], 0);
+    for index in 0..N {
+        given[index] = swap.give(others[index], mine);
+    }
+    for (source, neighbour) in others.into_iter().zip(given) {
+        match neighbour {
+            Some(neighbour) if let Some(word) = swap.take(source, neighbour) => words[source as usize] = word,
+            _ => missing |= 1 << source,
+        }
+    }
+    missing
 }
 
 #[inline(always)]

@@ -88,7 +88,7 @@ impl Comm {
     }
 
     /// This process must be in `group`.
-    #[inline]
+    #[inline(always)]
     fn new(pml: &'static Pml, group: Group, remote: Option<Group>) -> Comm {
         let rank = group.rank_of(pml.me()).expect("a communicator holds the process that makes it");
         let mut flags = Flags::empty();
@@ -113,13 +113,13 @@ impl Comm {
     }
 
     /// A new communicator that inherits this one's error handler and session.
-    #[inline]
+    #[inline(always)]
     fn child(&self, group: Group, remote: Option<Group>) -> Comm {
         let common = Common::with_errhandler(self.common.errhandler());
         Comm { common, session: self.session.clone(), ..Comm::new(self.pml, group, remote) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn activated(self, block: Block) -> Rc<Comm> {
         let comm = Rc::new(self);
         comm.activate(block);
@@ -136,13 +136,8 @@ impl Comm {
         };
         let spares = Spares::after(self.ids_needed(), block);
         let channel = self.channel_to(&self.peers, context);
-        self.active.get_or_init(|| Active {
-            channel,
-            team,
-            both_sides: OnceCell::new(),
-            spares,
-            stock: Stock::default(),
-        });
+        let active = Active { channel, team, both_sides: OnceCell::new(), spares, stock: Stock::default() };
+        assert!(self.active.set(active).is_ok(), "a communicator is activated once");
     }
 
     /// An intercommunicator's second id carries the traffic within a side and that of `both_sides`.

@@ -75,6 +75,19 @@ impl Locality {
     }
 }
 
+/// Those of a group whose bids have this colour, in the order of their keys.
+#[inline(always)]
+fn members(group: &Group, colour: u32, bids: impl Iterator<Item = Bid>) -> Group {
+    let mut ranks = SmallVec::<[(i32, u32); 32]>::new();
+    for (rank, bid) in (0..group.size()).zip(bids) {
+        if bid.colour() == colour {
+            ranks.push((bid.key(), rank));
+        }
+    }
+    ranks.sort_unstable();
+    Group::from_procs(ranks.iter().map(|&(_, rank)| group.proc(rank)))
+}
+
 impl Comm {
     /// One exchange, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
     /// communicator.
@@ -118,16 +131,7 @@ impl Comm {
         block_of: impl FnOnce(u32) -> Block,
     ) -> Option<Rc<Comm>> {
         let colour = colour?;
-        let side = |offset: u32, group: &Group| {
-            let mut ranks = SmallVec::<[(i32, u32); 32]>::new();
-            for (rank, bid) in (0..group.size()).zip(bids.clone().skip(offset as usize)) {
-                if bid.colour() == colour {
-                    ranks.push((bid.key(), rank));
-                }
-            }
-            ranks.sort_unstable();
-            Group::from_procs(ranks.iter().map(|&(_, rank)| group.proc(rank)))
-        };
+        let side = |offset: u32, group: &Group| members(group, colour, bids.clone().skip(offset as usize));
         let (local_offset, remote_offset) = self.side_offsets();
         let remote = self.remote_group().map(|remote| side(remote_offset, remote));
         if remote.as_ref().is_some_and(Group::is_empty) {

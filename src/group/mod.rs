@@ -97,6 +97,7 @@ impl Group {
 
     pub fn rank_of(&self, proc: Proc) -> Option<u32> {
         match &self.members {
+            &Members::Strided { first, step: 1 } => proc.0.checked_sub(first).filter(|&rank| rank < self.size),
             &Members::Strided { first, step } => {
                 let (distance, step) = (i64::from(proc.0) - i64::from(first), i64::from(step));
                 u32::try_from(distance / step).ok().filter(|&rank| rank < self.size && distance % step == 0)

@@ -56,6 +56,11 @@ struct Attribute {
 pub struct Attributes(RefCell<Vec<Rc<Attribute>>>);
 
 impl Attributes {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
+    }
+
     /// Reads a value in place: it does not move until it is deleted.
     pub fn get<T>(&self, key: i32, read: impl FnOnce(&AttributeValue) -> T) -> Option<T> {
         self.0.borrow().iter().find(|held| held.keyval.number == key).map(|held| read(&held.value))

@@ -38,6 +38,7 @@ struct InFlight {
 }
 
 impl Attachment {
+    #[inline]
     pub fn is_attached(&self) -> bool {
         self.0.borrow().is_some()
     }

@@ -34,6 +34,7 @@ pub use envelope::{ANY_SOURCE, ANY_TAG, Context, Envelope, PROC_NULL, Status};
 pub use insight::{Idleness, Monitor, Unmatched, time_waited};
 pub use partitioned::{Partitioned, PartitionedRecv, PartitionedSend};
 pub use request::{External, Request, Restart};
+pub use swap::Swap;
 pub use task::{Task, poll_once, until};
 pub use transfer::{Outcome, Transfer};
 

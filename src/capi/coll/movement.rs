@@ -8,10 +8,16 @@ use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error::Result;
 use std::rc::Rc;
 
+#[inline(always)]
 pub fn barrier<M: Manner>(comm: Rc<Comm>, manner: M) -> Result<()> {
     if M::BLOCKS && comm.team().is_few() {
         return comm.team().brief_barrier();
     }
+    run_barrier(comm, manner)
+}
+
+#[inline(never)]
+fn run_barrier(comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
     manner.run(comm, async |ticket: &Ticket| ticket.barrier().await)
 }
 

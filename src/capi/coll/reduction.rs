@@ -31,6 +31,7 @@ pub fn reduce<M: Manner>(
     manner.run(comm, async move |ticket: &Ticket| ticket.reduce(mine.clone(), out.clone(), &reducer, role.root).await)
 }
 
+#[inline(always)]
 pub fn allreduce<M: Manner>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
@@ -49,6 +50,19 @@ pub fn allreduce<M: Manner>(
     {
         return result;
     }
+    run_allreduce(sendbuf, recvbuf, count, datatype, op, comm, manner)
+}
+
+#[inline(never)]
+fn run_allreduce(
+    sendbuf: SendPtr,
+    recvbuf: RecvPtr,
+    count: Count,
+    datatype: Rc<Datatype>,
+    op: Rc<Op>,
+    comm: Rc<Comm>,
+    manner: impl Manner,
+) -> Result<()> {
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
     let (out, reducer) = (recvbuf.buffer(count, &datatype)?, op.bind(&datatype)?);
     ensure_apart(mine.as_ref(), &out)?;

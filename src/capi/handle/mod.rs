@@ -181,6 +181,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// Whether [`Handle::free`] would make it invalid.
+    #[inline]
     pub fn is_last_reference(self) -> bool {
         T::table().borrow_mut().references(self.bits).is_some_and(|references| *references == 1)
     }
@@ -199,10 +200,13 @@ impl<T: Object + Clone> Handle<T> {
 
     /// Gives up one reference. Predefined groups and error handlers are given out like any others, so they may be
     /// freed too; other predefined objects may not.
+    #[inline]
     pub fn free(self) -> Result<T> {
-        if self.is_last_reference() {
-            return self.take();
-        }
+        if self.is_last_reference() { self.take() } else { self.free_shared() }
+    }
+
+    #[inline(never)]
+    fn free_shared(self) -> Result<T> {
         let object = self.get()?;
         match T::table().borrow_mut().references(self.bits) {
             Some(references) => *references -= 1,
