@@ -7,6 +7,7 @@ use super::number::{Brain, Complex, Half, Located, Number, Quad};
 #[cfg(target_arch = "x86_64")]
 use super::x87::Extended;
 use crate::datatype::{Float, Format, Predefined};
+use crate::sys::caches::Caches;
 use crate::sys::copy::LINE;
 use crate::sys::prefetch;
 use std::ops::{BitAnd, BitOr, BitXor};
@@ -93,7 +94,7 @@ unsafe fn scalar<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out:
 #[inline(always)]
 unsafe fn blocked<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
     const BLOCK: usize = 2 * LINE;
-    let (mut done, ahead) = (0, prefetch::distance().unwrap_or(bytes));
+    let (mut done, ahead) = (0, if Caches::are_mesh() { prefetch::AHEAD } else { bytes });
     // SAFETY: by the contract of `Kernel`; `result` holds a block and is filled before it is read.
     unsafe {
         while bytes - done >= BLOCK {

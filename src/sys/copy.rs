@@ -19,6 +19,18 @@ pub enum Stores {
     Streamed,
 }
 
+impl Stores {
+    /// Puts the stores so far before any later ones.
+    #[inline(always)]
+    fn finish(self) {
+        #[cfg(target_arch = "x86_64")]
+        if self == Stores::Streamed {
+            // SAFETY: every x86-64 processor has it.
+            unsafe { std::arch::x86_64::_mm_sfence() };
+        }
+    }
+}
+
 /// The C library chooses its instructions for memory that no other core holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kernel {
@@ -74,7 +86,19 @@ pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
 #[inline(never)]
 pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     // SAFETY: passed on from the caller.
-    unsafe { Kernel::best().copy(from, to, len, stores) }
+    unsafe { Kernel::best().copy(from, to, len, stores) };
+    stores.finish();
+}
+
+/// Like [`long`], but it may fill up the last line. A line that is streamed only in part has to be fetched after all.
+///
+/// # Safety
+/// As for [`long`], and `to` must start a line and have room for whole ones.
+#[inline(never)]
+pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+    // SAFETY: passed on from the caller.
+    unsafe { Kernel::best().copy_to_lines(from, to, len, stores) };
+    stores.finish();
 }
 
 /// Whether a copy has to fetch the lines that it overwrites.
@@ -108,6 +132,23 @@ impl Kernel {
     }
 
     /// # Safety
+    /// As for [`copy`](Self::copy) and [`to_lines`].
+    #[inline(always)]
+    unsafe fn copy_to_lines(self, from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+        let rest = if stores == Stores::Streamed { len % LINE } else { 0 };
+        let whole = len - rest;
+        // SAFETY: passed on from the caller; the rest is less than a line.
+        unsafe {
+            if rest != 0 {
+                let mut last = [0; LINE];
+                copy_nonoverlapping(from.add(whole), last.as_mut_ptr(), rest);
+                self.copy(last.as_ptr(), to.add(whole), LINE, stores);
+            }
+            self.copy(from, to, whole, stores);
+        }
+    }
+
+    /// # Safety
     /// As for [`copy_nonoverlapping`], and the processor must have the kernel's instructions.
     #[inline(always)]
     unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize, stores: Stores) {
@@ -128,8 +169,8 @@ impl Kernel {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{LINE, Stores};
-    use crate::sys::prefetch;
+    use super::{Caches, LINE, Stores};
+    use crate::sys::prefetch::{self, AHEAD};
     use std::arch::x86_64::*;
 
     pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
@@ -153,16 +194,17 @@ mod x86 {
                         $store(to.cast(), load(0));
                     }
                     let mut at = first;
-                    if let (Stores::Cached, Some(ahead)) = (stores, prefetch::distance())
-                        && len > ahead
-                    {
+                    if stores == Stores::Cached && len > AHEAD {
+                        let is_mesh = Caches::are_mesh();
                         let fetch = |at: usize| {
                             prefetch::for_reading(from.add(at));
-                            prefetch::for_writing(to.add(at));
+                            if is_mesh {
+                                prefetch::for_writing(to.add(at));
+                            }
                         };
-                        (0..ahead / LINE).for_each(|line| fetch(line * LINE));
-                        while at + ahead + LINE <= len {
-                            fetch(at + ahead);
+                        (0..AHEAD / LINE).for_each(|line| fetch(line * LINE));
+                        while at + AHEAD + LINE <= len {
+                            fetch(at + AHEAD);
                             for _ in 0..LINE / $width {
                                 $store(to.add(at).cast(), load(at));
                                 at += $width;
@@ -180,9 +222,6 @@ mod x86 {
                     }
                     if at != len {
                         $store(to.add(last).cast(), load(last));
-                    }
-                    if stores == Stores::Streamed {
-                        _mm_sfence();
                     }
                 }
             }
@@ -213,14 +252,34 @@ mod tests {
         agrees_with_slices(0..=SHORT, |from, to, len| unsafe { short(from, to, len) });
     }
 
-    #[test]
-    fn every_kernel_of_this_processor_agrees() {
+    fn every_way_of_this_processor() -> impl Iterator<Item = (Kernel, Stores)> {
         let mut kernels = vec![Kernel::Portable];
         #[cfg(target_arch = "x86_64")]
         kernels.extend(is_x86_feature_detected!("avx2").then_some(Kernel::Avx2));
         #[cfg(target_arch = "x86_64")]
         kernels.extend([Kernel::Avx512, Kernel::Strings].into_iter().filter(|_| is_x86_feature_detected!("avx512f")));
-        for (kernel, stores) in kernels.into_iter().flat_map(|k| [(k, Stores::Cached), (k, Stores::Streamed)]) {
+        kernels.into_iter().flat_map(|kernel| [(kernel, Stores::Cached), (kernel, Stores::Streamed)])
+    }
+
+    #[test]
+    fn a_copy_to_lines_stays_within_its_last_line() {
+        #[repr(align(64))]
+        struct Lines([u8; 5 * LINE]);
+        let source: Vec<u8> = (1..=250).collect();
+        for (kernel, stores) in every_way_of_this_processor() {
+            for len in 0..source.len() {
+                let mut got = Lines([u8::MAX; 5 * LINE]);
+                // SAFETY: there is room for the lines, and the processor has the kernel.
+                unsafe { kernel.copy_to_lines(source.as_ptr(), got.0.as_mut_ptr(), len, stores) };
+                assert_eq!(got.0[..len], source[..len]);
+                assert!(got.0[len.next_multiple_of(LINE)..].iter().all(|&byte| byte == u8::MAX), "{len} bytes");
+            }
+        }
+    }
+
+    #[test]
+    fn every_kernel_of_this_processor_agrees() {
+        for (kernel, stores) in every_way_of_this_processor() {
             // SAFETY: both arrays are longer than any copy, and the processor has the kernel.
             agrees_with_slices((0..400).chain(2040..2120), |from, to, len| unsafe {
                 kernel.copy(from, to, len, stores)

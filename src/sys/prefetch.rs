@@ -1,12 +1,7 @@
 //! Hints to the processor's caches.
 
-use super::caches::Caches;
-
-/// How many bytes ahead a loop over long arrays should fetch, if it should.
-#[inline]
-pub fn distance() -> Option<usize> {
-    Caches::are_mesh().then_some(1024)
-}
+/// How many bytes ahead a loop over long arrays fetches.
+pub const AHEAD: usize = 1024;
 
 /// Starts to take a cache line away from other cores, so that a store to it need not wait. Unlike a store, it holds up
 /// no later ones, and any address will do.

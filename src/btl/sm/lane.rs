@@ -241,7 +241,7 @@ impl Producer {
         // SAFETY: there is room, so the consumer is done with these bytes.
         unsafe {
             match payload {
-                Payload::InPlace { start, len } => copy::long(start, to, len, stores),
+                Payload::InPlace { start, len } => copy::to_lines(start, to, len, stores),
                 Payload::Filled { fill, .. } if len <= STAGE && !copy::fetches_destination(len, stores) => {
                     fill_by_way_of_stage(fill, to, len, stores)
                 }
@@ -316,7 +316,7 @@ unsafe fn fill_by_way_of_stage(fill: &dyn Fn(*mut u8), to: *mut u8, len: usize, 
     let mut stage = MaybeUninit::<[Line; STAGE / copy::LINE]>::uninit();
     fill(stage.as_mut_ptr().cast());
     // SAFETY: passed on from the caller.
-    unsafe { copy::long(stage.as_ptr().cast(), to, len, stores) };
+    unsafe { copy::to_lines(stage.as_ptr().cast(), to, len, stores) };
 }
 
 pub struct Consumer {
