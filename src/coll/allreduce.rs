@@ -13,6 +13,7 @@ use super::{allgather, bcast, reduce, reduce_scatter, staged};
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
+use crate::pml::Fold;
 
 pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     if operands.mine.is_empty() || peers.size() == 1 {
@@ -33,8 +34,15 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Resu
         Module::DirectBulk if team.table().is_staged(operands.mine.len()) => {
             Box::pin(staged::allreduce(team, peers, operands)).await?
         }
+        Module::DirectBulk
+            if let Some(step) = team.table().pair_segment().filter(|_| Fold::suits(operands.reducer)) =>
+        {
+            for segment in operands.segments_of(step) {
+                direct(peers, &segment).await?;
+            }
+        }
         Module::DirectBulk => {
-            for segment in operands.segments_of(team.table().direct_segment()) {
+            for segment in operands.segments() {
                 in_pieces(peers, &segment).await?;
             }
         }

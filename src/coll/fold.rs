@@ -6,6 +6,10 @@ use super::tree::{Node, Tree};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::op::Reducer;
+use crate::pml::Fold;
+
+/// Up to here, the short way of receiving saves more than a second pass costs.
+const LONGEST_COPIED_TERM: usize = 4 << 10;
 
 /// A reduction on contiguous data. `out` is as long as `mine`, and is either the same memory or apart from it.
 #[derive(Clone)]
@@ -54,6 +58,13 @@ pub async fn receive_and_fold(
     operands: &Operands<'_>,
     count: u32,
 ) -> Result<()> {
+    if count == 2
+        && let Some(fold) = fold_on_arrival(peers, round, operands)
+    {
+        round.post_folding(peers.rank() ^ 1, operands.out.clone(), fold);
+        round.finish().await;
+        return Ok(());
+    }
     let terms = Terms::new(peers, operands, count)?;
     (0..count).filter(|&rank| rank != terms.me).for_each(|source| round.recv_block(source, terms.get(source)));
     round.finish().await;
@@ -61,6 +72,19 @@ pub async fn receive_and_fold(
         terms.fold();
     }
     Ok(())
+}
+
+/// For one of the first two ranks, if it pays to combine the other's term straight out of shared memory.
+#[inline]
+fn fold_on_arrival(peers: Peers<'_>, round: &Round<'_>, operands: &Operands<'_>) -> Option<Fold> {
+    let (me, channel) = (peers.rank(), peers.channel);
+    let suits = operands.out.len() > LONGEST_COPIED_TERM
+        && me < 2
+        && !channel.pml.is_crowded()
+        && channel.pml.shares_memory_with(channel.peers.proc(me ^ 1))
+        // A send of this round may have yet to read the term.
+        && (!operands.is_in_place() || round.is_over());
+    suits.then(|| Fold::new(operands.reducer, &operands.mine, me == 0)).flatten()
 }
 
 /// Leaves the reduction of all ranks' terms in the first, and partial results in others.

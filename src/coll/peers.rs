@@ -4,7 +4,7 @@ use super::tree::Tree;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::pml::{Channel, Transfer};
+use crate::pml::{Channel, Fold, Transfer};
 use smallvec::SmallVec;
 use std::cell::Cell;
 
@@ -146,9 +146,17 @@ impl Round<'_> {
         self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
     }
 
+    pub fn post_folding(&mut self, source: u32, room: Buffer, fold: Fold) {
+        self.pending.push(self.peers.channel.irecv_folding(source, self.peers.tag, room, fold));
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.pending.is_empty()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.pending.iter().all(Transfer::is_complete)
     }
 
     /// Like `send`, but an empty block is no message. The receiver uses `recv_block`.

@@ -32,6 +32,7 @@ pub struct Table {
     flat: bool,
     /// There are several ranks, which reach each other through shared memory.
     shares_memory: bool,
+    is_roomy_pair: bool,
 }
 
 impl Table {
@@ -43,12 +44,14 @@ impl Table {
         hosts.sort_unstable();
         hosts.dedup();
         let one_host = hosts.len() == 1;
+        let shares_memory = one_host && size > 1 && procs.iter().take(2).all(|proc| pml.shares_memory_with(proc));
         Table {
             forced,
             size: size as usize,
             stretches,
             layered: !one_host && hosts.len() < size as usize,
-            shares_memory: one_host && size > 1 && procs.iter().take(2).all(|proc| pml.shares_memory_with(proc)),
+            shares_memory,
+            is_roomy_pair: shares_memory && size == 2 && !pml.is_crowded(),
             few: size <= if one_host { FEW } else { 2 },
             flat: size <= 2 || one_host && size <= if pml.is_crowded() { SEVERAL_IF_CROWDED } else { SEVERAL },
         }
@@ -98,9 +101,10 @@ impl Table {
         self.shares_memory && self.size > 2 && bytes > 16 * KIB
     }
 
-    /// For an allreduce in pieces. On a mesh, neighbours' pieces should stay in their own caches between the steps.
-    pub fn direct_segment(&self) -> usize {
-        if self.shares_memory && Caches::are_mesh() { 512 * KIB } else { SEGMENT }
+    /// The segments in which two ranks with a CPU each swap whole vectors, and combine them as they arrive. That moves as
+    /// much between them as pieces would, in fewer passes. On a mesh, a segment should stay in the caches of the two cores.
+    pub fn pair_segment(&self) -> Option<usize> {
+        self.is_roomy_pair.then(|| if Caches::are_mesh() { 64 * KIB } else { 256 * KIB })
     }
 
     pub fn is_bulk_bcast(&self, bytes: usize) -> bool {

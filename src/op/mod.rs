@@ -137,6 +137,11 @@ impl Reducer {
         Ok(Reducer { method: Method::Kernel(kernel), element_size: element.size() })
     }
 
+    #[inline]
+    pub fn is_builtin(&self) -> bool {
+        matches!(self.method, Method::Kernel(_))
+    }
+
     /// The smallest unit at which a vector may be cut.
     #[inline]
     pub fn element_size(&self) -> usize {

@@ -3,7 +3,7 @@
 use super::engine::{Engine, private_place};
 use super::frame::{Frame, Place, Span};
 use super::peer::Outgoing;
-use super::protocol::{MatchedOffer, fill};
+use super::protocol::MatchedOffer;
 use super::tuning;
 use crate::btl::{PeerMemory, Route};
 use crate::error::Result;
@@ -26,13 +26,13 @@ impl Engine {
         offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer,
     ) -> Result<()> {
         let route = self.route(from);
-        let buffer = &self.protocol.ops[recv].buffer;
-        let (wanted, mut fetched) = (message.len.min(buffer.len()), 0);
-        let is_read = match (message.place, buffer.contiguous()) {
+        let ops = &self.protocol.ops;
+        let (wanted, mut fetched) = (message.len.min(ops[recv].buffer.len()), 0);
+        let is_read = match (message.place, ops[recv].landing()) {
             _ if wanted == 0 => true,
             (Place::Host(at), _) if let Some(Ok(region)) = self.router.sm.as_ref().map(|sm| sm.memory.view(at)) => {
                 // SAFETY: the sender leaves the bytes that it has offered alone until they are released.
-                fill(buffer, 0, unsafe { std::slice::from_raw_parts(region.start().add(at.within), wanted) });
+                ops.fill(recv, 0, unsafe { std::slice::from_raw_parts(region.start().add(at.within), wanted) });
                 true
             }
             (Place::Private(remote), Some(local)) if let Some(memory) = self.router.memory_of(from) => {
@@ -84,7 +84,7 @@ impl Engine {
     }
 
     fn fetch(&mut self, MatchedOffer { from, send, recv, .. }: MatchedOffer, bytes: Range<usize>, is_in_place: bool) {
-        let place = private_place(self.route(from), &self.protocol.ops[recv].buffer);
+        let place = private_place(self.route(from), self.protocol.ops[recv].landing());
         let frame = Frame::Fetch { send, recv, start: bytes.start as u64, is_in_place };
         self.protocol
             .peers

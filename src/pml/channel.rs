@@ -3,6 +3,7 @@
 use super::Pml;
 use super::engine::Mode;
 use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
+use super::fold::Fold;
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
 use super::tuning::SHARED_FRAME;
@@ -104,8 +105,14 @@ impl Channel {
     pub fn irecv(&self, source: u32, tag: i32, into: Buffer) -> Transfer {
         let recv = self.pml.with_protocol(
             #[inline(always)]
-            |protocol| protocol.post(self.envelope(source, tag), into),
+            |protocol| protocol.post(self.envelope(source, tag), into, None),
         );
+        Transfer::new(self.pml, Some(recv))
+    }
+
+    /// `source` shares memory with this process: only there do frames end between elements.
+    pub fn irecv_folding(&self, source: u32, tag: i32, into: Buffer, fold: Fold) -> Transfer {
+        let recv = self.pml.with_protocol(|protocol| protocol.post(self.envelope(source, tag), into, Some(fold)));
         Transfer::new(self.pml, Some(recv))
     }
 

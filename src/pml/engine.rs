@@ -133,7 +133,7 @@ impl Engine {
             None if mode == Mode::Prompt && has_second_core && !tuning::is_copied_by_both(len, envelope.context) => {
                 Place::OutOfReach
             }
-            None => private_place(route, &buffer),
+            None => private_place(route, buffer.contiguous()),
         };
         let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
         let peer = self.protocol.peers.engage(to);

@@ -83,7 +83,7 @@ impl Pml {
     pub fn log_matches(&self) {
         let pattern = Envelope { context: self.reserve_contexts(1), source: ANY_SOURCE, tag: ANY_TAG };
         let protocol = &mut self.engine.borrow_mut().protocol;
-        protocol.post(pattern, Buffer::empty());
+        protocol.post(pattern, Buffer::empty(), None);
         protocol.matches = Some(Vec::new());
     }
 

@@ -1,10 +1,13 @@
 //! Sends and receives in progress.
 
 use super::envelope::{Envelope, Status};
+use super::fold::Fold;
 use super::frame::OpId;
 use crate::datatype::Buffer;
 use crate::group::Proc;
+use crate::sys::copy;
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
 pub struct Op {
@@ -20,6 +23,8 @@ pub struct Op {
     pub detached: bool,
     /// Somebody has asked whether it is over.
     pub is_awaited: Cell<bool>,
+    /// It is a receive with a [`Fold`], which is kept aside as few have one.
+    folds: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +41,12 @@ pub enum Stage {
 }
 
 impl Op {
+    /// Where a receive's bytes may be written as they are.
+    #[inline]
+    pub fn landing(&self) -> Option<*mut u8> {
+        self.buffer.contiguous().filter(|_| !self.folds)
+    }
+
     #[inline]
     pub fn is_over(&self) -> bool {
         matches!(self.stage, Stage::Done | Stage::Cancelled)
@@ -62,6 +73,7 @@ impl Op {
 pub struct Ops {
     places: Vec<Op>,
     vacant: Vec<OpId>,
+    folds: HashMap<OpId, Fold>,
 }
 
 impl Ops {
@@ -70,7 +82,7 @@ impl Ops {
         let id = self.vacant.pop().unwrap_or_else(|| self.grow());
         let op = &mut self[id];
         (op.outstanding, op.len, op.envelope, op.stage) = (buffer.len(), buffer.len(), envelope, stage);
-        (op.detached, op.is_awaited) = (false, Cell::new(false));
+        (op.detached, op.is_awaited, op.folds) = (false, Cell::new(false), false);
         // The buffer of a vacant place has nothing to drop.
         std::mem::forget(std::mem::replace(&mut op.buffer, buffer));
         id
@@ -87,8 +99,33 @@ impl Ops {
             len: 0,
             detached: false,
             is_awaited,
+            folds: false,
         });
         self.places.len() as OpId - 1
+    }
+
+    pub fn add_fold(&mut self, recv: OpId, fold: Fold) {
+        self[recv].folds = true;
+        self.folds.insert(recv, fold);
+    }
+
+    /// Gives a receive bytes of its message, and drops those that it has no room for.
+    #[inline(always)]
+    pub fn fill(&self, recv: OpId, offset: usize, bytes: &[u8]) {
+        let op @ Op { buffer, .. } = &self[recv];
+        let len = bytes.len().min(buffer.len().saturating_sub(offset));
+        match op.landing() {
+            // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
+            Some(start) => unsafe { copy::bytes(bytes.as_ptr(), start.wrapping_add(offset), len) },
+            None if len > 0 => self.fill_indirectly(recv, offset, &bytes[..len]),
+            None => {}
+        }
+    }
+
+    #[inline(never)]
+    fn fill_indirectly(&self, recv: OpId, offset: usize, bytes: &[u8]) {
+        let op = &self[recv];
+        if op.folds { self.folds[&recv].apply(&op.buffer, offset, bytes) } else { op.buffer.write(offset, bytes) }
     }
 
     /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.
@@ -120,7 +157,15 @@ impl Ops {
     pub fn remove(&mut self, id: OpId) {
         self[id].stage = Stage::Vacant;
         self[id].buffer.release();
+        if self[id].folds {
+            self.remove_fold(id);
+        }
         self.vacant.push(id);
+    }
+
+    #[cold]
+    fn remove_fold(&mut self, id: OpId) {
+        self.folds.remove(&id);
     }
 
     pub fn count(&self) -> usize {

@@ -2,6 +2,7 @@
 
 use super::directory::Directory;
 use super::envelope::{Context, Envelope, Status};
+use super::fold::Fold;
 use super::frame::{Frame, OpId, Place, Span};
 use super::matching::{Posted, Unexpected};
 use super::op::{Ops, Stage};
@@ -60,18 +61,6 @@ pub struct MatchedOffer {
     pub delay: u32,
 }
 
-/// Puts bytes of a message in a buffer, and drops those that it has no room for.
-#[inline(always)]
-pub fn fill(buffer: &Buffer, offset: usize, bytes: &[u8]) {
-    let len = bytes.len().min(buffer.len().saturating_sub(offset));
-    match buffer.contiguous() {
-        // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
-        Some(start) => unsafe { copy::bytes(bytes.as_ptr(), start.wrapping_add(offset), len) },
-        None if len > 0 => buffer.write(offset, &bytes[..len]),
-        None => {}
-    }
-}
-
 impl Protocol {
     pub fn new(directory: Directory, job_size: u32) -> Protocol {
         Protocol {
@@ -90,9 +79,12 @@ impl Protocol {
     }
 
     #[inline(always)]
-    pub fn post(&mut self, pattern: Envelope, buffer: Buffer) -> OpId {
+    pub fn post(&mut self, pattern: Envelope, buffer: Buffer, fold: Option<Fold>) -> OpId {
         self.receives_posted += 1;
         let recv = self.ops.start(buffer, pattern, Stage::Posted(self.receives_posted));
+        if let Some(fold) = fold {
+            self.ops.add_fold(recv, fold);
+        }
         match self.claim(pattern) {
             Some(arrival) => self.hand_over(arrival, recv),
             None => self.posted.push(recv, pattern),
@@ -183,7 +175,7 @@ impl Protocol {
             Kind::Synchronous { send } => self.peers.tell(from, Frame::Release { send, len: len as u64 }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
             Kind::Eager => {
-                fill(&op.buffer, 0, first);
+                self.ops.fill(recv, 0, first);
                 self.ops.end(recv, Stage::Done);
                 return self.peers.repay(from, len);
             }
@@ -225,7 +217,7 @@ impl Protocol {
 
     #[inline(always)]
     fn land(&mut self, recv: OpId, offset: usize, bytes: &[u8]) {
-        fill(&self.ops[recv].buffer, offset, bytes);
+        self.ops.fill(recv, offset, bytes);
         self.ops.settle(recv, bytes.len());
     }
 
@@ -302,8 +294,8 @@ impl Inbox for Protocol {
             (Frame::More, (Assembly::Recv(recv), offset)) => (recv, offset),
             _ => return None,
         };
-        let buffer = &self.ops[recv].buffer;
-        buffer.contiguous().filter(|_| offset + len <= buffer.len()).map(|start| start.wrapping_add(offset))
+        let op = &self.ops[recv];
+        op.landing().filter(|_| offset + len <= op.buffer.len()).map(|start| start.wrapping_add(offset))
     }
 
     fn landed(&mut self, from: Proc, header: &Header, len: usize) {
