@@ -5,10 +5,10 @@ use super::envelope::{Envelope, Status};
 use super::frame::{Frame, OpId, Place, Span};
 use super::op::Stage;
 use super::outlet::Outlet;
-use super::peer::{Outgoing, Traffic, cost};
+use super::peer::{Outgoing, cost};
 use super::protocol::Protocol;
 use super::tuning;
-use crate::btl::sm::Neighbour;
+use crate::btl::sm::{Neighbour, Traffic};
 use crate::btl::{Payload, Route, Router, Urgency};
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
@@ -38,8 +38,8 @@ pub enum Mode {
     Synchronous,
 }
 
-pub(super) fn private_place(route: Route, buffer: &Buffer) -> Place {
-    match (route, buffer.contiguous()) {
+pub(super) fn private_place(route: Route, start: Option<*mut u8>) -> Place {
+    match (route, start) {
         (Route::Shared(_), Some(start)) => Place::Private(start as u64),
         _ => Place::OutOfReach,
     }

@@ -3,9 +3,9 @@
 use super::counters::Counters;
 use super::frame::{Frame, OpId, Place, Span};
 use super::op::Ops;
-use super::peer::{Outgoing, Peer, Stream, Traffic};
+use super::peer::{Outgoing, Peer, Stream};
 use super::tuning;
-use crate::btl::sm::{Sm, TRAY};
+use crate::btl::sm::{Sm, TRAY, Traffic};
 use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -133,7 +133,7 @@ impl Outlet<'_> {
         if let Route::Shared(_) = self.route {
             len = len.min(tuning::shared_frame(message_len, self.ops[send].buffer.contiguous().is_some()));
         }
-        if traffic == Traffic::TwoWay && self.send_on_tray(frame, send, offset, len.min(TRAY)) {
+        if self.send_on_tray(frame, send, offset, len.min(TRAY), traffic) {
             self.ops.settle(send, len.min(TRAY));
             return Ok(Some(len.min(TRAY)));
         }
@@ -150,9 +150,11 @@ impl Outlet<'_> {
         Ok(Some(len))
     }
 
-    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> bool {
+    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
         let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
-        with_payload(&self.ops[send].buffer, offset, len, |payload| sm.send_on_tray(to, &frame.encode(), payload))
+        with_payload(&self.ops[send].buffer, offset, len, |payload| {
+            sm.send_on_tray(to, &frame.encode(), payload, traffic)
+        })
     }
 
     fn send_part(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> Result<Sent> {

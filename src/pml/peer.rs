@@ -3,6 +3,7 @@
 use super::envelope::Envelope;
 use super::frame::{Frame, OpId, Span};
 use crate::btl::Route;
+use crate::btl::sm::Traffic;
 use crate::group::Proc;
 use std::collections::VecDeque;
 
@@ -45,13 +46,6 @@ pub enum Outgoing {
     Control(Frame, Option<Span>),
     Eager { send: OpId, offset: usize, traffic: Traffic },
     Synchronous { send: OpId, envelope: Envelope },
-}
-
-/// Whether a sender is thought to be receiving at the same time.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Traffic {
-    OneWay,
-    TwoWay,
 }
 
 /// The part of a send that its receiver has asked for.

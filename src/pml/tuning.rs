@@ -21,11 +21,13 @@ pub fn eager_limit(route: Route) -> usize {
     }
 }
 
-/// The frames into which a message is cut, so that its receiver copies one out while the next is copied in.
+/// The frames into which a message is cut, so that its receiver copies one out while the next is copied in. They are
+/// of one length, as a tray is in its holder's cache only as far as its last payload went.
 pub fn shared_frame(message_len: usize, is_contiguous: bool) -> usize {
     let longest = if is_contiguous { 64 << 10 } else { STAGE };
     let shortest = (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, 16 << 10);
-    (message_len / 8).next_power_of_two().clamp(shortest, longest)
+    let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);
+    message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
 }
 
 /// A collective's message this long is offered if its receiver can read it in place.

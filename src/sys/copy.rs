@@ -36,7 +36,9 @@ impl Stores {
 enum Kernel {
     Portable,
     #[cfg(target_arch = "x86_64")]
-    Avx2,
+    Avx2 {
+        fetches_ahead: bool,
+    },
     #[cfg(target_arch = "x86_64")]
     Avx512,
     /// AVX-512, and string instructions for long copies.
@@ -101,6 +103,23 @@ pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores)
     stores.finish();
 }
 
+/// Like [`long`], to lines that this core was the last to use.
+///
+/// # Safety
+/// As for [`long`].
+#[inline(never)]
+pub unsafe fn to_own(from: *const u8, to: *mut u8, len: usize) {
+    let kernel = Kernel::best();
+    // On the first meshes, strings overwrite such lines faster than vectors do.
+    #[cfg(target_arch = "x86_64")]
+    if len >= LEAST_STRING && matches!(kernel, Kernel::Avx2 { .. }) && Caches::are_mesh() {
+        // SAFETY: passed on from the caller.
+        return unsafe { x86::string(from, to, len) };
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { kernel.copy(from, to, len, Stores::Cached) }
+}
+
 /// Whether a copy has to fetch the lines that it overwrites.
 #[inline]
 pub fn fetches_destination(len: usize, stores: Stores) -> bool {
@@ -122,11 +141,12 @@ impl Kernel {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx512f") && Caches::here() == Caches::ClustersWithStrings {
             return Kernel::Strings;
-        } else if is_x86_feature_detected!("avx512vbmi2") {
+        } else if is_x86_feature_detected!("avx512vbmi2") && Caches::are_mesh() {
             // Processors with only the earlier parts of AVX-512 slow their clock for it.
             return Kernel::Avx512;
         } else if is_x86_feature_detected!("avx2") {
-            return Kernel::Avx2;
+            // Zen 4, the one cluster left that has AVX-512, does best with half its width and its own prefetching.
+            return Kernel::Avx2 { fetches_ahead: Caches::are_mesh() || !is_x86_feature_detected!("avx512f") };
         }
         Kernel::Portable
     }
@@ -158,9 +178,9 @@ impl Kernel {
                 #[cfg(target_arch = "x86_64")]
                 Kernel::Strings if len >= LEAST_STRING && stores == Stores::Cached => x86::string(from, to, len),
                 #[cfg(target_arch = "x86_64")]
-                Kernel::Avx512 | Kernel::Strings if len >= LINE => x86::avx512(from, to, len, stores),
+                Kernel::Avx512 | Kernel::Strings if len >= LINE => x86::avx512(from, to, len, stores, true),
                 #[cfg(target_arch = "x86_64")]
-                Kernel::Avx2 if len >= LINE => x86::avx2(from, to, len, stores),
+                Kernel::Avx2 { fetches_ahead } if len >= LINE => x86::avx2(from, to, len, stores, fetches_ahead),
                 _ => copy_nonoverlapping(from, to, len),
             }
         }
@@ -185,7 +205,7 @@ mod x86 {
         ($name:ident, $feature:literal, $width:literal, $load:ident, $store:ident, $stream:ident) => {
             /// Unaligned moves at both ends, and aligned stores between them.
             #[target_feature(enable = $feature)]
-            pub unsafe fn $name(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+            pub unsafe fn $name(from: *const u8, to: *mut u8, len: usize, stores: Stores, fetches_ahead: bool) {
                 let (first, last) = (to.align_offset($width), len - $width);
                 // SAFETY: the caller gives at least one vector, and no move starts past `last`.
                 unsafe {
@@ -194,7 +214,7 @@ mod x86 {
                         $store(to.cast(), load(0));
                     }
                     let mut at = first;
-                    if stores == Stores::Cached && len > AHEAD {
+                    if fetches_ahead && stores == Stores::Cached && len > AHEAD {
                         let is_mesh = Caches::are_mesh();
                         let fetch = |at: usize| {
                             prefetch::for_reading(from.add(at));
@@ -255,7 +275,9 @@ mod tests {
     fn every_way_of_this_processor() -> impl Iterator<Item = (Kernel, Stores)> {
         let mut kernels = vec![Kernel::Portable];
         #[cfg(target_arch = "x86_64")]
-        kernels.extend(is_x86_feature_detected!("avx2").then_some(Kernel::Avx2));
+        if is_x86_feature_detected!("avx2") {
+            kernels.extend([false, true].map(|fetches_ahead| Kernel::Avx2 { fetches_ahead }));
+        }
         #[cfg(target_arch = "x86_64")]
         kernels.extend([Kernel::Avx512, Kernel::Strings].into_iter().filter(|_| is_x86_feature_detected!("avx512f")));
         kernels.into_iter().flat_map(|kernel| [(kernel, Stores::Cached), (kernel, Stores::Streamed)])

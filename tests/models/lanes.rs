@@ -5,6 +5,7 @@ use crate::checker::{allow_words, note_read, note_write, verify};
 use crate::lane::{CommonLane, Consumer, Lane, Line, Producer, Track};
 use crate::link;
 use crate::shuttle::{Shuttle, ShuttleLine};
+use crate::trays::{Held, Tray};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
@@ -38,7 +39,7 @@ fn offer(mark: u8, len: usize, push: impl FnOnce([u64; 3], Payload<'_>) -> bool)
 }
 
 fn push(producer: &mut Producer, mark: u8, len: usize) -> bool {
-    offer(mark, len, |header, payload| producer.push(&header, payload))
+    offer(mark, len, |header, payload| producer.push(&header, payload, None))
 }
 
 /// The sender and the mark of the next frame.
@@ -136,7 +137,7 @@ fn the_shuttle_keeps_its_place() {
     static MARKERS: [[u8; 2]; 4] = [[0; 2]; 4];
     let push = |lane: &mut Producer, shuttle: &mut Shuttle, mark: u8| {
         let header = [1, 2, u64::from(mark) << 32];
-        assert!(link::push(lane, Some(shuttle), &header, Payload::InPlace { start: &mark, len: 1 }));
+        assert!(link::push(lane, Some(shuttle), &header, Payload::InPlace { start: &mark, len: 1 }, None));
     };
     let take = |lane: &mut Consumer, shuttle: &mut Shuttle, mark: u8| {
         link::take(lane, Some(shuttle), |_, header, bytes| {
@@ -179,7 +180,8 @@ fn the_shuttle_announces_the_ring() {
         let sender = thread::spawn(move || {
             let mut producer = Producer::new(track, 1, NO_REWINDING);
             for mark in 1..=3 {
-                let mut push = |payload: Payload<'_>| link::push(&mut producer, Some(&mut theirs), &[0; 3], payload);
+                let mut push =
+                    |payload: Payload<'_>| link::push(&mut producer, Some(&mut theirs), &[0; 3], payload, None);
                 retry(|| offer(mark, 128, |_, payload| push(payload)).then_some(()));
             }
             assert_eq!(producer.frames(), 1);
@@ -196,6 +198,33 @@ fn the_shuttle_announces_the_ring() {
     });
 }
 
+/// A tray comes in a slot and goes back with the reply, and each rank reads what the other wrote on it.
+fn a_tray_goes_there_and_back() {
+    // SAFETY: a tray is bytes.
+    let owner = unsafe { Box::<[Tray; 1]>::new_zeroed().assume_init() };
+    // SAFETY: nothing uses the tray after the thread is joined.
+    let trays: &'static [Tray; 1] = unsafe { &*core::ptr::from_ref(&*owner) };
+    let push = |track: Track, mark: u8, tray: Option<Held>| {
+        let (mut producer, mut held) = (Producer::new(track, 7, NO_REWINDING), Vec::from_iter(tray));
+        assert!(offer(mark, 128, |header, payload| producer.push(&header, payload, Some(&mut held))));
+        assert!(!producer.has_used_ring);
+    };
+    let take = |track: Track, mark: u8| {
+        let mut consumer = Consumer::new(track);
+        assert_eq!(retry(|| take(&mut consumer)), (7, mark));
+        consumer.tray
+    };
+    with_lane(|there, _| {
+        with_lane(|back, _| {
+            let (there, back) = (Track { trays, ..there }, Track { trays, ..back });
+            let replier = thread::spawn(move || push(back, 2, take(there, 1)));
+            push(there, 1, Held::dealt_to(0).next());
+            assert!(take(back, 2).is_some());
+            replier.join().unwrap();
+        })
+    });
+}
+
 #[test]
 fn hold_and_need_every_ordering() {
     let models = [
@@ -205,6 +234,7 @@ fn hold_and_need_every_ordering() {
         the_slots_wrap,
         the_shuttle_keeps_its_place,
         the_shuttle_announces_the_ring,
+        a_tray_goes_there_and_back,
     ];
     assert!(verify(&models) >= 10);
 }

@@ -1,7 +1,8 @@
 //! A lane: a queue of frames in shared memory, from one producer to one consumer.
 //!
 //! A frame is a slot of one cache line: a stamp, the header and a short payload. The consumer polls that line and
-//! no other. A longer payload goes in the lane's ring of bytes, at a position that both sides work out alike.
+//! no other. A longer payload is stowed on a tray, or in the lane's ring of bytes at a position that both sides work out
+//! alike.
 
 use super::distance::{self, Distance};
 use super::trays::{Held, TRAY, Tray};
@@ -26,10 +27,20 @@ pub const LIGHT: usize = 8 << 10;
 const MOST_PREPARED: usize = 256 << 10;
 /// The longest payload that is packed on the stack and then copied.
 pub const STAGE: usize = 32 << 10;
-/// In a stamp: the payload is at the start of the ring.
-const REWOUND: u64 = 1 << 63;
-/// In a stamp: the payload is on a tray, whose number is in the slot.
-const ON_TRAY: u64 = 1 << 62;
+
+/// Where a payload is stowed. It takes the payload's place in a slot or a seat.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Spot(pub u32);
+
+impl Spot {
+    const NEXT_IN_RING: Spot = Spot(u32::MAX);
+    const START_OF_RING: Spot = Spot(u32::MAX - 1);
+
+    #[inline]
+    fn tray(self) -> Option<u32> {
+        (self.0 < Spot::START_OF_RING.0).then_some(self.0)
+    }
+}
 
 #[repr(C, align(64))]
 struct Slot {
@@ -140,12 +151,14 @@ pub struct Producer {
     /// few pages, which are mapped and cached already.
     stretch: u32,
     has_ended_stretch: bool,
+    /// For the latest payload that was stowed.
+    pub has_used_ring: bool,
 }
 
 impl Producer {
     pub fn new(track: Track, sender: u16, stretch: u32) -> Producer {
         let (at, distance) = (Position::default(), Distance::default());
-        Producer { track, sender, at, consumed: at, distance, stretch, has_ended_stretch: false }
+        Producer { track, sender, at, consumed: at, distance, stretch, has_ended_stretch: false, has_used_ring: false }
     }
 
     /// How many frames have been pushed. It wraps.
@@ -184,55 +197,48 @@ impl Producer {
         }
     }
 
-    /// False if there is no room. The payload is at most half the ring.
+    /// False if there is no room. The payload is at most half the ring. `trays` are for [`stow`](Self::stow).
     #[inline(always)]
-    pub fn push(&mut self, header: &Header, payload: Payload<'_>) -> bool {
+    pub fn push(&mut self, header: &Header, payload: Payload<'_>, trays: Option<&mut Vec<Held>>) -> bool {
         let (slot, len) = (self.track.slot(self.at.frames), payload.size());
-        let mut flags = 0;
         if !self.find_room(None) {
             return false;
         } else if len <= copy::SHORT {
             // SAFETY: there is room, so the consumer is done with this slot.
             unsafe { payload.write(slot.payload.get().cast()) };
         } else {
-            let Some(rewound) = self.write_to_ring(payload) else { return false };
-            flags = if rewound { REWOUND } else { 0 };
+            let Some(spot) = self.stow(payload, trays) else { return false };
+            // SAFETY: as above.
+            unsafe { slot.payload.get().cast::<Spot>().write(spot) };
         }
-        self.publish(header, len, flags);
-        true
-    }
-
-    /// Like [`push`](Self::push), on a tray if `pick` gives one.
-    pub fn push_on_tray(&mut self, header: &Header, payload: Payload<'_>, pick: impl FnOnce() -> Option<Held>) -> bool {
-        let Some(tray) = self.find_room(None).then(pick).flatten() else { return false };
-        assert!(payload.size() <= TRAY);
-        // SAFETY: the tray is this rank's and has room, and the consumer is done with the slot.
-        unsafe {
-            payload.write(tray.start(self.track.trays));
-            self.track.slot(self.at.frames).payload.get().cast::<u32>().write(tray.give_up());
-        }
-        self.publish(header, payload.size(), ON_TRAY);
-        true
-    }
-
-    /// There is room for a slot, and the payload is written.
-    #[inline(always)]
-    fn publish(&mut self, header: &Header, len: usize, flags: u64) {
-        let (slot, stamp) =
-            (self.track.slot(self.at.frames), u64::from(self.sender) << 16 | (len as u64) << 32 | flags);
-        // SAFETY: the consumer is done with this slot. Word by word: a wider load would have to wait for the stores that
-        // built the header.
+        // SAFETY: as above. Word by word: a wider load would have to wait for the stores that built the header.
         (0..header.len())
             .for_each(|word| unsafe { slot.header.get().cast::<u64>().add(word).write_volatile(header[word]) });
         self.at = self.at.next(self.at.bytes);
-        slot.stamp.store(stamp | u64::from(self.at.frames as u16), Release);
+        slot.stamp.store(u64::from(self.at.frames as u16) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
         prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
+        true
     }
 
-    /// Writes a payload that the caller announces itself, and says whether the ring has started over for it. `None` if
-    /// there is no room.
+    /// Writes a payload that the caller announces itself: on one of `trays`, or else in the ring if that has room.
     #[inline(always)]
-    pub fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<bool> {
+    pub fn stow(&mut self, payload: Payload<'_>, trays: Option<&mut Vec<Held>>) -> Option<Spot> {
+        let tray = trays.and_then(Vec::pop);
+        self.has_used_ring = tray.is_none();
+        let Some(tray) = tray else { return self.write_to_ring(payload) };
+        assert!(payload.size() <= TRAY);
+        // SAFETY: the tray is this rank's, and has room.
+        unsafe {
+            match payload {
+                Payload::InPlace { start, len } => copy::to_own(start, tray.start(self.track.trays), len),
+                Payload::Filled { fill, .. } => fill(tray.start(self.track.trays)),
+            }
+        }
+        Some(Spot(tray.give_up()))
+    }
+
+    #[inline(always)]
+    fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<Spot> {
         let len = payload.size();
         let rewinds = std::mem::take(&mut self.has_ended_stretch) && len <= LIGHT && self.rewind_if_empty();
         let (to, end) = self.track.place(self.at.bytes, len);
@@ -250,7 +256,7 @@ impl Producer {
         }
         self.has_ended_stretch = self.at.bytes ^ end >= self.stretch;
         self.at.bytes = end;
-        Some(rewinds)
+        Some(if rewinds { Spot::START_OF_RING } else { Spot::NEXT_IN_RING })
     }
 
     #[cold]
@@ -319,6 +325,11 @@ unsafe fn fill_by_way_of_stage(fill: &dyn Fn(*mut u8), to: *mut u8, len: usize, 
     unsafe { copy::to_lines(stage.as_ptr().cast(), to, len, stores) };
 }
 
+#[inline(always)]
+fn len_in(stamp: u64) -> usize {
+    (stamp >> 32) as usize
+}
+
 pub struct Consumer {
     track: Track,
     at: Position,
@@ -350,7 +361,15 @@ impl Consumer {
     }
 
     pub fn is_next_on_tray(&self) -> bool {
-        self.stamp().is_some_and(|stamp| stamp & ON_TRAY != 0)
+        // SAFETY: the stamp says that the frame is written, with a long payload.
+        self.stamp().is_some_and(|stamp| len_in(stamp) > copy::SHORT && unsafe { self.spot() }.tray().is_some())
+    }
+
+    /// Of the next frame, which must be written and have a long payload.
+    #[inline(always)]
+    unsafe fn spot(&self) -> Spot {
+        // SAFETY: passed on from the caller.
+        unsafe { self.track.slot(self.at.frames).payload.get().cast::<Spot>().read() }
     }
 
     /// Fetches the ring's lines for a next payload of `len` bytes, so that they travel beside the frame's own line.
@@ -364,26 +383,22 @@ impl Consumer {
     #[inline(always)]
     pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
         let (slot, stamp) = (self.track.slot(self.at.frames), self.stamp()?);
-        let len = ((stamp & !(REWOUND | ON_TRAY)) >> 32) as usize;
-        let mut tray = None;
-        let (payload, end) = match len {
-            // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
-            ..=copy::SHORT => (unsafe { std::slice::from_raw_parts(slot.payload.get().cast(), len) }, self.at.bytes),
-            // SAFETY: as above; the producer has given the tray up, and it is kept only if the frame is removed.
-            _ if stamp & ON_TRAY != 0 => unsafe {
-                let tray = tray.insert(Held::take_over(slot.payload.get().cast::<u32>().read()));
-                (std::slice::from_raw_parts(tray.start(self.track.trays), len), self.at.bytes)
-            },
+        let len = len_in(stamp);
+        // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
+        let (header, spot) = unsafe { (&*slot.header.get(), (len > copy::SHORT).then(|| self.spot())) };
+        let (payload, end) = match spot {
             // SAFETY: as above.
-            _ => unsafe { self.in_ring(len, stamp & REWOUND != 0) },
+            None => (unsafe { std::slice::from_raw_parts(slot.payload.get().cast(), len) }, self.at.bytes),
+            // SAFETY: as above.
+            Some(spot) => unsafe { self.find(len, spot) },
         };
-        // SAFETY: as above.
-        let accepted = accept((stamp >> 16) as u16, unsafe { &*slot.header.get() }, payload)?;
+        let accepted = accept((stamp >> 16) as u16, header, payload)?;
         self.at = self.at.next(end);
-        if tray.is_some() {
-            self.tray = tray;
+        if let Some(spot) = spot {
+            // SAFETY: as above.
+            unsafe { self.vacate(spot) };
         }
-        if len > copy::SHORT || self.at.frames.is_multiple_of(SLOTS_RETURNED) {
+        if self.at.frames.is_multiple_of(SLOTS_RETURNED) {
             self.give_back();
         }
         Some(accepted)
@@ -392,29 +407,43 @@ impl Consumer {
     /// Like [`take`](Self::take), for a payload that has no slot.
     ///
     /// # Safety
-    /// It must be the next one, from a [`Producer::write_to_ring`] that has happened before.
+    /// It must be the next one, from a [`Producer::stow`] that has happened before.
     #[inline(always)]
-    pub unsafe fn take_from_ring<T>(
+    pub unsafe fn take_stowed<T>(
         &mut self,
         len: usize,
-        rewound: bool,
+        spot: Spot,
         accept: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Option<T> {
         // SAFETY: passed on from the caller.
-        let (payload, end) = unsafe { self.in_ring(len, rewound) };
+        let (payload, end) = unsafe { self.find(len, spot) };
         let accepted = accept(payload)?;
         self.at.bytes = end;
-        self.give_back();
+        // SAFETY: passed on from the caller.
+        unsafe { self.vacate(spot) };
         Some(accepted)
     }
 
-    /// The ring's next payload, which must have been written, and the count of bytes after it.
+    /// The next stowed payload, which must have been written, and the ring's count of bytes after it.
     #[inline(always)]
-    unsafe fn in_ring(&self, len: usize, rewound: bool) -> (&'static [u8], u32) {
-        let (start, end) =
-            self.track.place(if rewound { self.track.rewind(self.at.bytes) } else { self.at.bytes }, len);
-        // SAFETY: it lies in the ring, and stays until it is given back.
+    unsafe fn find(&self, len: usize, spot: Spot) -> (&'static [u8], u32) {
+        let (start, end) = match spot {
+            Spot::NEXT_IN_RING => self.track.place(self.at.bytes, len),
+            Spot::START_OF_RING => self.track.place(self.track.rewind(self.at.bytes), len),
+            Spot(tray) => (self.track.trays[tray as usize].start(), self.at.bytes),
+        };
+        // SAFETY: it stays there until its spot is vacated.
         (unsafe { std::slice::from_raw_parts(start, len) }, end)
+    }
+
+    /// Once for each stowed payload, when it has been read.
+    #[inline(always)]
+    unsafe fn vacate(&mut self, spot: Spot) {
+        match spot.tray() {
+            // SAFETY: the producer has given it up.
+            Some(tray) => self.tray = Some(unsafe { Held::take_over(tray) }),
+            None => self.give_back(),
+        }
     }
 
     #[inline(always)]

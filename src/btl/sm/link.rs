@@ -1,19 +1,26 @@
 //! Keeps the frames of a lane and of its shuttle in one order.
 
-use super::lane::{Consumer, LIGHT, Producer};
+use super::lane::{Consumer, LIGHT, Producer, Spot};
 use super::shuttle::{Cargo, Shuttle, TINY};
+use super::trays::Held;
 use crate::btl::{Header, Payload};
 use crate::sys::copy::SHORT;
 
 /// `None` for a payload that gains nothing by the shuttle: one that fits a slot but no seat, or a long one.
 #[inline(always)]
 fn cargo_of(len: usize) -> Option<Cargo> {
-    if len <= TINY { Some(Cargo::Tiny) } else { (SHORT < len && len <= LIGHT).then_some(Cargo::Ring) }
+    if len <= TINY { Some(Cargo::Tiny) } else { (SHORT < len && len <= LIGHT).then_some(Cargo::Stowed) }
 }
 
 /// False if there is no room.
 #[inline(always)]
-pub fn push(lane: &mut Producer, shuttle: Option<&mut Shuttle>, header: &Header, payload: Payload<'_>) -> bool {
+pub fn push(
+    lane: &mut Producer,
+    shuttle: Option<&mut Shuttle>,
+    header: &Header,
+    payload: Payload<'_>,
+    trays: Option<&mut Vec<Held>>,
+) -> bool {
     let len = payload.size();
     let mut ride = shuttle.zip(cargo_of(len));
     if let Some((shuttle, cargo)) = &mut ride
@@ -23,13 +30,13 @@ pub fn push(lane: &mut Producer, shuttle: Option<&mut Shuttle>, header: &Header,
         match cargo {
             // SAFETY: the payload is tiny.
             Cargo::Tiny => unsafe { payload.write(in_seat.as_mut_ptr()) },
-            Cargo::Ring if let Some(rewound) = lane.write_to_ring(payload) => in_seat = [rewound.into(); TINY],
-            Cargo::Ring => return false,
+            Cargo::Stowed if let Some(spot) = lane.stow(payload, trays) => in_seat = u64::from(spot.0).to_ne_bytes(),
+            Cargo::Stowed => return false,
         }
         shuttle.push(lane.frames(), *cargo, header, in_seat);
         return true;
     }
-    let sent = lane.push(header, payload);
+    let sent = lane.push(header, payload, trays);
     if let (true, Some((shuttle, cargo))) = (sent, ride) {
         shuttle.note_sent(cargo, header, len);
     }
@@ -56,10 +63,10 @@ pub fn take<T>(
             let accepted = match cargo {
                 Cargo::Tiny => accept(peer, &header, &in_seat[..len]),
                 // SAFETY: the sender wrote the payload before it pushed this frame, whose turn it is.
-                Cargo::Ring => unsafe {
-                    lane.take_from_ring(
+                Cargo::Stowed => unsafe {
+                    lane.take_stowed(
                         len,
-                        in_seat[0] != 0,
+                        Spot(u64::from_ne_bytes(in_seat) as u32),
                         #[inline(always)]
                         |payload| accept(peer, &header, payload),
                     )

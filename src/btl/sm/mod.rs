@@ -13,7 +13,7 @@ mod trays;
 
 pub use lane::STAGE;
 pub use slate::{Mark, Reading};
-pub use trays::TRAY;
+pub use trays::{TRAY, Traffic};
 
 use super::{Header, Payload};
 use crate::ensure;
@@ -102,8 +102,7 @@ impl Sm {
         let outbound = (0..count).map(|_| None).collect();
         let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
         let pairs = (0..if is_crowded { 0 } else { count }).map(|peer| layout.pair(me, peer)).collect();
-        // Only on a mesh have trays been seen to pay.
-        let trays = Held::dealt_to(me).filter(|_| Caches::are_mesh() && !is_crowded).collect();
+        let trays = Held::dealt_to(me).filter(|_| !is_crowded).collect();
         Ok(Sm {
             memory,
             layout,
@@ -138,14 +137,11 @@ impl Sm {
         self.layout.ring_len / 4
     }
 
-    /// Like [`send`](Self::send), for a rank that receives as well. False if the payload has to go through the ring.
-    pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
-        let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common) else {
-            return false;
-        };
-        let sent = payload.size() > lane::LIGHT && outbound.producer.push_on_tray(header, payload, || self.trays.pop());
-        outbound.mailbox.bell.ring();
-        sent
+    /// Like [`send`](Self::send), for a frame of a long message. False if it had better go through the ring.
+    pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, traffic: Traffic) -> bool {
+        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, and that is faster still.
+        let pays = !Caches::are_mesh() || traffic == Traffic::TwoWay && payload.size() > lane::LIGHT;
+        pays && !self.trays.is_empty() && self.push(to, header, payload, true)
     }
 
     /// Whether this rank is out of trays, and can get one by taking a frame that has arrived.
@@ -156,6 +152,12 @@ impl Sm {
     /// False if there is no room.
     #[inline(always)]
     pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
+        let takes_tray = (copy::SHORT + 1..=lane::LIGHT).contains(&payload.size()) && !Caches::are_mesh();
+        self.push(to, header, payload, takes_tray)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, takes_tray: bool) -> bool {
         let outbound = match &mut self.outbound[to.index()] {
             Some(outbound) => outbound,
             unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to, self.is_crowded)),
@@ -163,7 +165,8 @@ impl Sm {
         let Outbound { producer, mailbox, is_common } = &mut **outbound;
         let mut sent = false;
         if !*is_common || producer.take_turn(&mailbox.common_lane) {
-            sent = link::push(producer, shuttle_of(&mut self.pairs, Some(to)).filter(|_| !*is_common), header, payload);
+            let shuttle = shuttle_of(&mut self.pairs, Some(to)).filter(|_| !*is_common);
+            sent = link::push(producer, shuttle, header, payload, takes_tray.then_some(&mut self.trays));
             if *is_common {
                 producer.end_turn(&mailbox.common_lane);
             }
@@ -178,6 +181,7 @@ impl Sm {
         if len > copy::SHORT
             && !self.is_crowded
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
+            && outbound.producer.has_used_ring
         {
             let is_idle = |lane: &Inbound| lane.consumer.is_empty();
             let has_time =

@@ -16,16 +16,16 @@ pub const TINY: usize = 8;
 /// With two, ranks that exchange frames over and over never wait for room.
 const SEATS: usize = 2;
 
-/// In a stamp: the frame's cargo is [`Cargo::Ring`].
-const IN_RING: u16 = 1 << 7;
+/// In a stamp: the frame's cargo is [`Cargo::Stowed`].
+const STOWED: u16 = 1 << 7;
 
 /// Where the payload of a frame that rides is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cargo {
     /// In the seat.
     Tiny,
-    /// In the lane's ring.
-    Ring,
+    /// On a tray or in the lane's ring, and the seat says where.
+    Stowed,
 }
 
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
@@ -84,7 +84,7 @@ pub struct Shuttle {
 
 #[inline(always)]
 fn stamp(count: u32, after: u32) -> u16 {
-    u16::from_le_bytes([count.wrapping_add(1) as u8, after as u8]) & !IN_RING
+    u16::from_le_bytes([count.wrapping_add(1) as u8, after as u8]) & !STOWED
 }
 
 impl Shuttle {
@@ -138,7 +138,8 @@ impl Shuttle {
         self.ours.payloads[seat].store(u64::from_ne_bytes(in_seat), Relaxed);
         self.ours.header_ends[seat].store((header[2] >> 32) as u32, Relaxed);
         self.announce();
-        self.ours.stamps[seat].store(stamp(self.sent, after) | if cargo == Cargo::Ring { IN_RING } else { 0 }, Release);
+        self.ours.stamps[seat]
+            .store(stamp(self.sent, after) | if cargo == Cargo::Stowed { STOWED } else { 0 }, Release);
         self.sent = self.sent.wrapping_add(1);
         self.is_unanswered = cargo == Cargo::Tiny;
     }
@@ -163,10 +164,10 @@ impl Shuttle {
     pub fn next(&self, after: u32) -> Option<Cargo> {
         // Acquire pairs with the Release in `push`.
         let found = self.theirs.stamps[self.taken as usize % SEATS].load(Acquire);
-        (found & !IN_RING == stamp(self.taken, after)).then_some(if found & IN_RING == 0 {
+        (found & !STOWED == stamp(self.taken, after)).then_some(if found & STOWED == 0 {
             Cargo::Tiny
         } else {
-            Cargo::Ring
+            Cargo::Stowed
         })
     }
 

@@ -1,4 +1,4 @@
-//! Trays: room for a long payload that stays with its receiver, who uses it for the next one that it sends.
+//! Trays: room for a payload that stays with its receiver, who uses it for the next one that it sends.
 //!
 //! A line of a ring goes to the consumer's core and has to be fetched back. A tray's lines are in the cache of the core
 //! that writes them next, so ranks that both send and receive move half as many. One-way traffic runs out of trays, and
@@ -11,11 +11,25 @@ pub const TRAY: usize = 32 << 10;
 /// What each rank starts with.
 pub const TRAYS_PER_RANK: usize = 4;
 
+/// Whether a sender is thought to be receiving at the same time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Traffic {
+    OneWay,
+    TwoWay,
+}
+
 #[repr(C, align(4096))]
 pub struct Tray(UnsafeCell<[u8; TRAY]>);
 
 // SAFETY: a cell of bytes.
 unsafe impl Shared for Tray {}
+
+impl Tray {
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        self.0.get().cast()
+    }
+}
 
 /// A tray that nobody else may touch, by its place among those of the host.
 pub struct Held(u32);
@@ -39,6 +53,6 @@ impl Held {
 
     #[inline]
     pub fn start(&self, trays: &[Tray]) -> *mut u8 {
-        trays[self.0 as usize].0.get().cast()
+        trays[self.0 as usize].start()
     }
 }
