@@ -104,7 +104,7 @@ impl Table {
     /// The segments in which two ranks with a CPU each swap whole vectors, and combine them as they arrive. That moves as
     /// much between them as pieces would, in fewer passes. On a mesh, a segment should stay in the caches of the two cores.
     pub fn pair_segment(&self) -> Option<usize> {
-        self.is_roomy_pair.then(|| if Caches::are_mesh() { 64 * KIB } else { 256 * KIB })
+        self.is_roomy_pair.then(|| if Caches::are_mesh() { 64 * KIB } else { 1024 * KIB })
     }
 
     pub fn is_bulk_bcast(&self, bytes: usize) -> bool {

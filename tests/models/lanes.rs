@@ -5,6 +5,7 @@ use crate::checker::{allow_words, note_read, note_write, verify};
 use crate::lane::{CommonLane, Consumer, Lane, Line, Producer, Track};
 use crate::link;
 use crate::shuttle::{Shuttle, ShuttleLine};
+use crate::sys::copy::SHORT;
 use crate::trays::{Held, Tray};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
@@ -25,7 +26,7 @@ fn with_lane(model: impl FnOnce(Track, &'static CommonLane)) {
     let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the memory after the model has returned.
     let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
-    model(Track { lane: &memory.lane, ring: &memory.ring, trays: &[] }, &memory.common);
+    model(Track { lane: &memory.lane, ring: &memory.ring, trays: &[], longest_in_slots: SHORT }, &memory.common);
 }
 
 /// Offers `push` a frame whose header and bytes all say `mark`.

@@ -5,13 +5,13 @@
 //! alike.
 
 use super::distance::{self, Distance};
-use super::trays::{Held, TRAY, Tray};
+use super::trays::{Held, Stack, TRAY, Tray};
 use crate::btl::{Header, Payload};
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::Shared;
 use crate::sys::prefetch;
 use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -21,6 +21,8 @@ const LINE: u32 = copy::LINE as u32;
 const SLOTS_RETURNED: u32 = 16;
 /// The producer takes slots back this far ahead. Any further, and the consumer's prefetcher takes them again first.
 const SLOTS_AHEAD: u32 = 3;
+/// The longest payload that can run on from its slot over the next.
+pub const WIDE: usize = copy::SHORT + copy::LINE;
 /// The longest payload that counts as light traffic.
 pub const LIGHT: usize = 8 << 10;
 /// The longest message after which the ring is made ready for another.
@@ -55,7 +57,8 @@ struct Padded(AtomicU64);
 
 #[repr(C)]
 pub struct Lane {
-    slots: [Slot; SLOTS],
+    /// The last one is only ever run over.
+    slots: [Slot; SLOTS + 1],
     /// The [`Position`] up to which the consumer is done.
     consumed: Padded,
 }
@@ -79,7 +82,7 @@ unsafe impl Shared for Line {}
 /// How far one side has come.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Position {
-    /// Frames so far, which wraps. A narrower count would be loaded wider than it was stored, and such a load waits for
+    /// Slots so far, which wraps. A narrower count would be loaded wider than it was stored, and such a load waits for
     /// all earlier stores, cache misses and all.
     frames: u32,
     /// Bytes of the ring so far, which wraps.
@@ -110,6 +113,8 @@ pub struct Track {
     pub ring: &'static [Line],
     /// All those of the host.
     pub trays: &'static [Tray],
+    /// A longer payload is stowed. It is [`copy::SHORT`] or [`WIDE`].
+    pub longest_in_slots: usize,
 }
 
 impl Track {
@@ -121,6 +126,19 @@ impl Track {
     #[inline]
     fn slot(&self, frame: u32) -> &'static Slot {
         &self.lane.slots[frame as usize % SLOTS]
+    }
+
+    /// A pointer to all slots from a frame's payload on.
+    #[inline]
+    fn payload(&self, frame: u32) -> *mut u8 {
+        let slot = self.lane.slots.as_ptr().wrapping_add(frame as usize % SLOTS);
+        slot.cast::<u8>().cast_mut().wrapping_add(offset_of!(Slot, payload))
+    }
+
+    /// The first comparison is free where a payload is known to be short.
+    #[inline(always)]
+    pub fn stows(&self, len: usize) -> bool {
+        len > copy::SHORT && len > self.longest_in_slots
     }
 
     /// The count of bytes at which the ring next starts over.
@@ -141,7 +159,7 @@ impl Track {
 }
 
 pub struct Producer {
-    track: Track,
+    pub track: Track,
     sender: u16,
     at: Position,
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
@@ -161,7 +179,7 @@ impl Producer {
         Producer { track, sender, at, consumed: at, distance, stretch, has_ended_stretch: false, has_used_ring: false }
     }
 
-    /// How many frames have been pushed. It wraps.
+    /// How many slots have been filled. It wraps.
     #[inline]
     pub fn frames(&self) -> u32 {
         self.at.frames
@@ -181,10 +199,10 @@ impl Producer {
         self.consumed = Position { frames, bytes: if is_later { bytes } else { self.consumed.bytes } };
     }
 
-    /// One slot stays free, so that a byte can tell any two waiting frames apart.
+    /// A frame may take two slots. One more stays free, so that a byte can tell any two waiting frames apart.
     #[inline]
     fn has_room(&self, end: Option<u32>) -> bool {
-        (self.at.frames.wrapping_sub(self.consumed.frames) as usize) < SLOTS - 1
+        (self.at.frames.wrapping_sub(self.consumed.frames) as usize) < SLOTS - 2
             && end.is_none_or(|end| end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len())
     }
 
@@ -199,13 +217,13 @@ impl Producer {
 
     /// False if there is no room. The payload is at most half the ring. `trays` are for [`stow`](Self::stow).
     #[inline(always)]
-    pub fn push(&mut self, header: &Header, payload: Payload<'_>, trays: Option<&mut Vec<Held>>) -> bool {
+    pub fn push(&mut self, header: &Header, payload: Payload<'_>, trays: Option<&mut Stack>) -> bool {
         let (slot, len) = (self.track.slot(self.at.frames), payload.size());
         if !self.find_room(None) {
             return false;
-        } else if len <= copy::SHORT {
-            // SAFETY: there is room, so the consumer is done with this slot.
-            unsafe { payload.write(slot.payload.get().cast()) };
+        } else if !self.track.stows(len) {
+            // SAFETY: there is room, so the consumer is done with this slot and the next.
+            unsafe { payload.write(self.track.payload(self.at.frames)) };
         } else {
             let Some(spot) = self.stow(payload, trays) else { return false };
             // SAFETY: as above.
@@ -217,13 +235,17 @@ impl Producer {
         self.at = self.at.next(self.at.bytes);
         slot.stamp.store(u64::from(self.at.frames as u16) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
         prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
+        if len > copy::SHORT && !self.track.stows(len) {
+            self.at = self.at.next(self.at.bytes);
+            prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
+        }
         true
     }
 
     /// Writes a payload that the caller announces itself: on one of `trays`, or else in the ring if that has room.
     #[inline(always)]
-    pub fn stow(&mut self, payload: Payload<'_>, trays: Option<&mut Vec<Held>>) -> Option<Spot> {
-        let tray = trays.and_then(Vec::pop);
+    pub fn stow(&mut self, payload: Payload<'_>, trays: Option<&mut Stack>) -> Option<Spot> {
+        let tray = trays.and_then(Stack::pop);
         self.has_used_ring = tray.is_none();
         let Some(tray) = tray else { return self.write_to_ring(payload) };
         assert!(payload.size() <= TRAY);
@@ -331,7 +353,7 @@ fn len_in(stamp: u64) -> usize {
 }
 
 pub struct Consumer {
-    track: Track,
+    pub track: Track,
     at: Position,
     /// What the latest frame came on, for the caller to keep.
     pub tray: Option<Held>,
@@ -342,7 +364,7 @@ impl Consumer {
         Consumer { track, at: Position::default(), tray: None }
     }
 
-    /// How many frames have been taken. It wraps.
+    /// How many slots have been taken. It wraps.
     #[inline]
     pub fn frames(&self) -> u32 {
         self.at.frames
@@ -362,7 +384,7 @@ impl Consumer {
 
     pub fn is_next_on_tray(&self) -> bool {
         // SAFETY: the stamp says that the frame is written, with a long payload.
-        self.stamp().is_some_and(|stamp| len_in(stamp) > copy::SHORT && unsafe { self.spot() }.tray().is_some())
+        self.stamp().is_some_and(|stamp| self.track.stows(len_in(stamp)) && unsafe { self.spot() }.tray().is_some())
     }
 
     /// Of the next frame, which must be written and have a long payload.
@@ -382,13 +404,13 @@ impl Consumer {
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
     #[inline(always)]
     pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
-        let (slot, stamp) = (self.track.slot(self.at.frames), self.stamp()?);
-        let len = len_in(stamp);
+        let (frame, stamp) = (self.at.frames, self.stamp()?);
+        let (slot, len) = (self.track.slot(frame), len_in(stamp));
         // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
-        let (header, spot) = unsafe { (&*slot.header.get(), (len > copy::SHORT).then(|| self.spot())) };
+        let (header, spot) = unsafe { (&*slot.header.get(), self.track.stows(len).then(|| self.spot())) };
         let (payload, end) = match spot {
             // SAFETY: as above.
-            None => (unsafe { std::slice::from_raw_parts(slot.payload.get().cast(), len) }, self.at.bytes),
+            None => (unsafe { std::slice::from_raw_parts(self.track.payload(frame), len) }, self.at.bytes),
             // SAFETY: as above.
             Some(spot) => unsafe { self.find(len, spot) },
         };
@@ -397,11 +419,21 @@ impl Consumer {
         if let Some(spot) = spot {
             // SAFETY: as above.
             unsafe { self.vacate(spot) };
+        } else if len > copy::SHORT {
+            self.pass_overrun_slot();
         }
-        if self.at.frames.is_multiple_of(SLOTS_RETURNED) {
+        if frame ^ self.at.frames >= SLOTS_RETURNED {
             self.give_back();
         }
         Some(accepted)
+    }
+
+    /// What a payload has left there must not pass for a stamp, when the slot's turn comes again.
+    #[inline]
+    fn pass_overrun_slot(&mut self) {
+        let slot = self.track.slot(self.at.frames);
+        self.at = self.at.next(self.at.bytes);
+        slot.stamp.store(u64::from(self.at.frames as u16), Relaxed);
     }
 
     /// Like [`take`](Self::take), for a payload that has no slot.

@@ -3,7 +3,7 @@
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
 
-use super::lane::{CommonLane, Lane, Line, Track};
+use super::lane::{CommonLane, Lane, Line, Track, WIDE};
 use super::pair::Pair;
 use super::shuttle::{Shuttle, ShuttleLine};
 use super::slate::{Slate, SlateLine};
@@ -11,6 +11,7 @@ use super::trays::{TRAYS_PER_RANK, Tray};
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::sys::caches::Caches;
+use crate::sys::copy::SHORT;
 use crate::sys::host_memory::{HostMemory, Shared};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
@@ -102,6 +103,13 @@ impl Layout {
     pub fn track(&self, receiver: usize, lane: usize) -> Track {
         let index = receiver * (self.private_lanes + 1) + lane;
         let lines = self.ring_len / size_of::<Line>();
-        Track { lane: &self.lanes[index], ring: &self.rings[index * lines..][..lines], trays: self.trays }
+        // A mesh does as well by watching the ring.
+        let longest_in_slots = if Caches::are_mesh() { SHORT } else { WIDE };
+        Track {
+            lane: &self.lanes[index],
+            ring: &self.rings[index * lines..][..lines],
+            trays: self.trays,
+            longest_in_slots,
+        }
     }
 }

@@ -1,15 +1,14 @@
 //! Keeps the frames of a lane and of its shuttle in one order.
 
-use super::lane::{Consumer, LIGHT, Producer, Spot};
+use super::lane::{Consumer, LIGHT, Producer, Spot, Track};
 use super::shuttle::{Cargo, Shuttle, TINY};
-use super::trays::Held;
+use super::trays::Stack;
 use crate::btl::{Header, Payload};
-use crate::sys::copy::SHORT;
 
-/// `None` for a payload that gains nothing by the shuttle: one that fits a slot but no seat, or a long one.
+/// `None` for a payload that gains nothing by the shuttle: one that fits in slots but not in a seat, or a long one.
 #[inline(always)]
-fn cargo_of(len: usize) -> Option<Cargo> {
-    if len <= TINY { Some(Cargo::Tiny) } else { (SHORT < len && len <= LIGHT).then_some(Cargo::Stowed) }
+fn cargo_of(len: usize, track: &Track) -> Option<Cargo> {
+    if len <= TINY { Some(Cargo::Tiny) } else { (track.stows(len) && len <= LIGHT).then_some(Cargo::Stowed) }
 }
 
 /// False if there is no room.
@@ -19,10 +18,10 @@ pub fn push(
     shuttle: Option<&mut Shuttle>,
     header: &Header,
     payload: Payload<'_>,
-    trays: Option<&mut Vec<Held>>,
+    trays: Option<&mut Stack>,
 ) -> bool {
     let len = payload.size();
-    let mut ride = shuttle.zip(cargo_of(len));
+    let mut ride = shuttle.zip(cargo_of(len, &lane.track));
     if let Some((shuttle, cargo)) = &mut ride
         && shuttle.admits(*cargo, header, len)
     {
@@ -56,7 +55,7 @@ pub fn take<T>(
     accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>,
 ) -> Option<T> {
     // The lane is looked at first: whoever sees its frame also sees any in the shuttle that went before.
-    let is_lane_empty = lane.is_empty();
+    let (is_lane_empty, track) = (lane.is_empty(), lane.track);
     match shuttle {
         Some(shuttle) if let Some(cargo) = shuttle.next(lane.frames()) => {
             let (peer, (header, in_seat, len)) = (shuttle.peer, shuttle.peek(cargo));
@@ -79,7 +78,7 @@ pub fn take<T>(
             #[inline(always)]
             |sender, header, payload| {
                 let accepted = accept(sender, header, payload)?;
-                if let Some((shuttle, cargo)) = shuttle.zip(cargo_of(payload.len())) {
+                if let Some((shuttle, cargo)) = shuttle.zip(cargo_of(payload.len(), &track)) {
                     shuttle.note_taken(cargo, header, payload.len());
                 }
                 Some(accepted)

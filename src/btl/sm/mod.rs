@@ -9,6 +9,8 @@ mod link;
 mod pair;
 mod shuttle;
 mod slate;
+#[cfg(test)]
+mod tests;
 mod trays;
 
 pub use lane::STAGE;
@@ -31,7 +33,7 @@ use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use trays::Held;
+use trays::{Held, Stack};
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: usize = 64;
@@ -51,8 +53,7 @@ pub struct Sm {
     inbound: Vec<Inbound>,
     /// For each neighbour. Ranks that share CPUs have none: it is the switch between them that takes the time.
     pairs: Vec<Option<Pair>>,
-    /// The last is the likeliest to be in this core's cache.
-    trays: Vec<Held>,
+    trays: Stack,
     is_crowded: bool,
     gap: Gap,
     /// A frame has come since the last long message went. If not, this rank is sending a stream.
@@ -181,7 +182,7 @@ impl Sm {
         if len > copy::SHORT
             && !self.is_crowded
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
-            && outbound.producer.has_used_ring
+            && std::mem::take(&mut outbound.producer.has_used_ring)
         {
             let is_idle = |lane: &Inbound| lane.consumer.is_empty();
             let has_time =

@@ -34,6 +34,9 @@ impl Tray {
 /// A tray that nobody else may touch, by its place among those of the host.
 pub struct Held(u32);
 
+/// The trays of a rank. The last is the likeliest to be in its core's cache.
+pub type Stack = std::vec::Vec<Held>;
+
 impl Held {
     pub fn dealt_to(rank: usize) -> impl Iterator<Item = Held> {
         (0..TRAYS_PER_RANK).map(move |tray| Held((rank * TRAYS_PER_RANK + tray) as u32))

@@ -1,0 +1,25 @@
+//! What a lane does with payloads that no program can aim at. Its orderings are checked in `tests/models`.
+
+use super::lane::{Consumer, Lane, Producer, Track, WIDE};
+use crate::btl::Payload;
+
+fn pass(producer: &mut Producer, consumer: &mut Consumer, bytes: &[u8]) {
+    assert!(producer.push(&[0; 3], Payload::InPlace { start: bytes.as_ptr(), len: bytes.len() }, None));
+    assert_eq!(consumer.take(|_, _, got| Some(got == bytes)), Some(true));
+    assert!(consumer.is_empty(), "a frame has appeared at slot {}", consumer.frames());
+}
+
+#[test]
+fn a_wide_payload_never_passes_for_a_stamp() {
+    const LAP: u32 = 256;
+    // SAFETY: zero is an empty lane.
+    let lane = Box::leak(unsafe { Box::<Lane>::new_zeroed().assume_init() });
+    let track = Track { lane, ring: &[], trays: &[], longest_in_slots: WIDE };
+    let (mut producer, mut consumer) = (Producer::new(track, 0, 1 << 31), Consumer::new(track));
+    // Three slots a turn, so that a wide payload comes to start in every one, the last included.
+    for _ in 0..3 * LAP {
+        let overrun_slots_next_stamp = (producer.frames() + 2 + LAP) as u16;
+        pass(&mut producer, &mut consumer, [overrun_slots_next_stamp.to_ne_bytes(); WIDE / 2].as_flattened());
+        pass(&mut producer, &mut consumer, b"short");
+    }
+}
