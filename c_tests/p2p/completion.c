@@ -100,13 +100,12 @@ static void cancelling(void) {
     for (flag = 0; !flag;) OK(MPI_Request_get_status(requests[1], &flag, MPI_STATUS_IGNORE));
     cancel(&requests[1], 0);
 
-    MPI_Status status;
-    OK(MPI_Issend(got, 1, MPI_INT, 0, 9, MPI_COMM_SELF, requests));
-    OK(MPI_Cancel(requests));
-    OK(MPI_Test(requests, &flag, &status));
-    CHECK(flag);
-    OK(MPI_Test_cancelled(&status, &flag));
-    CHECK(flag);
+    for (int len = 1; len < LONG; len *= 3) {
+        OK(MPI_Issend(bytes, len, MPI_BYTE, 0, 9, MPI_COMM_SELF, requests));
+        OK(MPI_Cancel(requests));
+        OK(MPI_Test(requests, &flag, statuses));
+        CHECK(flag && was_cancelled(statuses));
+    }
 
     OK(MPI_Isend(bytes, LONG, MPI_BYTE, next_rank(), 10, WORLD, requests));
     MPI_Request stale = requests[0];
@@ -121,6 +120,18 @@ static void cancelling(void) {
     free(bytes), free(in);
 }
 
+/* The standard does not promise it, but programs count on it. */
+static void one_probe_sees_what_came_before_a_barrier(void) {
+    static char bytes[4096];
+    for (int len = 1, flag; len <= (int)sizeof bytes; len *= 4) {
+        for (int tag = 0; tag < N; tag++) OK(MPI_Send(bytes, len, MPI_BYTE, next_rank(), tag, WORLD));
+        OK(MPI_Barrier(WORLD));
+        OK(MPI_Iprobe(previous_rank(), N - 1, WORLD, &flag, MPI_STATUS_IGNORE));
+        CHECK(flag);
+        for (int tag = 0; tag < N; tag++) OK(MPI_Recv(bytes, len, MPI_BYTE, previous_rank(), tag, WORLD, statuses));
+    }
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     return_errors();
@@ -128,5 +139,6 @@ int main(void) {
     none_active();
     errors_go_in_the_statuses();
     cancelling();
+    one_probe_sees_what_came_before_a_barrier();
     OK(MPI_Finalize());
 }

@@ -68,9 +68,10 @@ impl Router {
     }
 
     #[inline]
-    pub fn poll(&mut self, inbox: &mut impl Inbox) -> Result<bool> {
+    pub fn poll(&mut self, inbox: &mut impl Inbox, has_backlog: bool) -> Result<bool> {
         let arrived = self.sm.as_mut().is_some_and(|sm| {
             sm.poll(
+                has_backlog,
                 #[inline(always)]
                 |from, header, payload| inbox.deliver(from, header, payload),
             )

@@ -175,7 +175,8 @@ impl Engine {
         if !self.protocol.loans.is_empty() {
             self.settle_loans();
         }
-        let arrived = self.router.poll(&mut self.protocol)?;
+        let has_backlog = !self.protocol.peers.busy.is_empty();
+        let arrived = self.router.poll(&mut self.protocol, has_backlog)?;
         Ok(self.reply()? | arrived)
     }
 

@@ -191,9 +191,10 @@ impl Sm {
         }
     }
 
-    /// Says whether anything arrived.
+    /// Says whether anything arrived. With a backlog to send, it takes only one tray from a lane, which is best used
+    /// again at once.
     #[inline]
-    pub fn poll(&mut self, mut deliver: impl FnMut(Proc, &Header, &[u8])) -> bool {
+    pub fn poll(&mut self, has_backlog: bool, mut deliver: impl FnMut(Proc, &Header, &[u8])) -> bool {
         let mailbox = &self.layout.mailboxes[self.me];
         let senders = mailbox.senders.load(Relaxed) as usize;
         if self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
@@ -220,12 +221,11 @@ impl Sm {
                         Some(())
                     },
                 );
-                // A tray is best used again at once.
-                if frame.is_none() || consumer.tray.is_some() {
+                let has_tray = consumer.tray.take().map(|tray| self.trays.push(tray)).is_some();
+                if frame.is_none() || has_tray && has_backlog {
                     break;
                 }
             }
-            self.trays.extend(consumer.tray.take());
         }
         if mailbox.is_awaited.load(Relaxed) {
             self.wake_senders();
