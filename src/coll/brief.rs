@@ -15,6 +15,7 @@ use crate::sys::copy;
 use std::mem::MaybeUninit;
 
 const LONGEST_TERM: usize = 256;
+const LONGEST_BCAST: usize = 8 << 10;
 const WORD: usize = size_of::<u64>();
 
 /// A block for each rank of a team that [`is_few`](Team::is_few).
@@ -110,6 +111,20 @@ impl Team {
         // SAFETY: there is a block for each of the few ranks, and the exchange is over before they go.
         let block = |rank: u32| Some(unsafe { Plain::from_raw(blocks.add(rank as usize).cast(), N) });
         self.exchange(self.next_call(Series::Blocking), |_| block(self.group().rank), || (), block).map(|()| all)
+    }
+
+    /// `None` if it is a case for [`Ticket::bcast`](super::Ticket::bcast).
+    #[inline]
+    pub fn brief_bcast(&self, data: Plain, root: u32) -> Option<Result<()>> {
+        let is_root = self.group().rank == root;
+        (1..=LONGEST_BCAST).contains(&data.size()).then(|| {
+            self.exchange(
+                self.next_call(Series::Blocking),
+                |_| is_root.then_some(data),
+                || (),
+                |source| (source == root).then_some(data),
+            )
+        })
     }
 
     /// `None` if it is a case for [`Ticket::alltoallv`](super::Ticket::alltoallv).

@@ -2,7 +2,7 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{BlockList, FewBlocks, Ticket};
+use starling::coll::{self, BlockList, FewBlocks, Ticket};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error::Result;
@@ -23,6 +23,14 @@ fn run_barrier(comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
 
 pub fn bcast<M: Manner>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
     let role = Role::of(root, &comm)?;
+    if M::BLOCKS
+        && comm.team().is_few()
+        && let coll::Root::Rank(root) = role.root
+        && let Some(data) = buffer.plain()
+        && let Some(result) = comm.team().brief_bcast(data, root)
+    {
+        return result;
+    }
     let data = if role.is_root || role.is_member { buffer.buffer()? } else { Buffer::empty() };
     manner.run(comm, async move |ticket: &Ticket| ticket.bcast(data.clone(), role.root).await)
 }
