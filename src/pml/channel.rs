@@ -7,6 +7,7 @@ use super::fold::Fold;
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
 use super::tuning::SHARED_FRAME;
+use crate::btl::sm::TRAY;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
@@ -54,11 +55,12 @@ impl Channel {
     pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain) -> bool {
         match data.size() {
             ..=copy::SHORT => self.try_send_up_to::<{ copy::SHORT }>(dest, tag, data),
-            _ => self.try_send_up_to::<SHARED_FRAME>(dest, tag, data),
+            len if len <= SHARED_FRAME => self.try_send_up_to::<SHARED_FRAME>(dest, tag, data),
+            len => len <= TRAY && self.try_send_up_to::<TRAY>(dest, tag, data),
         }
     }
 
-    /// Compiled apart from its callers and for two ranges of length, so that the shortest path keeps to registers.
+    /// Compiled apart from its callers and for three ranges of length, so that the shortest path keeps to registers.
     #[inline(never)]
     fn try_send_up_to<const MOST: usize>(&self, dest: u32, tag: i32, data: Plain) -> bool {
         data.size() <= MOST

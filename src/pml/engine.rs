@@ -54,11 +54,18 @@ impl Engine {
     #[inline(always)]
     pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> bool {
         let (start, len) = (data.start(), data.size());
+        let (frame, payload) = (Frame::Eager { envelope, len: len as u32 }, Payload::InPlace { start, len });
         if let Some(peer) = self.protocol.peers.known(to)
             && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
             && !peer.is_busy
             && cost(len) <= peer.credit
-            && sm.send(neighbour, &Frame::Eager { envelope, len: len as u32 }.encode(), Payload::InPlace { start, len })
+            && if len <= tuning::SHARED_FRAME {
+                sm.send(neighbour, &frame.encode(), payload)
+            } else {
+                // What lies in the host's memory may be read in place instead.
+                sm.memory.locate(start, len).is_none()
+                    && sm.send_on_tray(neighbour, &frame.encode(), payload, Traffic::OneWay)
+            }
         {
             peer.credit -= cost(len);
             sm.prepare(neighbour, len);

@@ -6,7 +6,7 @@ use crate::btl::sm::STAGE;
 use crate::sys::caches::Caches;
 use crate::sys::copy::LINE;
 
-/// The longest message that goes through shared memory in one frame.
+/// The longest message that always goes through shared memory in one frame. A longer one may fit a tray.
 pub const SHARED_FRAME: usize = 8 << 10;
 
 /// Short frames to the network that go at once, between two polls. Later ones are gathered into one write.

@@ -109,13 +109,18 @@ pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores)
 /// As for [`long`].
 #[inline(never)]
 pub unsafe fn to_own(from: *const u8, to: *mut u8, len: usize) {
-    let kernel = Kernel::best();
-    // On the first meshes, strings overwrite such lines faster than vectors do.
-    #[cfg(target_arch = "x86_64")]
-    if len >= LEAST_STRING && matches!(kernel, Kernel::Avx2 { .. }) && Caches::are_mesh() {
-        // SAFETY: passed on from the caller.
-        return unsafe { x86::string(from, to, len) };
-    }
+    let kernel = match Kernel::best() {
+        // On the first meshes, strings overwrite such lines faster than vectors do.
+        #[cfg(target_arch = "x86_64")]
+        Kernel::Avx2 { .. } if len >= LEAST_STRING && Caches::are_mesh() => {
+            // SAFETY: passed on from the caller.
+            return unsafe { x86::string(from, to, len) };
+        }
+        // No line has far to come.
+        #[cfg(target_arch = "x86_64")]
+        Kernel::Avx2 { .. } if !Caches::are_mesh() => Kernel::Avx2 { fetches_ahead: false },
+        kernel => kernel,
+    };
     // SAFETY: passed on from the caller.
     unsafe { kernel.copy(from, to, len, Stores::Cached) }
 }
@@ -193,6 +198,9 @@ mod x86 {
     use crate::sys::prefetch::{self, AHEAD};
     use std::arch::x86_64::*;
 
+    /// The bytes that a loop copies in one turn. With fewer, its speed depends on where the linker happens to put it.
+    const TURN: usize = 4 * LINE;
+
     pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: it copies `len` bytes upwards, as the calling convention leaves the direction flag clear.
         unsafe {
@@ -214,6 +222,12 @@ mod x86 {
                         $store(to.cast(), load(0));
                     }
                     let mut at = first;
+                    let copy = |at: usize| match stores {
+                        Stores::Cached => $store(to.add(at).cast(), load(at)),
+                        Stores::Streamed => $stream(to.add(at).cast(), load(at)),
+                    };
+                    // Keeps the compiler from turning a loop back into a call of the C library.
+                    let hide = || std::arch::asm!("", options(nostack, preserves_flags));
                     if fetches_ahead && stores == Stores::Cached && len > AHEAD {
                         let is_mesh = Caches::are_mesh();
                         let fetch = |at: usize| {
@@ -223,22 +237,23 @@ mod x86 {
                             }
                         };
                         (0..AHEAD / LINE).for_each(|line| fetch(line * LINE));
-                        while at + AHEAD + LINE <= len {
-                            fetch(at + AHEAD);
-                            for _ in 0..LINE / $width {
-                                $store(to.add(at).cast(), load(at));
-                                at += $width;
+                        while at + AHEAD + TURN <= len {
+                            for line in 0..TURN / LINE {
+                                fetch(at + AHEAD + line * LINE);
+                                (0..LINE / $width).for_each(|vector| copy(at + line * LINE + vector * $width));
                             }
+                            at += TURN;
                         }
                     }
+                    while at + TURN <= len {
+                        (0..TURN / $width).for_each(|vector| copy(at + vector * $width));
+                        at += TURN;
+                        hide();
+                    }
                     while at <= last {
-                        match stores {
-                            Stores::Cached => $store(to.add(at).cast(), load(at)),
-                            Stores::Streamed => $stream(to.add(at).cast(), load(at)),
-                        }
+                        copy(at);
                         at += $width;
-                        // Keeps the compiler from turning the loop back into a call of the C library.
-                        std::arch::asm!("", options(nostack, preserves_flags));
+                        hide();
                     }
                     if at != len {
                         $store(to.add(last).cast(), load(last));
