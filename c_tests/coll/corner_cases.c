@@ -84,6 +84,19 @@ static void bcast_of_constants(void) {
     CHECK(rank == 1 || memcmp(copy, constants, sizeof copy) == 0);
 }
 
+/* Contiguous data takes a shorter path, which must meet the other. */
+static void bcast_with_gaps_at_one_rank(int count, int root, int gapped) {
+    int data[2 * 2049 + 1], stride = rank == gapped ? 2 : 1;
+    MPI_Datatype spaced;
+    OK(MPI_Type_create_resized(MPI_INT, 0, stride * sizeof(int), &spaced));
+    OK(MPI_Type_commit(&spaced));
+    for (int i = 0; i < LENGTH(data); i++) data[i] = rank == root ? i / stride : -1;
+    OK(MPI_Bcast(data, count, spaced, root, MPI_COMM_WORLD));
+    for (int i = 0; i < LENGTH(data) && rank != root; i++)
+        CHECK_EQ(data[i], i % stride == 0 && i / stride < count ? i / stride : -1);
+    OK(MPI_Type_free(&spaced));
+}
+
 int main(int argc, char **argv) {
     OK(MPI_Init(&argc, &argv));
     rank = rank_in(MPI_COMM_WORLD), size = size_of(MPI_COMM_WORLD);
@@ -100,5 +113,8 @@ int main(int argc, char **argv) {
     maxloc_prefers_the_lowest_index();
     exscan_without_a_buffer_at_rank_0();
     bcast_of_constants();
+    const int counts[] = {0, 2, 20, 2048, 2049};
+    for (int i = 0; i < LENGTH(counts); i++)
+        for (int roles = 0; roles < size * size; roles++) bcast_with_gaps_at_one_rank(counts[i], roles / size, roles % size);
     return MPI_Finalize();
 }

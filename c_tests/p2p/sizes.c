@@ -3,7 +3,8 @@
 // unchecked: it relies on buffering
 #include "pattern.h"
 
-static const int SIZES[] = {0, 1, 7, 32, 33, 64, 100, 2047, 4096, 4097, 40000, 65536, 65537, 300001, 1048577, 3000000};
+static const int SIZES[] = {0, 1, 7, 32, 33, 64, 100, 2047, 4096, 4097, 8192, 8193, 32768, 32769,
+                            40000, 65536, 65537, 300001, 1048577, 3000000};
 
 enum Order { RECEIVE_FIRST, SEND_FIRST };
 
@@ -63,10 +64,30 @@ static void both_send_64_KiB_first(void) {
     free(bytes);
 }
 
+/* There are more of them than trays, so messages of one length take different ways. */
+static void a_burst_keeps_its_order(int len) {
+    enum { BURST = 24 };
+    unsigned char *out[BURST], *in = patterned(len, -1);
+    MPI_Request sends[BURST];
+    for (int i = 0; i < BURST; i++) {
+        out[i] = patterned(len, i);
+        OK(MPI_Isend(out[i], len, MPI_BYTE, next_rank(), 0, WORLD, &sends[i]));
+    }
+    for (int i = 0; i < BURST; i++) {
+        OK(MPI_Recv(in, len, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+        check_pattern(in, 0, len, i);
+    }
+    OK(MPI_Waitall(BURST, sends, MPI_STATUSES_IGNORE));
+    for (int i = 0; i < BURST; i++) free(out[i]);
+    free(in);
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     return_errors();
     both_send_64_KiB_first();
+    a_burst_keeps_its_order(8193);
+    a_burst_keeps_its_order(32768);
     for (int i = 0; i < LENGTH(SIZES); i++) {
         int len = SIZES[i], rooms[] = {len, len + 9, len / 2, 0};
         for (int way = 0; way < 4 * LENGTH(rooms); way++) exchange(len, rooms[way / 4], way & 1, way & 2);
