@@ -122,13 +122,14 @@ static void cancelling(void) {
 
 /* The standard does not promise it, but programs count on it. */
 static void one_probe_sees_what_came_before_a_barrier(void) {
-    static char bytes[4096];
+    static char bytes[4096], in[sizeof bytes];
     for (int len = 1, flag; len <= (int)sizeof bytes; len *= 4) {
-        for (int tag = 0; tag < N; tag++) OK(MPI_Send(bytes, len, MPI_BYTE, next_rank(), tag, WORLD));
+        for (int tag = 0; tag < N; tag++) OK(MPI_Isend(bytes, len, MPI_BYTE, next_rank(), tag, WORLD, &requests[tag]));
         OK(MPI_Barrier(WORLD));
         OK(MPI_Iprobe(previous_rank(), N - 1, WORLD, &flag, MPI_STATUS_IGNORE));
         CHECK(flag);
-        for (int tag = 0; tag < N; tag++) OK(MPI_Recv(bytes, len, MPI_BYTE, previous_rank(), tag, WORLD, statuses));
+        for (int tag = 0; tag < N; tag++) OK(MPI_Recv(in, len, MPI_BYTE, previous_rank(), tag, WORLD, statuses));
+        OK(MPI_Waitall(N, requests, statuses));
     }
 }
 
