@@ -1,6 +1,9 @@
 //! The C library's buffered streams, which belong to the program.
 
+use nix::sys::stat::fstat;
 use std::io::Write;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::time::{Duration, Instant};
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -33,4 +36,20 @@ pub fn flush() {
 pub fn complain(line: &str) {
     // There is nowhere left to report a failure to.
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Gives a launcher up to a second to read what was written to it. Told to end the job, it may not look again.
+pub fn await_reading() {
+    let start = Instant::now();
+    let is_pending = || has_unread(std::io::stdout().as_fd()) || has_unread(std::io::stderr().as_fd());
+    while is_pending() && start.elapsed() < Duration::from_secs(1) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn has_unread(stream: BorrowedFd<'_>) -> bool {
+    let is_pipe = fstat(stream).is_ok_and(|status| status.st_mode & libc::S_IFMT == libc::S_IFIFO);
+    let mut unread: libc::c_int = 0;
+    // SAFETY: this request writes one int.
+    is_pipe && unsafe { libc::ioctl(stream.as_raw_fd(), libc::FIONREAD, &mut unread) } == 0 && unread > 0
 }

@@ -129,6 +129,7 @@ impl Launcher for Pmi {
 
     fn abort(&self, code: i32, message: &str) {
         stdio::complain(message);
+        stdio::await_reading();
         let command = format!("cmd=abort exitcode={code}\n");
         // If the launcher is gone, so is the job.
         let _ = frame::send_bytes(self.socket.lock().unwrap().get_ref(), command.as_bytes(), &[]);

@@ -171,6 +171,7 @@ impl Launcher for Pmix {
 
     fn abort(&self, code: i32, message: &str) {
         stdio::complain(message);
+        stdio::await_reading();
         // SAFETY: no list of processes means the whole job.
         unsafe { (self.functions.abort)(code, c"a rank aborted".as_ptr(), null(), 0) };
     }

@@ -41,6 +41,17 @@ fn is_joined_on_one_host(launcher: impl AsRef<Path>, flags: &str) {
 
 #[test]
 #[ignore = "outside"]
+fn hydra_shows_the_message_of_every_abort() {
+    let scratch = Scratch::new();
+    let fault = scratch.compile(FAULT);
+    // Hydra may hear of the abort before it has read the pipe.
+    for _ in 0..50 {
+        isolated(Path::new("mpiexec.mpich")).args(["-n", "3"]).arg(&fault).arg("abort").run().failure("rank 2");
+    }
+}
+
+#[test]
+#[ignore = "outside"]
 fn debians_open_mpi() {
     is_joined_on_one_host("mpiexec.openmpi", "--allow-run-as-root --oversubscribe");
 }
