@@ -46,7 +46,7 @@ fn hydra_shows_the_message_of_every_abort() {
     let fault = scratch.compile(FAULT);
     // Hydra may hear of the abort before it has read the pipe.
     for _ in 0..50 {
-        isolated(Path::new("mpiexec.mpich")).args(["-n", "3"]).arg(&fault).arg("abort").run().failure("rank 2");
+        isolated("mpiexec.mpich").args(["-n", "3"]).arg(&fault).arg("abort").run().failure("rank 2");
     }
 }
 
