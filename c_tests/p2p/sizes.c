@@ -82,10 +82,68 @@ static void a_burst_keeps_its_order(int len) {
     free(in);
 }
 
+enum Welcome { BLOCKING, POSTED, PROBED, SCATTERED, CUT_SHORT, WELCOMES };
+
+/* A reply has a tray to go on, where its receiver may find it half written. */
+static void a_rally_arrives_whole(int len) {
+    int rank = rank_in(WORLD), other = rank ^ 1;
+    MPI_Datatype every_other;
+    OK(MPI_Type_vector(len, 1, 2, MPI_BYTE, &every_other));
+    OK(MPI_Type_commit(&every_other));
+    unsigned char *out = malloc(len), *in = malloc(2 * len);
+    for (int turn = 0; turn < 40 * WELCOMES && other < size_of(WORLD); turn++) {
+        enum Welcome welcome = turn / 8 % WELCOMES;
+        int room = welcome == CUT_SHORT ? len - 1 : len, step = welcome == SCATTERED ? 2 : 1;
+        MPI_Request request;
+        MPI_Status status;
+        if (turn % 2 == rank % 2) {
+            memset(out, turn, len);
+            OK(MPI_Send(out, len, MPI_BYTE, other, 0, WORLD));
+            continue;
+        }
+        if (welcome == PROBED) OK(MPI_Probe(other, 0, WORLD, &status));
+        if (welcome == POSTED) OK(MPI_Irecv(in, len, MPI_BYTE, other, 0, WORLD, &request));
+        int code = welcome == POSTED      ? MPI_Wait(&request, &status)
+                   : welcome == SCATTERED ? MPI_Recv(in, 1, every_other, other, 0, WORLD, &status)
+                                          : MPI_Recv(in, room, MPI_BYTE, other, 0, WORLD, &status);
+        FAILS(code, room < len ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        CHECK_STATUS(status, other, 0, room);
+        for (int at = 0; at < room; at++) CHECK_EQ(in[at * step], turn);
+    }
+    OK(MPI_Type_free(&every_other));
+    free(out), free(in);
+}
+
+/* Short messages are taken from a lane in runs, which longer ones and those in the shuttle interrupt. */
+static void a_stream_keeps_its_order(void) {
+    enum { COUNT = 700, ROOM = 40 };
+    static unsigned char in[COUNT][ROOM];
+    static MPI_Request receives[COUNT];
+    static MPI_Status statuses[COUNT];
+    static const int lens[] = {8, 8, 8, 8, 8, 0, 8, 3, 32, 8, 8, ROOM, 8};
+    for (int i = 0; i < COUNT; i++)
+        OK(MPI_Irecv(in[i], ROOM, MPI_BYTE, previous_rank(), i % 3 ? MPI_ANY_TAG : i, WORLD, &receives[i]));
+    for (int i = 0; i < COUNT; i++) {
+        unsigned char *out = patterned(ROOM, i);
+        OK(MPI_Send(out, lens[i % LENGTH(lens)], MPI_BYTE, next_rank(), i, WORLD));
+        if (i % 50 == 0) OK(MPI_Iprobe(MPI_ANY_SOURCE, COUNT, WORLD, &(int){0}, MPI_STATUS_IGNORE));
+        free(out);
+    }
+    OK(MPI_Waitall(COUNT, receives, statuses));
+    for (int i = 0; i < COUNT; i++) {
+        CHECK_STATUS(statuses[i], previous_rank(), i, lens[i % LENGTH(lens)]);
+        check_pattern(in[i], 0, lens[i % LENGTH(lens)], i);
+    }
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     return_errors();
     both_send_64_KiB_first();
+    a_stream_keeps_its_order();
+    a_rally_arrives_whole(8193);
+    a_rally_arrives_whole(32768);
+    a_rally_arrives_whole(70001);
     a_burst_keeps_its_order(8193);
     a_burst_keeps_its_order(32768);
     for (int i = 0; i < LENGTH(SIZES); i++) {

@@ -69,13 +69,7 @@ impl Router {
 
     #[inline]
     pub fn poll(&mut self, inbox: &mut impl Inbox, has_backlog: bool) -> Result<bool> {
-        let arrived = self.sm.as_mut().is_some_and(|sm| {
-            sm.poll(
-                has_backlog,
-                #[inline(always)]
-                |from, header, payload| inbox.deliver(from, header, payload),
-            )
-        });
+        let arrived = self.sm.as_mut().is_some_and(|sm| sm.poll(has_backlog, inbox));
         Ok(arrived | (self.network_is_open && self.network.poll(&mut Counting(inbox, &mut self.frames))?))
     }
 

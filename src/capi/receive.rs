@@ -5,6 +5,7 @@ use starling::comm::Comm;
 use starling::datatype::Buffer;
 use starling::error::Result;
 use starling::pml::{Message, Outcome, Request, Status};
+use starling::sys::aside;
 use std::rc::Rc;
 
 const NO_PROC: &str = "MPI_MESSAGE_NO_PROC";
@@ -51,10 +52,10 @@ pub(super) fn report(outcome: Outcome, status: StatusOut) -> Result<()> {
 pub fn recv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
     let channel = comm.channel();
     let (Some(room), Some(rank)) = (buf.plain(), source.member(channel.peers.size())) else {
-        return report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status);
+        return aside(move || report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status));
     };
     let Some(received) = channel.try_recv_plain(rank, tag.0, room) else {
-        return report(channel.post_and_wait(rank, tag.0, room.into()), status);
+        return aside(move || report(channel.post_and_wait(rank, tag.0, room.into()), status));
     };
     status.set(received);
     Ok(())
@@ -62,12 +63,13 @@ pub fn recv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, status: 
 
 #[inline(always)]
 pub fn irecv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
-    request.set(match (buf.plain(), source.member(comm.peers().size())) {
-        (Some(room), Some(rank)) => {
-            Handle::new(Request::from(comm.channel().irecv(rank, tag.0, room.into())).owned_by(comm))
-        }
-        _ => Handle::new(Receive::new(buf, source, tag, &comm)?.start(&comm).owned_by(comm)),
-    });
+    let (Some(room), Some(rank)) = (buf.plain(), source.member(comm.peers().size())) else {
+        return aside(move || {
+            request.set(Handle::new(Receive::new(buf, source, tag, &comm)?.start(&comm).owned_by(comm)));
+            Ok(())
+        });
+    };
+    request.set(Handle::new(Request::from(comm.channel().irecv(rank, tag.0, room.into())).owned_by(comm)));
     Ok(())
 }
 

@@ -4,8 +4,9 @@ use super::arg::*;
 use starling::comm::Comm;
 use starling::datatype::Buffer;
 use starling::error::Result;
-use starling::pml::{Attachment, Mode, Request, Status};
+use starling::pml::{Attachment, Mode, Request, Status, Traffic};
 use starling::runtime;
+use starling::sys::aside;
 use std::rc::Rc;
 
 /// A send whose arguments are checked.
@@ -58,15 +59,19 @@ fn handle_of(started: Option<Request>) -> Handle<Request> {
 
 /// The path of most sends. Where it says false, nothing has been checked or done.
 #[inline(always)]
-fn is_sent_at_once(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> bool {
+fn is_sent_at_once(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm, traffic: Traffic) -> bool {
     let channel = comm.channel();
     let (Some(data), Some(dest)) = (buf.plain(), dest.member(channel.peers.size())) else { return false };
-    channel.try_send_plain(dest, tag.0, data)
+    channel.try_send_plain(dest, tag.0, data, traffic)
 }
 
 #[inline(always)]
 pub fn send(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
-    if is_sent_at_once(buf, dest, tag, &comm) { Ok(()) } else { send_and_wait(buf, dest, tag, &comm, Mode::Prompt) }
+    if is_sent_at_once(buf, dest, tag, &comm, Traffic::OneWay) {
+        Ok(())
+    } else {
+        aside(move || send_and_wait(buf, dest, tag, &comm, Mode::Prompt))
+    }
 }
 
 #[inline(always)]
@@ -91,11 +96,11 @@ pub fn bsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
 
 #[inline(always)]
 pub fn isend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
-    request.set(match is_sent_at_once(buf, dest, tag, &comm) {
-        true => Handle::reserved(),
-        false => handle_of(Send::new(buf, dest, tag, &comm)?.standard(&comm)?),
-    });
-    Ok(())
+    if is_sent_at_once(buf, dest, tag, &comm, Traffic::TwoWay) {
+        request.set(Handle::reserved());
+        return Ok(());
+    }
+    aside(move || Send::new(buf, dest, tag, &comm)?.standard(&comm).map(|started| request.set(handle_of(started))))
 }
 
 pub fn irsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {

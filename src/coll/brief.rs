@@ -10,7 +10,7 @@ use super::team::{Series, Team};
 use crate::datatype::Plain;
 use crate::error::Result;
 use crate::op::Reducer;
-use crate::pml::Swap;
+use crate::pml::{Swap, Traffic};
 use crate::sys::copy;
 use std::mem::MaybeUninit;
 
@@ -20,6 +20,7 @@ const WORD: usize = size_of::<u64>();
 
 /// A block for each rank of a team that [`is_few`](Team::is_few).
 pub type FewBlocks = [Plain; FEW as usize];
+type Words = [u64; FEW as usize];
 
 impl Team {
     #[inline(always)]
@@ -41,7 +42,7 @@ impl Team {
         let mut round = peers.round();
         for dest in peers.others() {
             if let Some(data) = send(dest)
-                && !peers.channel.try_send_plain(dest, peers.tag, data)
+                && !peers.channel.try_send_plain(dest, peers.tag, data, Traffic::TwoWay)
             {
                 round.send(dest, data.into());
             }
@@ -60,28 +61,25 @@ impl Team {
         fault.check()
     }
 
-    /// Every rank's word, of which the first `len` bytes count.
+    /// Fills in every rank's word, of which the first `len` bytes count. A copy of the array would have to wait for the
+    /// stores that fill it.
     #[inline(always)]
-    fn swap_words(&self, mine: u64, len: usize) -> Result<[u64; FEW as usize]> {
+    fn swap_words(&self, mine: u64, len: usize, words: &mut Words) -> Result<()> {
         let (channel, call) = (self.group(), self.next_call(Series::Blocking));
-        let (mut words, mut missing) = ([mine; FEW as usize], u32::MAX);
+        let mut missing = u32::MAX;
+        words.fill(mine);
         match (channel.swap(call, tag_of(call), len), channel.peers.size()) {
-            (Some(swap), 2) => missing = swap_with(swap, [channel.rank ^ 1], mine, &mut words),
-            (Some(swap), 3) => {
-                missing = swap_with(swap, [1, 2].map(|step| (channel.rank + step) % 3), mine, &mut words)
-            }
-            (Some(swap), 4) => missing = swap_with(swap, [1, 2, 3].map(|step| channel.rank ^ step), mine, &mut words),
+            (Some(swap), 2) => missing = swap_with(swap, [channel.rank ^ 1], mine, words),
+            (Some(swap), 3) => missing = swap_with(swap, [1, 2].map(|step| (channel.rank + step) % 3), mine, words),
+            (Some(swap), 4) => missing = swap_with(swap, [1, 2, 3].map(|step| channel.rank ^ step), mine, words),
             _ => {}
         }
-        if missing != 0 {
-            self.exchange_words(call, &mut words, len, missing)?;
-        }
-        Ok(words)
+        if missing == 0 { Ok(()) } else { self.exchange_words(call, words, len, missing) }
     }
 
     /// `partners` has a bit for each rank.
     #[inline(never)]
-    fn exchange_words(&self, call: u64, words: &mut [u64; FEW as usize], len: usize, partners: u32) -> Result<()> {
+    fn exchange_words(&self, call: u64, words: &mut Words, len: usize, partners: u32) -> Result<()> {
         let words = words.as_mut_ptr();
         // SAFETY: there is a word for each of the few ranks, and the exchange is over before they go.
         let word = |rank: u32| unsafe { Plain::from_raw(words.add(rank as usize).cast(), len) };
@@ -95,12 +93,12 @@ impl Team {
     }
 
     pub fn brief_barrier(&self) -> Result<()> {
-        self.swap_words(0, 0).map(drop)
+        self.swap_words(0, 0, &mut Words::default())
     }
 
     /// Every rank's `mine`.
-    pub fn brief_allgather_words(&self, mine: u64) -> Result<[u64; FEW as usize]> {
-        self.swap_words(mine, WORD)
+    pub fn brief_allgather_words(&self, mine: u64, all: &mut Words) -> Result<()> {
+        self.swap_words(mine, WORD, all)
     }
 
     /// Every rank's `mine`.
@@ -154,8 +152,9 @@ impl Team {
     /// [`Ticket::allreduce`](super::Ticket::allreduce).
     #[inline]
     pub fn brief_allreduce(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Option<Result<()>> {
+        debug_assert!(self.table().allreduce(LONGEST_TERM) == Module::Direct);
         match mine.size() {
-            len if len == 0 || len > LONGEST_TERM || self.table().allreduce(len) != Module::Direct => None,
+            len if len == 0 || len > LONGEST_TERM => None,
             ..=WORD => Some(self.allreduce_word(mine, out, reducer)),
             _ => Some(self.allreduce_terms(mine, out, reducer)),
         }
@@ -163,11 +162,11 @@ impl Team {
 
     #[inline(always)]
     fn allreduce_word(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Result<()> {
-        let mut word = [0; WORD];
+        let (mut word, mut words) = ([0; WORD], Words::default());
         // SAFETY: the vector fits a word, and there is one for each of the few ranks.
         unsafe {
             copy::short(mine.start(), word.as_mut_ptr(), mine.size().min(WORD));
-            let mut words = self.swap_words(u64::from_ne_bytes(word), mine.size())?;
+            self.swap_words(u64::from_ne_bytes(word), mine.size(), &mut words)?;
             self.fold(words.as_mut_ptr(), out, reducer);
         }
         Ok(())
@@ -209,7 +208,7 @@ impl Team {
 
 /// Gives a bit for each of the `others` whose word has to come by message.
 #[inline(always)]
-fn swap_with<const N: usize>(swap: Swap<'_>, others: [u32; N], mine: u64, words: &mut [u64; FEW as usize]) -> u32 {
+fn swap_with<const N: usize>(swap: Swap<'_>, others: [u32; N], mine: u64, words: &mut Words) -> u32 {
     let (mut given, mut missing) = ([None; N], 0);
     for index in 0..N {
         given[index] = swap.give(others[index], mine);

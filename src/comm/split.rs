@@ -108,19 +108,19 @@ impl Comm {
             return self.pml.block_on(self.split(colour, key));
         }
         let mine = Bid::new(colour, key);
-        let mut bids = [mine; _];
+        let mut bids = [mine.0; _];
         let row = match stock.take(self.size()) {
             Some(row) => {
-                bids = team.brief_allgather_words(mine.0)?.map(Bid);
+                team.brief_allgather_words(mine.0, &mut bids)?;
                 row
             }
             None => stock.refill(self.size(), self.pml, |proposed| {
                 let all = team.brief_allgather(mine.proposing(proposed))?.map(Bid::of);
-                bids = all.map(|(bid, _)| bid);
+                bids = all.map(|(bid, _)| bid.0);
                 Ok(all[0].1)
             })?,
         };
-        Ok(self.part_for(colour, bids[..self.size() as usize].iter().copied(), |first| row.nth(first)))
+        Ok(self.part_for(colour, bids[..self.size() as usize].iter().copied().map(Bid), |first| row.nth(first)))
     }
 
     /// `block_of` gives a part's ids, from the place of its first process among the bids.

@@ -37,14 +37,15 @@ impl Plain {
         Plain { start, len }
     }
 
-    /// `count` items from `base`, if they are contiguous.
+    /// `count` items from `base`, if they [are plain](Datatype::is_plain).
     ///
     /// # Safety
     /// As for [`Buffer::new`].
     #[inline(always)]
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Option<Plain> {
-        let len = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX.cast_unsigned())?;
-        datatype.is_contiguous(count).then(|| Plain { start: base.wrapping_offset(datatype.map.origin), len })
+        datatype
+            .is_plain(count)
+            .then(|| Plain { start: base.wrapping_offset(datatype.map.origin), len: count * datatype.size() })
     }
 
     #[inline(always)]

@@ -17,7 +17,8 @@ pub struct Datatype {
     extent: isize,
     /// The largest count whose data is one run: 0, 1 or unlimited.
     pub(super) dense_up_to: usize,
-    committed: Cell<bool>,
+    /// The counts below this are one run and fit in memory. Zero until the type is committed.
+    plain_below: Cell<usize>,
     pub(super) map: TypeMap,
     construction: Construction,
     pub common: Common,
@@ -40,8 +41,12 @@ impl Datatype {
             Layout::Run(_) => 1,
             _ => 0,
         };
-        let committed = Cell::new(construction.is_predefined());
-        Ok(Rc::new(Datatype { size, lb, extent, dense_up_to, committed, map, construction, common: Common::default() }))
+        let (plain_below, common) = Default::default();
+        let datatype = Datatype { size, lb, extent, dense_up_to, plain_below, map, construction, common };
+        if datatype.construction.is_predefined() {
+            datatype.commit();
+        }
+        Ok(Rc::new(datatype))
     }
 
     /// Makes a new object. The one that the program's handle names, with its attributes, is kept by the handle table.
@@ -78,12 +83,18 @@ impl Datatype {
     }
 
     pub fn commit(&self) {
-        self.committed.set(true);
+        self.plain_below.set(self.dense_up_to.min(isize::MAX.cast_unsigned() / self.size.max(1)) + 1);
     }
 
     #[inline]
     pub fn is_committed(&self) -> bool {
-        self.committed.get()
+        self.plain_below.get() != 0
+    }
+
+    /// Whether the type is committed, and `count` in a row are one run of bytes that fits in memory.
+    #[inline(always)]
+    pub fn is_plain(&self, count: usize) -> bool {
+        count < self.plain_below.get()
     }
 
     #[inline]

@@ -94,6 +94,10 @@ unsafe fn scalar<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out:
 #[inline(always)]
 unsafe fn blocked<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
     const BLOCK: usize = 2 * LINE;
+    if bytes == size_of::<T>() {
+        // SAFETY: the same contract. The commonest length is spared the set-up of the loops.
+        return unsafe { scalar::<T, C>(left, right, out, size_of::<T>()) };
+    }
     let (mut done, ahead) = (0, if Caches::are_mesh() { prefetch::AHEAD } else { bytes });
     // SAFETY: by the contract of `Kernel`; `result` holds a block and is filled before it is read.
     unsafe {

@@ -7,10 +7,11 @@ use super::fold::Fold;
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
 use super::tuning::SHARED_FRAME;
-use crate::btl::sm::TRAY;
+use crate::btl::sm::{TRAY, Traffic};
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
+use crate::sys::caches::Caches;
 use crate::sys::copy;
 use std::any::Any;
 use std::rc::Rc;
@@ -48,23 +49,33 @@ impl Channel {
     #[inline(always)]
     pub fn try_send(&self, dest: u32, tag: i32, data: &Buffer) -> bool {
         // SAFETY: the data is copied before this returns.
-        unsafe { data.plain() }.is_some_and(|data| self.try_send_plain(dest, tag, data))
+        unsafe { data.plain() }.is_some_and(|data| self.try_send_plain(dest, tag, data, Traffic::TwoWay))
     }
 
     #[inline(always)]
-    pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain) -> bool {
+    pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
         match data.size() {
-            ..=copy::SHORT => self.try_send_up_to::<{ copy::SHORT }>(dest, tag, data),
-            len if len <= SHARED_FRAME => self.try_send_up_to::<SHARED_FRAME>(dest, tag, data),
-            len => len <= TRAY && self.try_send_up_to::<TRAY>(dest, tag, data),
+            ..=copy::SHORT => self.try_send_light::<{ copy::SHORT }>(dest, tag, data),
+            len if len <= SHARED_FRAME => self.try_send_light::<SHARED_FRAME>(dest, tag, data),
+            len => len <= TRAY && self.try_send_on_tray(dest, tag, data, traffic),
         }
     }
 
-    /// Compiled apart from its callers and for three ranges of length, so that the shortest path keeps to registers.
+    /// Compiled apart from its callers and for two ranges of length, so that the shortest path keeps to registers.
     #[inline(never)]
-    fn try_send_up_to<const MOST: usize>(&self, dest: u32, tag: i32, data: Plain) -> bool {
-        data.size() <= MOST
-            && self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data)
+    fn try_send_light<const MOST: usize>(&self, dest: u32, tag: i32, data: Plain) -> bool {
+        data.size() <= MOST && self.send_at_once(dest, tag, data, Traffic::TwoWay)
+    }
+
+    /// A mesh does better with several frames.
+    #[inline(never)]
+    fn try_send_on_tray(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
+        !Caches::are_mesh() && self.send_at_once(dest, tag, data, traffic)
+    }
+
+    #[inline(always)]
+    fn send_at_once(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
+        self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data, traffic)
     }
 
     #[inline(never)]

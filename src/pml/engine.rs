@@ -13,7 +13,6 @@ use crate::btl::{Payload, Route, Router, Urgency};
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Proc;
-use crate::sys::copy;
 use crate::sys::host_memory::HostAddress;
 
 pub struct Engine {
@@ -52,7 +51,7 @@ impl Engine {
 
     /// Sends a message of one frame to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
     #[inline(always)]
-    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> bool {
+    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain, traffic: Traffic) -> bool {
         let (start, len) = (data.start(), data.size());
         let (frame, payload) = (Frame::Eager { envelope, len: len as u32 }, Payload::InPlace { start, len });
         if let Some(peer) = self.protocol.peers.known(to)
@@ -63,8 +62,7 @@ impl Engine {
                 sm.send(neighbour, &frame.encode(), payload)
             } else {
                 // What lies in the host's memory may be read in place instead.
-                sm.memory.locate(start, len).is_none()
-                    && sm.send_on_tray(neighbour, &frame.encode(), payload, Traffic::OneWay)
+                sm.memory.locate(start, len).is_none() && sm.send_on_tray(neighbour, &frame.encode(), payload, traffic)
             }
         {
             peer.credit -= cost(len);
@@ -91,13 +89,13 @@ impl Engine {
             #[inline(always)]
             |header, payload| {
                 let (envelope, len) = Frame::decode_eager(header)?;
-                let fits = len as usize == payload.len() && payload.len() <= room.size();
+                let fits = len as usize == payload.size() && payload.size() <= room.size();
                 if !fits || !pattern.accepts(&envelope) || protocol.posted.might_take(envelope) {
                     return None;
                 }
                 // SAFETY: the payload fits the receive's buffer.
-                unsafe { copy::bytes(payload.as_ptr(), room.start(), payload.len()) };
-                Some((envelope.tag, payload.len()))
+                unsafe { payload.copy_to(room.start()) };
+                Some((envelope.tag, payload.size()))
             },
         )?;
         protocol.peers.repay(from, bytes);

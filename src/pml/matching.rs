@@ -2,68 +2,80 @@
 
 use super::envelope::{Context, Envelope};
 use super::frame::OpId;
+use super::op::{NO_OP, Ops, Stage};
 use super::queues::Queues;
-use std::collections::VecDeque;
 
 /// Messages mostly come in the order of their receives, so receives wait in a line, and are filed only when a message
 /// passes them by. Each is filed under its own pattern, wildcards and all, so a message has four queues to look at.
-#[derive(Default)]
 pub struct Posted {
-    /// All were posted after all that are filed.
-    line: VecDeque<(Envelope, OpId)>,
+    /// The ends of the line, whose receives were all posted after all that are filed. `last` counts only with a `first`.
+    first: OpId,
+    last: OpId,
     filed: Queues,
     filed_with_wildcards: usize,
 }
 
+impl Default for Posted {
+    fn default() -> Posted {
+        Posted { first: NO_OP, last: NO_OP, filed: Queues::default(), filed_with_wildcards: 0 }
+    }
+}
+
 impl Posted {
-    pub fn len(&self) -> usize {
-        self.line.len() + self.filed.len()
+    pub fn len(&self, ops: &Ops) -> usize {
+        std::iter::successors(ops.get(self.first), |op| ops.get(op.next)).count() + self.filed.len()
     }
 
+    /// A receive that has just been started.
     #[inline(always)]
-    pub fn push(&mut self, recv: OpId, pattern: Envelope) {
-        self.line.push_back((pattern, recv));
+    pub fn push(&mut self, ops: &mut Ops, recv: OpId) {
+        *(if self.first == NO_OP { &mut self.first } else { &mut ops[self.last].next }) = recv;
+        self.last = recv;
     }
 
-    pub fn remove(&mut self, recv: OpId) {
-        self.file_until(|_| false);
+    pub fn remove(&mut self, ops: &Ops, recv: OpId) {
+        self.file_until(ops, |_| false);
         self.unfile(recv);
     }
 
     #[inline(always)]
     pub fn might_take(&self, message: Envelope) -> bool {
-        !self.line.is_empty()
+        self.first != NO_OP
             || self.filed.len() != 0 && (self.filed_with_wildcards != 0 || self.filed.queue(message).next().is_some())
     }
 
-    /// Takes the receive that accepts a message and was posted first, going by `posted_at`.
+    /// Takes the receive that accepts a message and was posted first.
     #[inline(always)]
-    pub fn take(&mut self, message: Envelope, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
-        let filed = match self.filed_with_wildcards {
-            0 => self.filed.queue(message).next(),
-            _ => self.earliest(message.context, message.source, message.tag, posted_at),
-        };
-        if let Some(recv) = filed {
-            self.unfile(recv);
-            return Some(recv);
+    pub fn take(&mut self, ops: &Ops, message: Envelope) -> Option<OpId> {
+        if self.filed.len() != 0 {
+            let filed = match self.filed_with_wildcards {
+                0 => self.filed.queue(message).next(),
+                _ => self.earliest(ops, message.context, message.source, message.tag),
+            };
+            if let Some(recv) = filed {
+                self.unfile(recv);
+                return Some(recv);
+            }
         }
-        if !self.line.front()?.0.accepts(&message) {
-            self.file_those_passed(message.context, message.source, message.tag);
+        if !ops.get(self.first)?.envelope.accepts(&message) {
+            self.file_those_passed(ops, message.context, message.source, message.tag);
         }
-        self.line.pop_front().map(|(_, recv)| recv)
+        let next = ops.get(self.first)?.next;
+        Some(std::mem::replace(&mut self.first, next))
     }
 
     /// Like other calls off the short path, it takes the envelope apart, which lets the caller keep it in registers.
+    #[cold]
     #[inline(never)]
-    fn file_those_passed(&mut self, context: Context, source: u32, tag: i32) {
-        self.file_until(|pattern| pattern.accepts(&Envelope { context, source, tag }));
+    fn file_those_passed(&mut self, ops: &Ops, context: Context, source: u32, tag: i32) {
+        self.file_until(ops, |pattern| pattern.accepts(&Envelope { context, source, tag }));
     }
 
     #[inline(always)]
-    fn file_until(&mut self, stays: impl Fn(&Envelope) -> bool) {
-        while let Some((pattern, recv)) = self.line.pop_front_if(|(pattern, _)| !stays(pattern)) {
-            self.filed_with_wildcards += usize::from(pattern.has_wildcard());
-            self.filed.push(recv, pattern);
+    fn file_until(&mut self, ops: &Ops, stays: impl Fn(&Envelope) -> bool) {
+        while let Some(op) = ops.get(self.first).filter(|op| !stays(&op.envelope)) {
+            self.filed_with_wildcards += usize::from(op.envelope.has_wildcard());
+            self.filed.push(std::mem::replace(&mut self.first, op.next), op.envelope);
         }
     }
 
@@ -75,11 +87,13 @@ impl Posted {
         self.filed.remove(recv);
     }
 
+    #[cold]
     #[inline(never)]
-    fn earliest(&self, context: Context, source: u32, tag: i32, posted_at: impl Fn(OpId) -> u64) -> Option<OpId> {
+    fn earliest(&self, ops: &Ops, context: Context, source: u32, tag: i32) -> Option<OpId> {
         let message = Envelope { context, source, tag };
         let patterns = [message, message.any_source(), message.any_tag(), message.any_source().any_tag()];
-        patterns.into_iter().filter_map(|key| self.filed.queue(key).next()).min_by_key(|&id| posted_at(id))
+        let posted_at = |&recv: &OpId| if let Stage::Posted(order) = ops[recv].stage { order } else { u64::MAX };
+        patterns.into_iter().filter_map(|key| self.filed.queue(key).next()).min_by_key(posted_at)
     }
 }
 

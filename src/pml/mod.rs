@@ -26,6 +26,7 @@ mod transfer;
 mod tuning;
 mod wait;
 
+pub use crate::btl::sm::Traffic;
 pub use background::BackgroundProgress;
 pub use buffered::{Attachment, Space};
 pub use channel::{Channel, Message};
@@ -243,9 +244,9 @@ impl Pml {
     }
 
     pub fn levels(&self) -> Levels {
-        let Protocol { posted, unexpected, peers, matches, .. } = &self.engine.borrow().protocol;
+        let Protocol { ops, posted, unexpected, peers, matches, .. } = &self.engine.borrow().protocol;
         // A log of matches comes with a receive of its own.
-        let posted_receives = posted.len() - usize::from(matches.is_some());
+        let posted_receives = posted.len(ops) - usize::from(matches.is_some());
         Levels { posted_receives, unexpected_messages: unexpected.len(), peers: peers.count() }
     }
 

@@ -25,7 +25,12 @@ pub struct Op {
     pub is_awaited: Cell<bool>,
     /// It is a receive with a [`Fold`], which is kept aside as few have one.
     folds: bool,
+    /// The one behind it, among the vacant places or in the line of posted receives.
+    pub next: OpId,
 }
+
+/// Past the end of all places.
+pub const NO_OP: OpId = OpId::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -52,6 +57,18 @@ impl Op {
         matches!(self.stage, Stage::Done | Stage::Cancelled)
     }
 
+    /// Completes a receive with a whole message, if that takes no more than a copy.
+    #[inline(always)]
+    pub fn complete_with(&mut self, envelope: Envelope, bytes: &[u8]) -> bool {
+        let Some(start) = self.landing().filter(|_| bytes.len() <= self.buffer.len() && !self.detached) else {
+            return false;
+        };
+        (self.envelope, self.len, self.stage) = (envelope, bytes.len(), Stage::Done);
+        // SAFETY: the bytes fit the buffer, which is the receive's to write.
+        unsafe { copy::bytes(bytes.as_ptr(), start, bytes.len()) };
+        true
+    }
+
     /// Whether it is over, for somebody who wants it to be.
     #[inline]
     pub fn poll(&self) -> bool {
@@ -69,18 +86,32 @@ impl Op {
 }
 
 /// Operations are written and cleared where they lie: copying one costs as much as all else that a short message needs.
-#[derive(Default)]
 pub struct Ops {
     places: Vec<Op>,
-    vacant: Vec<OpId>,
+    first_vacant: OpId,
+    in_use: usize,
     folds: HashMap<OpId, Fold>,
+}
+
+impl Default for Ops {
+    fn default() -> Ops {
+        Ops { places: Vec::new(), first_vacant: NO_OP, in_use: 0, folds: HashMap::new() }
+    }
 }
 
 impl Ops {
     #[inline(always)]
+    pub fn get(&self, id: OpId) -> Option<&Op> {
+        self.places.get(id as usize)
+    }
+
+    #[inline(always)]
     pub fn start(&mut self, buffer: Buffer, envelope: Envelope, stage: Stage) -> OpId {
-        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
-        let op = &mut self[id];
+        if self.get(self.first_vacant).is_none() {
+            self.grow();
+        }
+        let (id, op) = (self.first_vacant, &mut self.places[self.first_vacant as usize]);
+        (self.first_vacant, self.in_use) = (std::mem::replace(&mut op.next, NO_OP), self.in_use + 1);
         (op.outstanding, op.len, op.envelope, op.stage) = (buffer.len(), buffer.len(), envelope, stage);
         (op.detached, op.is_awaited, op.folds) = (false, Cell::new(false), false);
         // The buffer of a vacant place has nothing to drop.
@@ -89,7 +120,7 @@ impl Ops {
     }
 
     #[cold]
-    fn grow(&mut self) -> OpId {
+    fn grow(&mut self) {
         let (buffer, envelope, is_awaited) = (Buffer::empty(), Envelope::default(), Cell::new(false));
         self.places.push(Op {
             buffer,
@@ -100,8 +131,9 @@ impl Ops {
             detached: false,
             is_awaited,
             folds: false,
+            next: NO_OP,
         });
-        self.places.len() as OpId - 1
+        self.first_vacant = self.places.len() as OpId - 1;
     }
 
     pub fn add_fold(&mut self, recv: OpId, fold: Fold) {
@@ -155,12 +187,13 @@ impl Ops {
 
     #[inline(always)]
     pub fn remove(&mut self, id: OpId) {
-        self[id].stage = Stage::Vacant;
-        self[id].buffer.release();
-        if self[id].folds {
+        let op = &mut self.places[id as usize];
+        (op.stage, op.next, self.in_use) =
+            (Stage::Vacant, std::mem::replace(&mut self.first_vacant, id), self.in_use - 1);
+        op.buffer.release();
+        if op.folds {
             self.remove_fold(id);
         }
-        self.vacant.push(id);
     }
 
     #[cold]
@@ -169,7 +202,7 @@ impl Ops {
     }
 
     pub fn count(&self) -> usize {
-        self.places.len() - self.vacant.len()
+        self.in_use
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Op> {

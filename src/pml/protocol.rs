@@ -1,7 +1,7 @@
 //! The receiving half of the protocol: what each frame and each new receive does. It only queues its replies.
 
 use super::directory::Directory;
-use super::envelope::{Context, Envelope, Status};
+use super::envelope::{Envelope, Status};
 use super::fold::Fold;
 use super::frame::{Frame, OpId, Place, Span};
 use super::matching::{Posted, Unexpected};
@@ -10,8 +10,8 @@ use super::peer::{Assembly, Peers, Stream};
 use crate::btl::{Header, Inbox};
 use crate::datatype::Buffer;
 use crate::group::{Proc, ProcName};
-use crate::sys::copy;
 use crate::sys::host_memory::HostAddress;
+use crate::sys::{aside, copy};
 use slab::Slab;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -87,7 +87,7 @@ impl Protocol {
         }
         match self.claim(pattern) {
             Some(arrival) => self.hand_over(arrival, recv),
-            None => self.posted.push(recv, pattern),
+            None => self.posted.push(&mut self.ops, recv),
         }
         recv
     }
@@ -130,7 +130,7 @@ impl Protocol {
     pub fn cancel(&mut self, id: OpId) {
         match self.ops[id].stage {
             Stage::Posted(_) => {
-                self.posted.remove(id);
+                self.posted.remove(&self.ops, id);
                 self.ops.end(id, Stage::Cancelled);
             }
             Stage::Offered(to) => {
@@ -143,18 +143,20 @@ impl Protocol {
 
     #[inline(always)]
     fn arrive(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
-        let posted_at = |recv| if let Stage::Posted(order) = self.ops[recv].stage { order } else { u64::MAX };
-        match self.posted.take(envelope, posted_at) {
-            Some(recv) => {
-                self.begin(recv, from, envelope, len, kind, first);
-                self.log_match(envelope, len);
-            }
-            None => self.keep(from, (envelope.context, envelope.source, envelope.tag), len, kind, first),
+        let Envelope { context, source, tag } = envelope;
+        let Some(recv) = self.posted.take(&self.ops, envelope) else {
+            return aside(move || self.keep(from, Envelope { context, source, tag }, len, kind, first));
+        };
+        self.log_match(envelope, len);
+        if kind == Kind::Eager && first.len() == len && self.ops[recv].complete_with(envelope, first) {
+            self.was_whole = true;
+            self.peers.repay(from, len);
+        } else {
+            aside(move || self.begin(recv, from, Envelope { context, source, tag }, len, kind, first));
         }
     }
 
     /// A receive has its message, of which `first` is all that has come so far.
-    #[inline(always)]
     fn begin(&mut self, recv: OpId, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         self.was_whole = first.len() == len;
         let op = &mut self.ops[recv];
@@ -174,19 +176,13 @@ impl Protocol {
             }
             Kind::Synchronous { send } => self.peers.tell(from, Frame::Release { send, len: len as u64 }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
-            Kind::Eager => {
-                self.ops.fill(recv, 0, first);
-                self.ops.end(recv, Stage::Done);
-                return self.peers.repay(from, len);
-            }
+            Kind::Eager => {}
         }
         self.land(recv, 0, first);
         self.peers.repay(from, len);
     }
 
-    #[inline(never)]
-    fn keep(&mut self, from: Proc, (context, source, tag): (Context, u32, i32), len: usize, kind: Kind, first: &[u8]) {
-        let envelope = Envelope { context, source, tag };
+    fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         let mut bytes = SmallVec::with_capacity(if kind == Kind::Eager { len } else { first.len() });
         bytes.extend_from_slice(first);
         let arrival = self.arrivals.insert(Arrival { envelope, len, from, kind, bytes }) as u32;
@@ -284,9 +280,10 @@ impl Inbox for Protocol {
     }
 
     fn landing(&mut self, from: Proc, header: &mut Header, len: usize) -> Option<*mut u8> {
-        if let Frame::Eager { envelope, len } = Frame::decode(header) {
+        if let Frame::Eager { envelope, len: total } = Frame::decode(header) {
             // Matching it now lets even its first frame go straight to the receive.
-            self.arrive(from, envelope, len as usize, Kind::Eager, &[]);
+            self.arrive(from, envelope, total as usize, Kind::Eager, &[]);
+            self.was_whole = total as usize == len;
             *header = Frame::More.encode();
         }
         let (recv, offset) = match (Frame::decode(header), self.peers.get(from).assembling) {

@@ -2,7 +2,7 @@
 
 use super::envelope::Context;
 use crate::btl::Route;
-use crate::btl::sm::STAGE;
+use crate::btl::sm::{STAGE, TRAY};
 use crate::sys::caches::Caches;
 use crate::sys::copy::LINE;
 
@@ -25,7 +25,8 @@ pub fn eager_limit(route: Route) -> usize {
 /// of one length, as a tray is in its holder's cache only as far as its last payload went.
 pub fn shared_frame(message_len: usize, is_contiguous: bool) -> usize {
     let longest = if is_contiguous { 64 << 10 } else { STAGE };
-    let shortest = (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, 16 << 10);
+    let shortest =
+        (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if Caches::are_mesh() { 16 << 10 } else { TRAY });
     let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);
     message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
 }

@@ -16,3 +16,14 @@ pub mod stdio;
 pub mod thread;
 pub mod topology;
 pub mod watcher;
+
+/// Runs a less common path in a function of its own, which leaves the registers to the common one.
+#[inline(always)]
+pub fn aside<T>(path: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    fn run<T>(path: impl FnOnce() -> T) -> T {
+        path()
+    }
+    std::hint::cold_path();
+    run(path)
+}

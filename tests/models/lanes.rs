@@ -2,11 +2,12 @@
 
 use crate::btl::Payload;
 use crate::checker::{allow_words, note_read, note_write, verify};
+use crate::incoming::Incoming;
 use crate::lane::{CommonLane, Consumer, Lane, Line, Producer, Track};
 use crate::link;
 use crate::shuttle::{Shuttle, ShuttleLine};
 use crate::sys::copy::SHORT;
-use crate::trays::{Held, Tray};
+use crate::trays::{Held, Traffic, Tray, piece_of};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
@@ -45,7 +46,8 @@ fn push(producer: &mut Producer, mark: u8, len: usize) -> bool {
 
 /// The sender and the mark of the next frame.
 fn take(consumer: &mut Consumer) -> Option<(u16, u8)> {
-    consumer.take(|sender, header, bytes| {
+    consumer.take(|sender, header, payload| {
+        let bytes = payload.bytes();
         bytes.iter().step_by(64).for_each(|byte| note_read(byte));
         assert!(*header == [header[0]; 3] && bytes.iter().all(|&byte| u64::from(byte) == header[0]));
         Some((sender, bytes[0]))
@@ -141,9 +143,9 @@ fn the_shuttle_keeps_its_place() {
         assert!(link::push(lane, Some(shuttle), &header, Payload::InPlace { start: &mark, len: 1 }, None));
     };
     let take = |lane: &mut Consumer, shuttle: &mut Shuttle, mark: u8| {
-        link::take(lane, Some(shuttle), |_, header, bytes| {
+        link::take(lane, Some(shuttle), |_, header, payload| {
             MARKERS[usize::from(mark)].iter().for_each(|marker| note_read(marker));
-            assert_eq!((header, bytes), (&[1, 2, u64::from(mark) << 32], &[mark][..]));
+            assert_eq!((header, payload.bytes()), (&[1, 2, u64::from(mark) << 32], &[mark][..]));
             Some(())
         })
     };
@@ -189,7 +191,8 @@ fn the_shuttle_announces_the_ring() {
         });
         let mut consumer = Consumer::new(track);
         for mark in 1..=3 {
-            let read = |_, _: &_, bytes: &[u8]| {
+            let read = |_, _: &_, payload: Incoming<'_>| {
+                let bytes = payload.bytes();
                 bytes.iter().step_by(64).for_each(|byte| note_read(byte));
                 Some(bytes == [mark; 128])
             };
@@ -207,7 +210,11 @@ fn a_tray_goes_there_and_back() {
     let trays: &'static [Tray; 1] = unsafe { &*core::ptr::from_ref(&*owner) };
     let push = |track: Track, mark: u8, tray: Option<Held>| {
         let (mut producer, mut held) = (Producer::new(track, 7, NO_REWINDING), Vec::from_iter(tray));
-        assert!(offer(mark, 128, |header, payload| producer.push(&header, payload, Some(&mut held))));
+        assert!(offer(mark, 128, |header, payload| producer.push(
+            &header,
+            payload,
+            Some((&mut held, Traffic::TwoWay))
+        )));
         assert!(!producer.has_used_ring);
     };
     let take = |track: Track, mark: u8| {
@@ -226,6 +233,28 @@ fn a_tray_goes_there_and_back() {
     });
 }
 
+/// Each piece is read only once it is written, and the next payload on the tray does not pass for complete.
+fn a_tray_is_followed() {
+    const LEN: usize = 128;
+    // SAFETY: zero is a tray at rest.
+    let owner = unsafe { Box::<Tray>::new_zeroed().assume_init() };
+    // SAFETY: nothing uses the tray after the threads are joined.
+    let tray: &'static Tray = unsafe { &*core::ptr::from_ref(&*owner) };
+    for _ in 0..2 {
+        note_write(tray.start());
+        let sender =
+            thread::spawn(move || tray.fill_rest(LEN, |part| note_write(tray.start().wrapping_add(part.start))));
+        let mut read = Vec::new();
+        tray.follow(LEN, |part| {
+            part.clone().step_by(piece_of(LEN)).for_each(|at| note_read(tray.start().wrapping_add(at)));
+            read.extend(part);
+        });
+        assert!(read.into_iter().eq(0..LEN));
+        tray.clear(LEN);
+        sender.join().unwrap();
+    }
+}
+
 #[test]
 fn hold_and_need_every_ordering() {
     let models = [
@@ -236,6 +265,7 @@ fn hold_and_need_every_ordering() {
         the_shuttle_keeps_its_place,
         the_shuttle_announces_the_ring,
         a_tray_goes_there_and_back,
+        a_tray_is_followed,
     ];
-    assert!(verify(&models) >= 10);
+    assert!(verify(&models) >= 12);
 }

@@ -47,6 +47,9 @@ mod bell;
 #[path = "../../src/btl/sm/distance.rs"]
 mod distance;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/incoming.rs"]
+mod incoming;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/lane.rs"]
 mod lane;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]

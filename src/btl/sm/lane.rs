@@ -5,13 +5,16 @@
 //! alike.
 
 use super::distance::{self, Distance};
-use super::trays::{Held, Stack, TRAY, Tray};
+use super::incoming::Incoming;
+use super::trays::{Choice, Held, TRAY, Traffic, Tray, piece_of};
 use crate::btl::{Header, Payload};
+use crate::sys::caches::Caches;
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::Shared;
-use crate::sys::prefetch;
+use crate::sys::{aside, prefetch};
 use std::cell::UnsafeCell;
 use std::mem::{MaybeUninit, offset_of};
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -21,6 +24,8 @@ const LINE: u32 = copy::LINE as u32;
 const SLOTS_RETURNED: u32 = 16;
 /// The producer takes slots back this far ahead. Any further, and the consumer's prefetcher takes them again first.
 const SLOTS_AHEAD: u32 = 3;
+/// Where that does not work, it takes this many at a time.
+const SLOTS_CLAIMED: u32 = 16;
 /// The longest payload that can run on from its slot over the next.
 pub const WIDE: usize = copy::SHORT + copy::LINE;
 /// The longest payload that counts as light traffic.
@@ -37,10 +42,13 @@ pub struct Spot(pub u32);
 impl Spot {
     const NEXT_IN_RING: Spot = Spot(u32::MAX);
     const START_OF_RING: Spot = Spot(u32::MAX - 1);
+    /// Beside a tray's number: the payload is announced early.
+    const EARLY: u32 = 1 << 30;
 
+    /// The tray's number, and whether it may still be being filled.
     #[inline]
-    fn tray(self) -> Option<u32> {
-        (self.0 < Spot::START_OF_RING.0).then_some(self.0)
+    fn tray(self) -> Option<(u32, bool)> {
+        (self.0 < Spot::START_OF_RING.0).then_some((self.0 & !Spot::EARLY, self.0 & Spot::EARLY != 0))
     }
 }
 
@@ -128,6 +136,12 @@ impl Track {
         &self.lane.slots[frame as usize % SLOTS]
     }
 
+    /// That of a frame that has been written. Acquire pairs with the Release in [`Producer::push`].
+    #[inline(always)]
+    fn stamp(&self, frame: u32) -> Option<u64> {
+        Some(self.slot(frame).stamp.load(Acquire)).filter(|&stamp| stamp as u16 == frame.wrapping_add(1) as u16)
+    }
+
     /// A pointer to all slots from a frame's payload on.
     #[inline]
     fn payload(&self, frame: u32) -> *mut u8 {
@@ -171,12 +185,24 @@ pub struct Producer {
     has_ended_stretch: bool,
     /// For the latest payload that was stowed.
     pub has_used_ring: bool,
+    /// The tray that has only the first piece of its payload, until [`finish`](Self::finish).
+    unfinished: Option<&'static Tray>,
 }
 
 impl Producer {
     pub fn new(track: Track, sender: u16, stretch: u32) -> Producer {
         let (at, distance) = (Position::default(), Distance::default());
-        Producer { track, sender, at, consumed: at, distance, stretch, has_ended_stretch: false, has_used_ring: false }
+        Producer {
+            track,
+            sender,
+            at,
+            consumed: at,
+            distance,
+            stretch,
+            has_ended_stretch: false,
+            has_used_ring: false,
+            unfinished: None,
+        }
     }
 
     /// How many slots have been filled. It wraps.
@@ -217,7 +243,7 @@ impl Producer {
 
     /// False if there is no room. The payload is at most half the ring. `trays` are for [`stow`](Self::stow).
     #[inline(always)]
-    pub fn push(&mut self, header: &Header, payload: Payload<'_>, trays: Option<&mut Stack>) -> bool {
+    pub fn push(&mut self, header: &Header, payload: Payload<'_>, trays: Choice<'_>) -> bool {
         let (slot, len) = (self.track.slot(self.at.frames), payload.size());
         if !self.find_room(None) {
             return false;
@@ -234,29 +260,69 @@ impl Producer {
             .for_each(|word| unsafe { slot.header.get().cast::<u64>().add(word).write_volatile(header[word]) });
         self.at = self.at.next(self.at.bytes);
         slot.stamp.store(u64::from(self.at.frames as u16) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
-        prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
+        self.move_on();
         if len > copy::SHORT && !self.track.stows(len) {
             self.at = self.at.next(self.at.bytes);
-            prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
+            self.move_on();
         }
         true
     }
 
+    /// Gets the coming slots out of the consumer's cache.
+    #[inline(always)]
+    fn move_on(&self) {
+        prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
+        if self.at.frames.is_multiple_of(SLOTS_CLAIMED) && !Caches::are_mesh() {
+            self.claim_slots();
+        }
+    }
+
+    /// AMD's cores ignore a prefetch of a line that they share, so each frame would wait for its own. Stores in a row
+    /// wait together.
+    #[inline(never)]
+    fn claim_slots(&self) {
+        let free = (SLOTS as u32).saturating_sub(self.at.frames.wrapping_sub(self.consumed.frames));
+        // The first may be the one that the latest payload has run over.
+        for ahead in 1..free.min(SLOTS_CLAIMED + 1) {
+            // SAFETY: the consumer is done with this slot, and reads no more than its stamp until that is written.
+            unsafe { self.track.payload(self.at.frames.wrapping_add(ahead)).write_volatile(0) };
+        }
+    }
+
     /// Writes a payload that the caller announces itself: on one of `trays`, or else in the ring if that has room.
     #[inline(always)]
-    pub fn stow(&mut self, payload: Payload<'_>, trays: Option<&mut Stack>) -> Option<Spot> {
-        let tray = trays.and_then(Stack::pop);
+    pub fn stow(&mut self, payload: Payload<'_>, trays: Choice<'_>) -> Option<Spot> {
+        let tray = trays.and_then(|(stack, traffic)| Some((stack.pop()?, traffic)));
         self.has_used_ring = tray.is_none();
-        let Some(tray) = tray else { return self.write_to_ring(payload) };
+        let Some((tray, traffic)) = tray else { return self.write_to_ring(payload) };
         assert!(payload.size() <= TRAY);
-        // SAFETY: the tray is this rank's, and has room.
-        unsafe {
-            match payload {
-                Payload::InPlace { start, len } => copy::to_own(start, tray.start(self.track.trays), len),
-                Payload::Filled { fill, .. } => fill(tray.start(self.track.trays)),
+        let place = tray.among(self.track.trays);
+        match payload {
+            Payload::InPlace { start, len } => {
+                self.unfinished = (len > LIGHT && traffic == Traffic::OneWay).then_some(place);
+                // SAFETY: the tray is this rank's, and has room.
+                unsafe {
+                    copy::to_own(start, place.start(), if self.unfinished.is_some() { piece_of(len) } else { len })
+                }
             }
+            Payload::Filled { fill, .. } => fill(place.start()),
         }
-        Some(Spot(tray.give_up()))
+        Some(Spot(tray.give_up() | if self.unfinished.is_some() { Spot::EARLY } else { 0 }))
+    }
+
+    /// Writes what [`stow`](Self::stow) has left of a payload, once that is announced.
+    #[inline(always)]
+    pub fn finish(&mut self, payload: Payload<'_>) {
+        if let Payload::InPlace { start, len } = payload
+            && len > LIGHT
+            && let Some(tray) = self.unfinished.take()
+        {
+            // SAFETY: the consumer reads no part before it is told of it, nor uses the tray again.
+            let write = |part: Range<usize>| unsafe {
+                copy::to_own(start.add(part.start), tray.start().add(part.start), part.len())
+            };
+            aside(move || tray.fill_rest(len, write));
+        }
     }
 
     #[inline(always)]
@@ -370,16 +436,19 @@ impl Consumer {
         self.at.frames
     }
 
-    /// The next frame's stamp. Acquire pairs with the Release in [`Producer::push`].
     #[inline(always)]
     fn stamp(&self) -> Option<u64> {
-        Some(self.track.slot(self.at.frames).stamp.load(Acquire))
-            .filter(|&stamp| stamp as u16 == self.at.frames.wrapping_add(1) as u16)
+        self.track.stamp(self.at.frames)
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.stamp().is_none()
+    }
+
+    #[inline(always)]
+    pub fn is_next_short(&self) -> bool {
+        self.stamp().is_some_and(|stamp| len_in(stamp) <= copy::SHORT)
     }
 
     pub fn is_next_on_tray(&self) -> bool {
@@ -403,14 +472,16 @@ impl Consumer {
 
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
     #[inline(always)]
-    pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>) -> Option<T> {
+    pub fn take<T>(&mut self, accept: impl FnOnce(u16, &Header, Incoming<'_>) -> Option<T>) -> Option<T> {
         let (frame, stamp) = (self.at.frames, self.stamp()?);
         let (slot, len) = (self.track.slot(frame), len_in(stamp));
         // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
         let (header, spot) = unsafe { (&*slot.header.get(), self.track.stows(len).then(|| self.spot())) };
         let (payload, end) = match spot {
-            // SAFETY: as above.
-            None => (unsafe { std::slice::from_raw_parts(self.track.payload(frame), len) }, self.at.bytes),
+            None => {
+                // SAFETY: as above.
+                (Incoming::whole(unsafe { std::slice::from_raw_parts(self.track.payload(frame), len) }), self.at.bytes)
+            }
             // SAFETY: as above.
             Some(spot) => unsafe { self.find(len, spot) },
         };
@@ -418,7 +489,7 @@ impl Consumer {
         self.at = self.at.next(end);
         if let Some(spot) = spot {
             // SAFETY: as above.
-            unsafe { self.vacate(spot) };
+            unsafe { self.vacate(len, spot) };
         } else if len > copy::SHORT {
             self.pass_overrun_slot();
         }
@@ -426,6 +497,29 @@ impl Consumer {
             self.give_back();
         }
         Some(accepted)
+    }
+
+    /// Like [`take`](Self::take), for up to `most` frames that fit their slots. `accept` is told how many slots went before.
+    #[inline(always)]
+    pub fn take_short(&mut self, most: u32, mut accept: impl FnMut(u32, &Header, &[u8]) -> bool) -> u32 {
+        let (track, first) = (self.track, self.at.frames);
+        let mut frame = first;
+        while frame != first.wrapping_add(most)
+            && let Some(len) = track.stamp(frame).map(len_in).filter(|&len| len <= copy::SHORT)
+        {
+            let slot = track.slot(frame);
+            // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
+            let (header, payload) = unsafe { (&*slot.header.get(), &*slot.payload.get()) };
+            if !accept(frame, header, &payload[..len]) {
+                break;
+            }
+            frame = frame.wrapping_add(1);
+        }
+        self.at.frames = frame;
+        if first ^ frame >= SLOTS_RETURNED {
+            self.give_back();
+        }
+        frame.wrapping_sub(first)
     }
 
     /// What a payload has left there must not pass for a stamp, when the slot's turn comes again.
@@ -445,37 +539,42 @@ impl Consumer {
         &mut self,
         len: usize,
         spot: Spot,
-        accept: impl FnOnce(&[u8]) -> Option<T>,
+        accept: impl FnOnce(Incoming<'_>) -> Option<T>,
     ) -> Option<T> {
         // SAFETY: passed on from the caller.
         let (payload, end) = unsafe { self.find(len, spot) };
         let accepted = accept(payload)?;
         self.at.bytes = end;
         // SAFETY: passed on from the caller.
-        unsafe { self.vacate(spot) };
+        unsafe { self.vacate(len, spot) };
         Some(accepted)
     }
 
     /// The next stowed payload, which must have been written, and the ring's count of bytes after it.
     #[inline(always)]
-    unsafe fn find(&self, len: usize, spot: Spot) -> (&'static [u8], u32) {
-        let (start, end) = match spot {
-            Spot::NEXT_IN_RING => self.track.place(self.at.bytes, len),
-            Spot::START_OF_RING => self.track.place(self.track.rewind(self.at.bytes), len),
-            Spot(tray) => (self.track.trays[tray as usize].start(), self.at.bytes),
+    unsafe fn find(&self, len: usize, spot: Spot) -> (Incoming<'static>, u32) {
+        let (start, end) = match spot.tray() {
+            None if spot == Spot::NEXT_IN_RING => self.track.place(self.at.bytes, len),
+            None => self.track.place(self.track.rewind(self.at.bytes), len),
+            Some((tray, false)) => (self.track.trays[tray as usize].start(), self.at.bytes),
+            Some((tray, true)) => {
+                // SAFETY: it stays there until its spot is vacated.
+                return (unsafe { Incoming::filling(&self.track.trays[tray as usize], len) }, self.at.bytes);
+            }
         };
-        // SAFETY: it stays there until its spot is vacated.
-        (unsafe { std::slice::from_raw_parts(start, len) }, end)
+        // SAFETY: as above.
+        (Incoming::whole(unsafe { std::slice::from_raw_parts(start, len) }), end)
     }
 
     /// Once for each stowed payload, when it has been read.
     #[inline(always)]
-    unsafe fn vacate(&mut self, spot: Spot) {
-        match spot.tray() {
-            // SAFETY: the producer has given it up.
-            Some(tray) => self.tray = Some(unsafe { Held::take_over(tray) }),
-            None => self.give_back(),
+    unsafe fn vacate(&mut self, len: usize, spot: Spot) {
+        let Some((tray, was_early)) = spot.tray() else { return self.give_back() };
+        if was_early {
+            self.track.trays[tray as usize].clear(len);
         }
+        // SAFETY: the producer has given it up, and is done with it.
+        self.tray = Some(unsafe { Held::take_over(tray) });
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
 //! Keeps the frames of a lane and of its shuttle in one order.
 
+use super::incoming::Incoming;
 use super::lane::{Consumer, LIGHT, Producer, Spot, Track};
 use super::shuttle::{Cargo, Shuttle, TINY};
-use super::trays::Stack;
+use super::trays::Choice;
 use crate::btl::{Header, Payload};
 
 /// `None` for a payload that gains nothing by the shuttle: one that fits in slots but not in a seat, or a long one.
@@ -18,7 +19,7 @@ pub fn push(
     shuttle: Option<&mut Shuttle>,
     header: &Header,
     payload: Payload<'_>,
-    trays: Option<&mut Stack>,
+    trays: Choice<'_>,
 ) -> bool {
     let len = payload.size();
     let mut ride = shuttle.zip(cargo_of(len, &lane.track));
@@ -52,7 +53,7 @@ pub fn is_empty(lane: &Consumer, shuttle: Option<&Shuttle>) -> bool {
 pub fn take<T>(
     lane: &mut Consumer,
     shuttle: Option<&mut Shuttle>,
-    accept: impl FnOnce(u16, &Header, &[u8]) -> Option<T>,
+    accept: impl FnOnce(u16, &Header, Incoming<'_>) -> Option<T>,
 ) -> Option<T> {
     // The lane is looked at first: whoever sees its frame also sees any in the shuttle that went before.
     let (is_lane_empty, track) = (lane.is_empty(), lane.track);
@@ -60,7 +61,7 @@ pub fn take<T>(
         Some(shuttle) if let Some(cargo) = shuttle.next(lane.frames()) => {
             let (peer, (header, in_seat, len)) = (shuttle.peer, shuttle.peek(cargo));
             let accepted = match cargo {
-                Cargo::Tiny => accept(peer, &header, &in_seat[..len]),
+                Cargo::Tiny => accept(peer, &header, Incoming::whole(&in_seat[..len])),
                 // SAFETY: the sender wrote the payload before it pushed this frame, whose turn it is.
                 Cargo::Stowed => unsafe {
                     lane.take_stowed(
@@ -78,11 +79,30 @@ pub fn take<T>(
             #[inline(always)]
             |sender, header, payload| {
                 let accepted = accept(sender, header, payload)?;
-                if let Some((shuttle, cargo)) = shuttle.zip(cargo_of(payload.len(), &track)) {
-                    shuttle.note_taken(cargo, header, payload.len());
+                if let Some((shuttle, cargo)) = shuttle.zip(cargo_of(payload.size(), &track)) {
+                    shuttle.note_taken(cargo, header, payload.size());
                 }
                 Some(accepted)
             },
         ),
     }
+}
+
+/// Takes up to `most` frames for as long as they fit their slots and none comes between them, as in a stream of short
+/// messages, and says how many. It is apart from its caller so that the loop has the registers to itself.
+#[inline(never)]
+pub fn take_run(lane: &mut Consumer, shuttle: &mut Shuttle, most: u32, mut deliver: impl FnMut(&Header, &[u8])) -> u32 {
+    lane.take_short(
+        most,
+        #[inline(always)]
+        |after, header, payload| {
+            if shuttle.next(after).is_some() {
+                return false;
+            } else if payload.len() <= TINY {
+                shuttle.note_taken(Cargo::Tiny, header, payload.len());
+            }
+            deliver(header, payload);
+            true
+        },
+    )
 }

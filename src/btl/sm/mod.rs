@@ -3,6 +3,7 @@
 //! A sender claims one of the receiver's lanes with its first frame and keeps it.
 
 mod distance;
+mod incoming;
 mod lane;
 mod layout;
 mod link;
@@ -17,7 +18,7 @@ pub use lane::STAGE;
 pub use slate::{Mark, Reading};
 pub use trays::{TRAY, Traffic};
 
-use super::{Header, Payload};
+use super::{Header, Inbox, Payload};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
@@ -25,7 +26,8 @@ use crate::sys::bell::Bell;
 use crate::sys::caches::Caches;
 use crate::sys::host_memory::HostMemory;
 use crate::sys::spin::Gap;
-use crate::sys::{copy, cross_memory};
+use crate::sys::{aside, copy, cross_memory};
+use incoming::Incoming;
 use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
 use pair::Pair;
@@ -36,7 +38,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use trays::{Held, Stack};
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
-const BURST: usize = 64;
+const BURST: u32 = 64;
 /// How much of a ring light traffic uses. Ranks that share a CPU also share its caches.
 const STRETCH: u32 = 64 << 10;
 const CROWDED_STRETCH: u32 = 4 << 10;
@@ -142,7 +144,7 @@ impl Sm {
     pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, traffic: Traffic) -> bool {
         // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, and that is faster still.
         let pays = !Caches::are_mesh() || traffic == Traffic::TwoWay && payload.size() > lane::LIGHT;
-        pays && !self.trays.is_empty() && self.push(to, header, payload, true)
+        pays && !self.trays.is_empty() && self.push(to, header, payload, Some(traffic))
     }
 
     /// Whether this rank is out of trays, and can get one by taking a frame that has arrived.
@@ -154,11 +156,11 @@ impl Sm {
     #[inline(always)]
     pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
         let takes_tray = (copy::SHORT + 1..=lane::LIGHT).contains(&payload.size()) && !Caches::are_mesh();
-        self.push(to, header, payload, takes_tray)
+        self.push(to, header, payload, takes_tray.then_some(Traffic::TwoWay))
     }
 
     #[inline(always)]
-    fn push(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, takes_tray: bool) -> bool {
+    fn push(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, on_tray: Option<Traffic>) -> bool {
         let outbound = match &mut self.outbound[to.index()] {
             Some(outbound) => outbound,
             unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to, self.is_crowded)),
@@ -167,10 +169,11 @@ impl Sm {
         let mut sent = false;
         if !*is_common || producer.take_turn(&mailbox.common_lane) {
             let shuttle = shuttle_of(&mut self.pairs, Some(to)).filter(|_| !*is_common);
-            sent = link::push(producer, shuttle, header, payload, takes_tray.then_some(&mut self.trays));
+            sent = link::push(producer, shuttle, header, payload, on_tray.map(|traffic| (&mut self.trays, traffic)));
             if *is_common {
                 producer.end_turn(&mailbox.common_lane);
             }
+            producer.finish(payload);
         }
         mailbox.bell.ring();
         sent
@@ -194,7 +197,7 @@ impl Sm {
     /// Says whether anything arrived. With a backlog to send, it takes only one tray from a lane, which is best used
     /// again at once.
     #[inline]
-    pub fn poll(&mut self, has_backlog: bool, mut deliver: impl FnMut(Proc, &Header, &[u8])) -> bool {
+    pub fn poll(&mut self, has_backlog: bool, inbox: &mut impl Inbox) -> bool {
         let mailbox = &self.layout.mailboxes[self.me];
         let senders = mailbox.senders.load(Relaxed) as usize;
         if self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
@@ -210,20 +213,31 @@ impl Sm {
                 sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
             }
             (arrived, self.has_heard) = (true, true);
-            let mut shuttle = shuttle_of(&mut self.pairs, *sender);
-            for _ in 0..BURST {
+            let (mut shuttle, mut budget) = (shuttle_of(&mut self.pairs, *sender), BURST);
+            while budget > 0 {
                 let frame = link::take(
                     consumer,
                     shuttle.as_deref_mut(),
                     #[inline(always)]
                     |sender, header, payload| {
-                        deliver(self.procs[usize::from(sender)], header, payload);
+                        hand_in(inbox, self.procs[usize::from(sender)], header, payload);
                         Some(())
                     },
                 );
                 let has_tray = consumer.tray.take().map(|tray| self.trays.push(tray)).is_some();
                 if frame.is_none() || has_tray && has_backlog {
                     break;
+                }
+                budget -= 1;
+                if let Some(shuttle) = shuttle.as_deref_mut().filter(|_| consumer.is_next_short()) {
+                    let (from, inbox) = (self.procs[usize::from(shuttle.peer)], &mut *inbox);
+                    budget -= link::take_run(
+                        consumer,
+                        shuttle,
+                        budget,
+                        #[inline(always)]
+                        move |header, payload| inbox.deliver(from, header, payload),
+                    );
                 }
             }
         }
@@ -262,7 +276,7 @@ impl Sm {
         from: Neighbour,
         spins: u32,
         likely_len: usize,
-        accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
+        accept: impl FnOnce(&Header, Incoming<'_>) -> Option<T>,
     ) -> Option<T> {
         let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
         let pair = self.pairs.get_mut(from.index()).and_then(Option::as_mut);
@@ -325,6 +339,22 @@ impl Sm {
         });
         reaches.then_some(pid)
     }
+}
+
+#[inline(always)]
+fn hand_in(inbox: &mut impl Inbox, from: Proc, header: &Header, payload: Incoming<'_>) {
+    if payload.is_whole() {
+        return inbox.deliver(from, header, payload.bytes());
+    }
+    let mut header = *header;
+    aside(move || match inbox.landing(from, &mut header, payload.size()) {
+        Some(to) => {
+            // SAFETY: a landing has room for its payload.
+            unsafe { payload.copy_to(to) };
+            inbox.landed(from, &header, payload.size());
+        }
+        None => inbox.deliver(from, &header, payload.bytes()),
+    })
 }
 
 #[inline(always)]

@@ -49,7 +49,7 @@ struct Half {
 unsafe impl Shared for ShuttleLine {}
 
 /// What a frame that rides is like.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct Pattern {
     header: Header,
     len: usize,
@@ -61,6 +61,13 @@ impl Pattern {
     #[inline(always)]
     fn of(&[a, b, c]: &Header, len: usize) -> Pattern {
         Pattern { header: [a, b, c & u64::from(u32::MAX)], len }
+    }
+
+    /// Word by word: a wider comparison would have to wait for the stores that built the header.
+    #[inline(always)]
+    fn fits(&self, &[a, b, c]: &Header, len: usize) -> bool {
+        let [first, second, third] = self.header;
+        self.len == len && first == a && third as u32 == c as u32 && second == b
     }
 }
 
@@ -128,7 +135,7 @@ impl Shuttle {
         if !self.has_room() {
             self.refresh();
         }
-        self.has_room() && self.outgoing[cargo as usize] == Pattern::of(header, len)
+        self.has_room() && self.outgoing[cargo as usize].fits(header, len)
     }
 
     /// Sends a frame that has been admitted, and that follows `after` frames of the lane.

@@ -5,7 +5,7 @@ use crate::btl::Payload;
 
 fn pass(producer: &mut Producer, consumer: &mut Consumer, bytes: &[u8]) {
     assert!(producer.push(&[0; 3], Payload::InPlace { start: bytes.as_ptr(), len: bytes.len() }, None));
-    assert_eq!(consumer.take(|_, _, got| Some(got == bytes)), Some(true));
+    assert_eq!(consumer.take(|_, _, got| Some(got.bytes() == bytes)), Some(true));
     assert!(consumer.is_empty(), "a frame has appeared at slot {}", consumer.frames());
 }
 

@@ -3,13 +3,29 @@
 //! A line of a ring goes to the consumer's core and has to be fetched back. A tray's lines are in the cache of the core
 //! that writes them next, so ranks that both send and receive move half as many. One-way traffic runs out of trays, and
 //! goes through the ring.
+//!
+//! Where the receiver is likely to be waiting, a long payload is announced *early*, when its first piece is on the tray,
+//! and is copied out as it is copied in.
 
+use crate::sys::copy::LINE;
 use crate::sys::host_memory::Shared;
 use std::cell::UnsafeCell;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub const TRAY: usize = 32 << 10;
 /// What each rank starts with.
 pub const TRAYS_PER_RANK: usize = 4;
+
+/// A sender that takes longer than this has lost its CPU.
+const LOOKS_BEFORE_YIELD: u32 = 1024;
+
+/// More pieces gain nothing, as telling of one costs as much as copying a kilobyte or two.
+#[inline(always)]
+pub fn piece_of(len: usize) -> usize {
+    len.div_ceil(4).next_multiple_of(LINE).min(len)
+}
 
 /// Whether a sender is thought to be receiving at the same time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,15 +35,55 @@ pub enum Traffic {
 }
 
 #[repr(C, align(4096))]
-pub struct Tray(UnsafeCell<[u8; TRAY]>);
+pub struct Tray {
+    bytes: UnsafeCell<[u8; TRAY]>,
+    /// How much is written of a payload that was announced early, once that is more than its first piece.
+    filled: AtomicU32,
+}
 
-// SAFETY: a cell of bytes.
+// SAFETY: a cell of bytes and an atomic, which is zero at rest.
 unsafe impl Shared for Tray {}
 
 impl Tray {
     #[inline]
     pub fn start(&self) -> *mut u8 {
-        self.0.get().cast()
+        self.bytes.get().cast()
+    }
+
+    /// Has `write` add all but the first piece of an announced payload.
+    #[inline(always)]
+    pub fn fill_rest(&self, len: usize, write: impl Fn(Range<usize>)) {
+        let (piece, mut at) = (piece_of(len), piece_of(len));
+        while at < len {
+            let end = len.min(at + piece);
+            write(std::mem::replace(&mut at, end)..end);
+            self.filled.store(end as u32, Release);
+        }
+    }
+
+    /// Shows `read` the parts of an announced payload as they are written. Its sender does nothing else meanwhile.
+    #[inline(always)]
+    pub fn follow(&self, len: usize, mut read: impl FnMut(Range<usize>)) {
+        let (mut at, mut futile_looks) = (piece_of(len), 0);
+        read(0..at);
+        while at < len {
+            // Acquire pairs with the Release in `fill_rest`.
+            match self.filled.load(Acquire) as usize {
+                end if end > at => read(std::mem::replace(&mut at, end)..end),
+                _ if futile_looks == LOOKS_BEFORE_YIELD => std::thread::yield_now(),
+                _ => {
+                    futile_looks += 1;
+                    std::hint::spin_loop();
+                }
+            }
+        }
+    }
+
+    /// Once for each payload that was announced early, before the tray is used again.
+    #[inline(never)]
+    pub fn clear(&self, len: usize) {
+        self.follow(len, |_| ());
+        self.filled.store(0, Relaxed);
     }
 }
 
@@ -36,6 +92,9 @@ pub struct Held(u32);
 
 /// The trays of a rank. The last is the likeliest to be in its core's cache.
 pub type Stack = std::vec::Vec<Held>;
+
+/// The trays that a payload may go on, and the traffic that it is part of.
+pub type Choice<'a> = Option<(&'a mut Stack, Traffic)>;
 
 impl Held {
     pub fn dealt_to(rank: usize) -> impl Iterator<Item = Held> {
@@ -55,7 +114,7 @@ impl Held {
     }
 
     #[inline]
-    pub fn start(&self, trays: &[Tray]) -> *mut u8 {
-        trays[self.0 as usize].start()
+    pub fn among<'a>(&self, trays: &'a [Tray]) -> &'a Tray {
+        &trays[self.0 as usize]
     }
 }

@@ -72,10 +72,12 @@ impl Choice {
     /// What [`buffer_at`](Self::buffer_at) gives, if that is contiguous and plainly valid.
     #[inline(always)]
     pub fn plain_at(self, offset: isize, count: usize, datatype: &Datatype) -> Option<Plain> {
-        let is_sentinel = self.address().is_null() || self.is_in_place();
+        if self.address().is_null() || self.is_in_place() {
+            std::hint::cold_path();
+            (count == 0).then_some(())?;
+        }
         // SAFETY: by the contract of `Raw`, the program keeps this memory until the operation is complete.
-        let plain = unsafe { Plain::new(self.address().wrapping_offset(offset), count, datatype) };
-        plain.filter(|_| datatype.is_committed() && (!is_sentinel || count == 0))
+        unsafe { Plain::new(self.address().wrapping_offset(offset), count, datatype) }
     }
 
     /// A null buffer is `MPI_BOTTOM` if the datatype holds addresses, and any buffer will do for no data.
@@ -125,11 +127,16 @@ impl Typed {
     /// The buffer, if it is contiguous and plainly valid. Otherwise [`buffer`](Self::buffer) has more to say.
     #[inline(always)]
     pub fn plain(self) -> Option<Plain> {
-        let count = usize::try_from(self.count.bits()).ok()?;
-        Handle::<Rc<Datatype>>::accept(self.datatype).ok()?.if_loaded(
-            #[inline(always)]
-            |datatype| self.start.plain_at(0, count, datatype),
-        )
+        // A negative count becomes one that is too large.
+        let count = self.count.bits() as usize;
+        let datatype = Handle::<Rc<Datatype>>::accept(self.datatype).ok()?;
+        // SAFETY: the look at the datatype uses no handle.
+        unsafe {
+            datatype.if_loaded(
+                #[inline(always)]
+                |datatype| self.start.plain_at(0, count, datatype),
+            )
+        }
     }
 
     /// With room for the count from each of `ranks` ranks.

@@ -6,6 +6,7 @@ use starling::coll::{self, BlockList, FewBlocks, Ticket};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error::Result;
+use starling::sys::aside;
 use std::rc::Rc;
 
 #[inline(always)]
@@ -137,6 +138,7 @@ pub fn alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, m
     run_alltoall(send, equal_blocks(recvbuf, peers)?, [sendbuf.start, recvbuf.start], comm, manner)
 }
 
+#[inline(always)]
 pub fn alltoallv<M: Manner>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
@@ -161,9 +163,12 @@ pub fn alltoallv<M: Manner>(
     {
         return result;
     }
-    let send = unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
-    let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
-    run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
+    aside(move || {
+        let send =
+            unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
+        let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
+        run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
+    })
 }
 
 pub fn alltoallw<M: Manner>(

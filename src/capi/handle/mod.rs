@@ -10,6 +10,7 @@ pub use table::Table;
 use super::value::{Name, Param, Value};
 use kind::Kind;
 use starling::error::{Class, Error, Result};
+use starling::sys::aside;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
@@ -142,10 +143,14 @@ impl<T: Object> Handle<T> {
         }
     }
 
-    /// Like [`with`](Self::with), but gives `None` where that would have more to do.
+    /// Like [`with`](Self::with), but gives `None` where that would have more to do, and stores nothing.
+    ///
+    /// # Safety
+    /// `visit` must keep the rules of `with`, which nothing checks here.
     #[inline(always)]
-    pub fn if_loaded<R>(self, visit: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
-        T::table().borrow_mut().get(self.bits, T::KIND).and_then(visit)
+    pub unsafe fn if_loaded<R>(self, visit: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+        // SAFETY: passed on from the caller.
+        unsafe { T::table().try_borrow_unguarded() }.ok()?.find(self.bits).and_then(visit)
     }
 
     /// Frees the handle if `empty` takes its object and gives something. The rules of [`with`](Self::with) hold.
@@ -190,7 +195,11 @@ impl<T: Object> Handle<T> {
 impl<T: Object + Clone> Handle<T> {
     #[inline(always)]
     pub fn get(self) -> Result<T> {
-        self.with(|object| object.clone())
+        // SAFETY: a clone uses no handle.
+        match unsafe { self.if_loaded(|object| Some(object.clone())) } {
+            Some(object) => Ok(object),
+            None => aside(move || self.with(|object| object.clone())),
+        }
     }
 
     /// The objects that the program has been given, and not freed.

@@ -18,14 +18,15 @@ const BUCKETS: usize = 256;
 
 pub struct Table<T> {
     slots: Vec<Slot<T>>,
-    vacant: Vec<u32>,
+    /// Past the end of `slots` if none is vacant.
+    first_vacant: u32,
     /// The predefined objects that the program has used so far. Open addressing.
     predefined: [Option<(i64, T)>; BUCKETS],
 }
 
 struct Slot<T> {
     handle: i32,
-    /// How many times the program has been given the handle, and not freed it.
+    /// How many times the program has been given the handle, and not freed it. In a vacant slot, the next such.
     references: u32,
     object: Option<T>,
 }
@@ -44,8 +45,13 @@ fn index_of(bits: i64) -> usize {
     (bits as u32 & INDEX_MASK) as usize
 }
 
+fn first_bucket(bits: i64) -> usize {
+    ((bits as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize
+}
+
 impl<T> Table<T> {
-    pub const EMPTY: Table<T> = Table { slots: Vec::new(), vacant: Vec::new(), predefined: [const { None }; BUCKETS] };
+    pub const EMPTY: Table<T> =
+        Table { slots: Vec::new(), first_vacant: u32::MAX, predefined: [const { None }; BUCKETS] };
 
     #[inline(always)]
     fn slot(&mut self, bits: i64) -> Option<&mut Slot<T>> {
@@ -55,7 +61,7 @@ impl<T> Table<T> {
     /// The bucket that holds a predefined handle, or would.
     #[inline(always)]
     fn bucket(&mut self, bits: i64) -> &mut Option<(i64, T)> {
-        let mut position = ((bits as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize;
+        let mut position = first_bucket(bits);
         while self.predefined[position].as_ref().is_some_and(|(held, _)| *held != bits) {
             position = (position + 1) % BUCKETS;
         }
@@ -71,6 +77,23 @@ impl<T> Table<T> {
         }
     }
 
+    /// Like [`get`](Self::get), but quickest for a predefined handle.
+    #[inline(always)]
+    pub(super) fn find(&self, bits: i64) -> Option<&T> {
+        match &self.predefined[first_bucket(bits)] {
+            Some((held, object)) if *held == bits => Some(object),
+            _ => match self.slots.get(index_of(bits)) {
+                Some(slot) if i64::from(slot.handle) == bits => slot.object.as_ref(),
+                _ => {
+                    std::hint::cold_path();
+                    let later =
+                        (1..BUCKETS).map_while(|step| self.predefined[(first_bucket(bits) + step) % BUCKETS].as_ref());
+                    later.into_iter().find(|(held, _)| *held == bits).map(|(_, object)| object)
+                }
+            },
+        }
+    }
+
     pub(super) fn remember_predefined(&mut self, bits: i64, object: T) {
         *self.bucket(bits) = Some((bits, object));
     }
@@ -81,21 +104,22 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub(super) fn insert(&mut self, kind: &Kind, make: impl FnOnce(i64) -> T) -> i64 {
-        let index = self.vacant.pop().unwrap_or_else(|| self.grow(kind));
-        let slot = &mut self.slots[index as usize];
-        slot.references = 1;
+        if self.first_vacant as usize >= self.slots.len() {
+            self.grow(kind);
+        }
+        let slot = &mut self.slots[self.first_vacant as usize];
+        self.first_vacant = std::mem::replace(&mut slot.references, 1);
         // It holds nothing, so there is nothing to drop.
         std::mem::forget(slot.object.replace(make(slot.handle.into())));
         slot.handle.into()
     }
 
     #[cold]
-    fn grow(&mut self, kind: &Kind) -> u32 {
+    fn grow(&mut self, kind: &Kind) {
         let index = self.slots.len() as u32;
         assert!(index < INDEX_MASK, "cannot make {}: the program already holds {index} of them", kind.noun);
         let handle = (SIGN | kind.tag << KIND_SHIFT | index).cast_signed();
-        self.slots.push(Slot { handle, references: 0, object: None });
-        index
+        self.slots.push(Slot { handle, references: std::mem::replace(&mut self.first_vacant, index), object: None });
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &T> {
@@ -115,11 +139,13 @@ impl<T> Table<T> {
     /// Frees a slot, unless `empty` gives `None` and so has left the object in it.
     #[inline(always)]
     pub(super) fn vacate<R>(&mut self, bits: i64, empty: impl FnOnce(&mut Option<T>) -> Option<R>) -> Option<R> {
+        let next_vacant = self.first_vacant;
         let slot = self.slot(bits)?;
         let object = empty(&mut slot.object)?;
         let handle = slot.handle.cast_unsigned();
         slot.handle = (handle & !GENERATION_MASK | (handle + (1 << INDEX_BITS)) & GENERATION_MASK).cast_signed();
-        self.vacant.push(handle & INDEX_MASK);
+        slot.references = next_vacant;
+        self.first_vacant = handle & INDEX_MASK;
         Some(object)
     }
 }
