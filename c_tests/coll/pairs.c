@@ -1,10 +1,10 @@
-// Two ranks combine long vectors as they arrive: in rank order, wherever the terms lie and whichever rank is late.
+// Two ranks combine long vectors, as they arrive or on their stages: in rank order, wherever the terms lie and whichever rank is late.
 // ranks: 2 3
 // transports: sm tcp
 #include "check.h"
 #include <unistd.h>
 
-enum { LONGEST = 90001 };
+enum { LONGEST = 131073 };
 typedef enum { ALLREDUCE, IALLREDUCE, REDUCE, SCAN, KINDS } Kind;
 
 /* Zeros of opposite signs compare equal, so the sign of their maximum tells which was on the left. */
@@ -59,7 +59,7 @@ int main(void) {
     OK(MPI_Alloc_mem(sizeof private, MPI_INFO_NULL, &shared));
     OK(MPI_Comm_split(MPI_COMM_WORLD, rank < 2 ? 0 : MPI_UNDEFINED, 0, &pair));
     if (pair != MPI_COMM_NULL) {
-        const int counts[] = {513, 1025, 8191, 12289, 32769, LONGEST};
+        const int counts[] = {513, 1025, 8191, 12289, 32769, 65536, 90001, LONGEST};
         for (int round = 0; round < 8 * KINDS; round++)
             for (int i = 0; i < LENGTH(counts); i++)
                 maxima_keep_rank_order(round / (2 * KINDS) >> rank & 1 ? shared : private, counts[i], round, pair);

@@ -17,7 +17,7 @@ static void check_sums(const int *found, int count, int round, MPI_Comm comm) {
     for (int i = 0; i < count; i++) CHECK_EQ(found[i], size * (i + round) + size * (size - 1) / 2);
 }
 
-/* Shared memory is a file, so this limit leaves one rank without a stage. Two ranks need none. */
+/* Shared memory is a file, so this limit leaves one rank without a stage. Two ranks can do without. */
 static void a_lack_of_memory_leaves_nobody_waiting(void) {
     MPI_Comm comm;
     struct rlimit before;
@@ -28,6 +28,7 @@ static void a_lack_of_memory_leaves_nobody_waiting(void) {
     fill(terms[0], LONGEST, 0, comm);
     int code = MPI_Allreduce(terms[0], sums[0], LONGEST, MPI_INT, MPI_SUM, comm);
     FAILS(code, size_of(comm) > 2 ? MPI_ERR_NO_MEM : MPI_SUCCESS);
+    if (code == MPI_SUCCESS) check_sums(sums[0], LONGEST, 0, comm);
     OK(MPI_Bcast(terms[0], LONGEST, MPI_INT, 1, comm));
     for (int i = 0; i < LONGEST; i++) CHECK_EQ(terms[0][i], i + 1);
     CHECK_EQ(setrlimit(RLIMIT_FSIZE, &before), 0);

@@ -9,7 +9,7 @@ use super::hosts::Hosts;
 use super::peers::Peers;
 use super::table::Module;
 use super::team::Team;
-use super::{allgather, bcast, reduce, reduce_scatter, staged};
+use super::{allgather, bcast, pair, reduce, reduce_scatter, staged};
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
@@ -34,6 +34,10 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Resu
         Module::DirectBulk if team.table().is_staged(operands.mine.len()) => {
             Box::pin(staged::allreduce(team, peers, operands)).await?
         }
+        Module::DirectBulk
+            if team.table().is_staged_in_pair(operands.mine.len())
+                && operands.reducer.is_builtin()
+                && Box::pin(pair::allreduce(team, peers, operands)).await? => {}
         Module::DirectBulk
             if let Some(step) = team.table().pair_segment().filter(|_| Fold::suits(operands.reducer)) =>
         {

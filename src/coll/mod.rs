@@ -22,6 +22,7 @@ mod halving;
 mod hosts;
 mod inter;
 mod neighbour;
+mod pair;
 mod peers;
 mod reduce;
 mod reduce_scatter;

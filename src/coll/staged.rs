@@ -40,7 +40,7 @@ impl<'a> Stage<'a> {
         copy_between_cores(data, &self.bytes, Stores::Cached);
     }
 
-    fn region(&self) -> &Region {
+    pub fn region(&self) -> &Region {
         self.region.as_ref().expect("not yet dropped")
     }
 }

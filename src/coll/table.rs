@@ -10,6 +10,8 @@ const KIB: usize = 1024;
 pub const LARGEST_STAGE: usize = 8192 * KIB;
 /// Long vectors are reduced in segments of about this size, which bounds the scratch memory.
 pub const SEGMENT: usize = 8192 * KIB;
+/// It stays in the caches of two cores.
+const PAIR_SEGMENT: usize = 64 * KIB;
 
 /// Up to this many ranks of one host, a message to each costs less than a further round.
 pub const FEW: u32 = 4;
@@ -101,10 +103,15 @@ impl Table {
         self.shares_memory && self.size > 2 && bytes > 16 * KIB
     }
 
+    /// Whether two ranks reduce this much on each other's stages.
+    pub fn is_staged_in_pair(&self, bytes: usize) -> bool {
+        self.is_roomy_pair && bytes > PAIR_SEGMENT && !Caches::are_mesh()
+    }
+
     /// The segments in which two ranks with a CPU each swap whole vectors, and combine them as they arrive. That moves as
-    /// much between them as pieces would, in fewer passes. On a mesh, a segment should stay in the caches of the two cores.
+    /// much between them as pieces would, and needs no stage.
     pub fn pair_segment(&self) -> Option<usize> {
-        self.is_roomy_pair.then(|| if Caches::are_mesh() { 64 * KIB } else { 1024 * KIB })
+        self.is_roomy_pair.then_some(PAIR_SEGMENT)
     }
 
     pub fn is_bulk_bcast(&self, bytes: usize) -> bool {
