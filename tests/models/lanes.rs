@@ -2,9 +2,11 @@
 
 use crate::btl::Payload;
 use crate::checker::{allow_words, note_read, note_write, verify};
+use crate::consumer::Consumer;
 use crate::incoming::Incoming;
-use crate::lane::{CommonLane, Consumer, Lane, Line, Producer, Track};
+use crate::lane::{CommonLane, Lane, Line, Track};
 use crate::link;
+use crate::producer::Producer;
 use crate::shuttle::{Shuttle, ShuttleLine};
 use crate::sys::copy::SHORT;
 use crate::trays::{Held, Traffic, Tray, piece_of};

@@ -44,6 +44,9 @@ use sys::host_memory;
 #[path = "../../src/sys/bell.rs"]
 mod bell;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/consumer.rs"]
+mod consumer;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/distance.rs"]
 mod distance;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
@@ -58,6 +61,9 @@ mod link;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/sys/lock.rs"]
 mod lock;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/producer.rs"]
+mod producer;
 #[path = "../../src/btl/sm/shuttle.rs"]
 mod shuttle;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]

@@ -1,7 +1,9 @@
 //! Keeps the frames of a lane and of its shuttle in one order.
 
+use super::consumer::Consumer;
 use super::incoming::Incoming;
-use super::lane::{Consumer, LIGHT, Producer, Spot, Track};
+use super::lane::{LIGHT, Spot, Track};
+use super::producer::Producer;
 use super::shuttle::{Cargo, Shuttle, TINY};
 use super::trays::Choice;
 use crate::btl::{Header, Payload};

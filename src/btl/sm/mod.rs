@@ -2,19 +2,21 @@
 //!
 //! A sender claims one of the receiver's lanes with its first frame and keeps it.
 
+mod consumer;
 mod distance;
 mod incoming;
 mod lane;
 mod layout;
 mod link;
 mod pair;
+mod producer;
 mod shuttle;
 mod slate;
 #[cfg(test)]
 mod tests;
 mod trays;
 
-pub use lane::STAGE;
+pub use producer::STAGE;
 pub use slate::{Mark, Reading};
 pub use trays::{TRAY, Traffic};
 
@@ -27,10 +29,11 @@ use crate::sys::caches::Caches;
 use crate::sys::host_memory::HostMemory;
 use crate::sys::spin::Gap;
 use crate::sys::{aside, copy, cross_memory};
+use consumer::Consumer;
 use incoming::Incoming;
-use lane::{Consumer, Producer};
 use layout::{Layout, Mailbox};
 use pair::Pair;
+use producer::Producer;
 use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;

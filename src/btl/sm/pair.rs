@@ -1,6 +1,6 @@
 //! The cache lines that a rank and a neighbour both write, and how they are watched.
 
-use super::lane::Consumer;
+use super::consumer::Consumer;
 use super::link;
 use super::shuttle::Shuttle;
 use super::slate::{Mark, Reading, Slate};

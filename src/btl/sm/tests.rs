@@ -1,6 +1,8 @@
 //! What a lane does with payloads that no program can aim at. Its orderings are checked in `tests/models`.
 
-use super::lane::{Consumer, Lane, Producer, Track, WIDE};
+use super::consumer::Consumer;
+use super::lane::{Lane, Track, WIDE};
+use super::producer::Producer;
 use crate::btl::Payload;
 
 fn pass(producer: &mut Producer, consumer: &mut Consumer, bytes: &[u8]) {
