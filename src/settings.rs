@@ -48,6 +48,8 @@ settings! {
         "The ports to listen on, one for each rank of a host. Unset, the kernel picks them.";
     tcp_timeout: NonZeroU16 = NonZeroU16::new(30).unwrap(), "STARLING_TCP_TIMEOUT",
         "The seconds for which another host may be silent before the job ends.";
+    huge_pages: bool = true, "STARLING_HUGE_PAGES",
+        "Has the kernel move a buffer of 8 MiB or more to huge pages, once eight messages within a host have used it.";
 }
 
 /// A row of the table.
@@ -146,6 +148,7 @@ macro_rules! worded_values {
 }
 
 worded_values! {
+    bool: "off" => false, "on" => true;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;

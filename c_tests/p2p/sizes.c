@@ -4,7 +4,7 @@
 #include "pattern.h"
 
 static const int SIZES[] = {0, 1, 7, 32, 33, 64, 100, 2047, 4096, 4097, 8192, 8193, 32768, 32769,
-                            40000, 65536, 65537, 300001, 1048577, 3000000};
+                            40000, 65536, 65537, 262144, 300001, 1048577, 3000000};
 
 enum Order { RECEIVE_FIRST, SEND_FIRST };
 
@@ -66,7 +66,7 @@ static void both_send_64_KiB_first(void) {
 
 /* There are more of them than trays, so messages of one length take different ways. */
 static void a_burst_keeps_its_order(int len) {
-    enum { BURST = 24 };
+    enum { BURST = 40 };
     unsigned char *out[BURST], *in = patterned(len, -1);
     MPI_Request sends[BURST];
     for (int i = 0; i < BURST; i++) {
@@ -136,6 +136,20 @@ static void a_stream_keeps_its_order(void) {
     }
 }
 
+/* On the way, its pages may be exchanged for huge ones. */
+static void a_much_used_buffer_keeps_its_bytes(void) {
+    enum { MARGIN = 4097, LEN = (8 << 20) + 3 };
+    unsigned char *out = malloc(LEN), *in = calloc(LEN + 2 * MARGIN, 1);
+    for (int turn = 1; turn <= 10; turn++) {
+        memset(out, turn, LEN);
+        OK(MPI_Sendrecv(out, LEN, MPI_BYTE, next_rank(), 0, in + MARGIN, LEN, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+        CHECK_EQ(out[0], turn);
+        CHECK_EQ(memcmp(in + MARGIN, out, LEN), 0);
+    }
+    for (int at = 0; at < MARGIN; at++) CHECK_EQ(in[at] | in[MARGIN + LEN + at], 0);
+    free(out), free(in);
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     return_errors();
@@ -146,6 +160,7 @@ int main(void) {
     a_rally_arrives_whole(70001);
     a_burst_keeps_its_order(8193);
     a_burst_keeps_its_order(32768);
+    a_much_used_buffer_keeps_its_bytes();
     for (int i = 0; i < LENGTH(SIZES); i++) {
         int len = SIZES[i], rooms[] = {len, len + 9, len / 2, 0};
         for (int way = 0; way < 4 * LENGTH(rooms); way++) exchange(len, rooms[way / 4], way & 1, way & 2);

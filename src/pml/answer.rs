@@ -28,6 +28,9 @@ impl Engine {
         let route = self.route(from);
         let ops = &self.protocol.ops;
         let (wanted, mut fetched) = (message.len.min(ops[recv].buffer.len()), 0);
+        if let (Route::Shared(_), 0, Some(start)) = (route, delay, ops[recv].buffer.contiguous()) {
+            self.huge_pages.note_use(start, wanted);
+        }
         let is_read = match (message.place, ops[recv].landing()) {
             _ if wanted == 0 => true,
             (Place::Host(at), _) if let Some(Ok(region)) = self.router.sm.as_ref().map(|sm| sm.memory.view(at)) => {

@@ -7,19 +7,22 @@ use super::op::Stage;
 use super::outlet::Outlet;
 use super::peer::{Outgoing, cost};
 use super::protocol::Protocol;
-use super::tuning;
-use crate::btl::sm::{Neighbour, Traffic};
+use super::tuning::{self, Traffic};
+use crate::btl::sm::{Announce, Neighbour};
 use crate::btl::{Payload, Route, Router, Urgency};
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Proc;
+use crate::settings;
 use crate::sys::host_memory::HostAddress;
+use crate::sys::huge_pages::HugePages;
 
 pub struct Engine {
     pub router: Router,
     pub protocol: Protocol,
     pub counters: Counters,
     pub is_crowded: bool,
+    pub huge_pages: HugePages,
     frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
     shortcuts: u8,
@@ -46,7 +49,15 @@ pub(super) fn private_place(route: Route, start: Option<*mut u8>) -> Place {
 
 impl Engine {
     pub fn new(router: Router, protocol: Protocol, is_crowded: bool) -> Engine {
-        Engine { router, protocol, counters: Counters::default(), is_crowded, frames_since_poll: 0, shortcuts: 0 }
+        Engine {
+            router,
+            protocol,
+            counters: Counters::default(),
+            is_crowded,
+            huge_pages: HugePages::new(settings::get().huge_pages),
+            frames_since_poll: 0,
+            shortcuts: 0,
+        }
     }
 
     /// Sends a message of one frame to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
@@ -54,6 +65,8 @@ impl Engine {
     pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain, traffic: Traffic) -> bool {
         let (start, len) = (data.start(), data.size());
         let (frame, payload) = (Frame::Eager { envelope, len: len as u32 }, Payload::InPlace { start, len });
+        // A receiver that is sending too would not be there to follow.
+        let announce = if traffic == Traffic::OneWay { Announce::Early } else { Announce::WhenWhole };
         if let Some(peer) = self.protocol.peers.known(to)
             && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
             && !peer.is_busy
@@ -62,7 +75,7 @@ impl Engine {
                 sm.send(neighbour, &frame.encode(), payload)
             } else {
                 // What lies in the host's memory may be read in place instead.
-                sm.memory.locate(start, len).is_none() && sm.send_on_tray(neighbour, &frame.encode(), payload, traffic)
+                sm.memory.locate(start, len).is_none() && sm.send_on_tray(neighbour, &frame.encode(), payload, announce)
             }
         {
             peer.credit -= cost(len);
@@ -122,24 +135,26 @@ impl Engine {
     pub fn send(&mut self, to: Proc, envelope: Envelope, buffer: Buffer, mode: Mode) -> Result<OpId> {
         let (route, len) = (self.route(to), buffer.len());
         let in_host_memory = self.locate(route, &buffer);
+        let has_second_core = !self.is_crowded && !self.router.is_me(to);
+        let stays_to_copy = mode == Mode::Prompt && has_second_core && in_host_memory.is_none();
         let limit = match mode {
             Mode::Synchronous => tuning::SHARED_FRAME.min(self.router.max_payload(route)),
             _ if in_host_memory.is_some() && envelope.context.is_internal() => tuning::COLLECTIVE_IN_PLACE,
-            _ => tuning::eager_limit(route).min(self.protocol.peers.get(to).allowance / 4),
+            _ => tuning::eager_limit(route, stays_to_copy).min(self.protocol.peers.get(to).allowance / 4),
         };
         if len <= limit && self.protocol.peers.get(to).credit < cost(len) {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
         }
-        let has_second_core = !self.is_crowded && !self.router.is_me(to);
         let place = match in_host_memory {
             Some(at) => Place::Host(at),
             // This process stays to copy, which is faster than having the kernel do it for the receiver.
-            None if mode == Mode::Prompt && has_second_core && !tuning::is_copied_by_both(len, envelope.context) => {
-                Place::OutOfReach
-            }
+            None if stays_to_copy && !tuning::is_copied_by_both(len, envelope.context) => Place::OutOfReach,
             None => private_place(route, buffer.contiguous()),
         };
+        if let (Route::Shared(_), None, Some(start)) = (route, in_host_memory, buffer.contiguous()) {
+            self.huge_pages.note_use(start, len);
+        }
         let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
         let peer = self.protocol.peers.engage(to);
         if len > limit || peer.credit < cost(len) {

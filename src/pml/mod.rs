@@ -26,7 +26,6 @@ mod transfer;
 mod tuning;
 mod wait;
 
-pub use crate::btl::sm::Traffic;
 pub use background::BackgroundProgress;
 pub use buffered::{Attachment, Space};
 pub use channel::{Channel, Message};
@@ -40,6 +39,7 @@ pub use request::{External, Request, Restart};
 pub use swap::Swap;
 pub use task::{Task, poll_once, until};
 pub use transfer::{Outcome, Transfer};
+pub use tuning::Traffic;
 
 use crate::btl::sm::Sm;
 use crate::btl::{Route, Router, Transport};

@@ -4,8 +4,8 @@ use super::counters::Counters;
 use super::frame::{Frame, OpId, Place, Span};
 use super::op::Ops;
 use super::peer::{Outgoing, Peer, Stream};
-use super::tuning;
-use crate::btl::sm::{Sm, TRAY, Traffic};
+use super::tuning::{self, Traffic};
+use crate::btl::sm::{Announce, Sm};
 use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -131,11 +131,13 @@ impl Outlet<'_> {
         let mut len = most.min(self.router.max_payload(self.route));
         let message_len = self.ops[send].len;
         if let Route::Shared(_) = self.route {
-            len = len.min(tuning::shared_frame(message_len, self.ops[send].buffer.contiguous().is_some()));
-        }
-        if self.send_on_tray(frame, send, offset, len.min(TRAY), traffic) {
-            self.ops.settle(send, len.min(TRAY));
-            return Ok(Some(len.min(TRAY)));
+            if let Some(len) = tuning::tray_frame(message_len, traffic).map(|on_tray| len.min(on_tray))
+                && self.send_on_tray(frame, send, offset, len)
+            {
+                self.ops.settle(send, len);
+                return Ok(Some(len));
+            }
+            len = len.min(tuning::ring_frame(message_len, self.ops[send].buffer.contiguous().is_some()));
         }
         match self.send_part(frame, send, offset, len)? {
             Sent::NoRoom => return Ok(None),
@@ -150,10 +152,10 @@ impl Outlet<'_> {
         Ok(Some(len))
     }
 
-    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
+    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> bool {
         let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
         with_payload(&self.ops[send].buffer, offset, len, |payload| {
-            sm.send_on_tray(to, &frame.encode(), payload, traffic)
+            sm.send_on_tray(to, &frame.encode(), payload, Announce::WhenWhole)
         })
     }
 

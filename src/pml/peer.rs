@@ -2,8 +2,8 @@
 
 use super::envelope::Envelope;
 use super::frame::{Frame, OpId, Span};
+use super::tuning::Traffic;
 use crate::btl::Route;
-use crate::btl::sm::Traffic;
 use crate::group::Proc;
 use std::collections::VecDeque;
 

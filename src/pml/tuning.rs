@@ -2,7 +2,7 @@
 
 use super::envelope::Context;
 use crate::btl::Route;
-use crate::btl::sm::{STAGE, TRAY};
+use crate::btl::sm::{STAGE, TRAY, TRAYS_PER_RANK};
 use crate::sys::caches::Caches;
 use crate::sys::copy::LINE;
 
@@ -13,18 +13,43 @@ pub const SHARED_FRAME: usize = 8 << 10;
 pub const PROMPT_FRAMES: u32 = 2;
 pub const GATHERED_FRAME: usize = 4 << 10;
 
-/// The longest message that is sent without asking.
-pub fn eager_limit(route: Route) -> usize {
+/// Whether a sender is thought to be receiving at the same time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Traffic {
+    OneWay,
+    TwoWay,
+}
+
+/// The longest message that is sent without asking. A sender that stays to copy would gain nothing from the answer but
+/// that there is a receive.
+pub fn eager_limit(route: Route, stays_to_copy: bool) -> usize {
     match route {
+        Route::Shared(_) if stays_to_copy => 256 << 10,
         Route::Shared(_) => 96 << 10,
         Route::Network(_) => 1 << 20,
     }
 }
 
-/// The frames into which a message is cut, so that its receiver copies one out while the next is copied in. They are
-/// of one length, as a tray is in its holder's cache only as far as its last payload went.
-pub fn shared_frame(message_len: usize, is_contiguous: bool) -> usize {
-    let longest = if is_contiguous { 64 << 10 } else { STAGE };
+/// The frames into which a message is cut for the ring, so that its receiver copies one out while the next goes in.
+pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
+    even_frame(message_len, if is_contiguous { 64 << 10 } else { STAGE })
+}
+
+/// The same for trays, if those are faster.
+pub fn tray_frame(message_len: usize, traffic: Traffic) -> Option<usize> {
+    let frame = even_frame(message_len, TRAY);
+    let pays = match traffic {
+        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply.
+        _ if Caches::are_mesh() => traffic == Traffic::TwoWay && frame > SHARED_FRAME,
+        // No tray comes back before the message is over, and two ranks have only so many.
+        Traffic::OneWay => message_len <= 2 * TRAYS_PER_RANK * TRAY,
+        Traffic::TwoWay => true,
+    };
+    pays.then_some(frame)
+}
+
+/// Frames are of one length, as a tray is in its holder's cache only as far as its last payload went.
+fn even_frame(message_len: usize, longest: usize) -> usize {
     let shortest =
         (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if Caches::are_mesh() { 16 << 10 } else { TRAY });
     let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);

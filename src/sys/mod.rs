@@ -7,6 +7,7 @@ pub mod cpus;
 pub mod cross_memory;
 pub mod futex;
 pub mod host_memory;
+pub mod huge_pages;
 pub mod interrupts;
 pub mod lifeline;
 pub mod lock;

@@ -9,7 +9,7 @@ use crate::link;
 use crate::producer::Producer;
 use crate::shuttle::{Shuttle, ShuttleLine};
 use crate::sys::copy::SHORT;
-use crate::trays::{Held, Traffic, Tray, piece_of};
+use crate::trays::{Announce, Held, Tray, piece_of};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
@@ -215,7 +215,7 @@ fn a_tray_goes_there_and_back() {
         assert!(offer(mark, 128, |header, payload| producer.push(
             &header,
             payload,
-            Some((&mut held, Traffic::TwoWay))
+            Some((&mut held, Announce::WhenWhole))
         )));
         assert!(!producer.has_used_ring);
     };

@@ -18,7 +18,7 @@ mod trays;
 
 pub use producer::STAGE;
 pub use slate::{Mark, Reading};
-pub use trays::{TRAY, Traffic};
+pub use trays::{Announce, TRAY, TRAYS_PER_RANK};
 
 use super::{Header, Inbox, Payload};
 use crate::ensure;
@@ -42,6 +42,7 @@ use trays::{Held, Stack};
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
+const TRAYS_IN_FLIGHT: usize = 4;
 /// How much of a ring light traffic uses. Ranks that share a CPU also share its caches.
 const STRETCH: u32 = 64 << 10;
 const CROWDED_STRETCH: u32 = 4 << 10;
@@ -143,27 +144,27 @@ impl Sm {
         self.layout.ring_len / 4
     }
 
-    /// Like [`send`](Self::send), for a frame of a long message. False if it had better go through the ring.
-    pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, traffic: Traffic) -> bool {
-        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, and that is faster still.
-        let pays = !Caches::are_mesh() || traffic == Traffic::TwoWay && payload.size() > lane::LIGHT;
-        pays && !self.trays.is_empty() && self.push(to, header, payload, Some(traffic))
+    /// Like [`send`](Self::send), for a frame of a long message. False if there is no tray for it.
+    pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, announce: Announce) -> bool {
+        !self.trays.is_empty() && self.push(to, header, payload, Some(announce))
     }
 
-    /// Whether this rank is out of trays, and can get one by taking a frame that has arrived.
+    /// Whether this rank has given away a few trays, and can get one back by taking a frame that has arrived. The fewer
+    /// that are in use, the nearer the cache that holds them.
     pub fn should_receive_first(&self) -> bool {
-        self.trays.is_empty() && self.inbound.iter().any(|lane| lane.consumer.is_next_on_tray())
+        self.trays.len() + TRAYS_IN_FLIGHT <= TRAYS_PER_RANK
+            && self.inbound.iter().any(|lane| lane.consumer.is_next_on_tray())
     }
 
     /// False if there is no room.
     #[inline(always)]
     pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
         let takes_tray = (copy::SHORT + 1..=lane::LIGHT).contains(&payload.size()) && !Caches::are_mesh();
-        self.push(to, header, payload, takes_tray.then_some(Traffic::TwoWay))
+        self.push(to, header, payload, takes_tray.then_some(Announce::WhenWhole))
     }
 
     #[inline(always)]
-    fn push(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, on_tray: Option<Traffic>) -> bool {
+    fn push(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, on_tray: Option<Announce>) -> bool {
         let outbound = match &mut self.outbound[to.index()] {
             Some(outbound) => outbound,
             unclaimed => unclaimed.insert(Outbound::claim(&self.layout, self.me, to, self.is_crowded)),
@@ -172,7 +173,7 @@ impl Sm {
         let mut sent = false;
         if !*is_common || producer.take_turn(&mailbox.common_lane) {
             let shuttle = shuttle_of(&mut self.pairs, Some(to)).filter(|_| !*is_common);
-            sent = link::push(producer, shuttle, header, payload, on_tray.map(|traffic| (&mut self.trays, traffic)));
+            sent = link::push(producer, shuttle, header, payload, on_tray.map(|announce| (&mut self.trays, announce)));
             if *is_common {
                 producer.end_turn(&mailbox.common_lane);
             }

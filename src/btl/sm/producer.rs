@@ -2,7 +2,7 @@
 
 use super::distance::{self, Distance};
 use super::lane::{CommonLane, LIGHT, Line, Position, SLOTS, Spot, Track};
-use super::trays::{Choice, TRAY, Traffic, Tray, piece_of};
+use super::trays::{Announce, Choice, TRAY, Tray, piece_of};
 use crate::btl::{Header, Payload};
 use crate::sys::caches::Caches;
 use crate::sys::copy::{self, Stores};
@@ -140,14 +140,14 @@ impl Producer {
     /// Writes a payload that the caller announces itself: on one of `trays`, or else in the ring if that has room.
     #[inline(always)]
     pub fn stow(&mut self, payload: Payload<'_>, trays: Choice<'_>) -> Option<Spot> {
-        let tray = trays.and_then(|(stack, traffic)| Some((stack.pop()?, traffic)));
+        let tray = trays.and_then(|(stack, announce)| Some((stack.pop()?, announce)));
         self.has_used_ring = tray.is_none();
-        let Some((tray, traffic)) = tray else { return self.write_to_ring(payload) };
+        let Some((tray, announce)) = tray else { return self.write_to_ring(payload) };
         assert!(payload.size() <= TRAY);
         let place = tray.among(self.track.trays);
         match payload {
             Payload::InPlace { start, len } => {
-                self.unfinished = (len > LIGHT && traffic == Traffic::OneWay).then_some(place);
+                self.unfinished = (len > LIGHT && announce == Announce::Early).then_some(place);
                 // SAFETY: the tray is this rank's, and has room.
                 unsafe {
                     copy::to_own(start, place.start(), if self.unfinished.is_some() { piece_of(len) } else { len })

@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub const TRAY: usize = 32 << 10;
 /// What each rank starts with.
-pub const TRAYS_PER_RANK: usize = 4;
+pub const TRAYS_PER_RANK: usize = 16;
 
 /// A sender that takes longer than this has lost its CPU.
 const LOOKS_BEFORE_YIELD: u32 = 1024;
@@ -27,11 +27,11 @@ pub fn piece_of(len: usize) -> usize {
     len.div_ceil(4).next_multiple_of(LINE).min(len)
 }
 
-/// Whether a sender is thought to be receiving at the same time.
+/// When the consumer is told of a payload.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Traffic {
-    OneWay,
-    TwoWay,
+pub enum Announce {
+    Early,
+    WhenWhole,
 }
 
 #[repr(C, align(4096))]
@@ -93,8 +93,8 @@ pub struct Held(u32);
 /// The trays of a rank. The last is the likeliest to be in its core's cache.
 pub type Stack = std::vec::Vec<Held>;
 
-/// The trays that a payload may go on, and the traffic that it is part of.
-pub type Choice<'a> = Option<(&'a mut Stack, Traffic)>;
+/// The trays that a payload may go on, and when it is announced if it does.
+pub type Choice<'a> = Option<(&'a mut Stack, Announce)>;
 
 impl Held {
     pub fn dealt_to(rank: usize) -> impl Iterator<Item = Held> {
