@@ -8,7 +8,7 @@ use std::rc::Rc;
 pub(super) enum Layout {
     Run(usize),
     Repeat(Rc<Repeat>),
-    List(Rc<[Part]>),
+    List(Rc<Vec<Part>>),
 }
 
 #[derive(Debug)]
@@ -92,6 +92,7 @@ impl Layout {
     }
 
     /// The caller has checked that the size and span of the result do not overflow.
+    #[inline]
     pub fn repeated(&self, count: usize, stride: isize) -> Layout {
         let size = count * self.size();
         match self {
@@ -238,7 +239,12 @@ pub(super) struct ListBuilder {
 }
 
 impl ListBuilder {
+    pub fn with_capacity(parts: usize) -> ListBuilder {
+        ListBuilder { parts: Vec::with_capacity(parts) }
+    }
+
     /// The first nonempty layout must be at 0.
+    #[inline]
     pub fn push(&mut self, at: isize, layout: &Layout) {
         let is_short = self.parts.len() < FEW_PARTS;
         match (self.parts.last_mut(), layout) {
@@ -259,14 +265,15 @@ impl ListBuilder {
         }
     }
 
-    pub fn finish(self) -> Layout {
+    pub fn finish(mut self) -> Layout {
         let Some(first) = self.parts.first() else { return Layout::EMPTY };
         let stride = self.parts.get(1).map_or(0, |second| second.at);
         let continues = |pair: &[Part]| pair[1].at - pair[0].at == stride && pair[1].layout.is_same(&first.layout);
         if self.parts.windows(2).all(continues) {
             first.layout.repeated(self.parts.len(), stride)
         } else {
-            Layout::List(self.parts.into())
+            self.parts.shrink_to_fit();
+            Layout::List(Rc::new(self.parts))
         }
     }
 }

@@ -41,10 +41,10 @@ pub enum Kind {
 }
 
 impl Unit {
-    fn bytes(self, amount: i64, old: &TypeMap) -> Result<isize> {
+    fn bytes(self, old: &TypeMap) -> Result<isize> {
         match self {
-            Unit::Elements => fits(old.extent()?.checked_mul(amount as isize)),
-            Unit::Bytes => Ok(amount as isize),
+            Unit::Elements => old.extent(),
+            Unit::Bytes => Ok(1),
         }
     }
 }
@@ -53,16 +53,16 @@ fn checked_count(count: i64) -> Result<usize> {
     usize::try_from(count).map_err(|_| error!(Count, "count is {count}; it must not be negative"))
 }
 
-fn block(blocklength: i64, old: &TypeMap) -> Result<TypeMap> {
-    ensure!(blocklength >= 0, Arg, "blocklength is {blocklength}; it must not be negative");
-    old.contiguous(blocklength as usize)
+fn checked_length(blocklength: i64) -> Result<usize> {
+    usize::try_from(blocklength).map_err(|_| error!(Arg, "blocklength is {blocklength}; it must not be negative"))
 }
 
-fn blocks<'a>(lengths: &[i64], at: &[i64], unit: Unit, old: impl Fn(usize) -> &'a TypeMap) -> Result<TypeMap> {
-    TypeMap::concatenated(lengths.iter().zip(at).enumerate().map(|(i, (&length, &at))| {
+/// The displacement and length of each block.
+fn blocks(at: &[i64], lengths: &[i64]) -> Result<impl ExactSizeIterator<Item = (isize, usize)> + Clone> {
+    for (i, &length) in lengths.iter().enumerate() {
         ensure!(length >= 0, Arg, "array_of_blocklengths[{i}] is {length}; it must not be negative");
-        Ok((unit.bytes(at, old(i))?, old(i).contiguous(length as usize)?))
-    }))
+    }
+    Ok(at.iter().zip(lengths).map(|(&at, &length)| (at as isize, length as usize)))
 }
 
 fn real_kind(precision: Option<i32>, range: Option<i32>) -> Result<(Predefined, Predefined)> {
@@ -81,17 +81,19 @@ impl Recipe {
             Recipe::Contiguous { count } => old(0).contiguous(checked_count(count)?),
             Recipe::Vector { count, blocklength, stride, unit } => {
                 let count = checked_count(count)?;
-                block(blocklength, old(0))?.repeated(count, unit.bytes(stride, old(0))?)
+                let block = old(0).contiguous(checked_length(blocklength)?)?;
+                block.repeated(count, fits(unit.bytes(old(0))?.checked_mul(stride as isize))?)
             }
             Recipe::Indexed { ref blocklengths, ref displacements, unit } => {
-                blocks(blocklengths, displacements, unit, |_| old(0))
+                old(0).scattered(unit.bytes(old(0))?, blocks(displacements, blocklengths)?)
             }
             Recipe::IndexedBlock { blocklength, ref displacements, unit } => {
-                let block = block(blocklength, old(0))?;
-                TypeMap::concatenated(displacements.iter().map(|&at| Ok((unit.bytes(at, old(0))?, block.clone()))))
+                let block = old(0).contiguous(checked_length(blocklength)?)?;
+                block.scattered(unit.bytes(old(0))?, displacements.iter().map(|&at| (at as isize, 1)))
             }
             Recipe::Struct { ref blocklengths, ref displacements } => {
-                blocks(blocklengths, displacements, Unit::Bytes, old)
+                let fields = blocks(displacements, blocklengths)?.enumerate();
+                TypeMap::concatenated(fields.map(|(i, (at, length))| Ok((at, old(i).contiguous(length)?))))
             }
             Recipe::Subarray(ref subarray) => subarray.map(old(0)),
             Recipe::Darray(ref darray) => darray.map(old(0)),

@@ -1,5 +1,5 @@
-//! The standard's type map, in summary, and the three operations from which every constructor is built:
-//! repeating, concatenating and resizing. All overflow checks are here.
+//! The standard's type map, in summary, and the operations from which every constructor is built:
+//! repeating, scattering, concatenating and resizing. All overflow checks are here.
 
 use super::layout::{Layout, ListBuilder};
 use super::predefined::{Format, Predefined};
@@ -133,6 +133,33 @@ impl TypeMap {
         let first = self.bounds.padded()?;
         let bounds = first.union(first.shifted(fits(stride.checked_mul(count as isize - 1))?)?)?;
         Ok(TypeMap { bounds, layout: self.layout.repeated(count, stride), signature: self.signature.clone(), ..*self })
+    }
+
+    /// Rows of these, each given by its displacement in units of `unit` bytes and its count.
+    pub fn scattered(
+        &self,
+        unit: isize,
+        rows: impl ExactSizeIterator<Item = (isize, usize)> + Clone,
+    ) -> Result<TypeMap> {
+        let (extent, mut list) = (self.extent()?, ListBuilder::with_capacity(rows.len()));
+        let rows = rows.filter(|&(_, count)| count > 0);
+        let (mut lowest, mut highest, mut size) = (isize::MAX, isize::MIN, 0isize);
+        for (at, count) in rows.clone() {
+            let first = fits(at.checked_mul(unit))?;
+            let last = fits(extent.checked_mul(count as isize - 1).and_then(|span| span.checked_add(first)))?;
+            (lowest, highest) = (lowest.min(first).min(last), highest.max(first).max(last));
+            size = fits(self.layout.size().checked_mul(count).and_then(|more| size.checked_add_unsigned(more)))?;
+        }
+        let Some((start, _)) = rows.clone().next() else { return Ok(TypeMap::empty()) };
+        let one = self.bounds.padded()?;
+        let bounds = one.shifted(lowest)?.union(one.shifted(highest)?)?;
+        if size == 0 {
+            return Ok(TypeMap { bounds, ..TypeMap::empty() });
+        }
+        // The bounds fit, so every distance between two bytes does.
+        rows.for_each(|(at, count)| list.push(at * unit - start * unit, &self.layout.repeated(count, extent)));
+        let origin = start * unit + self.origin;
+        Ok(TypeMap { bounds, origin, layout: list.finish(), signature: self.signature.clone(), ..*self })
     }
 
     /// Each map at its displacement, in order.

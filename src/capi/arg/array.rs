@@ -46,7 +46,12 @@ impl<T: Value> Array<T> {
     }
 
     pub fn read(&self, len: usize) -> Result<Vec<T>> {
-        (0..len).map(|index| self.get(index)).collect()
+        // `collect` would not know the length, and `len` alone may be nonsense.
+        let mut values = Vec::with_capacity(len.min(1 << 20));
+        for index in 0..len {
+            values.push(self.get(index)?);
+        }
+        Ok(values)
     }
 }
 
