@@ -132,7 +132,7 @@ impl Outlet<'_> {
         let message_len = self.ops[send].len;
         if let Route::Shared(_) = self.route {
             if let Some(len) = tuning::tray_frame(message_len, traffic).map(|on_tray| len.min(on_tray))
-                && self.send_on_tray(frame, send, offset, len)
+                && self.send_on_tray(frame, send, offset, len, traffic)
             {
                 self.ops.settle(send, len);
                 return Ok(Some(len));
@@ -152,10 +152,11 @@ impl Outlet<'_> {
         Ok(Some(len))
     }
 
-    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> bool {
+    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
         let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
+        let announce = if traffic == Traffic::OneWay && offset == 0 { Announce::Early } else { Announce::WhenWhole };
         with_payload(&self.ops[send].buffer, offset, len, |payload| {
-            sm.send_on_tray(to, &frame.encode(), payload, Announce::WhenWhole)
+            sm.send_on_tray(to, &frame.encode(), payload, announce)
         })
     }
 

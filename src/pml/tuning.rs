@@ -37,7 +37,7 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 
 /// The same for trays, if those are faster.
 pub fn tray_frame(message_len: usize, traffic: Traffic) -> Option<usize> {
-    let frame = even_frame(message_len, TRAY);
+    let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
         // On a mesh, lines of the ring can be fetched back while a rank waits for a reply.
         _ if Caches::are_mesh() => traffic == Traffic::TwoWay && frame > SHARED_FRAME,
@@ -48,7 +48,7 @@ pub fn tray_frame(message_len: usize, traffic: Traffic) -> Option<usize> {
     pays.then_some(frame)
 }
 
-/// Frames are of one length, as a tray is in its holder's cache only as far as its last payload went.
+/// Frames are of one length, so that none is a stub, and on a mesh a tray is cached as far as its next payload goes.
 fn even_frame(message_len: usize, longest: usize) -> usize {
     let shortest =
         (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if Caches::are_mesh() { 16 << 10 } else { TRAY });

@@ -9,7 +9,7 @@ use crate::link;
 use crate::producer::Producer;
 use crate::shuttle::{Shuttle, ShuttleLine};
 use crate::sys::copy::SHORT;
-use crate::trays::{Announce, Held, Tray, piece_of};
+use crate::trays::{Announce, Gauge, Held, Stack, Tray, piece_of};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
@@ -29,7 +29,10 @@ fn with_lane(model: impl FnOnce(Track, &'static CommonLane)) {
     let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the memory after the model has returned.
     let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
-    model(Track { lane: &memory.lane, ring: &memory.ring, trays: &[], longest_in_slots: SHORT }, &memory.common);
+    model(
+        Track { lane: &memory.lane, ring: &memory.ring, trays: &[], gauges: &[], longest_in_slots: SHORT },
+        &memory.common,
+    );
 }
 
 /// Offers `push` a frame whose header and bytes all say `mark`.
@@ -211,7 +214,8 @@ fn a_tray_goes_there_and_back() {
     // SAFETY: nothing uses the tray after the thread is joined.
     let trays: &'static [Tray; 1] = unsafe { &*core::ptr::from_ref(&*owner) };
     let push = |track: Track, mark: u8, tray: Option<Held>| {
-        let (mut producer, mut held) = (Producer::new(track, 7, NO_REWINDING), Vec::from_iter(tray));
+        let (mut producer, mut held) = (Producer::new(track, 7, NO_REWINDING), Stack::default());
+        held.push(tray.unwrap());
         assert!(offer(mark, 128, |header, payload| producer.push(
             &header,
             payload,
@@ -228,7 +232,7 @@ fn a_tray_goes_there_and_back() {
         with_lane(|back, _| {
             let (there, back) = (Track { trays, ..there }, Track { trays, ..back });
             let replier = thread::spawn(move || push(back, 2, take(there, 1)));
-            push(there, 1, Held::dealt_to(0).next());
+            push(there, 1, Stack::dealt_to(0).pop());
             assert!(take(back, 2).is_some());
             replier.join().unwrap();
         })
@@ -239,20 +243,20 @@ fn a_tray_goes_there_and_back() {
 fn a_tray_is_followed() {
     const LEN: usize = 128;
     // SAFETY: zero is a tray at rest.
-    let owner = unsafe { Box::<Tray>::new_zeroed().assume_init() };
+    let owner = unsafe { Box::<(Tray, Gauge)>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the tray after the threads are joined.
-    let tray: &'static Tray = unsafe { &*core::ptr::from_ref(&*owner) };
+    let (tray, gauge): &'static (Tray, Gauge) = unsafe { &*core::ptr::from_ref(&*owner) };
     for _ in 0..2 {
         note_write(tray.start());
         let sender =
-            thread::spawn(move || tray.fill_rest(LEN, |part| note_write(tray.start().wrapping_add(part.start))));
+            thread::spawn(move || gauge.fill_rest(LEN, |part| note_write(tray.start().wrapping_add(part.start))));
         let mut read = Vec::new();
-        tray.follow(LEN, |part| {
+        gauge.follow(LEN, |part| {
             part.clone().step_by(piece_of(LEN)).for_each(|at| note_read(tray.start().wrapping_add(at)));
             read.extend(part);
         });
         assert!(read.into_iter().eq(0..LEN));
-        tray.clear(LEN);
+        gauge.clear(LEN);
         sender.join().unwrap();
     }
 }

@@ -155,8 +155,9 @@ impl Consumer {
             None => self.track.place(self.track.rewind(self.at.bytes), len),
             Some((tray, false)) => (self.track.trays[tray as usize].start(), self.at.bytes),
             Some((tray, true)) => {
+                let (gauge, tray) = (&self.track.gauges[tray as usize], &self.track.trays[tray as usize]);
                 // SAFETY: it stays there until its spot is vacated.
-                return (unsafe { Incoming::filling(&self.track.trays[tray as usize], len) }, self.at.bytes);
+                return (unsafe { Incoming::filling(tray, gauge, len) }, self.at.bytes);
             }
         };
         // SAFETY: as above.
@@ -168,7 +169,7 @@ impl Consumer {
     unsafe fn vacate(&mut self, len: usize, spot: Spot) {
         let Some((tray, was_early)) = spot.tray() else { return self.give_back() };
         if was_early {
-            self.track.trays[tray as usize].clear(len);
+            self.track.gauges[tray as usize].clear(len);
         }
         // SAFETY: the producer has given it up, and is done with it.
         self.tray = Some(unsafe { Held::take_over(tray) });

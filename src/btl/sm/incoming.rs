@@ -1,6 +1,6 @@
 //! A payload as its consumer finds it: whole, or on a tray that is still being filled.
 
-use super::trays::Tray;
+use super::trays::{Gauge, Tray};
 use crate::sys::{aside, copy};
 use std::marker::PhantomData;
 
@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 pub struct Incoming<'a> {
     start: *const u8,
     len: usize,
-    filling: Option<&'a Tray>,
+    filling: Option<&'a Gauge>,
     bytes: PhantomData<&'a [u8]>,
 }
 
@@ -21,8 +21,8 @@ impl<'a> Incoming<'a> {
     /// # Safety
     /// A payload of this length must have been announced early on the tray, and stay there.
     #[inline(always)]
-    pub unsafe fn filling(tray: &'a Tray, len: usize) -> Incoming<'a> {
-        Incoming { start: tray.start(), len, filling: Some(tray), bytes: PhantomData }
+    pub unsafe fn filling(tray: &'a Tray, gauge: &'a Gauge, len: usize) -> Incoming<'a> {
+        Incoming { start: tray.start(), len, filling: Some(gauge), bytes: PhantomData }
     }
 
     #[inline(always)]
@@ -38,8 +38,8 @@ impl<'a> Incoming<'a> {
     /// Waits for all of it.
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
-        if let Some(tray) = self.filling {
-            tray.follow(self.len, |_| ());
+        if let Some(gauge) = self.filling {
+            gauge.follow(self.len, |_| ());
         }
         // SAFETY: all of it is written, and it stays for the lifetime.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
@@ -54,8 +54,8 @@ impl<'a> Incoming<'a> {
         unsafe {
             match self.filling {
                 None => copy::bytes(start, to, len),
-                Some(tray) => aside(move || {
-                    tray.follow(len, |part| copy::bytes(start.add(part.start), to.add(part.start), part.len()))
+                Some(gauge) => aside(move || {
+                    gauge.follow(len, |part| copy::bytes(start.add(part.start), to.add(part.start), part.len()))
                 }),
             }
         }

@@ -4,7 +4,7 @@
 //! no other. A longer payload is stowed on a tray, or in the lane's ring of bytes at a position that both sides work out
 //! alike.
 
-use super::trays::Tray;
+use super::trays::{Gauge, Tray};
 use crate::btl::Header;
 use crate::sys::copy;
 use crate::sys::host_memory::Shared;
@@ -106,6 +106,7 @@ pub struct Track {
     pub ring: &'static [Line],
     /// All those of the host.
     pub trays: &'static [Tray],
+    pub gauges: &'static [Gauge],
     /// A longer payload is stowed. It is [`copy::SHORT`] or [`WIDE`].
     pub longest_in_slots: usize,
 }

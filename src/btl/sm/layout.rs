@@ -7,7 +7,7 @@ use super::lane::{CommonLane, Lane, Line, Track, WIDE};
 use super::pair::Pair;
 use super::shuttle::{Shuttle, ShuttleLine};
 use super::slate::{Slate, SlateLine};
-use super::trays::{TRAYS_PER_RANK, Tray};
+use super::trays::{Gauge, TRAYS_PER_RANK, Tray};
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::sys::caches::Caches;
@@ -59,6 +59,7 @@ pub struct Layout {
     lanes: &'static [Lane],
     rings: &'static [Line],
     trays: &'static [Tray],
+    gauges: &'static [Gauge],
     pairs: &'static [PairLines],
 }
 
@@ -76,21 +77,23 @@ impl Layout {
         let lanes_at = ranks * size_of::<Mailbox>();
         let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_len);
         let trays_at = rings_at + lane_count * ring_len;
-        let pairs_at = trays_at + ranks * TRAYS_PER_RANK * size_of::<Tray>();
+        let gauges_at = trays_at + ranks * TRAYS_PER_RANK * size_of::<Tray>();
+        let pairs_at = gauges_at + ranks * TRAYS_PER_RANK * size_of::<Gauge>();
         let pairs = if ranks <= MOST_WITH_SHUTTLES { ranks * (ranks - 1) / 2 } else { 0 };
         let memory = HostMemory::attach(file, pairs_at + pairs * size_of::<PairLines>())?;
         // SAFETY: every rank works out these same ranges, which do not overlap.
-        let (mailboxes, lanes, rings, trays, pairs) = unsafe {
+        let (mailboxes, lanes, rings, trays, gauges, pairs) = unsafe {
             let lines = lane_count * ring_len / size_of::<Line>();
             (
                 memory.fixed(0, ranks),
                 memory.fixed(lanes_at, lane_count),
                 memory.fixed(rings_at, lines),
                 memory.fixed(trays_at, ranks * TRAYS_PER_RANK),
+                memory.fixed(gauges_at, ranks * TRAYS_PER_RANK),
                 memory.fixed(pairs_at, pairs),
             )
         };
-        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, pairs }))
+        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, gauges, pairs }))
     }
 
     pub fn pair(&self, me: usize, peer: usize) -> Option<Pair> {
@@ -109,6 +112,7 @@ impl Layout {
             lane: &self.lanes[index],
             ring: &self.rings[index * lines..][..lines],
             trays: self.trays,
+            gauges: self.gauges,
             longest_in_slots,
         }
     }

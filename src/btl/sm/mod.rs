@@ -38,7 +38,7 @@ use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use trays::{Held, Stack};
+use trays::Stack;
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
@@ -109,7 +109,7 @@ impl Sm {
         let outbound = (0..count).map(|_| None).collect();
         let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
         let pairs = (0..if is_crowded { 0 } else { count }).map(|peer| layout.pair(me, peer)).collect();
-        let trays = Held::dealt_to(me).filter(|_| !is_crowded).collect();
+        let trays = if is_crowded { Stack::default() } else { Stack::dealt_to(me) };
         Ok(Sm {
             memory,
             layout,
@@ -146,13 +146,13 @@ impl Sm {
 
     /// Like [`send`](Self::send), for a frame of a long message. False if there is no tray for it.
     pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, announce: Announce) -> bool {
-        !self.trays.is_empty() && self.push(to, header, payload, Some(announce))
+        self.trays.count() > 0 && self.push(to, header, payload, Some(announce))
     }
 
     /// Whether this rank has given away a few trays, and can get one back by taking a frame that has arrived. The fewer
     /// that are in use, the nearer the cache that holds them.
     pub fn should_receive_first(&self) -> bool {
-        self.trays.len() + TRAYS_IN_FLIGHT <= TRAYS_PER_RANK
+        self.trays.count() + TRAYS_IN_FLIGHT <= TRAYS_PER_RANK
             && self.inbound.iter().any(|lane| lane.consumer.is_next_on_tray())
     }
 

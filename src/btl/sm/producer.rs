@@ -2,7 +2,7 @@
 
 use super::distance::{self, Distance};
 use super::lane::{CommonLane, LIGHT, Line, Position, SLOTS, Spot, Track};
-use super::trays::{Announce, Choice, TRAY, Tray, piece_of};
+use super::trays::{Announce, Choice, TRAY, piece_of};
 use crate::btl::{Header, Payload};
 use crate::sys::caches::Caches;
 use crate::sys::copy::{self, Stores};
@@ -34,7 +34,7 @@ pub struct Producer {
     /// For the latest payload that was stowed.
     pub has_used_ring: bool,
     /// The tray that has only the first piece of its payload, until [`finish`](Self::finish).
-    unfinished: Option<&'static Tray>,
+    unfinished: Option<usize>,
 }
 
 impl Producer {
@@ -144,10 +144,10 @@ impl Producer {
         self.has_used_ring = tray.is_none();
         let Some((tray, announce)) = tray else { return self.write_to_ring(payload) };
         assert!(payload.size() <= TRAY);
-        let place = tray.among(self.track.trays);
+        let place = &self.track.trays[tray.index()];
         match payload {
             Payload::InPlace { start, len } => {
-                self.unfinished = (len > LIGHT && announce == Announce::Early).then_some(place);
+                self.unfinished = (len > LIGHT && announce == Announce::Early).then_some(tray.index());
                 // SAFETY: the tray is this rank's, and has room.
                 unsafe {
                     copy::to_own(start, place.start(), if self.unfinished.is_some() { piece_of(len) } else { len })
@@ -165,11 +165,12 @@ impl Producer {
             && len > LIGHT
             && let Some(tray) = self.unfinished.take()
         {
+            let (gauge, tray) = (&self.track.gauges[tray], &self.track.trays[tray]);
             // SAFETY: the consumer reads no part before it is told of it, nor uses the tray again.
             let write = |part: Range<usize>| unsafe {
                 copy::to_own(start.add(part.start), tray.start().add(part.start), part.len())
             };
-            aside(move || tray.fill_rest(len, write));
+            aside(move || gauge.fill_rest(len, write));
         }
     }
 

@@ -16,7 +16,7 @@ fn a_wide_payload_never_passes_for_a_stamp() {
     const LAP: u32 = 256;
     // SAFETY: zero is an empty lane.
     let lane = Box::leak(unsafe { Box::<Lane>::new_zeroed().assume_init() });
-    let track = Track { lane, ring: &[], trays: &[], longest_in_slots: WIDE };
+    let track = Track { lane, ring: &[], trays: &[], gauges: &[], longest_in_slots: WIDE };
     let (mut producer, mut consumer) = (Producer::new(track, 0, 1 << 31), Consumer::new(track));
     // Three slots a turn, so that a wide payload comes to start in every one, the last included.
     for _ in 0..3 * LAP {

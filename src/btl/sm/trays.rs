@@ -4,6 +4,9 @@
 //! that writes them next, so ranks that both send and receive move half as many. One-way traffic runs out of trays, and
 //! goes through the ring.
 //!
+//! Trays lie end to end, and a rank uses the lowest that it has. So few are in use, and a long message is one run of
+//! addresses, which the prefetcher of a far core needs to get up to speed.
+//!
 //! Where the receiver is likely to be waiting, a long payload is announced *early*, when its first piece is on the tray,
 //! and is copied out as it is copied in.
 
@@ -35,21 +38,28 @@ pub enum Announce {
 }
 
 #[repr(C, align(4096))]
-pub struct Tray {
-    bytes: UnsafeCell<[u8; TRAY]>,
-    /// How much is written of a payload that was announced early, once that is more than its first piece.
-    filled: AtomicU32,
-}
+pub struct Tray(UnsafeCell<[u8; TRAY]>);
 
-// SAFETY: a cell of bytes and an atomic, which is zero at rest.
+// SAFETY: a cell of bytes.
 unsafe impl Shared for Tray {}
 
 impl Tray {
     #[inline]
     pub fn start(&self) -> *mut u8 {
-        self.bytes.get().cast()
+        self.0.get().cast()
     }
+}
 
+/// For each tray, how much is written of a payload that was announced early, once that is more than its first piece.
+#[repr(C, align(128))]
+pub struct Gauge {
+    filled: AtomicU32,
+}
+
+// SAFETY: an atomic, which is zero at rest.
+unsafe impl Shared for Gauge {}
+
+impl Gauge {
     /// Has `write` add all but the first piece of an announced payload.
     #[inline(always)]
     pub fn fill_rest(&self, len: usize, write: impl Fn(Range<usize>)) {
@@ -90,17 +100,40 @@ impl Tray {
 /// A tray that nobody else may touch, by its place among those of the host.
 pub struct Held(u32);
 
-/// The trays of a rank. The last is the likeliest to be in its core's cache.
-pub type Stack = std::vec::Vec<Held>;
+/// The trays of a rank, with the lowest on top.
+#[derive(Default)]
+pub struct Stack(std::vec::Vec<Held>);
+
+impl Stack {
+    pub fn dealt_to(rank: usize) -> Stack {
+        Stack((0..TRAYS_PER_RANK).rev().map(|tray| Held((rank * TRAYS_PER_RANK + tray) as u32)).collect())
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<Held> {
+        self.0.pop()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, tray: Held) {
+        if self.0.last().is_some_and(|top| top.0 < tray.0) { self.slip_in(tray) } else { self.0.push(tray) }
+    }
+
+    #[inline(never)]
+    fn slip_in(&mut self, tray: Held) {
+        self.0.insert(self.0.partition_point(|held| held.0 > tray.0), tray);
+    }
+}
 
 /// The trays that a payload may go on, and when it is announced if it does.
 pub type Choice<'a> = Option<(&'a mut Stack, Announce)>;
 
 impl Held {
-    pub fn dealt_to(rank: usize) -> impl Iterator<Item = Held> {
-        (0..TRAYS_PER_RANK).map(move |tray| Held((rank * TRAYS_PER_RANK + tray) as u32))
-    }
-
     /// # Safety
     /// The number must come from [`give_up`](Self::give_up), and be used once.
     #[inline]
@@ -114,7 +147,7 @@ impl Held {
     }
 
     #[inline]
-    pub fn among<'a>(&self, trays: &'a [Tray]) -> &'a Tray {
-        &trays[self.0 as usize]
+    pub fn index(&self) -> usize {
+        self.0 as usize
     }
 }
