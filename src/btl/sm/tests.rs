@@ -3,6 +3,7 @@
 use super::consumer::Consumer;
 use super::lane::{Lane, Track, WIDE};
 use super::producer::Producer;
+use super::trays::{Held, Stack};
 use crate::btl::Payload;
 
 fn pass(producer: &mut Producer, consumer: &mut Consumer, bytes: &[u8]) {
@@ -24,4 +25,14 @@ fn a_wide_payload_never_passes_for_a_stamp() {
         pass(&mut producer, &mut consumer, [overrun_slots_next_stamp.to_ne_bytes(); WIDE / 2].as_flattened());
         pass(&mut producer, &mut consumer, b"short");
     }
+}
+
+#[test]
+fn the_lowest_tray_is_used_first_however_they_come_back() {
+    let mut stack = Stack::default();
+    for number in [5, 40, 3, 17, 4] {
+        // SAFETY: the numbers differ, and no tray is touched.
+        stack.push(unsafe { Held::take_over(number) });
+    }
+    assert_eq!(std::iter::from_fn(|| stack.pop()).map(Held::give_up).collect::<Vec<_>>(), [3, 4, 5, 17, 40]);
 }
