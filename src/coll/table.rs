@@ -4,7 +4,6 @@
 
 use crate::pml::Channel;
 pub use crate::settings::Module;
-use crate::sys::caches::Caches;
 
 const KIB: usize = 1024;
 pub const LARGEST_STAGE: usize = 8192 * KIB;
@@ -105,7 +104,7 @@ impl Table {
 
     /// Whether two ranks reduce this much on each other's stages.
     pub fn is_staged_in_pair(&self, bytes: usize) -> bool {
-        self.is_roomy_pair && bytes > PAIR_SEGMENT && !Caches::are_mesh()
+        self.is_roomy_pair && bytes > PAIR_SEGMENT
     }
 
     /// The segments in which two ranks with a CPU each swap whole vectors, and combine them as they arrive. That moves as
