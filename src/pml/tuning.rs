@@ -39,8 +39,9 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 pub fn tray_frame(message_len: usize, traffic: Traffic) -> Option<usize> {
     let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
-        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply.
-        _ if Caches::are_mesh() => traffic == Traffic::TwoWay && frame > SHARED_FRAME,
+        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, unless a message laps it.
+        Traffic::OneWay if Caches::are_mesh() => message_len > 128 << 10 && message_len < LEAST_COPIED_BY_BOTH,
+        Traffic::TwoWay if Caches::are_mesh() => frame > SHARED_FRAME,
         // No tray comes back before the message is over, and two ranks have only so many.
         Traffic::OneWay => message_len <= 2 * TRAYS_PER_RANK * TRAY,
         Traffic::TwoWay => true,
@@ -59,10 +60,12 @@ fn even_frame(message_len: usize, longest: usize) -> usize {
 /// A collective's message this long is offered if its receiver can read it in place.
 pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
 
+const LEAST_COPIED_BY_BOTH: usize = 896 << 10;
+
 /// Whether two idle cores do best to have the kernel copy a part each, rather than both copy all through a ring. On a
 /// mesh they do once the data has left their own caches, where a program mostly has two buffers and a collective one.
 pub fn is_copied_by_both(len: usize, context: Context) -> bool {
-    let least = if context.is_internal() { 1536 << 10 } else { 768 << 10 };
+    let least = if context.is_internal() { 1536 << 10 } else { LEAST_COPIED_BY_BOTH };
     (least..=8 << 20).contains(&len) && Caches::are_mesh()
 }
 
