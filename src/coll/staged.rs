@@ -133,14 +133,14 @@ pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -
         terms: whole.unwrap_or(terms.region().address()),
         result: result.region().address(),
     };
-    let stores = result_stores(peers, len);
+    let stores = vector_stores(peers, len);
     let mut views = Vec::new();
 
     for (index, Operands { reducer, mine, out }) in operands.segments_of(step).enumerate() {
         let mine = Pieces::even(mine, size, unit);
         let (staged, out) = (mine.over(terms.bytes.clone()), mine.over(out));
         for others in [0..me, me + 1..size].into_iter().filter(|_| !exhibit.is_whole) {
-            copy_between_cores(&mine.span(others.clone()), &staged.span(others), Stores::Cached);
+            copy_between_cores(&mine.span(others.clone()), &staged.span(others), stores);
         }
         if index == 0 {
             views = exhibit.view_all(team, peers, terms.memory).await?;
@@ -175,9 +175,9 @@ fn segment() -> usize {
     if Caches::are_mesh() { 1 << 20 } else { 256 << 10 }
 }
 
-/// Where many ranks share a core, the memory for long results has left its cache, and is not worth fetching.
-fn result_stores(peers: Peers<'_>, len: usize) -> Stores {
-    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= 16 << 20;
+/// Where many ranks share a core, the memory for long terms and results has left its cache, and is not worth fetching.
+fn vector_stores(peers: Peers<'_>, len: usize) -> Stores {
+    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= 32 << 20;
     if is_cold && Caches::are_mesh() { Stores::Streamed } else { Stores::Cached }
 }
 
