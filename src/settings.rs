@@ -2,6 +2,7 @@
 
 use crate::error;
 use crate::error::Result;
+use crate::sys::caches::Caches;
 use std::ffi::OsString;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::ops::RangeInclusive;
@@ -50,6 +51,8 @@ settings! {
         "The seconds for which another host may be silent before the job ends.";
     huge_pages: bool = true, "STARLING_HUGE_PAGES",
         "Has the kernel move a buffer of 8 MiB or more to huge pages, once eight messages within a host have used it.";
+    caches: Option<Caches> = None, "STARLING_CACHES",
+        "Tunes shared memory for AMD's kind of caches, or for Intel's. Unset, the processor decides.";
 }
 
 /// A row of the table.
@@ -149,6 +152,7 @@ macro_rules! worded_values {
 
 worded_values! {
     bool: "off" => false, "on" => true;
+    Caches: "clusters" => Caches::Clusters, "mesh" => Caches::Mesh;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;
@@ -219,6 +223,7 @@ static LOADED: OnceLock<Settings> = OnceLock::new();
 pub fn load() -> Result<()> {
     if LOADED.get().is_none() {
         let settings = Settings::from_variables(|name| std::env::var_os(name)).map_err(|why| error!(Other, "{why}"))?;
+        settings.caches.into_iter().for_each(Caches::assume);
         LOADED.get_or_init(|| settings);
     }
     Ok(())

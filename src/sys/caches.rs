@@ -1,23 +1,29 @@
 //! How this processor's caches are built, as far as that changes the best way to pass data between its cores.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caches {
+    /// Cores may be near or far, and near ones share a fast cache.
+    Clusters,
     /// Intel's. All cores are equally far apart, the shared cache is hardly faster than memory, and a core keeps few
     /// lines in flight unless it is told to fetch ahead. So data should stay in a core's own cache.
     Mesh,
     /// AMD's Zen 5 and later, whose string instructions write whole lines without fetching them from another core.
     ClustersWithStrings,
-    /// Cores may be near or far, and near ones share a fast cache.
-    Clusters,
 }
+
+static HERE: OnceLock<Caches> = OnceLock::new();
 
 impl Caches {
     #[inline]
     pub fn here() -> Caches {
-        static HERE: LazyLock<Caches> = LazyLock::new(Caches::detect);
-        *HERE
+        *HERE.get_or_init(Caches::detect)
+    }
+
+    /// Takes the place of asking the processor, so it has to come before any data moves.
+    pub fn assume(self) {
+        HERE.get_or_init(|| self);
     }
 
     #[inline]

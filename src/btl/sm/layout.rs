@@ -8,13 +8,14 @@ use super::pair::Pair;
 use super::shuttle::{Shuttle, ShuttleLine};
 use super::slate::{Slate, SlateLine};
 use super::trays::{Gauge, TRAYS_PER_RANK, Tray};
+use crate::ensure;
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::sys::caches::Caches;
 use crate::sys::copy::SHORT;
 use crate::sys::host_memory::{HostMemory, Shared};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Senders past this many share one more lane, which bounds a rank's memory and the cost of its polling.
 const MOST_PRIVATE_LANES: usize = 32;
@@ -36,6 +37,8 @@ pub struct Mailbox {
     pub senders: AtomicU32,
     /// Some sender has gone to sleep for lack of room.
     pub is_awaited: AtomicBool,
+    /// In the first mailbox: a bit for each kind of [`Caches`] that a rank has laid out this memory for.
+    tunings: AtomicU8,
     pub pid: AtomicI32,
     /// The address of `token` in its owner. Whoever finds the token there has found the right process.
     pub token_address: AtomicU64,
@@ -93,7 +96,11 @@ impl Layout {
                 memory.fixed(pairs_at, pairs),
             )
         };
-        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, gauges, pairs }))
+        let layout = Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, gauges, pairs };
+        let tuning = 1 << u8::from(Caches::are_mesh());
+        let others = layout.mailboxes[0].tunings.fetch_or(tuning, Relaxed) & !tuning;
+        ensure!(others == 0, Other, "STARLING_CACHES differs between the ranks of one host");
+        Ok((memory, layout))
     }
 
     pub fn pair(&self, me: usize, peer: usize) -> Option<Pair> {
