@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import HERE, LOOPBACK_ONLY
+from compare import HERE, LOOPBACK_ONLY, samples_in
 
 Times = dict[str, float]
 Command = list[str]
@@ -67,8 +67,13 @@ def netpipe(command: Command) -> Times:
 
 
 def cases(command: Command) -> Times:
-    batches = re.findall(r"^(\S+) (\S+)", output_of(command), re.MULTILINE)
-    return {case: statistics.median(float(took) for name, took in batches if name == case) for case, _ in batches}
+    """A case counts apart for each distance between the cores."""
+    probe = Path("probe")
+    probe.write_bytes(bytes(4096))
+    batches = defaultdict(list)
+    for case, where, took in samples_in(output_of(["env", f"BENCH_PROBE={probe}", *command]), " ".join(SHORT_CASES)):
+        batches[f"{case}, {where}"].append(took)
+    return {label: statistics.median(times) for label, times in batches.items()}
 
 
 def contests(prefix: Path, intel: Path) -> Iterator[Contest]:
@@ -115,7 +120,9 @@ def leads(contest: Contest, rounds: int) -> Times:
         for samples, command in (ours, contest.ours), (other, contest.other):
             for label, took in contest.timer(command).items():
                 samples[label].append(took)
-    return {label: statistics.median(other[label]) / statistics.median(ours[label]) for label in ours}
+    # What few jobs have met, such as a rare distance, is too uncertain to count.
+    common = [label for label in ours if min(len(ours[label]), len(other[label])) > rounds // 4]
+    return {label: statistics.median(other[label]) / statistics.median(ours[label]) for label in common}
 
 
 def main() -> None:
@@ -132,6 +139,9 @@ def main() -> None:
         for contest in contests(prefix, intel):
             if re.search(arguments.only, contest.name):
                 found = leads(contest, arguments.rounds)
+                if not found:
+                    print(f"{contest.name:48}  the cores were too seldom at one distance; take more rounds")
+                    continue
                 worst = min(found, key=found.__getitem__)
                 mean = statistics.geometric_mean(found.values())
                 print(f"{contest.name:48}{mean:6.2f}, worst {found[worst]:.2f} ({worst})", flush=True)
