@@ -154,7 +154,9 @@ impl Outlet<'_> {
 
     fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
         let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
-        let announce = if traffic == Traffic::OneWay && offset == 0 { Announce::Early } else { Announce::WhenWhole };
+        // The copies of the frames in between overlap anyway.
+        let is_at_an_end = offset == 0 || offset + len == self.ops[send].len;
+        let announce = if traffic == Traffic::OneWay && is_at_an_end { Announce::Early } else { Announce::WhenWhole };
         with_payload(&self.ops[send].buffer, offset, len, |payload| {
             sm.send_on_tray(to, &frame.encode(), payload, announce)
         })

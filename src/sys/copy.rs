@@ -109,20 +109,14 @@ pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores)
 /// As for [`long`].
 #[inline(never)]
 pub unsafe fn to_own(from: *const u8, to: *mut u8, len: usize) {
-    let kernel = match Kernel::best() {
-        // On the first meshes, strings overwrite such lines faster than vectors do.
-        #[cfg(target_arch = "x86_64")]
-        Kernel::Avx2 { .. } if len >= LEAST_STRING && Caches::are_mesh() => {
-            // SAFETY: passed on from the caller.
-            return unsafe { x86::string(from, to, len) };
-        }
-        // No line has far to come.
-        #[cfg(target_arch = "x86_64")]
-        Kernel::Avx2 { .. } if !Caches::are_mesh() => Kernel::Avx2 { fetches_ahead: false },
-        kernel => kernel,
-    };
+    // On the first meshes, strings overwrite such lines faster than vectors do.
+    #[cfg(target_arch = "x86_64")]
+    if len >= LEAST_STRING && Caches::are_mesh() && matches!(Kernel::best(), Kernel::Avx2 { .. }) {
+        // SAFETY: passed on from the caller.
+        return unsafe { x86::string(from, to, len) };
+    }
     // SAFETY: passed on from the caller.
-    unsafe { kernel.copy(from, to, len, Stores::Cached) }
+    unsafe { Kernel::best().copy(from, to, len, Stores::Cached) }
 }
 
 /// Whether a copy has to fetch the lines that it overwrites.
@@ -150,8 +144,8 @@ impl Kernel {
             // Processors with only the earlier parts of AVX-512 slow their clock for it.
             return Kernel::Avx512;
         } else if is_x86_feature_detected!("avx2") {
-            // Zen 4, the one cluster left that has AVX-512, does best with half its width and its own prefetching.
-            return Kernel::Avx2 { fetches_ahead: Caches::are_mesh() || !is_x86_feature_detected!("avx512f") };
+            // Zen 3 and 4 do best with their own prefetching, and Zen 4 with half its width.
+            return Kernel::Avx2 { fetches_ahead: Caches::are_mesh() };
         }
         Kernel::Portable
     }
