@@ -130,8 +130,8 @@ impl Outlet<'_> {
     ) -> Result<Option<usize>> {
         let mut len = most.min(self.router.max_payload(self.route));
         let message_len = self.ops[send].len;
-        if let Route::Shared(_) = self.route {
-            if let Some(len) = tuning::tray_frame(message_len, traffic).map(|on_tray| len.min(on_tray))
+        if let (Route::Shared(to), Some(sm)) = (self.route, &self.router.sm) {
+            if let Some(len) = tuning::tray_frame(message_len, traffic, sm.is_far(to)).map(|on_tray| len.min(on_tray))
                 && self.send_on_tray(frame, send, offset, len, traffic)
             {
                 self.ops.settle(send, len);

@@ -36,7 +36,7 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 }
 
 /// The same for trays, if those are faster.
-pub fn tray_frame(message_len: usize, traffic: Traffic) -> Option<usize> {
+pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<usize> {
     let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
         // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, unless a message laps it.
@@ -44,7 +44,8 @@ pub fn tray_frame(message_len: usize, traffic: Traffic) -> Option<usize> {
         Traffic::TwoWay if Caches::are_mesh() => frame > SHARED_FRAME,
         // No tray comes back before the message is over, and two ranks have only so many.
         Traffic::OneWay => message_len <= 2 * TRAYS_PER_RANK * TRAY,
-        Traffic::TwoWay => true,
+        // Two far cores that both send much do better by way of memory.
+        Traffic::TwoWay => !is_far || message_len <= 128 << 10,
     };
     pays.then_some(frame)
 }

@@ -26,8 +26,13 @@ pub struct Distance {
 
 impl Distance {
     #[inline]
+    pub fn is_far(&self) -> bool {
+        self.votes > SURE / 2
+    }
+
+    #[inline]
     pub fn stores(&self, len: usize) -> Stores {
-        if len >= LEAST_STREAMED && self.votes > SURE / 2 { Stores::Streamed } else { Stores::Cached }
+        if len >= LEAST_STREAMED && self.is_far() { Stores::Streamed } else { Stores::Cached }
     }
 
     /// Counts a message.

@@ -144,6 +144,11 @@ impl Sm {
         self.layout.ring_len / 4
     }
 
+    /// Whether the latest trials of the ring have found that the two cores share no cache.
+    pub fn is_far(&self, to: Neighbour) -> bool {
+        self.outbound[to.index()].as_ref().is_some_and(|outbound| outbound.producer.distance.is_far())
+    }
+
     /// Like [`send`](Self::send), for a frame of a long message. False if there is no tray for it.
     pub fn send_on_tray(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>, announce: Announce) -> bool {
         self.trays.count() > 0 && self.push(to, header, payload, Some(announce))

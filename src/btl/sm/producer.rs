@@ -26,7 +26,7 @@ pub struct Producer {
     at: Position,
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
     consumed: Position,
-    distance: Distance,
+    pub distance: Distance,
     /// After each stretch of this many bytes, a power of two, an empty ring starts over. So light traffic stays in a
     /// few pages, which are mapped and cached already.
     stretch: u32,
