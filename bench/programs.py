@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import HERE, LOOPBACK_ONLY, samples_in
+from compare import HERE, LOOPBACK_ONLY, fresh_probe, samples_in
 
 Times = dict[str, float]
 Command = list[str]
@@ -68,8 +68,7 @@ def netpipe(command: Command) -> Times:
 
 def cases(command: Command) -> Times:
     """A case counts apart for each distance between the cores."""
-    probe = Path("probe")
-    probe.write_bytes(bytes(4096))
+    probe = fresh_probe(Path.cwd())
     batches = defaultdict(list)
     for case, where, took in samples_in(output_of(["env", f"BENCH_PROBE={probe}", *command]), " ".join(SHORT_CASES)):
         batches[f"{case}, {where}"].append(took)
