@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import HERE, LOOPBACK_ONLY, fresh_probe, samples_in
+from compare import HERE, LOOPBACK_ONLY, SOURCES, fresh_probe, samples_in
 
 Times = dict[str, float]
 Command = list[str]
@@ -101,7 +101,7 @@ def contests(prefix: Path, intel: Path) -> Iterator[Contest]:
     yield Contest("LAMMPS with --profile, against without", wall_time, [*ours, "--profile", "p.json", *job], ours + job)
 
     def built(name: str, *compiler: str) -> Command:
-        subprocess.run([*compiler, "-O2", "-w", HERE / "cases.c", "-o", name], check=True)
+        subprocess.run([*compiler, "-O2", "-w", *SOURCES, "-o", name], check=True)
         return [*ours, "-n", "2", f"./{name}"]
 
     standard = built("standard", str(prefix / "bin/mpicc"))

@@ -1,29 +1,8 @@
-/* Portable MPI timing cases. Usage: cases NAME[:ARGUMENT]...
- * Prints a row a batch: the name, nanoseconds an operation, and core_distance() before and after.
- * Every case checks what it received, so a fast wrong answer aborts the job. */
-#include <fcntl.h>
-#include <mpi.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
+/* The rows of the table in docs/performance.md. */
+#include "timing.h"
 #include <string.h>
-#include <sys/mman.h>
 
-#ifndef THREAD_LEVEL
-#define THREAD_LEVEL MPI_THREAD_SINGLE
-#endif
-#define WORLD MPI_COMM_WORLD
-enum { ARENA = 64 << 20, WINDOW = 64, BATCHES = 7, MOST_RANKS = 64 };
-static const double BATCH_SECONDS = 0.01;
-
-static int rank, size;
-static unsigned char *out, *in;
-
-static void require(int holds, const char *what) {
-    if (holds) return;
-    fprintf(stderr, "wrong result on rank %d: %s\n", rank, what);
-    MPI_Abort(WORLD, 3);
-}
+enum { WINDOW = 64 };
 
 /* As in an application, the sender writes every byte and the receiver reads every cache line. */
 static void produce(unsigned char *buf, long bytes, long step) { memset(buf, (int)(step & 0xff), bytes); }
@@ -135,11 +114,7 @@ static void split(long colors, long step) {
     MPI_Comm_free(&part);
 }
 
-static const struct Case {
-    const char *name;
-    void (*run)(long argument, long step);
-    long argument, operations_per_step;
-} CASES[] = {
+const struct Case HEADLINE[] = {
     {"pingpong-8B", pingpong, 8, 2},         {"pingpong-1K", pingpong, 1 << 10, 2},
     {"pingpong-32K", pingpong, 32 << 10, 2}, {"pingpong-1M", pingpong, 1 << 20, 2},
     {"pingpong-32M", pingpong, 32 << 20, 2}, {"stream-8B", stream, 8, WINDOW},
@@ -149,65 +124,5 @@ static const struct Case {
     {"allreduce-1M", allreduce, 1 << 20, 1}, {"alltoallv-256B", alltoallv, 256, 1},
     {"alltoallv-256K", alltoallv, 256 << 10, 1}, {"split", split, 2, 1},
     {"pingpong", pingpong, 8, 2},
+    {0},
 };
-
-static double slowest_rank_seconds(const struct Case *c, long steps) {
-    MPI_Barrier(WORLD);
-    double seconds = -MPI_Wtime();
-    for (long step = 1; step <= steps; step++) c->run(c->argument, step);
-    seconds += MPI_Wtime();
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
-    return seconds;
-}
-
-/* Nanoseconds for a store to reach the other rank, through the zeroed file that $BENCH_PROBE
- * names and not through MPI; 0 without that file. */
-static double core_distance(void) {
-    enum { TRIPS = 2000, APART = 64 };
-    static atomic_long *words;
-    static long turn;
-    const char *path = getenv("BENCH_PROBE");
-    if (!path || size != 2) return 0;
-    if (!words) words = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
-    require(words != MAP_FAILED, "probe file");
-    double start = 0;
-    for (int trip = 0; trip <= TRIPS; trip++, turn += 2) {
-        if (trip == 1) start = MPI_Wtime();
-        while (atomic_load_explicit(&words[APART * !rank], memory_order_acquire) != turn + rank) {}
-        atomic_store_explicit(&words[APART * rank], turn + rank + 1, memory_order_release);
-    }
-    return 1e9 * (MPI_Wtime() - start) / TRIPS / 2;
-}
-
-static void measure(const struct Case *c, const char *label) {
-    long steps = 2;
-    slowest_rank_seconds(c, steps);
-    while (slowest_rank_seconds(c, steps) < BATCH_SECONDS) steps *= 2;
-    double before = core_distance();
-    for (int batch = 0; batch < BATCHES; batch++) {
-        double nanoseconds = 1e9 * slowest_rank_seconds(c, steps) / steps / c->operations_per_step;
-        double after = core_distance();
-        if (rank == 0) printf("%s %.1f %.0f %.0f\n", label, nanoseconds, before, after);
-        before = after;
-    }
-    fflush(stdout);
-}
-
-int main(int argc, char **argv) {
-    MPI_Init_thread(&argc, &argv, THREAD_LEVEL, &(int){0});
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &size);
-    out = aligned_alloc(4096, ARENA), in = aligned_alloc(4096, ARENA);
-    require(size >= 2 && size <= MOST_RANKS && out && in, "needs 2 to 64 ranks");
-    for (int i = 1; i < argc; i++) {
-        const struct Case *c = CASES, *end = CASES + sizeof CASES / sizeof *CASES;
-        size_t len = strcspn(argv[i], ":");
-        while (c < end && (strlen(c->name) != len || strncmp(c->name, argv[i], len))) c++;
-        require(c < end, "unknown case");
-        struct Case chosen = *c;
-        if (argv[i][len]) chosen.argument = atol(argv[i] + len + 1);
-        measure(&chosen, argv[i]);
-    }
-    MPI_Barrier(WORLD);
-    return MPI_Finalize();
-}
