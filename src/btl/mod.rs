@@ -73,6 +73,11 @@ pub trait Inbox {
 
     fn landed(&mut self, from: Proc, header: &Header, len: usize);
 
+    /// Whether the latest frame has ended a receive, and its caller had better post the next before more is handed in.
+    fn is_sated(&self) -> bool {
+        false
+    }
+
     /// A process of another job has made contact; gives the number by which it is known here.
     fn identify(&mut self, name: ProcName) -> Proc;
 }

@@ -2,6 +2,7 @@
 
 use super::engine::{Engine, private_place};
 use super::frame::{Frame, Place, Span};
+use super::kept::Kept;
 use super::peer::Outgoing;
 use super::protocol::MatchedOffer;
 use super::tuning;
@@ -102,9 +103,8 @@ impl Engine {
         let memory = &self.router.sm.as_ref().expect("only neighbours lend").memory;
         self.protocol.settle_loans(|at, len| {
             // SAFETY: the sender leaves the bytes that it has lent alone until they are released.
-            let copy =
-                |region: &Region| unsafe { std::slice::from_raw_parts(region.start().add(at.within), len).to_vec() };
-            memory.view(at).ok().as_deref().map(copy)
+            let lent = |region: &Region| unsafe { std::slice::from_raw_parts(region.start().add(at.within), len) };
+            memory.view(at).ok().map(|region| Kept::new(lent(&region), len))
         });
     }
 }

@@ -191,7 +191,7 @@ impl Engine {
     /// Takes in what has arrived and sends what has room. Says whether anything moved.
     #[inline]
     pub fn advance(&mut self) -> Result<bool> {
-        self.frames_since_poll = 0;
+        (self.frames_since_poll, self.protocol.is_sated) = (0, false);
         if !self.protocol.loans.is_empty() {
             self.settle_loans();
         }

@@ -26,6 +26,11 @@ impl Posted {
         std::iter::successors(ops.get(self.first), |op| ops.get(op.next)).count() + self.filed.len()
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.first == NO_OP && self.filed.len() == 0
+    }
+
     /// A receive that has just been started.
     #[inline(always)]
     pub fn push(&mut self, ops: &mut Ops, recv: OpId) {

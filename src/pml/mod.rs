@@ -11,6 +11,7 @@ mod envelope;
 mod fold;
 mod frame;
 mod insight;
+mod kept;
 mod matching;
 mod op;
 mod outlet;

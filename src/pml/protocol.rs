@@ -4,16 +4,16 @@ use super::directory::Directory;
 use super::envelope::{Envelope, Status};
 use super::fold::Fold;
 use super::frame::{Frame, OpId, Place, Span};
+use super::kept::Kept;
 use super::matching::{Posted, Unexpected};
 use super::op::{Ops, Stage};
 use super::peer::{Assembly, Peers, Stream};
 use crate::btl::{Header, Inbox};
 use crate::datatype::Buffer;
 use crate::group::{Proc, ProcName};
+use crate::sys::aside;
 use crate::sys::host_memory::HostAddress;
-use crate::sys::{aside, copy};
 use slab::Slab;
-use smallvec::SmallVec;
 use std::collections::VecDeque;
 
 pub struct Protocol {
@@ -32,6 +32,8 @@ pub struct Protocol {
     pub matches: Option<Vec<(Envelope, usize)>>,
     /// Whether the latest message to be matched had all its bytes in its first frame.
     pub was_whole: bool,
+    /// See [`Inbox::is_sated`]. Otherwise a sender that runs ahead would have every message copied aside.
+    pub is_sated: bool,
     receives_posted: u64,
 }
 
@@ -40,7 +42,7 @@ pub struct Arrival {
     pub len: usize,
     from: Proc,
     kind: Kind,
-    bytes: SmallVec<[u8; copy::SHORT]>,
+    bytes: Kept,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +76,7 @@ impl Protocol {
             directory,
             matches: None,
             was_whole: true,
+            is_sated: false,
             receives_posted: 0,
         }
     }
@@ -124,7 +127,7 @@ impl Protocol {
     #[inline(never)]
     fn hand_over(&mut self, arrival: u32, recv: OpId) {
         let Arrival { envelope, len, from, kind, bytes } = self.arrivals.remove(arrival as usize);
-        self.begin(recv, from, envelope, len, kind, &bytes);
+        self.begin(recv, from, envelope, len, kind, bytes.as_slice());
     }
 
     pub fn cancel(&mut self, id: OpId) {
@@ -149,7 +152,7 @@ impl Protocol {
         };
         self.log_match(envelope, len);
         if kind == Kind::Eager && first.len() == len && self.ops[recv].complete_with(envelope, first) {
-            self.was_whole = true;
+            (self.was_whole, self.is_sated) = (true, self.posted.is_empty());
             self.peers.repay(from, len);
         } else {
             aside(move || self.begin(recv, from, Envelope { context, source, tag }, len, kind, first));
@@ -183,8 +186,7 @@ impl Protocol {
     }
 
     fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
-        let mut bytes = SmallVec::with_capacity(if kind == Kind::Eager { len } else { first.len() });
-        bytes.extend_from_slice(first);
+        let bytes = Kept::new(first, if kind == Kind::Eager { len } else { first.len() });
         let arrival = self.arrivals.insert(Arrival { envelope, len, from, kind, bytes }) as u32;
         self.unexpected.push(arrival, envelope);
         if kind == Kind::Eager && first.len() < len {
@@ -195,14 +197,14 @@ impl Protocol {
     }
 
     /// Turns the unmatched loans into eager messages, or into offers where `copy` cannot get at their bytes.
-    pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<Vec<u8>>) {
+    pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<Kept>) {
         for arrival in self.loans.drain(..) {
             let Some(Arrival { kind, from, len, bytes, .. }) = self.arrivals.get_mut(arrival as usize) else {
                 continue;
             };
             let Kind::Loan { send, place: place @ Place::Host(at) } = *kind else { continue };
             if let Some(copied) = copy(at, *len) {
-                (*kind, *bytes) = (Kind::Eager, copied.into());
+                (*kind, *bytes) = (Kind::Eager, copied);
                 self.peers.tell(*from, Frame::Release { send, len: *len as u64 });
             } else {
                 *kind = Kind::Offer { send, place };
@@ -214,7 +216,13 @@ impl Protocol {
     #[inline(always)]
     fn land(&mut self, recv: OpId, offset: usize, bytes: &[u8]) {
         self.ops.fill(recv, offset, bytes);
-        self.ops.settle(recv, bytes.len());
+        self.settle_landed(recv, bytes.len());
+    }
+
+    #[inline(always)]
+    fn settle_landed(&mut self, recv: OpId, len: usize) {
+        self.is_sated = self.ops[recv].outstanding == len && self.posted.is_empty();
+        self.ops.settle(recv, len);
     }
 
     /// Where the next `len` bytes of a peer's eager message go.
@@ -242,7 +250,7 @@ impl Protocol {
             Frame::Eager { .. } => unreachable!("handled in line"),
             Frame::More => match self.assemble(from, payload.len()) {
                 (Assembly::Recv(recv), offset) => self.land(recv, offset, payload),
-                (Assembly::Unexpected(arrival), _) => self.arrivals[arrival as usize].bytes.extend_from_slice(payload),
+                (Assembly::Unexpected(arrival), _) => self.arrivals[arrival as usize].bytes.extend(payload),
             },
             Frame::Synchronous { envelope, send } => {
                 self.arrive(from, envelope, payload.len(), Kind::Synchronous { send }, payload)
@@ -301,7 +309,12 @@ impl Inbox for Protocol {
             _ if let (Assembly::Recv(recv), _) = self.assemble(from, len) => recv,
             _ => unreachable!("only a receive gives a landing"),
         };
-        self.ops.settle(recv, len);
+        self.settle_landed(recv, len);
+    }
+
+    #[inline(always)]
+    fn is_sated(&self) -> bool {
+        self.is_sated
     }
 
     fn identify(&mut self, name: ProcName) -> Proc {

@@ -64,6 +64,7 @@ impl Swap<'_> {
         channel.pml.insight.stir();
         // As behind a message, what the peer sent earlier has then arrived.
         channel.pml.progress();
+        channel.pml.catch_up();
         reading
     }
 }

@@ -41,6 +41,13 @@ impl Pml {
         moved
     }
 
+    /// Goes on where the latest step of progress has stopped short at the end of a receive. Says whether anything moved.
+    #[inline]
+    pub(super) fn catch_up(&self) -> bool {
+        let is_sated = self.engine.borrow().protocol.is_sated;
+        is_sated && self.progress()
+    }
+
     /// Polls the future at once, then in every step of progress.
     pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
         self.tasks.spawn(future)
@@ -78,7 +85,7 @@ impl Pml {
     pub fn test<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
         ready().or_else(|| {
             let moved = self.progress();
-            let result = ready();
+            let result = ready().or_else(|| self.catch_up().then(ready)?);
             self.futile_polls.set(if moved || result.is_some() { 0 } else { self.futile_polls.get().wrapping_add(1) });
             let polls = self.futile_polls.get();
             let period = if self.is_crowded { CROWDED_POLLS_BEFORE_YIELD } else { POLLS_BEFORE_YIELD };

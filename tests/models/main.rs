@@ -37,7 +37,7 @@ pub mod thread {
     }
 }
 
-use starling::{btl, sys};
+use starling::{btl, group, sys};
 use sys::host_memory;
 
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]

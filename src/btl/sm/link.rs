@@ -6,7 +6,8 @@ use super::lane::{LIGHT, Spot, Track};
 use super::producer::Producer;
 use super::shuttle::{Cargo, Shuttle, TINY};
 use super::trays::Choice;
-use crate::btl::{Header, Payload};
+use crate::btl::{Header, Inbox, Payload};
+use crate::group::Proc;
 
 /// `None` for a payload that gains nothing by the shuttle: one that fits in slots but not in a seat, or a long one.
 #[inline(always)]
@@ -93,17 +94,17 @@ pub fn take<T>(
 /// Takes up to `most` frames for as long as they fit their slots and none comes between them, as in a stream of short
 /// messages, and says how many. It is apart from its caller so that the loop has the registers to itself.
 #[inline(never)]
-pub fn take_run(lane: &mut Consumer, shuttle: &mut Shuttle, most: u32, mut deliver: impl FnMut(&Header, &[u8])) -> u32 {
+pub fn take_run(lane: &mut Consumer, shuttle: &mut Shuttle, most: u32, from: Proc, inbox: &mut impl Inbox) -> u32 {
     lane.take_short(
         most,
         #[inline(always)]
         |after, header, payload| {
-            if shuttle.next(after).is_some() {
+            if inbox.is_sated() || shuttle.next(after).is_some() {
                 return false;
             } else if payload.len() <= TINY {
                 shuttle.note_taken(Cargo::Tiny, header, payload.len());
             }
-            deliver(header, payload);
+            inbox.deliver(from, header, payload);
             true
         },
     )

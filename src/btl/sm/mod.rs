@@ -234,19 +234,14 @@ impl Sm {
                     },
                 );
                 let has_tray = consumer.tray.take().map(|tray| self.trays.push(tray)).is_some();
-                if frame.is_none() || has_tray && has_backlog {
+                if frame.is_none() || inbox.is_sated() || has_tray && has_backlog {
                     break;
                 }
                 budget -= 1;
                 if let Some(shuttle) = shuttle.as_deref_mut().filter(|_| consumer.is_next_short()) {
-                    let (from, inbox) = (self.procs[usize::from(shuttle.peer)], &mut *inbox);
-                    budget -= link::take_run(
-                        consumer,
-                        shuttle,
-                        budget,
-                        #[inline(always)]
-                        move |header, payload| inbox.deliver(from, header, payload),
-                    );
+                    let from = self.procs[usize::from(shuttle.peer)];
+                    budget -= link::take_run(consumer, shuttle, budget, from, inbox);
+                    budget = if inbox.is_sated() { 0 } else { budget };
                 }
             }
         }

@@ -1,0 +1,52 @@
+//! The bytes of a message that has come before its receive.
+
+use crate::datatype::Buffer;
+use crate::sys::copy::{self, SHORT};
+
+pub struct Kept {
+    room: Room,
+    len: usize,
+}
+
+enum Room {
+    Inline([u8; SHORT]),
+    /// The C library would give a backlog's memory to the kernel each time that it has drained, and faulting that in
+    /// again costs ten times the copy.
+    Pooled(Buffer),
+}
+
+impl Kept {
+    /// Has room for `total` bytes. Like a `Vec`, it ends the process if there is no memory.
+    #[inline]
+    pub fn new(first: &[u8], total: usize) -> Kept {
+        let room = match total {
+            ..=SHORT => Room::Inline([0; SHORT]),
+            _ => Room::Pooled(Buffer::scratch(total).expect("memory for an unexpected message")),
+        };
+        let mut kept = Kept { room, len: 0 };
+        kept.extend(first);
+        kept
+    }
+
+    #[inline]
+    pub fn extend(&mut self, bytes: &[u8]) {
+        let (start, room) = match &mut self.room {
+            Room::Inline(room) => (room.as_mut_ptr(), SHORT),
+            Room::Pooled(room) => (room.address(), room.len()),
+        };
+        assert!(bytes.len() <= room - self.len, "a message is longer than it said");
+        // SAFETY: they fit, and the room is this value's alone.
+        unsafe { copy::bytes(bytes.as_ptr(), start.add(self.len), bytes.len()) };
+        self.len += bytes.len();
+    }
+
+    /// What has come so far.
+    #[inline]
+    pub fn as_slice(&self) -> &[u8] {
+        match &self.room {
+            Room::Inline(room) => &room[..self.len],
+            // SAFETY: this much is written, and the room is this value's alone.
+            Room::Pooled(room) => unsafe { std::slice::from_raw_parts(room.address(), self.len) },
+        }
+    }
+}
