@@ -6,7 +6,6 @@ use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::cross_memory;
-use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -76,7 +75,7 @@ impl Router {
     /// Whether a peer can be expected to act on a frame at once.
     pub fn is_attentive(&self, route: Route) -> bool {
         match (route, &self.sm) {
-            (Route::Shared(peer), Some(sm)) => sm.is_waiting(peer).load(Relaxed),
+            (Route::Shared(peer), Some(sm)) => sm.presence(peer).is_attentive(),
             _ => true,
         }
     }

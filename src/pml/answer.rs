@@ -27,6 +27,7 @@ impl Engine {
         offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer,
     ) -> Result<()> {
         let route = self.route(from);
+        self.latest_offer = recv;
         let ops = &self.protocol.ops;
         let (wanted, mut fetched) = (message.len.min(ops[recv].buffer.len()), 0);
         if let (Route::Shared(_), 0, Some(start)) = (route, delay, ops[recv].buffer.contiguous()) {

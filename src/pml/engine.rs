@@ -3,7 +3,7 @@
 use super::counters::Counters;
 use super::envelope::{Envelope, Status};
 use super::frame::{Frame, OpId, Place, Span};
-use super::op::Stage;
+use super::op::{NO_OP, Op, Stage};
 use super::outlet::Outlet;
 use super::peer::{Outgoing, cost};
 use super::protocol::Protocol;
@@ -23,6 +23,8 @@ pub struct Engine {
     pub counters: Counters,
     pub is_crowded: bool,
     pub huge_pages: HugePages,
+    /// The operation that made or got the latest offer. Its place may have been used again since.
+    pub(super) latest_offer: OpId,
     frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
     shortcuts: u8,
@@ -55,6 +57,7 @@ impl Engine {
             counters: Counters::default(),
             is_crowded,
             huge_pages: HugePages::new(settings::get().huge_pages),
+            latest_offer: NO_OP,
             frames_since_poll: 0,
             shortcuts: 0,
         }
@@ -159,6 +162,7 @@ impl Engine {
         let peer = self.protocol.peers.engage(to);
         if len > limit || peer.credit < cost(len) {
             self.counters.offers += 1;
+            self.latest_offer = send;
             peer.frames.push_back(Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { place, len })));
         } else if mode == Mode::Synchronous {
             peer.credit -= cost(len);
@@ -181,6 +185,14 @@ impl Engine {
         let index = self.protocol.peers.busy.iter().rposition(|&busy| busy == to).expect("just engaged");
         self.flush(index, urgency)?;
         Ok(send)
+    }
+
+    /// Whether a peer may be about to choose who copies a long message.
+    #[inline]
+    pub fn has_offer_in_hand(&self) -> bool {
+        let is_moving =
+            |op: &Op| matches!(op.stage, Stage::Offered(_) | Stage::Moving) && op.len > tuning::SHARED_FRAME;
+        self.protocol.ops.get(self.latest_offer).is_some_and(is_moving)
     }
 
     fn locate(&self, route: Route, buffer: &Buffer) -> Option<HostAddress> {

@@ -42,7 +42,7 @@ pub use task::{Task, poll_once, until};
 pub use transfer::{Outcome, Transfer};
 pub use tuning::Traffic;
 
-use crate::btl::sm::Sm;
+use crate::btl::sm::{Presence, Sm};
 use crate::btl::{Route, Router, Transport};
 use crate::error;
 use crate::error::{Error, Result};
@@ -57,7 +57,6 @@ use op::Stage;
 use protocol::Protocol;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Weak;
-use std::sync::atomic::AtomicBool;
 use task::Tasks;
 
 /// A job's ids are a random start, then a range of this many for the job as a whole, then one for each rank.
@@ -82,7 +81,7 @@ pub struct Pml {
     engine: RefCell<Engine>,
     tasks: Tasks,
     bell: &'static Bell,
-    is_waiting: &'static AtomicBool,
+    presence: &'static Presence,
     is_crowded: bool,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
@@ -100,8 +99,8 @@ impl Pml {
     pub fn new(setup: Setup) -> &'static Pml {
         let Setup { me, job_size, host_of_rank, is_crowded, shared_memory: sm, network, prefer_network, die } = setup;
         let own = sm.as_ref().and_then(|sm| Some((sm, sm.neighbour(Proc(me.rank))?)));
-        let (bell, is_waiting) = match own {
-            Some((sm, me)) => (sm.bell(me), sm.is_waiting(me)),
+        let (bell, presence) = match own {
+            Some((sm, me)) => (sm.bell(me), sm.presence(me)),
             None => (&*Box::leak(Box::default()), &*Box::leak(Box::default())),
         };
         let host_memory = sm.as_ref().map(|sm| sm.memory.clone());
@@ -111,7 +110,7 @@ impl Pml {
             engine: RefCell::new(Engine::new(router, protocol, is_crowded)),
             tasks: Tasks::default(),
             bell,
-            is_waiting,
+            presence,
             is_crowded,
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),

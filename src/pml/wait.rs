@@ -8,7 +8,6 @@ use crate::sys::bell::Armed;
 use crate::sys::lock;
 use crate::sys::watcher::Watcher;
 use std::pin::pin;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// A receive that takes the shortcut makes room without waking anybody, so those who wait for room look this often.
@@ -73,7 +72,7 @@ impl Pml {
         let mut waiter = Waiter::default();
         loop {
             if let Some(result) = ready() {
-                self.is_waiting.store(false, Relaxed);
+                self.presence.leave();
                 return result;
             }
             self.wait_a_step(&mut waiter);
@@ -84,7 +83,14 @@ impl Pml {
     #[inline]
     pub fn test<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
         ready().or_else(|| {
+            let is_needed = self.engine.borrow().has_offer_in_hand();
+            if is_needed && self.presence.is_attentive() {
+                self.presence.stay();
+            }
             let moved = self.progress();
+            if is_needed || self.engine.borrow().has_offer_in_hand() {
+                self.presence.linger();
+            }
             let result = ready().or_else(|| self.catch_up().then(ready)?);
             self.futile_polls.set(if moved || result.is_some() { 0 } else { self.futile_polls.get().wrapping_add(1) });
             let polls = self.futile_polls.get();
@@ -105,7 +111,7 @@ impl Pml {
     }
 
     fn wait_a_step(&self, waiter: &mut Waiter) {
-        self.is_waiting.store(true, Relaxed);
+        self.presence.stay();
         if self.progress() {
             *waiter = Waiter::default();
             return;

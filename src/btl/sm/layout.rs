@@ -5,6 +5,7 @@
 
 use super::lane::{CommonLane, Lane, Line, Track, WIDE};
 use super::pair::Pair;
+use super::presence::Presence;
 use super::shuttle::{Shuttle, ShuttleLine};
 use super::slate::{Slate, SlateLine};
 use super::trays::{Gauge, TRAYS_PER_RANK, Tray};
@@ -44,12 +45,8 @@ pub struct Mailbox {
     pub token_address: AtomicU64,
     pub token: AtomicU64,
     pub common_lane: CommonLane,
-    pub is_waiting: Flag,
+    pub presence: Presence,
 }
-
-/// In a line of its own, as its owner writes it often.
-#[repr(C, align(128))]
-pub struct Flag(pub AtomicBool);
 
 // SAFETY: only atomics, for all of which zero is the state at rest.
 unsafe impl Shared for Mailbox {}

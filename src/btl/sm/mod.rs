@@ -9,6 +9,7 @@ mod lane;
 mod layout;
 mod link;
 mod pair;
+mod presence;
 mod producer;
 mod shuttle;
 mod slate;
@@ -16,6 +17,7 @@ mod slate;
 mod tests;
 mod trays;
 
+pub use presence::Presence;
 pub use producer::STAGE;
 pub use slate::{Mark, Reading};
 pub use trays::{Announce, TRAY, TRAYS_PER_RANK};
@@ -36,7 +38,6 @@ use pair::Pair;
 use producer::Producer;
 use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use trays::Stack;
 
@@ -135,9 +136,8 @@ impl Sm {
         &self.layout.mailboxes[of.index()].bell
     }
 
-    /// Set while the rank waits in the library, and so will act on a frame at once. It is only a hint.
-    pub fn is_waiting(&self, of: Neighbour) -> &'static AtomicBool {
-        &self.layout.mailboxes[of.index()].is_waiting.0
+    pub fn presence(&self, of: Neighbour) -> &'static Presence {
+        &self.layout.mailboxes[of.index()].presence
     }
 
     pub fn max_payload(&self) -> usize {
