@@ -5,6 +5,7 @@
 
 use super::hosts::Level;
 use super::peers::{Fault, Peers};
+use super::scan::Prefix;
 use super::table::{FEW, Module};
 use super::team::{Series, Team};
 use crate::datatype::Plain;
@@ -14,7 +15,7 @@ use crate::pml::{Swap, Traffic};
 use crate::sys::copy;
 use std::mem::MaybeUninit;
 
-const LONGEST_TERM: usize = 256;
+const LONGEST_TERM: usize = 2 << 10;
 const LONGEST_BCAST: usize = 8 << 10;
 const WORD: usize = size_of::<u64>();
 
@@ -125,7 +126,7 @@ impl Team {
         })
     }
 
-    /// `None` if it is a case for [`Ticket::alltoallv`](super::Ticket::alltoallv).
+    /// Gathers and scatters are this too, with some blocks empty. `None` if it is a case for a [`Ticket`](super::Ticket).
     #[inline]
     pub fn brief_alltoallv(&self, send: &FewBlocks, recv: &FewBlocks) -> Option<Result<()>> {
         let me = self.group().rank as usize;
@@ -156,7 +157,7 @@ impl Team {
         match mine.size() {
             len if len == 0 || len > LONGEST_TERM => None,
             ..=WORD => Some(self.allreduce_word(mine, out, reducer)),
-            _ => Some(self.allreduce_terms(mine, out, reducer)),
+            _ => Some(self.fold_terms(mine, out, reducer, |_| self.group().peers.size())),
         }
     }
 
@@ -167,41 +168,61 @@ impl Team {
         unsafe {
             copy::short(mine.start(), word.as_mut_ptr(), mine.size().min(WORD));
             self.swap_words(u64::from_ne_bytes(word), mine.size(), &mut words)?;
-            self.fold(words.as_mut_ptr(), out, reducer);
+            fold(words.as_mut_ptr(), self.group().peers.size(), out, reducer);
         }
         Ok(())
     }
 
+    /// Only the root's `out` counts. `None` if it is a case for [`Ticket::reduce`](super::Ticket::reduce).
+    #[inline]
+    pub fn brief_reduce(&self, mine: Plain, out: Plain, reducer: &Reducer, root: u32) -> Option<Result<()>> {
+        debug_assert!(self.table().reduce(LONGEST_TERM) == Module::Direct);
+        let count_at = |rank| if rank == root { self.group().peers.size() } else { 0 };
+        (1..=LONGEST_TERM).contains(&mine.size()).then(|| self.fold_terms(mine, out, reducer, count_at))
+    }
+
+    /// `None` if it is a case for [`Ticket::scan`](super::Ticket::scan).
+    #[inline]
+    pub fn brief_scan(&self, mine: Plain, out: Plain, reducer: &Reducer, prefix: Prefix) -> Option<Result<()>> {
+        debug_assert!(self.table().scan(LONGEST_TERM) == Module::Direct);
+        let count_at = |rank| rank + u32::from(prefix == Prefix::Inclusive);
+        (1..=LONGEST_TERM).contains(&mine.size()).then(|| self.fold_terms(mine, out, reducer, count_at))
+    }
+
+    /// Each rank's result is the reduction of the terms of the first `count_at` ranks. With none, `out` is not written.
     #[inline(never)]
-    fn allreduce_terms(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Result<()> {
+    fn fold_terms(&self, mine: Plain, out: Plain, reducer: &Reducer, count_at: impl Fn(u32) -> u32) -> Result<()> {
         let (call, me, len) = (self.next_call(Series::Blocking), self.group().rank, mine.size());
-        let mut terms = [MaybeUninit::<[u128; LONGEST_TERM / 16]>::uninit(); FEW as usize];
+        let (mut terms, count) = ([MaybeUninit::<[u128; LONGEST_TERM / 16]>::uninit(); FEW as usize], count_at(me));
         let terms = terms.as_mut_ptr();
         let term = |rank: u32| terms.wrapping_add(rank as usize).cast::<u8>();
         // SAFETY: there is a term of `len` bytes for each of the few ranks, and the exchange is over before they go.
         unsafe {
-            let keep_own = || copy::bytes(mine.start(), term(me), len);
-            self.exchange(call, |_| Some(mine), keep_own, |source| Some(Plain::from_raw(term(source), len)))?;
-            self.fold(terms, out, reducer);
+            let keep_own = || copy::bytes(mine.start(), term(me), if me < count { len } else { 0 });
+            let room = |source| (source < count).then(|| Plain::from_raw(term(source), len));
+            self.exchange(call, |dest| (me < count_at(dest)).then_some(mine), keep_own, room)?;
+            fold(terms, count, out, reducer);
         }
         Ok(())
     }
+}
 
-    /// The one tree, which for four ranks at most is neighbours first, and then the two halves.
-    ///
-    /// # Safety
-    /// There must be a term for each rank, which starts with as many bytes as `out` has.
-    #[inline(always)]
-    unsafe fn fold<T>(&self, terms: *mut T, out: Plain, reducer: &Reducer) {
-        let (size, len) = (self.group().peers.size(), out.size());
-        let term = |rank: u32| terms.wrapping_add(rank as usize).cast::<u8>();
-        // SAFETY: passed on from the caller.
-        unsafe {
-            if size > 2 {
-                (0..size / 2)
-                    .for_each(|pair| reducer.apply_raw(term(2 * pair), term(2 * pair + 1), term(2 * pair), len));
-            }
-            reducer.apply_raw(term(0), term(size.div_ceil(2)), out.start(), len);
+/// The one tree, which for four ranks at most is neighbours first, and then the two halves.
+///
+/// # Safety
+/// There must be `count` terms, each of which starts with as many bytes as `out` has.
+#[inline(always)]
+unsafe fn fold<T>(terms: *mut T, count: u32, out: Plain, reducer: &Reducer) {
+    let (term, len) = (|rank: u32| terms.wrapping_add(rank as usize).cast::<u8>(), out.size());
+    // SAFETY: passed on from the caller.
+    unsafe {
+        if count > 2 {
+            (0..count / 2).for_each(|pair| reducer.apply_raw(term(2 * pair), term(2 * pair + 1), term(2 * pair), len));
+        }
+        match count {
+            0 => {}
+            1 => copy::bytes(term(0), out.start(), len),
+            _ => reducer.apply_raw(term(0), term(count.div_ceil(2)), out.start(), len),
         }
     }
 }

@@ -22,11 +22,9 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, prefix:
         return Ok(());
     }
     let module = team.table().scan(operands.mine.len());
-    if let Module::Direct | Module::Star = module {
-        return direct(peers, operands, prefix).await;
-    }
     for segment in operands.segments() {
         match module {
+            Module::Direct | Module::Star => direct(peers, &segment, prefix).await?,
             Module::DirectBulk => in_pieces(peers, &segment, prefix).await?,
             _ => doubling(peers, &segment, prefix).await?,
         }

@@ -169,7 +169,7 @@ impl Table {
     #[inline]
     pub fn scan(&self, bytes: usize) -> Module {
         self.first([
-            (self.flat && bytes <= KIB, Module::Direct),
+            (self.size <= 2 || self.few && bytes <= 16 * KIB || self.flat && bytes <= KIB, Module::Direct),
             // Doubling sends a vector in each round, and pieces two in all.
             (self.size > 4 && bytes >= 4 * KIB * self.size, Module::DirectBulk),
         ])

@@ -113,6 +113,12 @@ impl Root {
         Rank::of(self.0).check_as(Class::Root, size)
     }
 
+    /// The rank, unless it is a sentinel or wrong.
+    #[inline(always)]
+    pub fn member(self, size: u32) -> Option<u32> {
+        Dest(self.0).member(size)
+    }
+
     /// For a collective, where between groups the root's own group passes sentinels.
     #[inline(always)]
     pub fn check_collective(self, size: u32, is_inter: bool) -> Result<coll::Root> {

@@ -62,21 +62,12 @@ pub(super) fn varying_blocks(
     })
 }
 
-/// Fills in what [`varying_blocks`] gives, if all of that is contiguous and plainly valid.
+/// A reduction's term and result, if both are contiguous and plainly valid.
 #[inline(always)]
-pub(super) fn plain_blocks(
-    blocks: &mut [Plain],
-    start: Choice,
-    counts: &Array<Count>,
-    displs: &Array<Displacement>,
-    datatype: &Later<Rc<Datatype>>,
-) -> Option<()> {
-    let datatype = datatype.get().ok()?;
-    for (index, block) in blocks.iter_mut().enumerate() {
-        let offset = displs.get(index).ok()?.checked_mul(datatype.extent())?;
-        *block = start.plain_at(offset, counts.get(index).ok()?, &datatype)?;
-    }
-    Some(())
+pub(super) fn plain_operands([send, recv]: [Choice; 2], count: usize, datatype: &Datatype) -> Option<(Plain, Plain)> {
+    (send.address() != recv.address()).then_some(())?;
+    let out = recv.plain_at(0, count, datatype)?;
+    Some((if send.is_in_place() { out } else { send.plain_at(0, count, datatype)? }, out))
 }
 
 /// The blocks of a call whose name ends in `w`. An empty one needs no datatype.

@@ -1,10 +1,11 @@
 //! The collectives that only move data.
 
 use super::arguments::*;
+use super::few::{Varying, briefly};
 use crate::capi::arg::*;
-use starling::coll::{self, BlockList, FewBlocks, Ticket};
+use starling::coll::{self, BlockList, Ticket};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Datatype, Plain};
+use starling::datatype::{Buffer, Datatype};
 use starling::error::Result;
 use starling::sys::aside;
 use std::rc::Rc;
@@ -43,6 +44,9 @@ fn at_root(role: Role, comm: &Comm, buffer: Typed) -> Result<BlockList> {
 }
 
 pub fn gather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+    if let Some(result) = briefly::<M>(&comm, |plan| plan.gather(sendbuf, recvbuf, root)) {
+        return result;
+    }
     let role = Role::of(root, &comm)?;
     run_gather(sendbuf, at_root(role, &comm, recvbuf)?, role, comm, manner)
 }
@@ -57,6 +61,11 @@ pub fn gatherv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
+    if let Some(result) =
+        briefly::<M>(&comm, |plan| plan.gather(sendbuf, Varying(recvbuf, &recvcounts, &displs, &recvtype), root))
+    {
+        return result;
+    }
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?,
@@ -75,6 +84,9 @@ fn run_gather(sendbuf: SendBuf, all: BlockList, role: Role, comm: Rc<Comm>, mann
 }
 
 pub fn scatter<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+    if let Some(result) = briefly::<M>(&comm, |plan| plan.scatter(sendbuf, recvbuf, root)) {
+        return result;
+    }
     let role = Role::of(root, &comm)?;
     run_scatter(at_root(role, &comm, sendbuf)?, recvbuf, role, comm, manner)
 }
@@ -89,6 +101,11 @@ pub fn scatterv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
+    if let Some(result) =
+        briefly::<M>(&comm, |plan| plan.scatter(Varying(sendbuf, &sendcounts, &displs, &sendtype), recvbuf, root))
+    {
+        return result;
+    }
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(sendbuf, &sendcounts, &displs, &sendtype, comm.peers().size())?,
@@ -107,6 +124,9 @@ fn run_scatter(all: BlockList, recvbuf: RecvBuf, role: Role, comm: Rc<Comm>, man
 }
 
 pub fn allgather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+    if let Some(result) = briefly::<M>(&comm, |plan| plan.allgather(sendbuf, recvbuf)) {
+        return result;
+    }
     run_allgather(sendbuf, equal_blocks(recvbuf, comm.peers().size())?, comm, manner)
 }
 
@@ -119,6 +139,11 @@ pub fn allgatherv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
+    if let Some(result) =
+        briefly::<M>(&comm, |plan| plan.allgather(sendbuf, Varying(recvbuf, &recvcounts, &displs, &recvtype)))
+    {
+        return result;
+    }
     let all = varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?;
     run_allgather(sendbuf, all, comm, manner)
 }
@@ -133,6 +158,9 @@ fn run_allgather(sendbuf: SendBuf, all: BlockList, comm: Rc<Comm>, manner: impl 
 }
 
 pub fn alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+    if let Some(result) = briefly::<M>(&comm, |plan| plan.alltoall(sendbuf, recvbuf)) {
+        return result;
+    }
     let peers = comm.peers().size();
     let send = unless_in_place(sendbuf.start, &comm, || equal_blocks(sendbuf, peers))?;
     run_alltoall(send, equal_blocks(recvbuf, peers)?, [sendbuf.start, recvbuf.start], comm, manner)
@@ -151,19 +179,13 @@ pub fn alltoallv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
-    let peers = comm.peers().size();
-    let [mut send, mut recv]: [FewBlocks; 2] = [[Plain::EMPTY; _]; 2];
-    if M::BLOCKS
-        && comm.team().is_few()
-        && !sendbuf.is_in_place()
-        && sendbuf.address() != recvbuf.address()
-        && plain_blocks(&mut send[..peers as usize], sendbuf, &sendcounts, &sdispls, &sendtype).is_some()
-        && plain_blocks(&mut recv[..peers as usize], recvbuf, &recvcounts, &rdispls, &recvtype).is_some()
-        && let Some(result) = comm.team().brief_alltoallv(&send, &recv)
-    {
+    let send = Varying(sendbuf, &sendcounts, &sdispls, &sendtype);
+    let recv = Varying(recvbuf, &recvcounts, &rdispls, &recvtype);
+    if let Some(result) = briefly::<M>(&comm, |plan| plan.alltoall(send, recv)) {
         return result;
     }
     aside(move || {
+        let peers = comm.peers().size();
         let send =
             unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
         let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;

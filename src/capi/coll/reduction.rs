@@ -2,9 +2,9 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{Prefix, Ticket};
+use starling::coll::{self, Prefix, Ticket};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Datatype};
+use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error::Result;
 use starling::op::Op;
 use std::rc::Rc;
@@ -24,6 +24,17 @@ pub fn reduce<M: Manner>(
         return manner.run(comm, async |_: &Ticket| Ok(()));
     }
     let (count, datatype) = (count.get()?, datatype.get()?);
+    if M::BLOCKS
+        && comm.team().is_few()
+        && let coll::Root::Rank(root) = role.root
+        && let Some((mine, out)) = match role.is_root {
+            true => plain_operands([sendbuf, recvbuf], count, &datatype),
+            false => sendbuf.plain_at(0, count, &datatype).map(|mine| (mine, Plain::EMPTY)),
+        }
+        && let Some(result) = comm.team().brief_reduce(mine, out, &op.get()?.bind(&datatype)?, root)
+    {
+        return result;
+    }
     let mine = role.buffer(sendbuf, || sendbuf.buffer(count, &datatype))?;
     let out = if role.is_root { recvbuf.buffer(count, &datatype)? } else { Buffer::empty() };
     ensure_apart(mine.as_ref(), &out)?;
@@ -43,9 +54,7 @@ pub fn allreduce<M: Manner>(
 ) -> Result<()> {
     if M::BLOCKS
         && comm.team().is_few()
-        && sendbuf.address() != recvbuf.address()
-        && let Some(mine) = if sendbuf.is_in_place() { recvbuf } else { sendbuf }.plain_at(0, count, &datatype)
-        && let Some(out) = recvbuf.plain_at(0, count, &datatype)
+        && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
         && let Some(result) = comm.team().brief_allreduce(mine, out, &op.bind(&datatype)?)
     {
         return result;
@@ -139,15 +148,22 @@ pub fn exscan<M: Manner>(
     run_scan(Prefix::Exclusive, [sendbuf, recvbuf], count, datatype, op, comm, manner)
 }
 
-fn run_scan(
+fn run_scan<M: Manner>(
     prefix: Prefix,
     [sendbuf, recvbuf]: [Choice; 2],
     count: usize,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: impl Manner,
+    manner: M,
 ) -> Result<()> {
+    if M::BLOCKS
+        && comm.team().is_few()
+        && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
+        && let Some(result) = comm.team().brief_scan(mine, out, &op.bind(&datatype)?, prefix)
+    {
+        return result;
+    }
     comm.require_intra()?;
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
     let is_unused = prefix == Prefix::Exclusive && comm.rank() == 0 && mine.is_some() && recvbuf.address().is_null();
