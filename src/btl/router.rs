@@ -5,7 +5,7 @@ use super::tally::{Counting, Tally};
 use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error::Result;
 use crate::group::Proc;
-use crate::sys::cross_memory;
+use crate::sys::{copy, cross_memory};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -120,7 +120,7 @@ impl PeerMemory {
         // SAFETY: passed on from the caller.
         unsafe {
             match self {
-                PeerMemory::Own => std::ptr::copy(remote as *const u8, local, len),
+                PeerMemory::Own => copy::local(remote as *const u8, local, len),
                 PeerMemory::Attached(pid) => return cross_memory::read(pid, remote, local, len),
             }
         }
@@ -133,7 +133,7 @@ impl PeerMemory {
         // SAFETY: passed on from the caller.
         unsafe {
             match self {
-                PeerMemory::Own => std::ptr::copy(local, remote as *mut u8, len),
+                PeerMemory::Own => copy::local(local, remote as *mut u8, len),
                 PeerMemory::Attached(pid) => return cross_memory::write(pid, remote, local, len),
             }
         }

@@ -132,12 +132,7 @@ impl Team {
         let me = self.group().rank as usize;
         let (mine, own) = (send[me], recv[me]);
         // SAFETY: the block fits, as is checked next.
-        let keep_own = || unsafe { std::ptr::copy(mine.start(), own.start(), mine.size()) };
-        let keep_own = || {
-            if mine.size() != 0 {
-                keep_own()
-            }
-        };
+        let keep_own = || unsafe { copy::local(mine.start(), own.start(), mine.size()) };
         let message = |blocks: &FewBlocks, rank: u32| Some(blocks[rank as usize]).filter(|block| block.size() != 0);
         (mine.size() <= own.size()).then(|| {
             self.exchange(

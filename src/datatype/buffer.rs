@@ -4,6 +4,7 @@ use super::copy::Copier;
 use super::object::Datatype;
 use super::scratch::Lease;
 use crate::error::Result;
+use crate::sys::copy;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
@@ -244,7 +245,7 @@ impl Buffer {
         // SAFETY: the caller vouches for `to`, and whoever made the buffer for its memory.
         unsafe {
             match &self.datatype {
-                None => ptr::copy_nonoverlapping(self.address.wrapping_add(offset), to, len),
+                None => copy::local(self.address.wrapping_add(offset), to, len),
                 Some(datatype) => self.copy_runs::<true>(datatype, offset..offset + len, to),
             }
         }
@@ -270,7 +271,7 @@ impl Buffer {
         // SAFETY: the caller vouches for `from`, and whoever made the buffer for its memory.
         unsafe {
             match &self.datatype {
-                None => ptr::copy_nonoverlapping(from, self.address.wrapping_add(offset), len),
+                None => copy::local(from, self.address.wrapping_add(offset), len),
                 Some(datatype) => self.copy_runs::<false>(datatype, offset..offset + len, from.cast_mut()),
             }
         }
@@ -305,7 +306,7 @@ impl Buffer {
         unsafe {
             match (source.contiguous(), self.contiguous()) {
                 (Some(from), Some(to)) if from == to => {}
-                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), Some(to)) => copy::local(from, to, len),
                 (Some(from), None) => self.unpack_raw(0, from, len),
                 (None, Some(to)) => source.pack(0, to, len),
                 (None, None) => self.copy_in_steps(source, len),

@@ -1,10 +1,11 @@
 //! Operations on window memory that this process can reach.
 
 use super::control::Control;
-use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::datatype::{Buffer, Datatype, Plain, Predefined};
 use crate::ensure;
 use crate::error::{Doing, Result};
 use crate::op::{Builtin, Reducer};
+use crate::sys::cross_memory;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
@@ -136,6 +137,14 @@ pub struct Attached<'a> {
 }
 
 impl Attached<'_> {
+    /// The address of the first `len` bytes, if they are one run. Should copying that fail, the batches say why.
+    fn as_run(&self, len: usize) -> Option<u64> {
+        let count = len.div_ceil(self.datatype.size().max(1));
+        // SAFETY: only its address is used.
+        let run = unsafe { Plain::new(std::ptr::without_provenance_mut(self.address), count, self.datatype) };
+        run.map(|run| run.start().addr() as u64)
+    }
+
     /// Hands `copy` the first `len` bytes in batches: each part of `local` with the runs that it corresponds to.
     fn in_batches(
         &self,
@@ -175,6 +184,10 @@ impl Place for Attached<'_> {
             let stage = Buffer::scratch(len)?;
             return self.load(&stage).map(|()| into.copy_from(&stage));
         };
+        // SAFETY: `into` has room.
+        if self.as_run(len).is_some_and(|run| unsafe { cross_memory::read(self.pid.as_raw(), run, start, len) }) {
+            return Ok(());
+        }
         self.in_batches(start, len, |local, len, runs| {
             // SAFETY: a part of `into`, which only the kernel touches through this slice.
             let local = unsafe { std::slice::from_raw_parts_mut(local, len) };
@@ -184,7 +197,12 @@ impl Place for Attached<'_> {
 
     fn store(&self, from: &Buffer) -> Result<()> {
         let Some(start) = from.contiguous() else { return self.store(&from.to_scratch()?) };
-        self.in_batches(start, from.len(), |local, len, runs| {
+        let len = from.len();
+        // SAFETY: the run lies in the target's window.
+        if self.as_run(len).is_some_and(|run| unsafe { cross_memory::write(self.pid.as_raw(), run, start, len) }) {
+            return Ok(());
+        }
+        self.in_batches(start, len, |local, len, runs| {
             // SAFETY: a part of `from`, which only the kernel touches through this slice.
             let local = unsafe { std::slice::from_raw_parts(local, len) };
             process_vm_writev(self.pid, &[IoSlice::new(local)], runs)

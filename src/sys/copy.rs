@@ -8,7 +8,6 @@ use std::sync::LazyLock;
 pub const SHORT: usize = 32;
 pub const LINE: usize = 64;
 /// String instructions take a while to start.
-#[cfg(target_arch = "x86_64")]
 const LEAST_STRING: usize = 2 << 10;
 
 /// Where a copy leaves its bytes.
@@ -90,6 +89,29 @@ pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     // SAFETY: passed on from the caller.
     unsafe { Kernel::best().copy(from, to, len, stores) };
     stores.finish();
+}
+
+/// Whether string instructions, which the kernel and the C library use, would crawl. On Zen 3 and 4 they take fifteen
+/// times as long if the destination is a few bytes further into its page than the source, as `malloc` often makes it.
+#[inline(always)]
+pub fn trips_strings(from: usize, to: usize, len: usize) -> bool {
+    len >= LEAST_STRING && (1..32).contains(&(to.wrapping_sub(from) % 4096)) && Caches::here() == Caches::Clusters
+}
+
+/// Copies within this process's own memory.
+///
+/// # Safety
+/// As for [`std::ptr::copy`], except that the pointers may be null when `len` is 0.
+#[inline(always)]
+pub unsafe fn local(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on from the caller; the kernel gets ranges that are apart.
+    unsafe {
+        if trips_strings(from.addr(), to.addr(), len) && from.addr().abs_diff(to.addr()) >= len {
+            long(from, to, len, Stores::Cached)
+        } else if len != 0 {
+            std::ptr::copy(from, to, len)
+        }
+    }
 }
 
 /// Like [`long`], but it may fill up the last line. A line that is streamed only in part has to be fetched after all.
