@@ -6,7 +6,7 @@ use crate::consumer::Consumer;
 use crate::incoming::Incoming;
 use crate::lane::{CommonLane, Lane, Line, Track};
 use crate::link;
-use crate::producer::Producer;
+use crate::producer::{Producer, Rewinding};
 use crate::shuttle::{Shuttle, ShuttleLine};
 use crate::sys::copy::SHORT;
 use crate::trays::{Announce, Gauge, Held, Stack, Tray, piece_of};
@@ -14,7 +14,7 @@ use loom::thread;
 use real_std::prelude::rust_2024::*;
 
 const RING_LINES: usize = 4;
-const NO_REWINDING: u32 = 1 << 31;
+const NO_REWINDING: Rewinding = Rewinding { stretch: 1 << 31, ..Rewinding::ROOMY };
 
 #[repr(C)]
 struct Memory {
@@ -87,7 +87,7 @@ fn the_ring_wraps() {
 fn the_ring_rewinds() {
     with_lane(|track, _| {
         let sender = thread::spawn(move || {
-            let mut producer = Producer::new(track, 7, 64);
+            let mut producer = Producer::new(track, 7, Rewinding { stretch: 64, ..Rewinding::ROOMY });
             (1..=3).for_each(|mark| retry(|| push(&mut producer, mark, 64 + usize::from(mark / 3)).then_some(())));
         });
         let mut consumer = Consumer::new(track);

@@ -35,7 +35,7 @@ use consumer::Consumer;
 use incoming::Incoming;
 use layout::{Layout, Mailbox};
 use pair::Pair;
-use producer::Producer;
+use producer::{Producer, Rewinding};
 use shuttle::Shuttle;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -44,9 +44,6 @@ use trays::Stack;
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
 const TRAYS_IN_FLIGHT: usize = 4;
-/// How much of a ring light traffic uses. Ranks that share a CPU also share its caches.
-const STRETCH: u32 = 64 << 10;
-const CROWDED_STRETCH: u32 = 4 << 10;
 /// On a mesh, a receive with up to this much room watches the ring's next lines as well as the lane.
 const MOST_ANTICIPATED: usize = 1 << 10;
 
@@ -371,8 +368,8 @@ impl Outbound {
     fn claim(layout: &Layout, me: usize, to: Neighbour, is_crowded: bool) -> Box<Outbound> {
         let mailbox = &layout.mailboxes[to.index()];
         let lane = (mailbox.senders.fetch_add(1, Relaxed) as usize).min(layout.private_lanes);
-        let stretch = if is_crowded { CROWDED_STRETCH } else { STRETCH };
-        let producer = Producer::new(layout.track(to.index(), lane), me as u16, stretch);
+        let rewinding = if is_crowded { Rewinding::CROWDED } else { Rewinding::ROOMY };
+        let producer = Producer::new(layout.track(to.index(), lane), me as u16, rewinding);
         Box::new(Outbound { producer, mailbox, is_common: lane == layout.private_lanes })
     }
 }

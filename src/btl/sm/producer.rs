@@ -20,6 +20,21 @@ const MOST_PREPARED: usize = 256 << 10;
 /// The longest payload that is packed on the stack and then copied.
 pub const STAGE: usize = 32 << 10;
 
+/// When an empty ring starts over, so that traffic stays in a few pages, which are mapped and cached already.
+#[derive(Clone, Copy)]
+pub struct Rewinding {
+    /// After each stretch of this many bytes, a power of two.
+    pub stretch: u32,
+    /// Only for a payload of at most this length.
+    pub longest: usize,
+}
+
+impl Rewinding {
+    pub const ROOMY: Rewinding = Rewinding { stretch: 64 << 10, longest: LIGHT };
+    /// Ranks that share a CPU also share its caches.
+    pub const CROWDED: Rewinding = Rewinding { stretch: 4 << 10, longest: usize::MAX };
+}
+
 pub struct Producer {
     pub track: Track,
     sender: u16,
@@ -27,9 +42,7 @@ pub struct Producer {
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
     consumed: Position,
     pub distance: Distance,
-    /// After each stretch of this many bytes, a power of two, an empty ring starts over. So light traffic stays in a
-    /// few pages, which are mapped and cached already.
-    stretch: u32,
+    rewinding: Rewinding,
     has_ended_stretch: bool,
     /// For the latest payload that was stowed.
     pub has_used_ring: bool,
@@ -38,7 +51,7 @@ pub struct Producer {
 }
 
 impl Producer {
-    pub fn new(track: Track, sender: u16, stretch: u32) -> Producer {
+    pub fn new(track: Track, sender: u16, rewinding: Rewinding) -> Producer {
         let (at, distance) = (Position::default(), Distance::default());
         Producer {
             track,
@@ -46,7 +59,7 @@ impl Producer {
             at,
             consumed: at,
             distance,
-            stretch,
+            rewinding,
             has_ended_stretch: false,
             has_used_ring: false,
             unfinished: None,
@@ -177,7 +190,8 @@ impl Producer {
     #[inline(always)]
     fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<Spot> {
         let len = payload.size();
-        let rewinds = std::mem::take(&mut self.has_ended_stretch) && len <= LIGHT && self.rewind_if_empty();
+        let rewinds =
+            std::mem::take(&mut self.has_ended_stretch) && len <= self.rewinding.longest && self.rewind_if_empty();
         let (to, end) = self.track.place(self.at.bytes, len);
         self.find_room(Some(end)).then_some(())?;
         let stores = self.distance.stores(len);
@@ -191,7 +205,7 @@ impl Producer {
                 Payload::Filled { fill, .. } => fill(to),
             }
         }
-        self.has_ended_stretch = self.at.bytes ^ end >= self.stretch;
+        self.has_ended_stretch = self.at.bytes ^ end >= self.rewinding.stretch;
         self.at.bytes = end;
         Some(if rewinds { Spot::START_OF_RING } else { Spot::NEXT_IN_RING })
     }

@@ -2,7 +2,7 @@
 
 use super::consumer::Consumer;
 use super::lane::{Lane, Track, WIDE};
-use super::producer::Producer;
+use super::producer::{Producer, Rewinding};
 use super::trays::{Held, Stack};
 use crate::btl::Payload;
 
@@ -18,7 +18,8 @@ fn a_wide_payload_never_passes_for_a_stamp() {
     // SAFETY: zero is an empty lane.
     let lane = Box::leak(unsafe { Box::<Lane>::new_zeroed().assume_init() });
     let track = Track { lane, ring: &[], trays: &[], gauges: &[], longest_in_slots: WIDE };
-    let (mut producer, mut consumer) = (Producer::new(track, 0, 1 << 31), Consumer::new(track));
+    let (mut producer, mut consumer) =
+        (Producer::new(track, 0, Rewinding { stretch: 1 << 31, ..Rewinding::ROOMY }), Consumer::new(track));
     // Three slots a turn, so that a wide payload comes to start in every one, the last included.
     for _ in 0..3 * LAP {
         let overrun_slots_next_stamp = (producer.frames() + 2 + LAP) as u16;
