@@ -4,7 +4,7 @@
 #include "pattern.h"
 
 enum { MOST = 400001, BUFFERED = 65536 };
-static const int SIZES[] = {8193, 20000, BUFFERED, 98304, 98305, MOST};
+static const int SIZES[] = {8193, 20000, BUFFERED, 98304, 98305, 262144, 262145, MOST};
 
 static void paint(unsigned char *bytes, int len, int seed) {
     for (int at = 0; at < len; at++) bytes[at] = pattern_at(at, seed);

@@ -7,7 +7,7 @@ use super::op::{NO_OP, Op, Stage};
 use super::outlet::Outlet;
 use super::peer::{Outgoing, cost};
 use super::protocol::Protocol;
-use super::tuning::{self, Traffic};
+use super::tuning::{self, Sender, Traffic};
 use crate::btl::sm::{Announce, Neighbour};
 use crate::btl::{Payload, Route, Router, Urgency};
 use crate::datatype::{Buffer, Plain};
@@ -140,11 +140,21 @@ impl Engine {
         let in_host_memory = self.locate(route, &buffer);
         let has_second_core = !self.is_crowded && !self.router.is_me(to);
         let stays_to_copy = mode == Mode::Prompt && has_second_core && in_host_memory.is_none();
-        let limit = match mode {
-            Mode::Synchronous => tuning::SHARED_FRAME.min(self.router.max_payload(route)),
-            _ if in_host_memory.is_some() && envelope.context.is_internal() => tuning::COLLECTIVE_IN_PLACE,
-            _ => tuning::eager_limit(route, stays_to_copy).min(self.protocol.peers.get(to).allowance / 4),
+        let (is_internal, max_payload) = (envelope.context.is_internal(), self.router.max_payload(route));
+        let is_unhurried =
+            !is_internal && in_host_memory.is_none() && self.protocol.ops.count() < tuning::FEW_OPERATIONS;
+        let sender = match (stays_to_copy, is_internal) {
+            (true, true) => Sender::StayingInCollective,
+            (true, false) => Sender::Staying,
+            _ if is_unhurried => Sender::Unhurried,
+            _ => Sender::Other,
         };
+        let limit = match mode {
+            Mode::Synchronous => tuning::synchronous_limit(route, max_payload),
+            _ if in_host_memory.is_some() && is_internal => tuning::COLLECTIVE_IN_PLACE,
+            _ => tuning::eager_limit(route, sender, max_payload),
+        };
+        let limit = limit.min(self.protocol.peers.get(to).allowance / 4);
         if len <= limit && self.protocol.peers.get(to).credit < cost(len) {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
@@ -172,7 +182,7 @@ impl Engine {
             peer.frames.push_back(Outgoing::Control(Frame::Loan { envelope, send }, Some(Span { place, len })));
         } else {
             peer.credit -= cost(len);
-            let is_alone = mode == Mode::Prompt && !envelope.context.is_internal();
+            let is_alone = mode == Mode::Prompt && !is_internal;
             let traffic = if is_alone { Traffic::OneWay } else { Traffic::TwoWay };
             peer.frames.push_back(Outgoing::Eager { send, offset: 0, traffic });
             self.protocol.ops[send].stage = Stage::Moving;

@@ -146,6 +146,7 @@ impl Outlet<'_> {
         }
         if let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm)
             && len == most
+            && self.peer.streams.len() <= 1
         {
             sm.prepare(to, message_len);
         }

@@ -8,6 +8,7 @@ use super::kept::Kept;
 use super::matching::{Posted, Unexpected};
 use super::op::{Ops, Stage};
 use super::peer::{Assembly, Peers, Stream};
+use super::tuning;
 use crate::btl::{Header, Inbox};
 use crate::datatype::Buffer;
 use crate::group::{Proc, ProcName};
@@ -265,8 +266,17 @@ impl Protocol {
             }
             Frame::Fetch { send, recv, start, is_in_place } => {
                 self.ops[send].stage = Stage::Moving;
-                let stream = Stream { send, recv, offset: start as usize, wanted: Span::decode(payload), is_in_place };
-                self.peers.engage(from).streams.push_back(stream);
+                let (wanted, peer) = (Span::decode(payload), self.peers.engage(from));
+                let is_one_run = self.ops[send].buffer.contiguous().is_some();
+                let parts =
+                    tuning::stream_parts(start as usize..wanted.len, peer.route.filter(|_| is_one_run && !is_in_place));
+                peer.streams.extend(parts.map(|part| Stream {
+                    send,
+                    recv,
+                    offset: part.start,
+                    wanted: Span { len: part.end, ..wanted },
+                    is_in_place,
+                }));
             }
             Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),
             Frame::Written { recv, len } => self.ops.settle(recv, len as usize),

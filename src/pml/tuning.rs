@@ -5,6 +5,7 @@ use crate::btl::Route;
 use crate::btl::sm::{STAGE, TRAY, TRAYS_PER_RANK};
 use crate::sys::caches::Caches;
 use crate::sys::copy::LINE;
+use std::ops::Range;
 
 /// The longest message that always goes through shared memory in one frame. A longer one may fit a tray.
 pub const SHARED_FRAME: usize = 8 << 10;
@@ -20,14 +21,37 @@ pub enum Traffic {
     TwoWay,
 }
 
-/// The longest message that is sent without asking. A sender that stays to copy would gain nothing from the answer but
-/// that there is a receive.
-pub fn eager_limit(route: Route, stays_to_copy: bool) -> usize {
-    match route {
-        Route::Shared(_) if stays_to_copy => 256 << 10,
-        Route::Shared(_) => 96 << 10,
-        Route::Network(_) => 1 << 20,
+/// What a sender's circumstances say for sending a long message without asking.
+#[derive(Clone, Copy)]
+pub enum Sender {
+    /// It stays to copy, so it would gain nothing from the answer but that there is a receive.
+    Staying,
+    /// The same in a collective, whose receive is about to be posted. Where one rank asks and the other does not, the
+    /// two directions take turns.
+    StayingInCollective,
+    /// It has little else under way, so what it copies stays in the caches.
+    Unhurried,
+    Other,
+}
+
+/// A sender is unhurried with fewer operations than this.
+pub const FEW_OPERATIONS: usize = 4;
+
+/// The longest message that is sent without asking, by a transport whose frames hold `max_payload` bytes.
+pub fn eager_limit(route: Route, sender: Sender, max_payload: usize) -> usize {
+    match (route, sender) {
+        (Route::Network(_), _) => 1 << 20,
+        (_, Sender::StayingInCollective) if !Caches::are_mesh() => 768 << 10,
+        (_, Sender::Staying | Sender::StayingInCollective) => 256 << 10,
+        // It may leave, so all of the message should find room at once.
+        (_, Sender::Unhurried) => (2 * max_payload).clamp(96 << 10, 256 << 10),
+        (_, Sender::Other) => 96 << 10,
     }
+}
+
+/// The same for a synchronous message, which has to fit one frame. Its receiver says when it has matched.
+pub fn synchronous_limit(route: Route, max_payload: usize) -> usize {
+    max_payload.min(if let Route::Shared(_) = route { TRAY } else { 1 << 20 })
 }
 
 /// The frames into which a message is cut for the ring, so that its receiver copies one out while the next goes in.
@@ -39,13 +63,15 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<usize> {
     let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
-        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, unless a message laps it.
+        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
         Traffic::OneWay if Caches::are_mesh() => message_len > 128 << 10 && message_len < LEAST_COPIED_BY_BOTH,
         Traffic::TwoWay if Caches::are_mesh() => frame > SHARED_FRAME,
+        // Far cores do better by way of memory once there is much to send, and sooner if both send.
+        Traffic::OneWay if is_far => message_len <= 256 << 10,
+        Traffic::TwoWay if is_far => message_len <= 128 << 10,
         // No tray comes back before the message is over, and two ranks have only so many.
         Traffic::OneWay => message_len <= 2 * TRAYS_PER_RANK * TRAY,
-        // Two far cores that both send much do better by way of memory.
-        Traffic::TwoWay => !is_far || message_len <= 128 << 10,
+        Traffic::TwoWay => true,
     };
     pays.then_some(frame)
 }
@@ -56,6 +82,14 @@ fn even_frame(message_len: usize, longest: usize) -> usize {
         (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if Caches::are_mesh() { 16 << 10 } else { TRAY });
     let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);
     message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
+}
+
+/// The parts in which a stream of `bytes` is sent, in order. Programs mostly write and read their buffers upwards, so
+/// the end of one that has just been written is still in the core's own cache, and the start is what is read first.
+pub fn stream_parts(bytes: Range<usize>, route: Option<Route>) -> impl Iterator<Item = Range<usize>> {
+    let goes_backwards = matches!(route, Some(Route::Shared(_))) && bytes.len() <= 2 << 20 && !Caches::are_mesh();
+    let (part, end) = (if goes_backwards { 128 << 10 } else { bytes.len().max(1) }, bytes.end);
+    bytes.step_by(part).rev().map(move |start| start..end.min(start + part))
 }
 
 /// A collective's message this long is offered if its receiver can read it in place.
