@@ -6,7 +6,8 @@ use super::board::{Meeting, ROW};
 use super::gather::{self, up_the_tree};
 use super::hosts::Hosts;
 use super::peers::Peers;
-use super::table::Module;
+use super::staged::Stage;
+use super::table::{LARGEST_STAGE, Module};
 use super::team::Team;
 use crate::datatype::Buffer;
 use crate::ensure;
@@ -20,6 +21,14 @@ pub async fn run(team: &Team, peers: Peers<'_>, mine: Option<&Buffer>, all: Bloc
     }
     let total = all.total(peers.size());
     match team.table().allgather(total) {
+        Module::Direct | Module::DirectBulk
+            if team.table().is_staged(own.len())
+                && own.len() <= LARGEST_STAGE
+                && let Ok(stage) = Stage::new(peers, own.len()) =>
+        {
+            stage.fill(&own);
+            direct(peers, &stage.bytes, all).await;
+        }
         Module::Direct | Module::DirectBulk => direct(peers, &own, all).await,
         Module::Star
             if total <= peers.size() as usize * ROW

@@ -93,6 +93,15 @@ impl Team {
         )
     }
 
+    /// Blocks.
+    pub fn barrier(&self) -> Result<()> {
+        if self.is_few() {
+            self.brief_barrier()
+        } else {
+            self.group().pml.block_on(self.begin_in(Series::Blocking).barrier())
+        }
+    }
+
     pub fn brief_barrier(&self) -> Result<()> {
         self.swap_words(0, 0, &mut Words::default())
     }
@@ -134,7 +143,8 @@ impl Team {
         // SAFETY: the block fits, as is checked next.
         let keep_own = || unsafe { copy::local(mine.start(), own.start(), mine.size()) };
         let message = |blocks: &FewBlocks, rank: u32| Some(blocks[rank as usize]).filter(|block| block.size() != 0);
-        (mine.size() <= own.size()).then(|| {
+        // An allgather may do better to stage its block.
+        (mine.size() <= own.size() && !self.table().is_staged(own.size())).then(|| {
             self.exchange(
                 self.next_call(Series::Blocking),
                 |dest| message(send, dest),

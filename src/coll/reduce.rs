@@ -9,25 +9,25 @@ use super::team::Team;
 use super::{gather, reduce_scatter};
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::pml::Fold;
 
 pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, root: u32) -> Result<()> {
     if operands.mine.is_empty() || peers.size() == 1 {
         operands.pass_through();
         return Ok(());
     }
-    match team.table().reduce(operands.mine.len()) {
-        Module::Direct | Module::Star => direct(peers, operands, root).await?,
-        // Where hosts hold consecutive ranks, the tree itself combines inside them first.
-        Module::Tree | Module::Hosts => tree(peers, operands, root).await?,
-        Module::DirectBulk => {
-            for segment in operands.segments() {
-                in_pieces(peers, &segment, root).await?;
-            }
-        }
-        Module::TreeBulk => {
-            for segment in operands.segments() {
-                halving(peers, segment, root).await?;
-            }
+    let module = match team.table().reduce(operands.mine.len()) {
+        // The root of a pair combines the other's term as it arrives, which keeps both cores busy already.
+        Module::DirectBulk if team.table().pair_segment().is_some() && Fold::suits(operands.reducer) => Module::Direct,
+        module => module,
+    };
+    for segment in operands.segments() {
+        match module {
+            Module::Direct | Module::Star => direct(peers, &segment, root).await?,
+            // Where hosts hold consecutive ranks, the tree itself combines inside them first.
+            Module::Tree | Module::Hosts => tree(peers, &segment, root).await?,
+            Module::DirectBulk => in_pieces(peers, &segment, root).await?,
+            Module::TreeBulk => halving(peers, segment, root).await?,
         }
     }
     Ok(())

@@ -82,25 +82,33 @@ fn accumulate(tree: Tree, node: Node, reducer: &Reducer, term: &impl Fn(u32) -> 
     }
 }
 
+/// A subtree's total matters only to the ranks above it, so the topmost subtrees hear from below and tell nobody.
 async fn doubling(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> Result<()> {
-    let (subtree, theirs) = (operands.mine.to_scratch()?, Buffer::scratch(operands.mine.len())?);
-    let mut has_result = prefix == Prefix::Inclusive;
-    if has_result {
-        operands.pass_through();
-    }
+    let (me, len) = (peers.rank(), operands.mine.len());
+    let (total, theirs) = (Buffer::scratch(len)?, Buffer::scratch(len)?);
+    let mut subtree = &operands.mine;
+    let mut result = (prefix == Prefix::Inclusive).then_some(&operands.mine);
     let mut round = peers.round();
-    for swap in peers.tree().swaps(peers.rank()) {
-        swap.dests.for_each(|dest| round.send(dest, subtree.clone()));
-        round.recv(swap.source, theirs.clone());
-        round.finish().await;
-        if swap.source < peers.rank() {
-            if std::mem::replace(&mut has_result, true) {
-                operands.reducer.apply(&theirs, &operands.out, &operands.out);
-            } else {
-                operands.out.copy_from(&theirs);
-            }
+    for swap in peers.tree().swaps(me) {
+        let is_lower = me < swap.source;
+        if is_lower || swap.has_ranks_above {
+            swap.dests.for_each(|dest| round.send(dest, subtree.clone()));
         }
-        operands.combine(peers.rank() < swap.source, &subtree, &theirs, &subtree);
+        if !is_lower || swap.has_ranks_above {
+            round.recv(swap.source, theirs.clone());
+        }
+        round.finish().await;
+        // This comes first, as the result may take the place of this rank's term.
+        if swap.has_ranks_above {
+            operands.combine(is_lower, std::mem::replace(&mut subtree, &total), &theirs, &total);
+        }
+        match result.filter(|_| !is_lower) {
+            Some(result) => operands.reducer.apply(&theirs, result, &operands.out),
+            None if !is_lower => operands.out.copy_from(&theirs),
+            None => continue,
+        }
+        result = Some(&operands.out);
     }
+    result.into_iter().for_each(|result| operands.out.copy_from(result));
     Ok(())
 }

@@ -98,8 +98,9 @@ impl Table {
     }
 
     /// Whether the direct modules pass this much through a stage, and not from rank to rank.
+    #[inline]
     pub fn is_staged(&self, bytes: usize) -> bool {
-        self.shares_memory && self.size > 2 && bytes > 16 * KIB
+        bytes > 16 * KIB && self.shares_memory && self.size > 2
     }
 
     /// Whether two ranks reduce this much on each other's stages.
@@ -143,7 +144,7 @@ impl Table {
     #[inline]
     pub fn reduce(&self, bytes: usize) -> Module {
         self.first([
-            (self.flat && bytes < 16 * KIB, Module::Direct),
+            (self.flat && bytes < 16 * KIB || self.size == 2 && !self.is_roomy_pair, Module::Direct),
             (self.flat, Module::DirectBulk),
             (bytes >= 64 * KIB, Module::TreeBulk),
         ])
@@ -153,6 +154,8 @@ impl Table {
     pub fn allreduce(&self, bytes: usize) -> Module {
         self.first([
             (self.few && bytes <= 4 * KIB, Module::Direct),
+            // Pieces would halve the arithmetic, but take a second trip over the network.
+            (self.size == 2 && !self.shares_memory && bytes <= 256 * KIB, Module::Direct),
             (self.flat && !self.few && bytes <= 16 * KIB, Module::Star),
             (self.flat || self.is_staged(bytes / 16), Module::DirectBulk),
             // Leaders exchange a vector or more for each stretch: only neighbours in rank order can be combined.

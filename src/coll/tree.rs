@@ -60,6 +60,8 @@ pub struct Swap {
     pub source: u32,
     /// None or two where the siblings differ in size.
     pub dests: Range<u32>,
+    /// Whether any ranks lie above both.
+    pub has_ranks_above: bool,
 }
 
 impl Tree {
@@ -115,7 +117,8 @@ impl Tree {
             let (ours, theirs) = (self.ranks(node), self.ranks(node.sibling()));
             let opposite = theirs.start + (rank - ours.start);
             let end = if rank + 1 == ours.end { theirs.end } else { opposite + 1 };
-            Swap { source: opposite.min(theirs.end - 1), dests: opposite..end }
+            let has_ranks_above = ours.end.max(theirs.end) < self.size;
+            Swap { source: opposite.min(theirs.end - 1), dests: opposite..end, has_ranks_above }
         })
     }
 }

@@ -66,7 +66,7 @@ impl Window {
         self.epochs.is_fenced.set(!is_last);
         let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
         let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
-        self.comm.pml().block_on(self.comm.team().begin().barrier()).and(outcome)
+        self.comm.team().barrier().and(outcome)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {

@@ -11,7 +11,7 @@ fn several_ranks_work_when_each_seems_to_have_a_cpu() {
     let info = command(prefix().join("bin/mpiexec")).arg("--info").env("LD_PRELOAD", &shim).succeed();
     assert!(info.lines().any(|line| line.contains("CPUs") && line.contains(" 8")), "{info}");
 
-    for source in ["coll/words", "coll/stages", "p2p/exchanges", "p2p/sizes"] {
+    for source in ["coll/words", "coll/mixed_paths", "coll/stages", "p2p/exchanges", "p2p/sizes"] {
         let program = scratch.compile(format!("c_tests/{source}.c"));
         for (ranks, threaded_rank) in [(3, "1"), (3, "-1"), (4, "-1")] {
             let mut job = mpiexec(ranks);
