@@ -70,11 +70,11 @@ IN_BOTH_WINDOWS(get_post)
 IN_BOTH_WINDOWS(accumulate_lock)
 
 const struct Case ONE_SIDED[] = {
-    {"put-fence", put_fence_allocated, 8, 1},
-    {"put-fence-own", put_fence_created, 8, 1},
-    {"get-post", get_post_allocated, 8, 1},
-    {"get-post-own", get_post_created, 8, 1},
-    {"add-lock", accumulate_lock_allocated, 8, 1},
-    {"add-lock-own", accumulate_lock_created, 8, 1},
+    {"put-fence-allocated", put_fence_allocated, 8, 1},
+    {"put-fence-created", put_fence_created, 8, 1},
+    {"get-post-allocated", get_post_allocated, 8, 1},
+    {"get-post-created", get_post_created, 8, 1},
+    {"add-lock-allocated", accumulate_lock_allocated, 8, 1},
+    {"add-lock-created", accumulate_lock_created, 8, 1},
     {0},
 };

@@ -14,8 +14,7 @@
 
 int rank, size;
 unsigned char *out, *in;
-static int batches = 7;
-static double batch_seconds = 0.01;
+static int is_quick;
 
 void fail(const char *what) {
     fprintf(stderr, "wrong result on rank %d: %s\n", rank, what);
@@ -54,9 +53,9 @@ static double core_distance(void) {
 static void measure(const struct Case *c, const char *label) {
     long steps = 2;
     slowest_rank_seconds(c, steps);
-    while (slowest_rank_seconds(c, steps) < batch_seconds) steps *= 2;
+    while (slowest_rank_seconds(c, steps) < (is_quick ? 0.003 : 0.01)) steps *= 2;
     double before = core_distance();
-    for (int batch = 0; batch < batches; batch++) {
+    for (int batch = 0; batch < (is_quick ? 3 : 7); batch++) {
         double nanoseconds = 1e9 * slowest_rank_seconds(c, steps) / steps / c->operations_per_step;
         double after = core_distance();
         if (rank == 0) printf("%s %.1f %.0f %.0f\n", label, nanoseconds, before, after);
@@ -85,9 +84,11 @@ int main(int argc, char **argv) {
     require(size >= 2 && size <= MOST_RANKS && out && in, "needs 2 to 64 ranks");
     for (int i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "--quick")) {
-            batches = 3, batch_seconds = 0.003;
+            is_quick = 1;
         } else {
             struct Case chosen = case_named(argv[i]);
+            /* Memory that was never written is all one page, and far too quick to read. */
+            if (is_quick) memset(out, 0, 16 * chosen.argument < ARENA ? 16 * chosen.argument : ARENA);
             measure(&chosen, argv[i]);
         }
     }
