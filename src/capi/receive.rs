@@ -104,13 +104,15 @@ fn claim(source: Option<u32>, tag: RecvTag, comm: &Rc<Comm>) -> Option<(Status, 
 
 pub fn probe(source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
     let source = source.check(comm.peers().size())?;
-    status.set(comm.pml().wait_until(|| look(source, tag, &comm)));
+    let next = source.and_then(|source| comm.channel().peek(source, tag.0, true));
+    status.set(next.unwrap_or_else(|| comm.pml().wait_until(|| look(source, tag, &comm))));
     Ok(())
 }
 
 pub fn iprobe(source: Source, tag: RecvTag, comm: Rc<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
     let source = source.check(comm.peers().size())?;
-    flag.set(comm.pml().test(|| look(source, tag, &comm)).map(|found| status.set(found)).is_some());
+    let next = source.and_then(|source| comm.channel().peek(source, tag.0, false));
+    flag.set(next.or_else(|| comm.pml().test(|| look(source, tag, &comm))).map(|found| status.set(found)).is_some());
     Ok(())
 }
 

@@ -139,11 +139,24 @@ impl Channel {
     /// `source` is a rank.
     #[inline(always)]
     pub fn try_recv_plain(&self, source: u32, tag: i32, into: Plain) -> Option<Status> {
-        let spins = if self.pml.is_crowded || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS };
+        let spins = self.spins();
         let mut engine = self.pml.engine.borrow_mut();
         let status = engine.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
         self.pml.or_die(engine.reply());
         Some(status)
+    }
+
+    #[inline(always)]
+    fn spins(&self) -> u32 {
+        if self.pml.is_crowded || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS }
+    }
+
+    /// A neighbour's next message, if a receive would get it. Not for any source: programs expect a receive from any
+    /// source to get the message that they have probed, and only the queue of unexpected ones has such an order.
+    pub fn peek(&self, source: u32, tag: i32, may_wait: bool) -> Option<Status> {
+        let (from, spins) =
+            ((source != ANY_SOURCE).then(|| self.peers.proc(source))?, if may_wait { self.spins() } else { 0 });
+        self.pml.engine.borrow_mut().peek(from, self.envelope(source, tag), spins)
     }
 
     #[inline(always)]

@@ -118,6 +118,19 @@ impl Engine {
         Some(Status::of(Envelope { tag, ..pattern }, bytes))
     }
 
+    /// Like [`receive_at_once`](Self::receive_at_once), but leaves the message in its lane for that to take.
+    pub fn peek(&mut self, from: Proc, pattern: Envelope, spins: u32) -> Option<Status> {
+        let neighbour = self.neighbour(from).filter(|_| self.may_take_shortcut(pattern))?;
+        let mut next = None;
+        self.router.sm.as_mut()?.take_next(neighbour, spins, 0, |header, _| {
+            next = Frame::decode_eager(header);
+            None::<()>
+        });
+        let (envelope, len) = next?;
+        (pattern.accepts(&envelope) && !self.protocol.posted.might_take(envelope))
+            .then(|| Status::of(envelope, len as usize))
+    }
+
     /// Whether a receive may watch for its message and attend to nothing else.
     #[inline(always)]
     pub fn may_take_shortcut(&mut self, pattern: Envelope) -> bool {
@@ -141,8 +154,9 @@ impl Engine {
         let has_second_core = !self.is_crowded && !self.router.is_me(to);
         let stays_to_copy = mode == Mode::Prompt && has_second_core && in_host_memory.is_none();
         let (is_internal, max_payload) = (envelope.context.is_internal(), self.router.max_payload(route));
-        let is_unhurried =
-            !is_internal && in_host_memory.is_none() && self.protocol.ops.count() < tuning::FEW_OPERATIONS;
+        let is_unhurried = (has_second_core || !is_internal)
+            && in_host_memory.is_none()
+            && self.protocol.ops.count() < tuning::FEW_OPERATIONS;
         let sender = match (stays_to_copy, is_internal) {
             (true, true) => Sender::StayingInCollective,
             (true, false) => Sender::Staying,
