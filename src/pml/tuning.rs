@@ -56,6 +56,10 @@ pub fn synchronous_limit(route: Route, max_payload: usize) -> usize {
 
 /// The frames into which a message is cut for the ring, so that its receiver copies one out while the next goes in.
 pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
+    if is_contiguous && message_len > 2 * PART && !Caches::are_mesh() {
+        // Even frames would leave a stub of each part.
+        return PART / 2;
+    }
     even_frame(message_len, if is_contiguous { 64 << 10 } else { STAGE })
 }
 
@@ -84,12 +88,16 @@ fn even_frame(message_len: usize, longest: usize) -> usize {
     message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
 }
 
+const PART: usize = 128 << 10;
+
 /// The parts in which a stream of `bytes` is sent, in order. Programs mostly write and read their buffers upwards, so
 /// the end of one that has just been written is still in the core's own cache, and the start is what is read first.
 pub fn stream_parts(bytes: Range<usize>, route: Option<Route>) -> impl Iterator<Item = Range<usize>> {
     let goes_backwards = matches!(route, Some(Route::Shared(_))) && bytes.len() <= 2 << 20 && !Caches::are_mesh();
-    let (part, end) = (if goes_backwards { 128 << 10 } else { bytes.len().max(1) }, bytes.end);
-    bytes.step_by(part).rev().map(move |start| start..end.min(start + part))
+    let parts = if goes_backwards { (bytes.len() / PART).max(1) } else { 1 };
+    // The highest part takes the remainder, which alone would be a stub.
+    let bound = move |part| if part == parts { bytes.end } else { bytes.start + part * PART };
+    (0..parts).rev().map(move |part| bound(part)..bound(part + 1)).filter(|part| !part.is_empty())
 }
 
 /// A collective's message this long is offered if its receiver can read it in place.

@@ -35,10 +35,14 @@ impl Distance {
         if len >= LEAST_STREAMED && self.is_far() { Stores::Streamed } else { Stores::Cached }
     }
 
-    /// Counts a message.
-    pub fn is_trial_due(&mut self, len: usize) -> bool {
+    /// Counts a message towards the next trial.
+    pub fn count(&mut self, len: usize) {
         let may_gain = len >= LEAST_STREAMED && copy::fetches_destination(len, Stores::Cached);
         self.bytes_since_trial += if may_gain { len } else { 0 };
+    }
+
+    #[inline]
+    pub fn is_trial_due(&self) -> bool {
         self.bytes_since_trial >= BYTES_BETWEEN_TRIALS
     }
 

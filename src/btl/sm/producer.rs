@@ -44,7 +44,7 @@ pub struct Producer {
     pub distance: Distance,
     rewinding: Rewinding,
     has_ended_stretch: bool,
-    /// For the latest payload that was stowed.
+    /// Since the owner last cleared this. A long message may end in a stub that went on a tray.
     pub has_used_ring: bool,
     /// The tray that has only the first piece of its payload, until [`finish`](Self::finish).
     unfinished: Option<usize>,
@@ -154,7 +154,7 @@ impl Producer {
     #[inline(always)]
     pub fn stow(&mut self, payload: Payload<'_>, trays: Choice<'_>) -> Option<Spot> {
         let tray = trays.and_then(|(stack, announce)| Some((stack.pop()?, announce)));
-        self.has_used_ring = tray.is_none();
+        self.has_used_ring |= tray.is_none();
         let Some((tray, announce)) = tray else { return self.write_to_ring(payload) };
         assert!(payload.size() <= TRAY);
         let place = &self.track.trays[tray.index()];
@@ -194,6 +194,10 @@ impl Producer {
             std::mem::take(&mut self.has_ended_stretch) && len <= self.rewinding.longest && self.rewind_if_empty();
         let (to, end) = self.track.place(self.at.bytes, len);
         self.find_room(Some(end)).then_some(())?;
+        if len >= distance::TRIAL && self.distance.is_trial_due() {
+            // SAFETY: the consumer is done with these bytes, and they start a line.
+            unsafe { self.distance.try_both(to) };
+        }
         let stores = self.distance.stores(len);
         // SAFETY: there is room, so the consumer is done with these bytes.
         unsafe {
@@ -247,10 +251,14 @@ impl Producer {
     /// message.
     #[inline(never)]
     pub fn prepare(&mut self, len: usize, has_time: bool) {
-        let (spare, end) = self.track.place(self.at.bytes, distance::TRIAL);
-        if self.distance.is_trial_due(len) && self.find_room(Some(end)) {
-            // SAFETY: the consumer is done with these bytes, and they start a line.
-            unsafe { self.distance.try_both(spare) };
+        self.distance.count(len);
+        if self.distance.is_trial_due() {
+            // Long frames are tried in their own place: a ring that starts over may never have used what follows them.
+            let (spare, end) = self.track.place(self.at.bytes, distance::TRIAL);
+            if len < 2 * distance::TRIAL && self.find_room(Some(end)) {
+                // SAFETY: the consumer is done with these bytes, and they start a line.
+                unsafe { self.distance.try_both(spare) };
+            }
         } else if has_time && len <= MOST_PREPARED && copy::fetches_destination(len, self.distance.stores(len)) {
             let len = len.min(self.track.ring_len() as usize / 2);
             let at =
