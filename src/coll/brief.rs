@@ -206,7 +206,11 @@ impl Team {
             let keep_own = || copy::bytes(mine.start(), term(me), if me < count { len } else { 0 });
             let room = |source| (source < count).then(|| Plain::from_raw(term(source), len));
             self.exchange(call, |dest| (me < count_at(dest)).then_some(mine), keep_own, room)?;
-            fold(terms, count, out, reducer);
+            match count {
+                0 => {}
+                1 => copy::bytes(term(0), out.start(), len),
+                _ => fold(terms, count, out, reducer),
+            }
         }
         Ok(())
     }
@@ -215,7 +219,7 @@ impl Team {
 /// The one tree, which for four ranks at most is neighbours first, and then the two halves.
 ///
 /// # Safety
-/// There must be `count` terms, each of which starts with as many bytes as `out` has.
+/// There must be `count` terms, two or more, each of which starts with as many bytes as `out` has.
 #[inline(always)]
 unsafe fn fold<T>(terms: *mut T, count: u32, out: Plain, reducer: &Reducer) {
     let (term, len) = (|rank: u32| terms.wrapping_add(rank as usize).cast::<u8>(), out.size());
@@ -224,11 +228,7 @@ unsafe fn fold<T>(terms: *mut T, count: u32, out: Plain, reducer: &Reducer) {
         if count > 2 {
             (0..count / 2).for_each(|pair| reducer.apply_raw(term(2 * pair), term(2 * pair + 1), term(2 * pair), len));
         }
-        match count {
-            0 => {}
-            1 => copy::bytes(term(0), out.start(), len),
-            _ => reducer.apply_raw(term(0), term(count.div_ceil(2)), out.start(), len),
-        }
+        reducer.apply_raw(term(0), term(count.div_ceil(2)), out.start(), len);
     }
 }
 

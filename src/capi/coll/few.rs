@@ -106,7 +106,7 @@ impl Plan {
             self.send.fill(own);
             self.send[self.me] = Plain::EMPTY;
         } else {
-            // A shorter block is sent with the rest of its place, as the others expect that much.
+            // The full path sends a shorter block with the rest of its place, as the others expect that much.
             self.send.fill(mine.plain().filter(|mine| mine.start() != own.start() && mine.size() == own.size())?);
         }
         Some(())

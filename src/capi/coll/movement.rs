@@ -181,7 +181,11 @@ pub fn alltoallv<M: Manner>(
 ) -> Result<()> {
     let send = Varying(sendbuf, &sendcounts, &sdispls, &sendtype);
     let recv = Varying(recvbuf, &recvcounts, &rdispls, &recvtype);
-    if let Some(result) = briefly::<M>(&comm, |plan| plan.alltoall(send, recv)) {
+    if let Some(result) = briefly::<M>(
+        &comm,
+        #[inline(always)]
+        |plan| plan.alltoall(send, recv),
+    ) {
         return result;
     }
     aside(move || {
