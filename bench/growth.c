@@ -1,6 +1,9 @@
-/* Nanoseconds for each posted receive, communicator and datatype element, as their number grows tenfold. */
+/* Usage: growth receives|communicators|elements COUNT, on 2 ranks.
+ * Prints the nanoseconds for each item: the first time, when their memory is new, and the best of later times. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { MOST = 100000 };
 static int rank;
@@ -33,28 +36,31 @@ static void elements(int count) {
     MPI_Type_free(&type);
 }
 
-static void report(const char *name, void (*run)(int count)) {
-    if (rank == 0) printf("| %s |", name);
-    for (int count = MOST / 100; count <= MOST; count *= 10) {
-        double best = 1e9;
-        for (int trial = 0; trial < 15; trial++) {
-            MPI_Barrier(MPI_COMM_WORLD);
-            double seconds = -MPI_Wtime();
-            run(count);
-            MPI_Barrier(MPI_COMM_WORLD);
-            seconds += MPI_Wtime();
-            best = seconds < best ? seconds : best;
-        }
-        if (rank == 0) printf(" %.0f |", 1e9 * best / count);
-    }
-    if (rank == 0) puts("");
+static double nanoseconds_each(void (*run)(int count), int count) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    double seconds = -MPI_Wtime();
+    run(count);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return 1e9 * (seconds + MPI_Wtime()) / count;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    int count = argc == 3 ? atoi(argv[2]) : 0;
+    void (*run)(int count) = count < 1 || count > MOST           ? NULL
+                             : !strcmp(argv[1], "receives")      ? receives
+                             : !strcmp(argv[1], "communicators") ? communicators
+                             : !strcmp(argv[1], "elements")      ? elements
+                                                                 : NULL;
+    if (!run) return fprintf(stderr, "usage: growth receives|communicators|elements COUNT, up to %d\n", MOST), 2;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    report("Posted receive", receives);
-    report("Communicator", communicators);
-    report("Datatype element", elements);
+    /* What is set up only once would flatter the larger counts. */
+    nanoseconds_each(run, 20);
+    double first = nanoseconds_each(run, count), best = 1e18;
+    for (int trial = 0; trial < 15; trial++) {
+        double took = nanoseconds_each(run, count);
+        best = took < best ? took : best;
+    }
+    if (rank == 0) printf("%.1f %.1f\n", first, best);
     return MPI_Finalize();
 }

@@ -75,6 +75,11 @@ def cases(command: Command) -> Times:
     return {label: statistics.median(times) for label, times in batches.items()}
 
 
+def growth(command: Command) -> Times:
+    first, later = map(float, output_of(command).split())
+    return {"the first time": first, "later": later}
+
+
 def contests(prefix: Path, intel: Path) -> Iterator[Contest]:
     ours = [str(prefix / "bin/mpiexec")]
     theirs = ["env", "I_MPI_FABRICS=shm", f"LD_LIBRARY_PATH={intel}/lib", str(intel / "bin/mpiexec")]
@@ -110,6 +115,12 @@ def contests(prefix: Path, intel: Path) -> Iterator[Contest]:
         yield Contest(f"The {abi} ABI, against the standard one", cases, older + SHORT_CASES, standard + SHORT_CASES)
     threaded = built("threaded", str(prefix / "bin/mpicc"), "-DTHREAD_LEVEL=MPI_THREAD_MULTIPLE")
     yield Contest("MPI_THREAD_MULTIPLE, against single", cases, threaded + SHORT_CASES[:1], standard + SHORT_CASES[:1])
+
+    subprocess.run([prefix / "bin/mpicc", "-O2", HERE / "growth.c", "-o", "growth"], check=True)
+    for items in "receives", "communicators", "elements":
+        job = [*ours, "-n", "2", "./growth", items]
+        for count in 10_000, 100_000:
+            yield Contest(f"{count:,} {items}, against a tenth", growth, [*job, str(count)], [*job, str(count // 10)])
 
 
 def leads(contest: Contest, rounds: int) -> Times:
