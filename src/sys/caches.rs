@@ -1,11 +1,12 @@
 //! How this processor's caches are built, as far as that changes the best way to pass data between its cores.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caches {
     /// Cores may be near or far, and near ones share a fast cache.
-    Clusters,
+    Clusters = 1,
     /// Intel's. All cores are equally far apart, the shared cache is hardly faster than memory, and a core keeps few
     /// lines in flight unless it is told to fetch ahead. So data should stay in a core's own cache.
     Mesh,
@@ -24,6 +25,20 @@ impl Caches {
     /// Takes the place of asking the processor, so it has to come before any data moves.
     pub fn assume(self) {
         HERE.get_or_init(|| self);
+    }
+
+    /// Follows the first process to come by `choice`, which starts as zero. Processes of one host can see different
+    /// processors, as valgrind plays one of its own. False if this one is already set on the other kind.
+    pub fn agree(choice: &AtomicU8) -> bool {
+        let mine = HERE.get().copied().unwrap_or_else(Caches::detect);
+        let first = choice.compare_exchange(0, mine as u8, Relaxed, Relaxed).err().unwrap_or(mine as u8);
+        let is_mesh = first == Caches::Mesh as u8;
+        match mine {
+            _ if is_mesh => Caches::Mesh.assume(),
+            Caches::Mesh => Caches::Clusters.assume(),
+            clusters => clusters.assume(),
+        }
+        Caches::are_mesh() == is_mesh
     }
 
     #[inline]

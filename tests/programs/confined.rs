@@ -1,6 +1,6 @@
 //! The C tests in tight surroundings: with no usable `/dev/shm`, and under valgrind.
 
-use starling_tests::{Run, Scratch, Transport, command, prefix};
+use starling_tests::{Run, Scratch, Transport, command, mpiexec, prefix};
 
 #[test]
 #[ignore = "outside"]
@@ -39,6 +39,16 @@ fn valgrind_finds_nothing_over_shared_memory() {
         Transport::Sm,
         &["p2p/modes", "comm/inter", "datatype/constructors", "rma/windows", "file/pointers"],
     );
+}
+
+#[test]
+#[ignore = "outside"]
+fn one_rank_alone_can_run_under_valgrind() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("c_tests/p2p/modes.c");
+    let mut job = mpiexec(1);
+    job.args(["valgrind", "--quiet"]).arg(&program).args([":", "-n", "1"]).arg(&program);
+    job.run_for(300).success();
 }
 
 #[test]

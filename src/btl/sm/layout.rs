@@ -16,7 +16,7 @@ use crate::sys::caches::Caches;
 use crate::sys::copy::SHORT;
 use crate::sys::host_memory::{HostMemory, Shared};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
 
 /// Senders past this many share one more lane, which bounds a rank's memory and the cost of its polling.
 const MOST_PRIVATE_LANES: usize = 32;
@@ -24,11 +24,9 @@ const MOST_PRIVATE_LANES: usize = 32;
 const RING_BUDGET: usize = 4 << 20;
 /// Every pair has a shuttle and a slate, up to this many ranks.
 const MOST_WITH_SHUTTLES: usize = 512;
-
+const LARGEST_RING: usize = 1 << 20;
 /// On a mesh, a ring has to stay in the caches of its two cores.
-fn largest_ring() -> usize {
-    if Caches::are_mesh() { 256 << 10 } else { 1 << 20 }
-}
+const LARGEST_RING_ON_MESH: usize = 256 << 10;
 
 /// What a rank shows its neighbours.
 #[repr(C)]
@@ -38,8 +36,8 @@ pub struct Mailbox {
     pub senders: AtomicU32,
     /// Some sender has gone to sleep for lack of room.
     pub is_awaited: AtomicBool,
-    /// In the first mailbox: a bit for each kind of [`Caches`] that a rank has laid out this memory for.
-    tunings: AtomicU8,
+    /// In the first mailbox: the kind of [`Caches`] that this memory is laid out for.
+    caches: AtomicU8,
     pub pid: AtomicI32,
     /// The address of `token` in its owner. Whoever finds the token there has found the right process.
     pub token_address: AtomicU64,
@@ -72,20 +70,20 @@ unsafe impl Shared for PairLines {}
 impl Layout {
     pub fn attach(file: OwnedFd, ranks: usize) -> Result<(HostMemory, Layout)> {
         let private_lanes = ranks.min(MOST_PRIVATE_LANES);
-        let ring_len = (RING_BUDGET / private_lanes.next_power_of_two()).min(largest_ring());
+        let ring_room = (RING_BUDGET / private_lanes.next_power_of_two()).min(LARGEST_RING);
         let lane_count = ranks * (private_lanes + 1);
         let lanes_at = ranks * size_of::<Mailbox>();
-        let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_len);
-        let trays_at = rings_at + lane_count * ring_len;
+        let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_room);
+        let trays_at = rings_at + lane_count * ring_room;
         let gauges_at = trays_at + ranks * TRAYS_PER_RANK * size_of::<Tray>();
         let pairs_at = gauges_at + ranks * TRAYS_PER_RANK * size_of::<Gauge>();
         let pairs = if ranks <= MOST_WITH_SHUTTLES { ranks * (ranks - 1) / 2 } else { 0 };
         let memory = HostMemory::attach(file, pairs_at + pairs * size_of::<PairLines>())?;
         // SAFETY: every rank works out these same ranges, which do not overlap.
         let (mailboxes, lanes, rings, trays, gauges, pairs) = unsafe {
-            let lines = lane_count * ring_len / size_of::<Line>();
+            let lines = lane_count * ring_room / size_of::<Line>();
             (
-                memory.fixed(0, ranks),
+                memory.fixed::<Mailbox>(0, ranks),
                 memory.fixed(lanes_at, lane_count),
                 memory.fixed(rings_at, lines),
                 memory.fixed(trays_at, ranks * TRAYS_PER_RANK),
@@ -93,11 +91,9 @@ impl Layout {
                 memory.fixed(pairs_at, pairs),
             )
         };
-        let layout = Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, gauges, pairs };
-        let tuning = 1 << u8::from(Caches::are_mesh());
-        let others = layout.mailboxes[0].tunings.fetch_or(tuning, Relaxed) & !tuning;
-        ensure!(others == 0, Other, "STARLING_CACHES differs between the ranks of one host");
-        Ok((memory, layout))
+        ensure!(Caches::agree(&mailboxes[0].caches), Other, "STARLING_CACHES differs between the ranks of one host");
+        let ring_len = if Caches::are_mesh() { ring_room.min(LARGEST_RING_ON_MESH) } else { ring_room };
+        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, gauges, pairs }))
     }
 
     pub fn pair(&self, me: usize, peer: usize) -> Option<Pair> {
