@@ -9,14 +9,16 @@ const GAP_ON_MESH: Duration = Duration::from_nanos(45);
 #[derive(Clone, Copy)]
 pub struct Gap {
     pauses: u32,
+    /// A reply that takes more looks than this was not prompt. They come to some 100 ns.
+    prompt_looks: u32,
 }
 
 impl Gap {
-    pub const LEAST: Gap = Gap { pauses: 1 };
+    pub const LEAST: Gap = Gap { pauses: 1, prompt_looks: 4 };
 
     /// A processor's pause lasts from 5 to 70 ns, so it is timed.
     pub fn measure() -> Gap {
-        const TRIAL: Gap = Gap { pauses: 64 };
+        const TRIAL: Gap = Gap { pauses: 64, ..Gap::LEAST };
         if !Caches::are_mesh() {
             return Gap::LEAST;
         }
@@ -26,7 +28,7 @@ impl Gap {
             start.elapsed()
         };
         let pause = (0..4).map(time).fold(Duration::MAX, Duration::min) / TRIAL.pauses;
-        Gap { pauses: (GAP_ON_MESH.div_duration_f32(pause).round() as u32).clamp(1, 8) }
+        Gap { pauses: (GAP_ON_MESH.div_duration_f32(pause).round() as u32).clamp(1, 8), prompt_looks: 2 }
     }
 
     #[inline(always)]
@@ -75,21 +77,20 @@ impl Lull {
     const PAUSE: u32 = 32;
     /// At this rate against that of shrinking, one look in nine is early.
     const GROWTH: u32 = 8;
-    /// A reply that takes more looks than this was not prompt, and tells nothing of the next.
-    const MOST_EARLY_LOOKS: u32 = 2;
-    /// This bounds what a lull can add to a message's latency.
-    const MOST_GAPS: u32 = 4;
 
     #[inline(always)]
     fn pass(self) {
-        Gap { pauses: self.length / Lull::PAUSE }.pass();
+        Gap { pauses: self.length / Lull::PAUSE, ..Gap::LEAST }.pass();
     }
 
     #[inline(always)]
     fn learn(&mut self, futile_looks: u32, gap: Gap) {
-        self.length = match futile_looks {
-            1..=Lull::MOST_EARLY_LOOKS => (self.length + Lull::GROWTH).min(Lull::MOST_GAPS * gap.pauses * Lull::PAUSE),
-            _ => self.length.saturating_sub(1),
+        self.length = if (1..=gap.prompt_looks).contains(&futile_looks) {
+            // This bounds what a lull can add to a message's latency.
+            let longest = 2 * gap.prompt_looks * gap.pauses * Lull::PAUSE;
+            (self.length + Lull::GROWTH).min(longest)
+        } else {
+            self.length.saturating_sub(1)
         };
     }
 }
