@@ -2,8 +2,9 @@
 
 use super::envelope::{Context, Envelope};
 use super::frame::OpId;
-use super::op::{NO_OP, Ops, Stage};
+use super::op::{NO_OP, Op, Ops, Stage};
 use super::queues::Queues;
+use crate::sys::copy::SHORT;
 
 /// Messages mostly come in the order of their receives, so receives wait in a line, and are filed only when a message
 /// passes them by. Each is filed under its own pattern, wildcards and all, so a message has four queues to look at.
@@ -24,6 +25,13 @@ impl Default for Posted {
 impl Posted {
     pub fn len(&self, ops: &Ops) -> usize {
         std::iter::successors(ops.get(self.first), |op| ops.get(op.next)).count() + self.filed.len()
+    }
+
+    /// How many receives at the head of the line, up to `most`, are short and for one source.
+    pub fn short_run(&self, ops: &Ops, most: usize) -> usize {
+        let Some(first) = ops.get(self.first) else { return 0 };
+        let is_alike = |op: &&Op| op.envelope.source == first.envelope.source && op.buffer.len() <= SHORT;
+        std::iter::successors(Some(first), |op| ops.get(op.next)).take(most).take_while(is_alike).count()
     }
 
     #[inline(always)]

@@ -2,9 +2,11 @@
 
 use super::insight::Idleness;
 use super::patience::{Circumstances, Patience, Pause};
+use super::protocol::Protocol;
 use super::task::poll_once;
 use super::{Pml, Task};
 use crate::sys::bell::Armed;
+use crate::sys::caches::Caches;
 use crate::sys::lock;
 use crate::sys::watcher::Watcher;
 use std::pin::pin;
@@ -16,6 +18,9 @@ const NAP_WITH_BACKLOG: Duration = Duration::from_millis(10);
 const POLLS_BEFORE_YIELD: u32 = 256;
 /// Together these cost a fraction of a context switch, which spares a program that polls between small pieces of work.
 const CROWDED_POLLS_BEFORE_YIELD: u32 = 8;
+/// The fewest and the most short messages of one sender for which a receiver holds back.
+const LEAST_STREAM: usize = 8;
+const LONGEST_STREAM: usize = 64;
 
 #[derive(Default)]
 struct Waiter {
@@ -100,6 +105,21 @@ impl Pml {
             }
             result
         })
+    }
+
+    /// For a wait that has caught up with its messages, and needs `awaited` more requests. A receiver at the heels of a
+    /// stream takes each slot away as it is being written. So this pauses once for each message still to come, which is
+    /// less time than they take.
+    #[inline]
+    pub fn let_sender_gain(&self, awaited: usize) {
+        if awaited >= LEAST_STREAM && !self.is_crowded && !lock::is_enabled() && !Caches::are_mesh() {
+            let engine = self.engine.borrow();
+            let Protocol { posted, ops, peers, .. } = &engine.protocol;
+            let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
+            if run >= LEAST_STREAM && peers.busy.is_empty() {
+                (0..run).for_each(|_| std::hint::spin_loop());
+            }
+        }
     }
 
     fn pause_polling(&self) {
