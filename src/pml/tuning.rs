@@ -109,7 +109,11 @@ const LEAST_COPIED_BY_BOTH: usize = 896 << 10;
 /// mesh they do once the data has left their own caches, where a program mostly has two buffers and a collective one.
 pub fn is_copied_by_both(len: usize, context: Context) -> bool {
     let least = if context.is_internal() { 1536 << 10 } else { LEAST_COPIED_BY_BOTH };
-    (least..=8 << 20).contains(&len) && Caches::are_mesh()
+    match Caches::here() {
+        Caches::Mesh => (least..=8 << 20).contains(&len),
+        Caches::SmallClusters => len >= 4 << 20,
+        Caches::Clusters | Caches::ClustersWithStrings => false,
+    }
 }
 
 /// The sender takes a little more than half, as some of the data is still in its cache.

@@ -12,6 +12,8 @@ pub enum Caches {
     Mesh,
     /// AMD's Zen 5 and later, whose string instructions write whole lines without fetching them from another core.
     ClustersWithStrings,
+    /// AMD's Zen 1 and 2, where the cache of a cluster is too small to keep a ring beside a long message.
+    SmallClusters,
 }
 
 static HERE: OnceLock<Caches> = OnceLock::new();
@@ -54,6 +56,7 @@ impl Caches {
             match (&vendor, (signature >> 8 & 0xf) + (signature >> 20 & 0xff)) {
                 (b"Genu", _) => return Caches::Mesh,
                 (b"Auth", 0x1a..) => return Caches::ClustersWithStrings,
+                (b"Auth", 0x17) => return Caches::SmallClusters,
                 _ => {}
             }
         }
