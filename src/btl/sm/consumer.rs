@@ -60,9 +60,12 @@ impl Consumer {
         unsafe { self.track.slot(self.at.frames).payload.get().cast::<Spot>().read() }
     }
 
-    /// Fetches the ring's lines for a next payload of `len` bytes, so that they travel beside the frame's own line.
+    /// Fetches the lines for a next payload of `len` bytes, so that they travel beside the frame's own line.
     #[inline(always)]
     pub fn anticipate(&self, len: usize) {
+        if !self.track.stows(len) {
+            return prefetch::for_reading(self.track.payload(self.at.frames).wrapping_add(copy::SHORT));
+        }
         let (start, _) = self.track.place(self.at.bytes, len);
         (0..len.div_ceil(copy::LINE)).for_each(|line| prefetch::for_reading(start.wrapping_add(line * copy::LINE)));
     }

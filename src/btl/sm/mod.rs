@@ -44,8 +44,16 @@ use trays::Stack;
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
 const TRAYS_IN_FLIGHT: usize = 4;
-/// On a mesh, a receive with up to this much room watches the ring's next lines as well as the lane.
-const MOST_ANTICIPATED: usize = 1 << 10;
+
+/// A receive with up to this much room watches the lines of its payload as well as its slot.
+#[inline]
+fn most_anticipated() -> usize {
+    match Caches::here() {
+        Caches::Mesh => 1 << 10,
+        Caches::SmallClusters => lane::WIDE,
+        Caches::Clusters | Caches::ClustersWithStrings => 0,
+    }
+}
 
 pub struct Sm {
     pub memory: HostMemory,
@@ -281,7 +289,7 @@ impl Sm {
     ) -> Option<T> {
         let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
         let pair = self.pairs.get_mut(from.index()).and_then(Option::as_mut);
-        let anticipates = copy::SHORT < likely_len && likely_len <= MOST_ANTICIPATED && Caches::are_mesh();
+        let anticipates = copy::SHORT < likely_len && likely_len <= most_anticipated();
         let (shuttle, lull) = pair.map(Pair::expect_frame).unzip();
         self.gap.watch(
             spins,
