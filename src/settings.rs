@@ -52,7 +52,7 @@ settings! {
     huge_pages: bool = true, "STARLING_HUGE_PAGES",
         "Has the kernel move a buffer of 8 MiB or more to huge pages, once eight messages within a host have used it.";
     caches: Option<Caches> = None, "STARLING_CACHES",
-        "Tunes shared memory for AMD's kind of caches, or for Intel's. Unset, the processor decides.";
+        "Tunes shared memory for AMD's kind of caches, or for Intel's. Unset, the processor decides, as the first rank of the host sees it.";
 }
 
 /// A row of the table.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caches {
     /// Cores may be near or far, and near ones share a fast cache.
-    Clusters = 1,
+    Clusters,
     /// Intel's. All cores are equally far apart, the shared cache is hardly faster than memory, and a core keeps few
     /// lines in flight unless it is told to fetch ahead. So data should stay in a core's own cache.
     Mesh,
@@ -33,8 +33,9 @@ impl Caches {
     /// processors, as valgrind plays one of its own. False if this one is already set on the other kind.
     pub fn agree(choice: &AtomicU8) -> bool {
         let mine = HERE.get().copied().unwrap_or_else(Caches::detect);
-        let first = choice.compare_exchange(0, mine as u8, Relaxed, Relaxed).err().unwrap_or(mine as u8);
-        let is_mesh = first == Caches::Mesh as u8;
+        let code = |caches| caches as u8 + 1;
+        let first = choice.compare_exchange(0, code(mine), Relaxed, Relaxed).err().unwrap_or(code(mine));
+        let is_mesh = first == code(Caches::Mesh);
         match mine {
             _ if is_mesh => Caches::Mesh.assume(),
             Caches::Mesh => Caches::Clusters.assume(),
