@@ -23,15 +23,19 @@ impl Default for Posted {
 }
 
 impl Posted {
+    fn line<'a>(&self, ops: &'a Ops) -> impl Iterator<Item = &'a Op> {
+        std::iter::successors(ops.get(self.first), |op| ops.get(op.next))
+    }
+
     pub fn len(&self, ops: &Ops) -> usize {
-        std::iter::successors(ops.get(self.first), |op| ops.get(op.next)).count() + self.filed.len()
+        self.line(ops).count() + self.filed.len()
     }
 
     /// How many receives at the head of the line, up to `most`, are short and for one source.
     pub fn short_run(&self, ops: &Ops, most: usize) -> usize {
         let Some(first) = ops.get(self.first) else { return 0 };
         let is_alike = |op: &&Op| op.envelope.source == first.envelope.source && op.buffer.len() <= SHORT;
-        std::iter::successors(Some(first), |op| ops.get(op.next)).take(most).take_while(is_alike).count()
+        self.line(ops).take(most).take_while(is_alike).count()
     }
 
     #[inline(always)]

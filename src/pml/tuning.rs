@@ -108,9 +108,11 @@ const LEAST_COPIED_BY_BOTH: usize = 896 << 10;
 /// Whether two idle cores do best to have the kernel copy a part each, rather than both copy all through a ring. On a
 /// mesh they do once the data has left their own caches, where a program mostly has two buffers and a collective one.
 pub fn is_copied_by_both(len: usize, context: Context) -> bool {
-    let least = if context.is_internal() { 1536 << 10 } else { LEAST_COPIED_BY_BOTH };
     match Caches::here() {
-        Caches::Mesh => (least..=8 << 20).contains(&len),
+        Caches::Mesh => {
+            let least = if context.is_internal() { 1536 << 10 } else { LEAST_COPIED_BY_BOTH };
+            (least..=8 << 20).contains(&len)
+        }
         Caches::SmallClusters => len >= 4 << 20,
         Caches::Clusters | Caches::ClustersWithStrings => false,
     }

@@ -7,8 +7,8 @@ use super::task::poll_once;
 use super::{Pml, Task};
 use crate::sys::bell::Armed;
 use crate::sys::caches::Caches;
-use crate::sys::lock;
 use crate::sys::watcher::Watcher;
+use crate::sys::{lock, spin};
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -117,7 +117,7 @@ impl Pml {
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
             let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
             if run >= LEAST_STREAM && peers.busy.is_empty() {
-                (0..run).for_each(|_| std::hint::spin_loop());
+                spin::pause(run as u32);
             }
         }
     }

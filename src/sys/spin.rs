@@ -6,6 +6,11 @@ use std::time::{Duration, Instant};
 /// On a mesh, a look that comes sooner takes the line back from its writer before that is done with it.
 const GAP_ON_MESH: Duration = Duration::from_nanos(45);
 
+#[inline(always)]
+pub fn pause(count: u32) {
+    (0..count).for_each(|_| std::hint::spin_loop());
+}
+
 #[derive(Clone, Copy)]
 pub struct Gap {
     pauses: u32,
@@ -18,22 +23,22 @@ impl Gap {
 
     /// A processor's pause lasts from 5 to 70 ns, so it is timed.
     pub fn measure() -> Gap {
-        const TRIAL: Gap = Gap { pauses: 64, ..Gap::LEAST };
+        const TRIAL: u32 = 64;
         if !Caches::are_mesh() {
             return Gap::LEAST;
         }
         let time = |_| {
             let start = Instant::now();
-            TRIAL.pass();
+            pause(TRIAL);
             start.elapsed()
         };
-        let pause = (0..4).map(time).fold(Duration::MAX, Duration::min) / TRIAL.pauses;
-        Gap { pauses: (GAP_ON_MESH.div_duration_f32(pause).round() as u32).clamp(1, 8), prompt_looks: 2 }
+        let each = (0..4).map(time).fold(Duration::MAX, Duration::min) / TRIAL;
+        Gap { pauses: (GAP_ON_MESH.div_duration_f32(each).round() as u32).clamp(1, 8), prompt_looks: 2 }
     }
 
     #[inline(always)]
     pub fn pass(self) {
-        (0..self.pauses).for_each(|_| std::hint::spin_loop());
+        pause(self.pauses);
     }
 
     /// Looks until there is something to see, with up to `spins` gaps. A reply comes with the lull that suits it.
@@ -80,7 +85,7 @@ impl Lull {
 
     #[inline(always)]
     fn pass(self) {
-        Gap { pauses: self.length / Lull::PAUSE, ..Gap::LEAST }.pass();
+        pause(self.length / Lull::PAUSE);
     }
 
     #[inline(always)]
