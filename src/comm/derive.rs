@@ -16,7 +16,7 @@ impl Comm {
     /// The duplicate, without attributes or hints, and the work that makes it usable.
     pub fn begin_dup(&self) -> (Rc<Comm>, impl Future<Output = Result<()>> + use<>) {
         let duplicate = self.child(self.group.clone(), self.remote_group().cloned());
-        let duplicate = Rc::new(Comm { topology: self.topology.clone(), ..duplicate });
+        let duplicate = Comm { topology: self.topology.clone(), ..duplicate }.shared();
         let block = self.spare_block();
         (duplicate.clone(), async move { block.await.map(|block| duplicate.activate(block)) })
     }

@@ -9,6 +9,7 @@ mod hardware;
 mod hints;
 mod inter;
 mod memory_kinds;
+mod reuse;
 mod session;
 mod split;
 mod tagged;
@@ -91,6 +92,11 @@ impl Comm {
     #[inline(always)]
     fn new(pml: &'static Pml, group: Group, remote: Option<Group>) -> Comm {
         let rank = group.rank_of(pml.me()).expect("a communicator holds the process that makes it");
+        Comm::of(pml, rank, group, remote)
+    }
+
+    #[inline(always)]
+    fn of(pml: &'static Pml, rank: u32, group: Group, remote: Option<Group>) -> Comm {
         let mut flags = Flags::empty();
         flags.set(Flags::INTER, remote.is_some());
         let is_local = |group: &Group| group.lies_below(pml.job_size());
@@ -121,7 +127,7 @@ impl Comm {
 
     #[inline(always)]
     fn activated(self, block: Block) -> Rc<Comm> {
-        let comm = Rc::new(self);
+        let comm = self.shared();
         comm.activate(block);
         comm
     }
