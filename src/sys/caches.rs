@@ -10,10 +10,10 @@ pub enum Caches {
     /// Intel's. All cores are equally far apart, the shared cache is hardly faster than memory, and a core keeps few
     /// lines in flight unless it is told to fetch ahead. So data should stay in a core's own cache.
     Mesh,
+    /// AMD's Zen 1 and 2, whose clusters have 8 or 16 MiB of cache.
+    SmallClusters,
     /// AMD's Zen 5 and later, whose string instructions write whole lines without fetching them from another core.
     ClustersWithStrings,
-    /// AMD's Zen 1 and 2, where the cache of a cluster is too small to keep a ring beside a long message.
-    SmallClusters,
 }
 
 static HERE: OnceLock<Caches> = OnceLock::new();
