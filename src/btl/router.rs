@@ -5,7 +5,9 @@ use super::tally::{Counting, Tally};
 use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error::Result;
 use crate::group::Proc;
+use crate::sys::host_memory::{HostAddress, Region};
 use crate::sys::{copy, cross_memory};
+use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -94,6 +96,15 @@ impl Router {
     /// Whether this process is waiting in the library.
     pub fn is_waiting(&self) -> bool {
         self.is_attentive(self.route(self.me))
+    }
+
+    pub fn is_far(&self, route: Route) -> bool {
+        matches!((route, &self.sm), (Route::Shared(neighbour), Some(sm)) if sm.is_far(neighbour))
+    }
+
+    /// A region of the host's memory, if it can be mapped.
+    pub fn view(&self, at: HostAddress) -> Option<Rc<Region>> {
+        self.sm.as_ref()?.memory.view(at).ok()
     }
 
     /// A peer's memory, if it can be copied to and from without that peer's help.

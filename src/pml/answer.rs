@@ -1,23 +1,22 @@
 //! How the receiver of an offer gets its bytes: it reads them in place, asks the sender for them, or does some of each.
 
-use super::engine::{Engine, private_place};
-use super::frame::{Frame, Place, Span};
+use super::engine::Engine;
+use super::frame::{Frame, OpId, Place, Span};
 use super::kept::Kept;
 use super::peer::Outgoing;
 use super::protocol::MatchedOffer;
 use super::tuning;
 use crate::btl::{PeerMemory, Route};
 use crate::error::Result;
-use crate::sys::host_memory::Region;
+use crate::sys::copy::LINE;
+use crate::sys::host_memory::{HostAddress, Region};
 use std::ops::Range;
 
 /// Who copies a message out of its sender's private memory.
 enum Copier {
     Sender,
-    /// The receiver, but for this many bytes at the start.
-    Receiver {
-        senders_part: usize,
-    },
+    Receiver,
+    Both,
     Undecided,
 }
 
@@ -35,9 +34,16 @@ impl Engine {
         }
         let is_read = match (message.place, ops[recv].landing()) {
             _ if wanted == 0 => true,
-            (Place::Host(at), _) if let Some(Ok(region)) = self.router.sm.as_ref().map(|sm| sm.memory.view(at)) => {
+            (Place::Host(at), _) if let Some(region) = self.router.view(at) => {
+                if wanted >= tuning::LEAST_HALVED
+                    && self.are_both_idle(route)
+                    && self.room_in_host_memory(route, recv).is_some()
+                {
+                    fetched = self.share_work(offer, (wanted / 2).next_multiple_of(LINE))?;
+                }
                 // SAFETY: the sender leaves the bytes that it has offered alone until they are released.
-                ops.fill(recv, 0, unsafe { std::slice::from_raw_parts(region.start().add(at.within), wanted) });
+                let bytes = unsafe { std::slice::from_raw_parts(region.start().add(at.within), wanted) };
+                self.protocol.ops.fill(recv, fetched, &bytes[fetched..]);
                 true
             }
             (Place::Private(remote), Some(local)) if let Some(memory) = self.router.memory_of(from) => {
@@ -47,11 +53,9 @@ impl Engine {
                         self.protocol.matched.push_back(MatchedOffer { delay: delay + 1, ..offer });
                         return Ok(());
                     }
-                    Copier::Receiver { senders_part } => {
-                        if senders_part != 0 {
-                            fetched = senders_part;
-                            self.fetch(offer, 0..fetched, true);
-                            self.flush_all()?;
+                    copier @ (Copier::Receiver | Copier::Both) => {
+                        if let Copier::Both = copier {
+                            fetched = self.share_work(offer, tuning::senders_part(wanted))?;
                         }
                         // SAFETY: the sender has offered at least these bytes, and the receive has room for them.
                         unsafe { memory.read(remote + fetched as u64, local.add(fetched), wanted - fetched) }
@@ -78,18 +82,38 @@ impl Engine {
         let ops = &self.protocol.ops;
         let patience = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
         if self.is_crowded || matches!(memory, PeerMemory::Own) {
-            Copier::Receiver { senders_part: 0 }
+            Copier::Receiver
         } else if !self.router.is_attentive(route) {
-            if offer.delay < patience { Copier::Undecided } else { Copier::Receiver { senders_part: 0 } }
+            if offer.delay < patience { Copier::Undecided } else { Copier::Receiver }
         } else if ops.count() == 1 && tuning::is_copied_by_both(len, ops[offer.recv].envelope.context) {
-            Copier::Receiver { senders_part: tuning::senders_part(len) }
+            Copier::Both
         } else {
             Copier::Sender
         }
     }
 
+    /// Whether the sender waits on a core of its own, and this rank has nothing else to do.
+    fn are_both_idle(&self, route: Route) -> bool {
+        !self.is_crowded && self.protocol.ops.count() == 1 && self.router.is_attentive(route)
+    }
+
+    fn room_in_host_memory(&self, route: Route, recv: OpId) -> Option<HostAddress> {
+        let op = &self.protocol.ops[recv];
+        op.landing().and_then(|_| self.locate(route, &op.buffer))
+    }
+
+    /// Sets the sender to write the first `part` bytes in place, and gives that number back.
+    fn share_work(&mut self, offer: MatchedOffer, part: usize) -> Result<usize> {
+        self.fetch(offer, 0..part, true);
+        self.flush_all().and(Ok(part))
+    }
+
     fn fetch(&mut self, MatchedOffer { from, send, recv, .. }: MatchedOffer, bytes: Range<usize>, is_in_place: bool) {
-        let place = private_place(self.route(from), self.protocol.ops[recv].landing());
+        let route = self.route(from);
+        let place = match self.room_in_host_memory(route, recv) {
+            Some(at) => Place::Host(at),
+            None => Place::private(route, self.protocol.ops[recv].landing()),
+        };
         let frame = Frame::Fetch { send, recv, start: bytes.start as u64, is_in_place };
         self.protocol
             .peers
@@ -101,11 +125,10 @@ impl Engine {
     /// Copies the loans that have found no receive since the last step, so that their senders can go on.
     #[cold]
     pub(super) fn settle_loans(&mut self) {
-        let memory = &self.router.sm.as_ref().expect("only neighbours lend").memory;
         self.protocol.settle_loans(|at, len| {
             // SAFETY: the sender leaves the bytes that it has lent alone until they are released.
             let lent = |region: &Region| unsafe { std::slice::from_raw_parts(region.start().add(at.within), len) };
-            memory.view(at).ok().map(|region| Kept::new(lent(&region), len))
+            self.router.view(at).map(|region| Kept::new(lent(&region), len))
         });
     }
 }

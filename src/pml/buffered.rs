@@ -1,7 +1,7 @@
 //! Buffered sends.
 
 use super::channel::Channel;
-use super::engine::Mode;
+use super::departure::Mode;
 use super::task::until;
 use super::transfer::Transfer;
 use crate::datatype::Buffer;

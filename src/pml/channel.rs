@@ -1,7 +1,7 @@
 //! Sends, receives and probes, in terms of ranks.
 
 use super::Pml;
-use super::engine::Mode;
+use super::departure::Mode;
 use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
 use super::fold::Fold;
 use super::task::until;

@@ -1,13 +1,13 @@
-//! Joins the protocol to the transports: starts sends, and moves everything on a step.
+//! Joins the protocol to the transports: passes short messages at once, and moves all else on a step.
 
 use super::counters::Counters;
 use super::envelope::{Envelope, Status};
-use super::frame::{Frame, OpId, Place, Span};
+use super::frame::{Frame, OpId};
 use super::op::{NO_OP, Op, Stage};
 use super::outlet::Outlet;
-use super::peer::{Outgoing, cost};
+use super::peer::cost;
 use super::protocol::Protocol;
-use super::tuning::{self, Sender, Traffic};
+use super::tuning::{self, Traffic};
 use crate::btl::sm::{Announce, Neighbour};
 use crate::btl::{Payload, Route, Router, Urgency};
 use crate::datatype::{Buffer, Plain};
@@ -25,28 +25,9 @@ pub struct Engine {
     pub huge_pages: HugePages,
     /// The operation that made or got the latest offer. Its place may have been used again since.
     pub(super) latest_offer: OpId,
-    frames_since_poll: u32,
+    pub(super) frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
     shortcuts: u8,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Standard,
-    /// Standard, for a caller that goes on to wait.
-    Prompt,
-    /// Standard, for a caller that goes on to wait for a receive as well.
-    Exchange,
-    /// Standard, for a caller that may never come back to it.
-    Unattended,
-    Synchronous,
-}
-
-pub(super) fn private_place(route: Route, start: Option<*mut u8>) -> Place {
-    match (route, start) {
-        (Route::Shared(_), Some(start)) => Place::Private(start as u64),
-        _ => Place::OutOfReach,
-    }
 }
 
 impl Engine {
@@ -148,69 +129,6 @@ impl Engine {
         *self.protocol.peers.get(to).route.get_or_insert_with(|| self.router.route(to))
     }
 
-    pub fn send(&mut self, to: Proc, envelope: Envelope, buffer: Buffer, mode: Mode) -> Result<OpId> {
-        let (route, len) = (self.route(to), buffer.len());
-        let in_host_memory = self.locate(route, &buffer);
-        let has_second_core = !self.is_crowded && !self.router.is_me(to);
-        let stays_to_copy = mode == Mode::Prompt && has_second_core && in_host_memory.is_none();
-        let (is_internal, max_payload) = (envelope.context.is_internal(), self.router.max_payload(route));
-        let is_unhurried = (has_second_core || !is_internal)
-            && in_host_memory.is_none()
-            && self.protocol.ops.count() < tuning::FEW_OPERATIONS;
-        let sender = match (stays_to_copy, is_internal) {
-            (true, true) => Sender::StayingInCollective,
-            (true, false) => Sender::Staying,
-            _ if is_unhurried => Sender::Unhurried,
-            _ => Sender::Other,
-        };
-        let limit = match mode {
-            Mode::Synchronous => tuning::synchronous_limit(route, max_payload),
-            _ if in_host_memory.is_some() && is_internal => tuning::COLLECTIVE_IN_PLACE,
-            _ => tuning::eager_limit(route, sender, max_payload),
-        };
-        let limit = limit.min(self.protocol.peers.get(to).allowance / 4);
-        if len <= limit && self.protocol.peers.get(to).credit < cost(len) {
-            // Credit may have come back, unseen by a process that only sends.
-            self.advance()?;
-        }
-        let place = match in_host_memory {
-            Some(at) => Place::Host(at),
-            // This process stays to copy, which is faster than having the kernel do it for the receiver.
-            None if stays_to_copy && !tuning::is_copied_by_both(len, envelope.context) => Place::OutOfReach,
-            None => private_place(route, buffer.contiguous()),
-        };
-        if let (Route::Shared(_), None, Some(start)) = (route, in_host_memory, buffer.contiguous()) {
-            self.huge_pages.note_use(start, len);
-        }
-        let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
-        let peer = self.protocol.peers.engage(to);
-        if len > limit || peer.credit < cost(len) {
-            self.counters.offers += 1;
-            self.latest_offer = send;
-            peer.frames.push_back(Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { place, len })));
-        } else if mode == Mode::Synchronous {
-            peer.credit -= cost(len);
-            peer.frames.push_back(Outgoing::Synchronous { send, envelope });
-        } else if mode == Mode::Exchange && in_host_memory.is_some() && has_second_core {
-            peer.credit -= cost(len);
-            peer.frames.push_back(Outgoing::Control(Frame::Loan { envelope, send }, Some(Span { place, len })));
-        } else {
-            peer.credit -= cost(len);
-            let is_alone = mode == Mode::Prompt && !is_internal;
-            let traffic = if is_alone { Traffic::OneWay } else { Traffic::TwoWay };
-            peer.frames.push_back(Outgoing::Eager { send, offset: 0, traffic });
-            self.protocol.ops[send].stage = Stage::Moving;
-        }
-        let mut urgency = Urgency::Now;
-        if matches!(mode, Mode::Standard | Mode::Exchange) && len <= tuning::GATHERED_FRAME {
-            self.frames_since_poll = self.frames_since_poll.saturating_add(1);
-            urgency = if self.frames_since_poll > tuning::PROMPT_FRAMES { Urgency::ByNextPoll } else { urgency };
-        }
-        let index = self.protocol.peers.busy.iter().rposition(|&busy| busy == to).expect("just engaged");
-        self.flush(index, urgency)?;
-        Ok(send)
-    }
-
     /// Whether a peer may be about to choose who copies a long message.
     #[inline]
     pub fn has_offer_in_hand(&self) -> bool {
@@ -219,7 +137,7 @@ impl Engine {
         self.protocol.ops.get(self.latest_offer).is_some_and(is_moving)
     }
 
-    fn locate(&self, route: Route, buffer: &Buffer) -> Option<HostAddress> {
+    pub(super) fn locate(&self, route: Route, buffer: &Buffer) -> Option<HostAddress> {
         let (Route::Shared(_), true) = (route, buffer.len() > tuning::COLLECTIVE_IN_PLACE) else { return None };
         self.router.sm.as_ref()?.memory.locate(buffer.contiguous()?, buffer.len())
     }
@@ -260,7 +178,7 @@ impl Engine {
     }
 
     /// Sends what waits for one of the busy peers, which stops being one if that is all.
-    fn flush(&mut self, index: usize, urgency: Urgency) -> Result<bool> {
+    pub(super) fn flush(&mut self, index: usize, urgency: Urgency) -> Result<bool> {
         let to = self.protocol.peers.busy[index];
         let route = self.route(to);
         let Protocol { peers, ops, .. } = &mut self.protocol;

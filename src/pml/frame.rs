@@ -7,7 +7,7 @@
 //! A `Loan` is an offer on credit. A receiver that has no receive for it copies it aside, so it is buffered like `Eager`.
 
 use super::envelope::{Context, Envelope};
-use crate::btl::Header;
+use crate::btl::{Header, Route};
 use crate::sys::host_memory::HostAddress;
 
 /// A send or receive in progress, as its owner numbers it.
@@ -142,6 +142,15 @@ pub enum Place {
     /// An address, for cross-memory attach.
     Private(u64),
     Host(HostAddress),
+}
+
+impl Place {
+    pub fn private(route: Route, start: Option<*mut u8>) -> Place {
+        match (route, start) {
+            (Route::Shared(_), Some(start)) => Place::Private(start as u64),
+            _ => Place::OutOfReach,
+        }
+    }
 }
 
 impl Span {

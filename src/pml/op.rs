@@ -148,7 +148,7 @@ impl Ops {
         let len = bytes.len().min(buffer.len().saturating_sub(offset));
         match op.landing() {
             // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
-            Some(start) => unsafe { copy::bytes(bytes.as_ptr(), start.wrapping_add(offset), len) },
+            Some(start) => unsafe { copy::part(bytes.as_ptr(), start.wrapping_add(offset), len, op.len) },
             None if len > 0 => self.fill_indirectly(recv, offset, &bytes[..len]),
             None => {}
         }

@@ -10,6 +10,7 @@ use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Proc;
+use crate::sys::host_memory::HostAddress;
 
 pub struct Outlet<'a> {
     pub to: Proc,
@@ -87,6 +88,7 @@ impl Outlet<'_> {
             return Ok(false);
         }
         let rest = wanted.len - offset;
+        let is_in_place = is_in_place || matches!(wanted.place, Place::Host(_)) && self.router.is_far(self.route);
         let mut sent = if is_in_place { self.write_in_place(stream) } else { None };
         if sent.is_none() {
             sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest, traffic)?;
@@ -105,11 +107,21 @@ impl Outlet<'_> {
 
     /// Finishes a stream without its receiver's help.
     fn write_in_place(&mut self, Stream { send, recv, wanted, offset, .. }: Stream) -> Option<usize> {
-        let Place::Private(remote) = wanted.place else { return None };
-        let (local, memory, len) =
-            (self.ops[send].buffer.contiguous()?, self.router.memory_of(self.to)?, wanted.len - offset);
-        // SAFETY: the receiver asked for these bytes of the message, at that address.
-        if !unsafe { memory.write(remote + offset as u64, local.wrapping_add(offset), len) } {
+        let (local, len) = (self.ops[send].buffer.contiguous()?.wrapping_add(offset), wanted.len - offset);
+        // SAFETY: the receiver asked for these bytes of the message, at that place.
+        let is_written = unsafe {
+            match (wanted.place, self.route) {
+                (Place::Private(remote), _) => {
+                    self.router.memory_of(self.to)?.write(remote + offset as u64, local, len)
+                }
+                (Place::Host(at), Route::Shared(to)) => {
+                    let at = HostAddress { within: at.within + offset, ..at };
+                    self.router.sm.as_mut()?.write(to, at, local, len, self.ops[send].len)
+                }
+                _ => return None,
+            }
+        };
+        if !is_written {
             self.peer.streams[0].wanted.place = Place::OutOfReach;
             return None;
         }

@@ -4,7 +4,7 @@
 //! travels there as one message, tagged with its index, as soon as it is ready.
 
 use super::channel::Channel;
-use super::engine::Mode;
+use super::departure::Mode;
 use super::envelope::{Context, PROC_NULL, Status};
 use super::request::{Request, Restart};
 use super::task::until;

@@ -103,6 +103,9 @@ pub fn stream_parts(bytes: Range<usize>, route: Option<Route>) -> impl Iterator<
 /// A collective's message this long is offered if its receiver can read it in place.
 pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
 
+/// Where both buffers are in the host's memory, two idle ranks copy half each of a message this long.
+pub const LEAST_HALVED: usize = 128 << 10;
+
 const LEAST_COPIED_BY_BOTH: usize = 896 << 10;
 
 /// Whether two idle cores do best to have the kernel copy a part each, rather than both copy all through a ring. On a

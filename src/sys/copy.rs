@@ -19,6 +19,17 @@ pub enum Stores {
 }
 
 impl Stores {
+    /// A message that cannot stay in the caches beside its source is not worth fetching its destination for.
+    #[inline]
+    pub fn for_message(len: usize) -> Stores {
+        let least_streamed = match Caches::here() {
+            Caches::SmallClusters => 4 << 20,
+            Caches::Clusters => 32 << 20,
+            Caches::Mesh | Caches::ClustersWithStrings => usize::MAX,
+        };
+        if len >= least_streamed { Stores::Streamed } else { Stores::Cached }
+    }
+
     /// Puts the stores so far before any later ones.
     #[inline(always)]
     fn finish(self) {
@@ -80,6 +91,16 @@ pub unsafe fn short(from: *const u8, to: *mut u8, len: usize) {
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller.
     unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, Stores::Cached) } }
+}
+
+/// Like [`bytes`], to a receive whose message has `total` bytes.
+///
+/// # Safety
+/// As for [`short`].
+#[inline(always)]
+pub unsafe fn part(from: *const u8, to: *mut u8, len: usize, total: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, Stores::for_message(total)) } }
 }
 
 /// # Safety

@@ -5,9 +5,9 @@ use starling_tests::{Run, Scratch, mpiexec};
 #[test]
 fn every_tuning_moves_the_right_bytes() {
     let scratch = Scratch::new();
-    for source in ["coll/pairs", "coll/stages", "p2p/exchanges", "p2p/flows", "p2p/sizes"] {
+    for source in ["coll/pairs", "coll/stages", "p2p/exchanges", "p2p/flows", "p2p/in_place", "p2p/sizes"] {
         let program = scratch.compile(format!("c_tests/{source}.c"));
-        for (caches, ranks) in [("clusters", 2), ("clusters", 3), ("mesh", 2), ("mesh", 3)] {
+        for (caches, ranks) in [("clusters", 2), ("clusters", 3), ("mesh", 2), ("mesh", 3), ("small-clusters", 2)] {
             mpiexec(ranks).arg(&program).env("STARLING_CACHES", caches).succeed();
         }
     }

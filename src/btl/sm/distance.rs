@@ -3,7 +3,7 @@
 //! Between cores that share no cache, streaming to memory is several times faster than passing lines back and forth;
 //! between near ones it is slower. Processes move, and a virtual machine's cores move unseen, so this is measured.
 
-use crate::sys::copy::{self, Stores};
+use crate::sys::copy::{self, LINE, Stores};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::{Duration, Instant};
 
@@ -44,6 +44,21 @@ impl Distance {
     #[inline]
     pub fn is_trial_due(&self) -> bool {
         self.bytes_since_trial >= BYTES_BETWEEN_TRIALS
+    }
+
+    /// Copies to memory of the consumer's own, whose lines serve for a trial first if one is due.
+    ///
+    /// # Safety
+    /// As for [`copy::long`].
+    pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
+        self.count(len);
+        // SAFETY: passed on from the caller; the trial stays within the bytes that are then overwritten.
+        unsafe {
+            if self.is_trial_due() && len >= TRIAL + LINE {
+                self.try_both(to.add(to.align_offset(LINE)));
+            }
+            copy::long(from, to, len, self.stores(len));
+        }
     }
 
     /// # Safety

@@ -28,7 +28,8 @@ use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
 use crate::sys::caches::Caches;
-use crate::sys::host_memory::HostMemory;
+use crate::sys::copy::Stores;
+use crate::sys::host_memory::{HostAddress, HostMemory};
 use crate::sys::spin::Gap;
 use crate::sys::{aside, copy, cross_memory};
 use consumer::Consumer;
@@ -149,9 +150,26 @@ impl Sm {
         self.layout.ring_len / 4
     }
 
-    /// Whether the latest trials of the ring have found that the two cores share no cache.
+    /// Whether the latest trials have found that the two cores share no cache.
     pub fn is_far(&self, to: Neighbour) -> bool {
         self.outbound[to.index()].as_ref().is_some_and(|outbound| outbound.producer.distance.is_far())
+    }
+
+    /// Copies part of a message of `total` bytes to a neighbour's receive. False if that cannot be mapped.
+    ///
+    /// # Safety
+    /// `from` must hold `len` bytes, and the neighbour must have asked for them at `at`.
+    pub unsafe fn write(&mut self, to: Neighbour, at: HostAddress, from: *const u8, len: usize, total: usize) -> bool {
+        let (Ok(region), Some(outbound)) = (self.memory.view(at), &mut self.outbound[to.index()]) else { return false };
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let room = region.start().add(at.within);
+            match Stores::for_message(total) {
+                Stores::Cached => outbound.producer.distance.copy(from, room, len),
+                stores => copy::long(from, room, len, stores),
+            }
+        }
+        true
     }
 
     /// Like [`send`](Self::send), for a frame of a long message. False if there is no tray for it.
