@@ -1,11 +1,11 @@
 /* Usage: growth receives|communicators|elements COUNT, on 2 ranks.
- * Prints the nanoseconds for each item: the first time, when their memory is new, and the best of later times. */
+ * Prints the nanoseconds for each item: the first time, when their memory is new, and the median of later times. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST = 100000 };
+enum { MOST = 100000, TRIALS = 15 };
 static int rank;
 
 /* Rank 1 posts them all, and they match in the opposite order. */
@@ -44,6 +44,8 @@ static double nanoseconds_each(void (*run)(int count), int count) {
     return 1e9 * (seconds + MPI_Wtime()) / count;
 }
 
+static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+
 int main(int argc, char **argv) {
     int count = argc == 3 ? atoi(argv[2]) : 0;
     void (*run)(int count) = count < 1 || count > MOST           ? NULL
@@ -56,11 +58,9 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     /* What is set up only once would flatter the larger counts. */
     nanoseconds_each(run, 20);
-    double first = nanoseconds_each(run, count), best = 1e18;
-    for (int trial = 0; trial < 15; trial++) {
-        double took = nanoseconds_each(run, count);
-        best = took < best ? took : best;
-    }
-    if (rank == 0) printf("%.1f %.1f\n", first, best);
+    double first = nanoseconds_each(run, count), later[TRIALS];
+    for (int trial = 0; trial < TRIALS; trial++) later[trial] = nanoseconds_each(run, count);
+    qsort(later, TRIALS, sizeof *later, ascending);
+    if (rank == 0) printf("%.1f %.1f\n", first, later[TRIALS / 2]);
     return MPI_Finalize();
 }

@@ -4,6 +4,7 @@
 
 use crate::pml::Channel;
 pub use crate::settings::Module;
+use smallvec::SmallVec;
 
 const KIB: usize = 1024;
 pub const LARGEST_STAGE: usize = 8192 * KIB;
@@ -39,7 +40,7 @@ pub struct Table {
 impl Table {
     pub fn new(channel: &Channel, forced: Option<Module>) -> Table {
         let (pml, procs, size) = (channel.pml, &channel.peers, channel.peers.size());
-        let mut hosts: Vec<u64> = procs.iter().map(|proc| pml.host_of(proc)).collect();
+        let mut hosts: SmallVec<[u64; 8]> = procs.iter().map(|proc| pml.host_of(proc)).collect();
         hosts.dedup();
         let stretches = hosts.len();
         hosts.sort_unstable();

@@ -4,8 +4,10 @@ use super::board::{Board, Meeting};
 use super::hosts::{Hosts, Level};
 use super::peers::Peers;
 use super::table::{Module, Table};
+use crate::group::Group;
 use crate::pml::Channel;
 use crate::settings;
+use crate::sys::reuse::{self, Vacancies};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
@@ -47,17 +49,13 @@ struct State {
     board: OnceCell<Option<Box<Board>>>,
 }
 
-impl Team {
-    pub fn intra(group: Channel) -> Team {
-        Team::new(group, None)
-    }
+thread_local! {
+    static VACANCIES: Vacancies<State> = const { Vacancies::none() };
+}
 
-    pub fn inter(remote: Channel, local: Channel) -> Team {
-        Team::new(local, Some(remote))
-    }
-
-    fn new(group: Channel, remote: Option<Channel>) -> Team {
-        Team(Rc::new(State {
+impl State {
+    fn new(group: Channel, remote: Option<Channel>) -> State {
+        State {
             group,
             remote,
             calls: Default::default(),
@@ -65,7 +63,24 @@ impl Team {
             hosts: OnceCell::new(),
             calls_without_board: Cell::new(0),
             board: OnceCell::new(),
-        }))
+        }
+    }
+}
+
+impl Team {
+    pub fn intra(group: Channel) -> Team {
+        Team(reuse::share(&VACANCIES, State::new(group, None)))
+    }
+
+    pub fn inter(remote: Channel, local: Channel) -> Team {
+        Team(reuse::share(&VACANCIES, State::new(local, Some(remote))))
+    }
+
+    /// Drops a reference, and keeps the memory if that is the last.
+    pub fn release(self) {
+        reuse::release(&VACANCIES, self.0, |state| {
+            *state = State::new(Channel { peers: Group::EMPTY, ..state.group }, None)
+        });
     }
 
     /// A team that uses one module throughout, whatever the settings say.

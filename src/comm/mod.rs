@@ -9,7 +9,6 @@ mod hardware;
 mod hints;
 mod inter;
 mod memory_kinds;
-mod reuse;
 mod session;
 mod split;
 mod tagged;
@@ -30,6 +29,7 @@ use crate::error::Result;
 use crate::group::{Group, Likeness};
 use crate::object::{Common, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
+use crate::sys::reuse::{self, Vacancies};
 use crate::{ensure, error};
 use contexts::{Block, Spares, Stock};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -71,6 +71,10 @@ struct Active {
     both_sides: OnceCell<Box<Team>>,
     spares: Spares,
     stock: Stock,
+}
+
+thread_local! {
+    static VACANCIES: Vacancies<Comm> = const { Vacancies::none() };
 }
 
 impl Comm {
@@ -123,6 +127,19 @@ impl Comm {
     fn child(&self, group: Group, remote: Option<Group>) -> Comm {
         let common = Common::with_errhandler(self.common.errhandler());
         Comm { common, session: self.session.clone(), ..Comm::new(self.pml, group, remote) }
+    }
+
+    #[inline(always)]
+    fn shared(self) -> Rc<Comm> {
+        reuse::share(&VACANCIES, self)
+    }
+
+    /// Drops a reference, and keeps the memory if that is the last.
+    pub fn release(self: Rc<Comm>) {
+        reuse::release(&VACANCIES, self, |comm| {
+            comm.active.take().into_iter().for_each(|active| active.team.release());
+            *comm = Comm::of(comm.pml, 0, Group::EMPTY, None);
+        });
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use super::envelope::Envelope;
 
 const NONE: u32 = u32::MAX;
+const RUN: u32 = 512;
 
 /// A chained hash table whose chains keep their order. Entries are the caller's small, dense ids.
 #[derive(Default)]
@@ -41,10 +42,11 @@ impl Queues {
     #[inline]
     fn chain_of(&self, key: Envelope) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-        // A run of consecutive tags has neighbouring chains, which share cache lines.
-        let (run, within) = (u64::from(key.tag as u32 / 16), key.tag as usize % 16);
+        // A run of consecutive tags has neighbouring chains, which the processor fetches ahead.
+        let (run, within) = (u64::from(key.tag as u32 / RUN), (key.tag as u32 % RUN) as usize);
         let scattered = (key.context.0.wrapping_mul(GOLDEN) ^ u64::from(key.source) << 28 ^ run).wrapping_mul(GOLDEN);
-        (scattered >> (u64::BITS - self.chains.len().trailing_zeros())) as usize ^ within
+        let start = (scattered >> (u64::BITS - self.chains.len().trailing_zeros())) as usize;
+        (start + within) & (self.chains.len() - 1)
     }
 
     #[inline(always)]
