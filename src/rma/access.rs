@@ -180,7 +180,7 @@ impl Window {
     pub fn request(self: &Rc<Self>, rank: u32) -> Request {
         let Path::Messages(courier) = &self.targets[rank as usize].path else {
             self.stay_responsive();
-            return Request::finished(Ok(Status::EMPTY));
+            return Request::done();
         };
         let (window, mark) = (self.clone(), courier.mark());
         let has_passed = move || window.targets[rank as usize].courier().is_none_or(|courier| courier.has_passed(mark));

@@ -83,6 +83,14 @@ impl Courier {
         }
     }
 
+    /// Ends an epoch of `MPI_Win_start`, which has to be over only here. But a target that `may_refuse` has to answer.
+    pub fn complete(&self, may_refuse: bool) {
+        if may_refuse {
+            self.ask_for_flush(None);
+        }
+        self.order(encode(&Order::Complete));
+    }
+
     fn order(&self, message: Vec<u8>) {
         self.is_dirty.set(true);
         self.track(self.channel.isend(self.target, ORDER, Buffer::from_slice(&message)), false);

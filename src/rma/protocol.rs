@@ -22,6 +22,8 @@ pub enum Order {
     Access(Access),
     /// Releases a lock if it names one. The answer is empty, or one byte if an access since the last was refused.
     Flush(Option<LockKind>),
+    /// Stands for a [`COMPLETED`] that must not overtake the earlier orders. It has no answer.
+    Complete,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::exposed::Exposed;
 use super::place::{Action, Operation};
-use super::protocol::{ANSWER, Access, LONGEST_INLINE_OPERAND, OPERAND, ORDER, Order};
+use super::protocol::{ANSWER, Access, COMPLETED, LONGEST_INLINE_OPERAND, OPERAND, ORDER, Order};
 use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
@@ -79,6 +79,10 @@ impl Desk {
                 }
                 let verdict: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
                 drop(self.channel.isend(origin, ANSWER, Buffer::from_slice(verdict)));
+            }
+            Order::Complete => {
+                let as_origin = Channel { rank: origin, ..self.channel.clone() };
+                as_origin.isend(self.channel.rank, COMPLETED, Buffer::empty()).await?;
             }
         }
         Ok(())

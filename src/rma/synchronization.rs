@@ -1,12 +1,12 @@
 //! Synchronization: fences, post-start-complete-wait, locks and flushes.
 
-use super::Window;
 use super::control::{Control, LockKind};
 use super::courier::Courier;
 use super::epochs::{Access, Epoch};
 use super::protocol::{COMPLETED, POSTED};
 use super::service::Desk;
 use super::target::{Path, Target};
+use super::{Flavor, Window};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -116,16 +116,20 @@ impl Window {
     pub fn complete(&self) -> Result<()> {
         ensure!(self.epochs.access.get() == Access::Start, RmaSync, "no access epoch from MPI_Win_start is open");
         let ranks = self.epochs.started.take();
-        let outcome = self.complete_on(ranks.iter().filter_map(|&rank| self.targets[rank as usize].courier()));
+        fence(SeqCst);
         for &rank in &ranks {
+            let target = &self.targets[rank as usize];
             // The post of a target that was never accessed is taken whenever it comes, ahead of any later one.
-            if self.targets[rank as usize].epoch.replace(Epoch::Closed) == Epoch::Starting {
+            if target.epoch.replace(Epoch::Closed) == Epoch::Starting {
                 drop(self.comm.channel().irecv(rank, POSTED, Buffer::empty()));
+            }
+            match target.courier() {
+                Some(courier) => courier.complete(self.flavor == Flavor::Dynamic),
+                None => self.signal(&[rank], COMPLETED),
             }
         }
         self.epochs.access.set(Access::None);
-        self.signal(&ranks, COMPLETED);
-        outcome
+        settle(ranks.iter().filter_map(|&rank| self.targets[rank as usize].courier()))
     }
 
     /// Ends the exposure epoch if all its origins have completed. Makes no progress.
