@@ -10,6 +10,7 @@ use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Proc;
+use crate::sys::caches::Caches;
 use crate::sys::host_memory::HostAddress;
 
 pub struct Outlet<'a> {
@@ -63,7 +64,10 @@ impl Outlet<'_> {
                 self.router.send(self.route, &frame.encode(), payload, Urgency::Now)? != Sent::NoRoom
             }
             Outgoing::Synchronous { send, envelope } => {
-                self.send_part(Frame::Synchronous { envelope, send }, send, 0, self.ops[send].len)? != Sent::NoRoom
+                let (frame, len) = (Frame::Synchronous { envelope, send }, self.ops[send].len);
+                let suits_tray = len > tuning::SHARED_FRAME && !Caches::are_mesh();
+                suits_tray && self.send_on_tray(frame, send, 0, len, Traffic::TwoWay)
+                    || self.send_part(frame, send, 0, len)? != Sent::NoRoom
             }
             Outgoing::Eager { send, offset, traffic } => {
                 let (envelope, len) = (self.ops[send].envelope, self.ops[send].len);

@@ -127,8 +127,11 @@ pub fn trips_strings(from: usize, to: usize, len: usize) -> bool {
 pub unsafe fn local(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller; the kernel gets ranges that are apart.
     unsafe {
-        if trips_strings(from.addr(), to.addr(), len) && from.addr().abs_diff(to.addr()) >= len {
-            long(from, to, len, Stores::Cached)
+        let stores = if len > LEAST_STRING { Stores::for_message(len) } else { Stores::Cached };
+        if (stores == Stores::Streamed || trips_strings(from.addr(), to.addr(), len))
+            && from.addr().abs_diff(to.addr()) >= len
+        {
+            long(from, to, len, stores)
         } else if len != 0 {
             std::ptr::copy(from, to, len)
         }
