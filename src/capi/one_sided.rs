@@ -4,7 +4,7 @@ use super::arg::*;
 use starling::datatype::Datatype;
 use starling::error::Result;
 use starling::op::{Builtin, Op};
-use starling::pml::{Request, Status};
+use starling::pml::Request;
 use starling::rma::{Data, Location, Window};
 use starling::{ensure, error};
 use std::rc::Rc;
@@ -59,7 +59,7 @@ impl<'a> Aim<'a> {
     fn by_request(self, request: Out<Handle<Request>>, act: impl FnOnce(&Aim) -> Result<()>) -> Result<()> {
         let aim = Aim { at: self.at.map(|at| Location { has_request: true, ..at }), ..self };
         act(&aim)?;
-        let started = aim.at.map_or_else(|| Request::finished(Ok(Status::EMPTY)), |at| aim.win.request(at.rank));
+        let started = aim.at.map_or_else(Request::done, |at| aim.win.request(at.rank));
         request.set(Handle::new(started.owned_by(aim.win.clone())));
         Ok(())
     }

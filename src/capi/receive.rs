@@ -33,11 +33,11 @@ impl Receive {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn start(self, comm: &Comm) -> Request {
         match self.source {
             Some(source) => comm.channel().irecv(source, self.tag, self.room).into(),
-            None => Request::finished(Ok(Status::FROM_PROC_NULL)),
+            None => Request::from_proc_null(),
         }
     }
 }
@@ -148,7 +148,7 @@ pub fn improbe(
 fn start_claimed(buf: RecvBuf, message: InOut<Handle<Message>>) -> Result<Request> {
     let handle = message.get()?;
     let request = if handle.predefined_name() == Some(NO_PROC) {
-        buf.buffer().map(|_| Request::finished(Ok(Status::FROM_PROC_NULL)))?
+        buf.buffer().map(|_| Request::from_proc_null())?
     } else {
         let owner = handle.with(|message| message.owner.clone())?.expect("a probe has named it");
         let room = buf.buffer().map_err(|error| error.raised_on(owner.clone()))?;

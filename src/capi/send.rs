@@ -4,7 +4,7 @@ use super::arg::*;
 use starling::comm::Comm;
 use starling::datatype::Buffer;
 use starling::error::Result;
-use starling::pml::{Attachment, Mode, Request, Status, Traffic};
+use starling::pml::{Attachment, Mode, Request, Traffic};
 use starling::runtime;
 use starling::sys::aside;
 use std::rc::Rc;
@@ -25,7 +25,7 @@ impl Send {
     }
 
     /// Each mode gives `None` if the send is complete already.
-    #[inline(never)]
+    #[inline(always)]
     fn standard(self, comm: &Comm) -> Result<Option<Request>> {
         let transfer = self.dest.map(|dest| comm.channel().isend(dest, self.tag, self.data));
         Ok(transfer.filter(|transfer| !transfer.is_trivial()).map(Request::from))
@@ -45,9 +45,13 @@ impl Send {
         attachment.send(comm.channel(), dest, self.tag, &self.data).map(|()| None)
     }
 
-    fn persistent(self, comm: Rc<Comm>, mode: fn(Send, &Comm) -> Result<Option<Request>>) -> Handle<Request> {
+    fn persistent(
+        self,
+        comm: Rc<Comm>,
+        mode: impl Fn(Send, &Comm) -> Result<Option<Request>> + 'static,
+    ) -> Handle<Request> {
         let owner = comm.clone();
-        let start = move || Ok(mode(self.clone(), &comm)?.unwrap_or_else(|| Request::finished(Ok(Status::EMPTY))));
+        let start = move || Ok(mode(self.clone(), &comm)?.unwrap_or_else(Request::done));
         Handle::new(Request::persistent(start).owned_by(owner))
     }
 }

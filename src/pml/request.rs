@@ -20,7 +20,10 @@ enum Activity {
     Inactive,
     Transfer(Transfer),
     Task(Task<Outcome>),
-    Finished(Box<Outcome>),
+    /// It was over as it began, and has an empty status.
+    Done,
+    /// The same for a receive from `MPI_PROC_NULL`.
+    Void,
     External(Rc<dyn External>),
 }
 
@@ -54,11 +57,18 @@ impl Request {
     }
 
     pub fn spawn<T: Into<Outcome>>(pml: &Pml, future: impl Future<Output = T> + 'static) -> Request {
+        // Each future that wraps another would hold it twice.
+        let future = Box::pin(future);
         Request::doing(Activity::Task(pml.spawn(async { future.await.into() })))
     }
 
-    pub fn finished(result: Result<Status>) -> Request {
-        Request::doing(Activity::Finished(Box::new(result.into())))
+    #[inline]
+    pub fn done() -> Request {
+        Request::doing(Activity::Done)
+    }
+
+    pub fn from_proc_null() -> Request {
+        Request::doing(Activity::Void)
     }
 
     pub fn external(operation: Rc<dyn External>) -> Request {
@@ -98,12 +108,14 @@ impl Request {
     }
 
     /// What starts this request. That may run callbacks, so the caller runs it and passes the result to `activate`.
+    #[inline]
     pub fn starter(&self) -> Result<Rc<dyn Restart>> {
         let Some(restart) = &self.restart else { bail!(Request, "request is not persistent") };
         ensure!(!self.is_active(), Request, "request is still active from its last start");
         Ok(restart.clone())
     }
 
+    #[inline]
     pub fn activate(&mut self, started: Request) {
         self.activity = started.activity;
     }
@@ -114,7 +126,7 @@ impl Request {
             Activity::Transfer(transfer) => transfer.is_complete(),
             Activity::Task(task) => task.is_complete(),
             Activity::External(operation) => operation.is_complete(),
-            Activity::Inactive | Activity::Finished(_) => true,
+            Activity::Inactive | Activity::Done | Activity::Void => true,
         }
     }
 
@@ -123,19 +135,27 @@ impl Request {
         self.blamed(match &self.activity {
             Activity::Transfer(transfer) => transfer.peek(),
             Activity::Task(task) => task.peek(),
-            Activity::Finished(outcome) => Some((**outcome).clone()),
-            Activity::Inactive | Activity::External(_) => Some(Outcome::EMPTY),
+            Activity::Void => Some(Ok(Status::FROM_PROC_NULL).into()),
+            Activity::Inactive | Activity::Done | Activity::External(_) => Some(Outcome::EMPTY),
         })
     }
 
-    /// Empties the place, if it holds a send or receive that has succeeded and will not be started again.
+    /// Finishes a send or receive that has succeeded. Its place is emptied, unless it will be started again.
     #[inline(always)]
     pub fn take_success(place: &mut Option<Request>) -> Option<Status> {
-        let Some(Request { activity: Activity::Transfer(transfer), restart: None, owner }) = place else { return None };
-        let status = transfer.take_success()?;
-        // The owner is all that is left to drop.
-        *owner = None;
-        std::mem::forget(place.take());
+        let Request { activity, restart, owner } = place.as_mut()?;
+        let status = match activity {
+            Activity::Transfer(transfer) => transfer.take_success()?,
+            Activity::Done => Status::EMPTY,
+            _ => return None,
+        };
+        // The owner is all that may be left to drop.
+        if restart.is_some() {
+            std::mem::forget(std::mem::replace(activity, Activity::Inactive));
+        } else {
+            *owner = None;
+            std::mem::forget(place.take());
+        }
         Some(status)
     }
 

@@ -46,15 +46,23 @@ pub(super) trait Requests {
 }
 
 #[inline(always)]
-#[expect(clippy::redundant_closure, reason = "only a closure can ask to be inlined here")]
-fn retire_success(handle: Handle<Request>) -> Option<Status> {
+fn retire_success(handle: Handle<Request>, clear: impl FnOnce()) -> Option<Status> {
     if handle.is_reserved() {
+        clear();
         return Some(Status::EMPTY);
     }
-    handle.vacate(
+    let mut success = None;
+    let freed = handle.vacate(
         #[inline(always)]
-        |place| Request::take_success(place),
-    )
+        |place| {
+            success = Request::take_success(place);
+            (success.is_some() && place.is_none()).then_some(())
+        },
+    );
+    if freed.is_some() {
+        clear();
+    }
+    success
 }
 
 #[inline(never)]
@@ -98,7 +106,7 @@ impl Requests for InOut<Handle<Request>> {
 
     #[inline(always)]
     fn conclude_success(&self, _: usize) -> Option<Status> {
-        retire_success(self.get().ok()?).inspect(|_| self.set(Handle::null()))
+        retire_success(self.get().ok()?, || self.set(Handle::null()))
     }
 }
 
@@ -115,7 +123,7 @@ impl Requests for InOutArray<Handle<Request>> {
 
     #[inline(always)]
     fn conclude_success(&self, index: usize) -> Option<Status> {
-        retire_success(self.get(index).ok()?).inspect(|_| drop(self.set(index, Handle::null())))
+        retire_success(self.get(index).ok()?, || drop(self.set(index, Handle::null())))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::capi::arg::{Arg, Handle, InOut, Raw};
 use starling::comm::Comm;
 use starling::diagnose::deed::RequestState;
 use starling::diagnose::{self, Handles, Tools};
-use starling::pml::{Request, Status};
+use starling::pml::Request;
 use starling::runtime;
 use starling::sys::lock::{self, Guarded};
 use std::cell::RefCell;
@@ -43,7 +43,7 @@ pub fn after(code: i32) {
 fn made_unique(request: Raw) -> Option<i64> {
     let request = InOut::<Handle<Request>>::accept(request).ok()?;
     if request.get().ok()?.is_reserved() {
-        request.set(Handle::new(Request::finished(Ok(Status::EMPTY))));
+        request.set(Handle::new(Request::done()));
     }
     request.get().ok().map(Handle::bits)
 }
