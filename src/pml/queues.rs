@@ -72,7 +72,7 @@ impl Queues {
 
     #[cold]
     fn grow(&mut self, id: u32) {
-        self.links.resize(self.links.len().max((id as usize + 1).next_power_of_two()), Link::default());
+        self.links.resize(self.links.len().max((id as usize + 1).next_multiple_of(128)), Link::default());
         if 2 * self.len >= self.chains.len() {
             let entries: Vec<u32> = self.all().collect();
             self.chains = vec![Chain { first: NONE, last: NONE }; (2 * self.chains.len()).max(16)];
