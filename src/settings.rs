@@ -52,7 +52,7 @@ settings! {
     huge_pages: bool = true, "STARLING_HUGE_PAGES",
         "Has the kernel move a buffer of 8 MiB or more to huge pages, once eight messages within a host have used it.";
     caches: Option<Caches> = None, "STARLING_CACHES",
-        "Tunes shared memory for AMD's kind of caches, for Intel's, or for those of AMD's Zen 1 and 2. Unset, the processor decides, as the first rank of the host sees it.";
+        "Tunes shared memory for AMD's kind of caches, for Intel's, for those of AMD's Zen 1 and 2, or for those of Intel's Ice Lake Xeons. Unset, the processor decides, as the first rank of the host sees it.";
 }
 
 /// A row of the table.
@@ -152,7 +152,8 @@ macro_rules! worded_values {
 
 worded_values! {
     bool: "off" => false, "on" => true;
-    Caches: "clusters" => Caches::Clusters, "mesh" => Caches::Mesh, "small-clusters" => Caches::SmallClusters;
+    Caches: "clusters" => Caches::Clusters, "mesh" => Caches::Mesh, "small-clusters" => Caches::SmallClusters,
+        "ice-lake" => Caches::IceLake;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;

@@ -177,7 +177,8 @@ fn segment() -> usize {
 
 /// Where many ranks share a core, the memory for long terms and results has left its cache, and is not worth fetching.
 fn vector_stores(peers: Peers<'_>, len: usize) -> Stores {
-    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= 32 << 20;
+    let least_cold = if Caches::here() == Caches::IceLake { 12 << 20 } else { 32 << 20 };
+    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= least_cold;
     if is_cold && Caches::are_mesh() { Stores::Streamed } else { Stores::Cached }
 }
 

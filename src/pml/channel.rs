@@ -6,12 +6,11 @@ use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
 use super::fold::Fold;
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
-use super::tuning::{SHARED_FRAME, Traffic};
+use super::tuning::{self, SHARED_FRAME, Traffic};
 use crate::btl::sm::TRAY;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
-use crate::sys::caches::Caches;
 use crate::sys::copy;
 use std::any::Any;
 use std::rc::Rc;
@@ -67,10 +66,9 @@ impl Channel {
         data.size() <= MOST && self.send_at_once(dest, tag, data, Traffic::TwoWay)
     }
 
-    /// A mesh does better with several frames.
     #[inline(never)]
     fn try_send_on_tray(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        !Caches::are_mesh() && self.send_at_once(dest, tag, data, traffic)
+        tuning::fills_one_tray() && self.send_at_once(dest, tag, data, traffic)
     }
 
     #[inline(always)]

@@ -10,7 +10,6 @@ use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Proc;
-use crate::sys::caches::Caches;
 use crate::sys::host_memory::HostAddress;
 
 pub struct Outlet<'a> {
@@ -65,7 +64,7 @@ impl Outlet<'_> {
             }
             Outgoing::Synchronous { send, envelope } => {
                 let (frame, len) = (Frame::Synchronous { envelope, send }, self.ops[send].len);
-                let suits_tray = len > tuning::SHARED_FRAME && !Caches::are_mesh();
+                let suits_tray = len > tuning::SHARED_FRAME && tuning::fills_one_tray();
                 suits_tray && self.send_on_tray(frame, send, 0, len, Traffic::TwoWay)
                     || self.send_part(frame, send, 0, len)? != Sent::NoRoom
             }

@@ -54,6 +54,12 @@ pub fn synchronous_limit(route: Route, max_payload: usize) -> usize {
     max_payload.min(if let Route::Shared(_) = route { TRAY } else { 1 << 20 })
 }
 
+/// Whether a message that fits a tray does better as one frame than as several.
+#[inline]
+pub fn fills_one_tray() -> bool {
+    Caches::here() != Caches::Mesh
+}
+
 /// The frames into which a message is cut for the ring, so that its receiver copies one out while the next goes in.
 pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
     if is_contiguous && message_len > 2 * PART && !Caches::are_mesh() {
@@ -68,6 +74,7 @@ pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<
     let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
         // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
+        Traffic::OneWay if Caches::here() == Caches::IceLake => message_len > 128 << 10 && message_len < 448 << 10,
         Traffic::OneWay if Caches::are_mesh() => message_len > 128 << 10 && message_len < LEAST_COPIED_BY_BOTH,
         Traffic::TwoWay if Caches::are_mesh() => frame > SHARED_FRAME,
         // Far cores do better by way of memory once there is much to send, and sooner if both send.
@@ -93,7 +100,8 @@ const PART: usize = 128 << 10;
 /// The parts in which a stream of `bytes` is sent, in order. Programs mostly write and read their buffers upwards, so
 /// the end of one that has just been written is still in the core's own cache, and the start is what is read first.
 pub fn stream_parts(bytes: Range<usize>, route: Option<Route>) -> impl Iterator<Item = Range<usize>> {
-    let goes_backwards = matches!(route, Some(Route::Shared(_))) && bytes.len() <= 2 << 20 && !Caches::are_mesh();
+    let goes_backwards =
+        matches!(route, Some(Route::Shared(_))) && bytes.len() <= 2 << 20 && Caches::here() != Caches::Mesh;
     let parts = if goes_backwards { (bytes.len() / PART).max(1) } else { 1 };
     // The highest part takes the remainder, which alone would be a stub.
     let bound = move |part| if part == parts { bytes.end } else { bytes.start + part * PART };
@@ -112,10 +120,9 @@ const LEAST_COPIED_BY_BOTH: usize = 896 << 10;
 /// mesh they do once the data has left their own caches, where a program mostly has two buffers and a collective one.
 pub fn is_copied_by_both(len: usize, context: Context) -> bool {
     match Caches::here() {
-        Caches::Mesh => {
-            let least = if context.is_internal() { 1536 << 10 } else { LEAST_COPIED_BY_BOTH };
-            (least..=8 << 20).contains(&len)
-        }
+        Caches::Mesh | Caches::IceLake if context.is_internal() => (1536 << 10..=8 << 20).contains(&len),
+        Caches::Mesh => (LEAST_COPIED_BY_BOTH..=8 << 20).contains(&len),
+        Caches::IceLake => (640 << 10..=8 << 20).contains(&len),
         Caches::SmallClusters => len >= 4 << 20,
         Caches::Clusters | Caches::ClustersWithStrings => false,
     }

@@ -12,9 +12,13 @@ pub enum Caches {
     Mesh,
     /// AMD's Zen 1 and 2, whose clusters have 8 or 16 MiB of cache.
     SmallClusters,
+    /// A mesh on which short payloads do best to go as they do between clusters.
+    IceLake,
     /// AMD's Zen 5 and later, whose string instructions write whole lines without fetching them from another core.
     ClustersWithStrings,
 }
+
+const MESHES: [Caches; 2] = [Caches::Mesh, Caches::IceLake];
 
 static HERE: OnceLock<Caches> = OnceLock::new();
 
@@ -35,18 +39,15 @@ impl Caches {
         let mine = HERE.get().copied().unwrap_or_else(Caches::detect);
         let code = |caches| caches as u8 + 1;
         let first = choice.compare_exchange(0, code(mine), Relaxed, Relaxed).err().unwrap_or(code(mine));
-        let is_mesh = first == code(Caches::Mesh);
-        match mine {
-            _ if is_mesh => Caches::Mesh.assume(),
-            Caches::Mesh => Caches::Clusters.assume(),
-            clusters => clusters.assume(),
-        }
-        Caches::are_mesh() == is_mesh
+        // All clusters lay their memory out alike, but each mesh has its own way.
+        let mesh = MESHES.into_iter().find(|&mesh| code(mesh) == first);
+        mesh.unwrap_or(if MESHES.contains(&mine) { Caches::Clusters } else { mine }).assume();
+        mesh == Caches::are_mesh().then(Caches::here)
     }
 
     #[inline]
     pub fn are_mesh() -> bool {
-        Caches::here() == Caches::Mesh
+        matches!(Caches::here(), Caches::Mesh | Caches::IceLake)
     }
 
     fn detect() -> Caches {
@@ -54,7 +55,10 @@ impl Caches {
         {
             use std::arch::x86_64::__cpuid;
             let (vendor, signature) = (__cpuid(0).ebx.to_le_bytes(), __cpuid(1).eax);
-            match (&vendor, (signature >> 8 & 0xf) + (signature >> 20 & 0xff)) {
+            let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+            let model = signature >> 4 & 0xf | signature >> 12 & 0xf0;
+            match (&vendor, family) {
+                (b"Genu", 6) if matches!(model, 0x6a | 0x6c) => return Caches::IceLake,
                 (b"Genu", _) => return Caches::Mesh,
                 (b"Auth", 0x1a..) => return Caches::ClustersWithStrings,
                 (b"Auth", 0x17) => return Caches::SmallClusters,

@@ -25,7 +25,7 @@ impl Stores {
         let least_streamed = match Caches::here() {
             Caches::SmallClusters => 4 << 20,
             Caches::Clusters => 32 << 20,
-            Caches::Mesh | Caches::ClustersWithStrings => usize::MAX,
+            Caches::Mesh | Caches::IceLake | Caches::ClustersWithStrings => usize::MAX,
         };
         if len >= least_streamed { Stores::Streamed } else { Stores::Cached }
     }

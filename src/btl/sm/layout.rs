@@ -106,8 +106,8 @@ impl Layout {
     pub fn track(&self, receiver: usize, lane: usize) -> Track {
         let index = receiver * (self.private_lanes + 1) + lane;
         let lines = self.ring_len / size_of::<Line>();
-        // A mesh does as well by watching the ring.
-        let longest_in_slots = if Caches::are_mesh() { SHORT } else { WIDE };
+        // Other meshes do as well by watching the ring.
+        let longest_in_slots = if Caches::here() == Caches::Mesh { SHORT } else { WIDE };
         Track {
             lane: &self.lanes[index],
             ring: &self.rings[index * lines..][..lines],

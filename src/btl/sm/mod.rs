@@ -51,9 +51,16 @@ const TRAYS_IN_FLIGHT: usize = 4;
 fn most_anticipated() -> usize {
     match Caches::here() {
         Caches::Mesh => 1 << 10,
+        Caches::IceLake => 384,
         Caches::SmallClusters => lane::WIDE,
         Caches::Clusters | Caches::ClustersWithStrings => 0,
     }
+}
+
+/// Whether a payload that is a frame of its own does better on a tray than in the ring.
+#[inline(always)]
+fn suits_tray(len: usize) -> bool {
+    (copy::SHORT + 1..=lane::LIGHT).contains(&len) && Caches::here() != Caches::Mesh && len > most_anticipated()
 }
 
 pub struct Sm {
@@ -187,8 +194,7 @@ impl Sm {
     /// False if there is no room.
     #[inline(always)]
     pub fn send(&mut self, to: Neighbour, header: &Header, payload: Payload<'_>) -> bool {
-        let takes_tray = (copy::SHORT + 1..=lane::LIGHT).contains(&payload.size()) && !Caches::are_mesh();
-        self.push(to, header, payload, takes_tray.then_some(Announce::WhenWhole))
+        self.push(to, header, payload, suits_tray(payload.size()).then_some(Announce::WhenWhole))
     }
 
     #[inline(always)]
