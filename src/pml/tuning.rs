@@ -73,8 +73,8 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<usize> {
     let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
+        Traffic::OneWay if Caches::here() == Caches::IceLake => message_len < 448 << 10,
         // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
-        Traffic::OneWay if Caches::here() == Caches::IceLake => message_len > 128 << 10 && message_len < 448 << 10,
         Traffic::OneWay if Caches::are_mesh() => message_len > 128 << 10 && message_len < LEAST_COPIED_BY_BOTH,
         Traffic::TwoWay if Caches::are_mesh() => frame > SHARED_FRAME,
         // Far cores do better by way of memory once there is much to send, and sooner if both send.
@@ -90,7 +90,7 @@ pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<
 /// Frames are of one length, so that none is a stub, and on a mesh a tray is cached as far as its next payload goes.
 fn even_frame(message_len: usize, longest: usize) -> usize {
     let shortest =
-        (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if Caches::are_mesh() { 16 << 10 } else { TRAY });
+        (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if fills_one_tray() { TRAY } else { 16 << 10 });
     let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);
     message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
 }
@@ -122,7 +122,7 @@ pub fn is_copied_by_both(len: usize, context: Context) -> bool {
     match Caches::here() {
         Caches::Mesh | Caches::IceLake if context.is_internal() => (1536 << 10..=8 << 20).contains(&len),
         Caches::Mesh => (LEAST_COPIED_BY_BOTH..=8 << 20).contains(&len),
-        Caches::IceLake => (640 << 10..=8 << 20).contains(&len),
+        Caches::IceLake => (512 << 10..=8 << 20).contains(&len),
         Caches::SmallClusters => len >= 4 << 20,
         Caches::Clusters | Caches::ClustersWithStrings => false,
     }
