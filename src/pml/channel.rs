@@ -16,7 +16,7 @@ use std::any::Any;
 use std::rc::Rc;
 
 /// How long a blocking receive watches its sender's lane before it attends to everything else too.
-pub(super) const WATCH_SPINS: u32 = 256;
+const WATCH_SPINS: u32 = 256;
 
 /// All that messages need of a communicator.
 #[derive(Clone)]
@@ -145,8 +145,8 @@ impl Channel {
     }
 
     #[inline(always)]
-    fn spins(&self) -> u32 {
-        if self.pml.is_crowded || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS }
+    pub(super) fn spins(&self) -> u32 {
+        if self.pml.shares_cpu() || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS }
     }
 
     /// A neighbour's next message, if a receive would get it. Not for any source: programs expect a receive from any

@@ -84,6 +84,8 @@ pub struct Pml {
     bell: &'static Bell,
     presence: &'static Presence,
     is_crowded: bool,
+    /// Waits do not spin while this is above zero: for good if crowded, and otherwise while a neighbour is on this CPU.
+    cpu_sharing: Cell<u8>,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
     insight: Insight,
@@ -113,6 +115,7 @@ impl Pml {
             bell,
             presence,
             is_crowded,
+            cpu_sharing: Cell::new(is_crowded.into()),
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),
             insight: Insight::default(),

@@ -31,6 +31,7 @@ pub struct Patience {
 #[derive(Clone, Copy)]
 pub struct Circumstances {
     pub is_crowded: bool,
+    pub shares_cpu: bool,
     pub polls_network: bool,
 }
 
@@ -38,7 +39,7 @@ impl Patience {
     #[inline]
     pub fn next(&mut self, now: Circumstances) -> Pause {
         self.turns = self.turns.saturating_add(1);
-        if !now.is_crowded && self.turns < if now.polls_network { SPINS_WITH_NETWORK } else { SPINS } {
+        if !now.shares_cpu && self.turns < if now.polls_network { SPINS_WITH_NETWORK } else { SPINS } {
             return Pause::Spin;
         }
         self.after_spinning(now)

@@ -3,7 +3,7 @@
 //! Nothing is agreed beforehand. A rank that does not use the slate sends its message, and the other one sees that and
 //! sends one too.
 
-use super::channel::{Channel, WATCH_SPINS};
+use super::channel::Channel;
 use super::engine::Engine;
 use super::envelope::Envelope;
 use crate::btl::sm::{Mark, Neighbour, Reading};
@@ -50,7 +50,7 @@ impl Swap<'_> {
     #[inline(always)]
     fn watch(self, engine: &mut Engine, message: Envelope, neighbour: Neighbour) -> Option<Reading> {
         engine.may_take_shortcut(message).then_some(())?;
-        engine.router.sm.as_mut()?.watch_slate(neighbour, self.mark, WATCH_SPINS)
+        engine.router.sm.as_mut()?.watch_slate(neighbour, self.mark, self.channel.spins())
     }
 
     #[inline(never)]

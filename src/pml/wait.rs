@@ -5,6 +5,7 @@ use super::patience::{Circumstances, Patience, Pause};
 use super::protocol::Protocol;
 use super::task::poll_once;
 use super::{Pml, Task};
+use crate::btl::sm::Sm;
 use crate::sys::bell::Armed;
 use crate::sys::caches::Caches;
 use crate::sys::watcher::Watcher;
@@ -18,6 +19,8 @@ const NAP_WITH_BACKLOG: Duration = Duration::from_millis(10);
 const POLLS_BEFORE_YIELD: u32 = 256;
 /// Together these cost a fraction of a context switch, which spares a program that polls between small pieces of work.
 const CROWDED_POLLS_BEFORE_YIELD: u32 = 8;
+/// After this many yields with no neighbour in between, a rank takes its CPU for its own again.
+const LONE_YIELDS: u8 = 8;
 /// The fewest and the most short messages of one sender for which a receiver holds back.
 const LEAST_STREAM: usize = 8;
 const LONGEST_STREAM: usize = 64;
@@ -99,7 +102,7 @@ impl Pml {
             let result = ready().or_else(|| self.catch_up().then(ready)?);
             self.futile_polls.set(if moved || result.is_some() { 0 } else { self.futile_polls.get().wrapping_add(1) });
             let polls = self.futile_polls.get();
-            let period = if self.is_crowded { CROWDED_POLLS_BEFORE_YIELD } else { POLLS_BEFORE_YIELD };
+            let period = if self.shares_cpu() { CROWDED_POLLS_BEFORE_YIELD } else { POLLS_BEFORE_YIELD };
             if polls > 0 && (polls.is_multiple_of(period) || lock::is_contended()) {
                 self.pause_polling();
             }
@@ -112,7 +115,7 @@ impl Pml {
     /// less time than they take.
     #[inline]
     pub fn let_sender_gain(&self, awaited: usize) {
-        if awaited >= LEAST_STREAM && !self.is_crowded && !lock::is_enabled() && !Caches::are_mesh() {
+        if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_enabled() && !Caches::are_mesh() {
             let engine = self.engine.borrow();
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
             let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
@@ -122,10 +125,23 @@ impl Pml {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn shares_cpu(&self) -> bool {
+        self.cpu_sharing.get() > 0
+    }
+
+    fn yield_cpu(&self) {
+        if !self.is_crowded {
+            let is_shared = self.engine.borrow().router.sm.as_ref().is_some_and(Sm::leave_cpu);
+            self.cpu_sharing.update(|left| if is_shared { LONE_YIELDS } else { left.saturating_sub(1) });
+        }
+        lock::released(std::thread::yield_now);
+    }
+
     fn pause_polling(&self) {
         let mut clock = None;
         self.insight.read_clock(&mut clock);
-        lock::released(std::thread::yield_now);
+        self.yield_cpu();
         self.insight.read_clock(&mut clock);
         self.insight.idle(Idleness::Polling);
     }
@@ -138,9 +154,10 @@ impl Pml {
         }
         self.insight.read_clock(&mut waiter.clock);
         let polls_network = self.engine.borrow().router.network_is_open();
-        match waiter.patience.next(Circumstances { is_crowded: self.is_crowded, polls_network }) {
+        let now = Circumstances { is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
+        match waiter.patience.next(now) {
             Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
-            Pause::Spin | Pause::Yield => lock::released(std::thread::yield_now),
+            Pause::Spin | Pause::Yield => self.yield_cpu(),
             Pause::Sleep(nap) => self.sleep(waiter, nap),
         }
         self.insight.read_clock(&mut waiter.clock);

@@ -1,4 +1,4 @@
-//! Where things are in the fixed part of the host's memory: the mailboxes, lanes, rings, trays and pairs' lines.
+//! Where things are in the fixed part of the host's memory: the seats, mailboxes, lanes, rings, trays and pairs' lines.
 //!
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
@@ -6,6 +6,7 @@
 use super::lane::{CommonLane, Lane, Line, Track, WIDE};
 use super::pair::Pair;
 use super::presence::Presence;
+use super::seats::Seats;
 use super::shuttle::{Shuttle, ShuttleLine};
 use super::slate::{Slate, SlateLine};
 use super::trays::{Gauge, TRAYS_PER_RANK, Tray};
@@ -51,6 +52,7 @@ unsafe impl Shared for Mailbox {}
 
 pub struct Layout {
     pub mailboxes: &'static [Mailbox],
+    pub seats: &'static Seats,
     /// The index of the common lane, too.
     pub private_lanes: usize,
     pub ring_len: usize,
@@ -72,7 +74,8 @@ impl Layout {
         let private_lanes = ranks.min(MOST_PRIVATE_LANES);
         let ring_room = (RING_BUDGET / private_lanes.next_power_of_two()).min(LARGEST_RING);
         let lane_count = ranks * (private_lanes + 1);
-        let lanes_at = ranks * size_of::<Mailbox>();
+        let seats_at = ranks * size_of::<Mailbox>();
+        let lanes_at = seats_at + size_of::<Seats>();
         let rings_at = (lanes_at + lane_count * size_of::<Lane>()).next_multiple_of(ring_room);
         let trays_at = rings_at + lane_count * ring_room;
         let gauges_at = trays_at + ranks * TRAYS_PER_RANK * size_of::<Tray>();
@@ -80,10 +83,11 @@ impl Layout {
         let pairs = if ranks <= MOST_WITH_SHUTTLES { ranks * (ranks - 1) / 2 } else { 0 };
         let memory = HostMemory::attach(file, pairs_at + pairs * size_of::<PairLines>())?;
         // SAFETY: every rank works out these same ranges, which do not overlap.
-        let (mailboxes, lanes, rings, trays, gauges, pairs) = unsafe {
+        let (mailboxes, seats, lanes, rings, trays, gauges, pairs) = unsafe {
             let lines = lane_count * ring_room / size_of::<Line>();
             (
                 memory.fixed::<Mailbox>(0, ranks),
+                &memory.fixed(seats_at, 1)[0],
                 memory.fixed(lanes_at, lane_count),
                 memory.fixed(rings_at, lines),
                 memory.fixed(trays_at, ranks * TRAYS_PER_RANK),
@@ -93,7 +97,7 @@ impl Layout {
         };
         ensure!(Caches::agree(&mailboxes[0].caches), Other, "STARLING_CACHES differs between the ranks of one host");
         let ring_len = if Caches::are_mesh() { ring_room.min(LARGEST_RING_ON_MESH) } else { ring_room };
-        Ok((memory, Layout { mailboxes, private_lanes, ring_len, lanes, rings, trays, gauges, pairs }))
+        Ok((memory, Layout { mailboxes, seats, private_lanes, ring_len, lanes, rings, trays, gauges, pairs }))
     }
 
     pub fn pair(&self, me: usize, peer: usize) -> Option<Pair> {

@@ -11,6 +11,7 @@ mod link;
 mod pair;
 mod presence;
 mod producer;
+mod seats;
 mod shuttle;
 mod slate;
 #[cfg(test)]
@@ -278,6 +279,11 @@ impl Sm {
             self.wake_senders();
         }
         arrived
+    }
+
+    /// For a rank that is about to yield: whether a neighbour takes turns with it on its CPU.
+    pub fn leave_cpu(&self) -> bool {
+        nix::sched::sched_getcpu().is_ok_and(|cpu| self.layout.seats.leave(cpu, self.me as u16))
     }
 
     /// Has the neighbour ring this rank's bell when it next makes room.
