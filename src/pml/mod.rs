@@ -22,6 +22,7 @@ mod peer;
 mod protocol;
 mod queues;
 mod request;
+mod rivals;
 mod swap;
 mod task;
 mod transfer;
@@ -56,6 +57,7 @@ use engine::Engine;
 use insight::Insight;
 use op::Stage;
 use protocol::Protocol;
+use rivals::Rivals;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Weak;
 use task::Tasks;
@@ -86,6 +88,7 @@ pub struct Pml {
     is_crowded: bool,
     /// Waits do not spin while this is above zero: for good if crowded, and otherwise while a neighbour is on this CPU.
     cpu_sharing: Cell<u8>,
+    rivals: Cell<Rivals>,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
     insight: Insight,
@@ -116,6 +119,7 @@ impl Pml {
             presence,
             is_crowded,
             cpu_sharing: Cell::new(is_crowded.into()),
+            rivals: Cell::default(),
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),
             insight: Insight::default(),

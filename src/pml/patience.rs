@@ -32,6 +32,7 @@ pub struct Patience {
 pub struct Circumstances {
     pub is_crowded: bool,
     pub shares_cpu: bool,
+    pub has_rivals: bool,
     pub polls_network: bool,
 }
 
@@ -46,7 +47,7 @@ impl Patience {
     }
 
     fn after_spinning(&mut self, now: Circumstances) -> Pause {
-        if self.nap.is_zero() {
+        if self.nap.is_zero() && !now.has_rivals {
             let limit = if now.is_crowded { CROWDED_YIELD_FOR } else { YIELD_FOR };
             if !self.turns.is_multiple_of(YIELDS_BETWEEN_CLOCKS)
                 || self.yielding_since.get_or_insert_with(Instant::now).elapsed() < limit

@@ -130,12 +130,24 @@ impl Pml {
         self.cpu_sharing.get() > 0
     }
 
-    fn yield_cpu(&self) {
+    fn leave_cpu(&self) {
         if !self.is_crowded {
             let is_shared = self.engine.borrow().router.sm.as_ref().is_some_and(Sm::leave_cpu);
             self.cpu_sharing.update(|left| if is_shared { LONE_YIELDS } else { left.saturating_sub(1) });
         }
-        lock::released(std::thread::yield_now);
+    }
+
+    fn yield_cpu(&self) {
+        self.leave_cpu();
+        // In a crowd, it is the other ranks that take the time.
+        let start = (!self.is_crowded).then(Instant::now);
+        let end = lock::released(|| {
+            std::thread::yield_now();
+            start.map(|_| Instant::now())
+        });
+        if let Some((start, end)) = start.zip(end) {
+            self.rivals.update(|rivals| rivals.after_yield(start, end));
+        }
     }
 
     fn pause_polling(&self) {
@@ -154,7 +166,9 @@ impl Pml {
         }
         self.insight.read_clock(&mut waiter.clock);
         let polls_network = self.engine.borrow().router.network_is_open();
-        let now = Circumstances { is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
+        let has_rivals = self.rivals.get().are_about(Instant::now);
+        let now =
+            Circumstances { has_rivals, is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
         match waiter.patience.next(now) {
             Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
             Pause::Spin | Pause::Yield => self.yield_cpu(),
@@ -171,6 +185,7 @@ impl Pml {
                 nap = nap.min(NAP_WITH_BACKLOG);
             }
             self.prepare_to_sleep();
+            self.leave_cpu();
             self.insight.idle(Idleness::Asleep);
             lock::released(|| self.bell.sleep(armed, nap));
         } else {
