@@ -45,7 +45,6 @@ use trays::Stack;
 
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
-const TRAYS_IN_FLIGHT: usize = 4;
 
 /// A receive with up to this much room watches the lines of its payload as well as its slot.
 #[inline]
@@ -188,8 +187,7 @@ impl Sm {
     /// Whether this rank has given away a few trays, and can get one back by taking a frame that has arrived. The fewer
     /// that are in use, the nearer the cache that holds them.
     pub fn should_receive_first(&self) -> bool {
-        self.trays.count() + TRAYS_IN_FLIGHT <= TRAYS_PER_RANK
-            && self.inbound.iter().any(|lane| lane.consumer.is_next_on_tray())
+        self.trays.is_due_one() && self.inbound.iter().any(|lane| lane.consumer.is_next_on_tray())
     }
 
     /// False if there is no room.

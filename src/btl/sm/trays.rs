@@ -102,31 +102,45 @@ pub struct Held(u32);
 
 /// The trays of a rank, with the lowest on top.
 #[derive(Default)]
-pub struct Stack(std::vec::Vec<Held>);
+pub struct Stack {
+    trays: std::vec::Vec<Held>,
+    /// How many more it has lately given than got. The trays that a one-way stream has left elsewhere do not count.
+    lead: u8,
+}
+
+const LONGEST_LEAD: u8 = 4;
 
 impl Stack {
     pub fn dealt_to(rank: usize) -> Stack {
-        Stack((0..TRAYS_PER_RANK).rev().map(|tray| Held((rank * TRAYS_PER_RANK + tray) as u32)).collect())
+        let trays = (0..TRAYS_PER_RANK).rev().map(|tray| Held((rank * TRAYS_PER_RANK + tray) as u32)).collect();
+        Stack { trays, lead: 0 }
     }
 
     #[inline(always)]
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.trays.len()
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<Held> {
-        self.0.pop()
+        self.lead = LONGEST_LEAD.min(self.lead + 1);
+        self.trays.pop()
+    }
+
+    #[inline(always)]
+    pub fn is_due_one(&self) -> bool {
+        self.lead == LONGEST_LEAD || self.trays.is_empty()
     }
 
     #[inline(always)]
     pub fn push(&mut self, tray: Held) {
-        if self.0.last().is_some_and(|top| top.0 < tray.0) { self.slip_in(tray) } else { self.0.push(tray) }
+        self.lead = self.lead.saturating_sub(1);
+        if self.trays.last().is_some_and(|top| top.0 < tray.0) { self.slip_in(tray) } else { self.trays.push(tray) }
     }
 
     #[inline(never)]
     fn slip_in(&mut self, tray: Held) {
-        self.0.insert(self.0.partition_point(|held| held.0 > tray.0), tray);
+        self.trays.insert(self.trays.partition_point(|held| held.0 > tray.0), tray);
     }
 }
 
