@@ -86,6 +86,7 @@ int main(int argc, char **argv) {
         if (!strcmp(argv[i], "--quick")) {
             is_quick = 1;
         } else if (!strcmp(argv[i], "--alloc-mem")) {
+            free(out), free(in);
             MPI_Alloc_mem(ARENA, MPI_INFO_NULL, &out);
             MPI_Alloc_mem(ARENA, MPI_INFO_NULL, &in);
         } else {

@@ -12,23 +12,17 @@ use super::team::Team;
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
-use crate::sys::caches::Caches;
-use crate::sys::copy;
 use crate::sys::host_memory::{HostAddress, Region};
+use crate::sys::{caches, copy};
 use std::rc::Rc;
 
 /// A chunk of each array stays in the first-level cache.
 const CHUNK: usize = 8 << 10;
 
-/// The stages stay in the shared cache, or on a mesh in those of the two cores.
-fn segment() -> usize {
-    if Caches::are_mesh() { 128 << 10 } else { 512 << 10 }
-}
-
 /// False at both ranks, with nothing done, if either has no memory for a stage. The operation is a predefined one.
 pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<bool> {
     let (me, other, unit) = (peers.rank(), peers.rank() ^ 1, operands.reducer.element_size());
-    let (step, chunk) = (segment().next_multiple_of(2 * unit), CHUNK.next_multiple_of(unit));
+    let (step, chunk) = (caches::here().pair_segment.next_multiple_of(2 * unit), CHUNK.next_multiple_of(unit));
     let Ok(stage) = Stage::new(peers, step / 2) else {
         return show(peers, None, operands.mine.len()).await.map(|_| false);
     };

@@ -10,7 +10,7 @@ use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
 use crate::op::Reducer;
-use crate::sys::caches::Caches;
+use crate::sys::caches;
 use crate::sys::copy::{self, Stores};
 use crate::sys::host_memory::{HostAddress, HostMemory, Region};
 use serde::{Deserialize, Serialize};
@@ -120,7 +120,7 @@ impl View {
 /// Nobody waits before the first copy or after the last, while the program's own data is in this core's cache.
 pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     let (me, size, len, unit) = (peers.rank(), peers.size(), operands.mine.len(), operands.reducer.element_size());
-    let step = segment().max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
+    let step = caches::here().staged_segment.max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
     let (terms, result) =
         match (Stage::new(peers, step), Stage::new(peers, (step / unit).div_ceil(size as usize) * unit)) {
             (Ok(terms), Ok(result)) => (terms, result),
@@ -169,17 +169,10 @@ pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -
     Ok(())
 }
 
-/// A vector passes through the stages in segments, so that they stay in the shared cache. On a mesh that gains less
-/// than the further barriers cost.
-fn segment() -> usize {
-    if Caches::are_mesh() { 1 << 20 } else { 256 << 10 }
-}
-
 /// Where many ranks share a core, the memory for long terms and results has left its cache, and is not worth fetching.
 fn vector_stores(peers: Peers<'_>, len: usize) -> Stores {
-    let least_cold = if Caches::here() == Caches::IceLake { 12 << 20 } else { 32 << 20 };
-    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= least_cold;
-    if is_cold && Caches::are_mesh() { Stores::Streamed } else { Stores::Cached }
+    let is_cold = peers.channel.pml.is_crowded() && len * peers.size() as usize >= caches::here().least_cold_vectors;
+    if is_cold { Stores::Streamed } else { Stores::Cached }
 }
 
 /// Evaluates the tree over terms that it may not write to, a chunk at a time.

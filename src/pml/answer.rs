@@ -79,13 +79,13 @@ impl Engine {
     }
 
     fn choose_copier(&self, offer: MatchedOffer, route: Route, memory: PeerMemory, len: usize) -> Copier {
-        let ops = &self.protocol.ops;
+        let context = self.protocol.ops[offer.recv].envelope.context;
         let patience = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
         if self.is_crowded || matches!(memory, PeerMemory::Own) {
             Copier::Receiver
         } else if !self.router.is_attentive(route) {
             if offer.delay < patience { Copier::Undecided } else { Copier::Receiver }
-        } else if ops.count() == 1 && tuning::is_copied_by_both(len, ops[offer.recv].envelope.context) {
+        } else if self.are_both_idle(route) && tuning::is_copied_by_both(len, context) {
             Copier::Both
         } else {
             Copier::Sender

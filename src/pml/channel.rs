@@ -6,12 +6,12 @@ use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
 use super::fold::Fold;
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
-use super::tuning::{self, SHARED_FRAME, Traffic};
+use super::tuning::{SHARED_FRAME, Traffic};
 use crate::btl::sm::TRAY;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
-use crate::sys::copy;
+use crate::sys::{caches, copy};
 use std::any::Any;
 use std::rc::Rc;
 
@@ -68,7 +68,7 @@ impl Channel {
 
     #[inline(never)]
     fn try_send_on_tray(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        tuning::fills_one_tray() && self.send_at_once(dest, tag, data, traffic)
+        caches::here().fills_one_tray && self.send_at_once(dest, tag, data, traffic)
     }
 
     #[inline(always)]

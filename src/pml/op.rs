@@ -5,7 +5,7 @@ use super::fold::Fold;
 use super::frame::OpId;
 use crate::datatype::Buffer;
 use crate::group::Proc;
-use crate::sys::copy;
+use crate::sys::copy::{self, Stores};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
@@ -148,7 +148,9 @@ impl Ops {
         let len = bytes.len().min(buffer.len().saturating_sub(offset));
         match op.landing() {
             // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
-            Some(start) => unsafe { copy::part(bytes.as_ptr(), start.wrapping_add(offset), len, op.len) },
+            Some(start) => unsafe {
+                copy::storing(bytes.as_ptr(), start.wrapping_add(offset), len, Stores::for_message(op.len))
+            },
             None if len > 0 => self.fill_indirectly(recv, offset, &bytes[..len]),
             None => {}
         }

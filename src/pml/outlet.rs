@@ -10,6 +10,7 @@ use crate::btl::{Payload, Route, Router, Sent, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Proc;
+use crate::sys::caches;
 use crate::sys::host_memory::HostAddress;
 
 pub struct Outlet<'a> {
@@ -64,7 +65,7 @@ impl Outlet<'_> {
             }
             Outgoing::Synchronous { send, envelope } => {
                 let (frame, len) = (Frame::Synchronous { envelope, send }, self.ops[send].len);
-                let suits_tray = len > tuning::SHARED_FRAME && tuning::fills_one_tray();
+                let suits_tray = len > tuning::SHARED_FRAME && caches::here().fills_one_tray;
                 suits_tray && self.send_on_tray(frame, send, 0, len, Traffic::TwoWay)
                     || self.send_part(frame, send, 0, len)? != Sent::NoRoom
             }

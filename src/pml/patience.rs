@@ -32,22 +32,21 @@ pub struct Patience {
 pub struct Circumstances {
     pub is_crowded: bool,
     pub shares_cpu: bool,
-    pub has_rivals: bool,
     pub polls_network: bool,
 }
 
 impl Patience {
     #[inline]
-    pub fn next(&mut self, now: Circumstances) -> Pause {
+    pub fn next(&mut self, now: Circumstances, has_rivals: impl FnOnce() -> bool) -> Pause {
         self.turns = self.turns.saturating_add(1);
         if !now.shares_cpu && self.turns < if now.polls_network { SPINS_WITH_NETWORK } else { SPINS } {
             return Pause::Spin;
         }
-        self.after_spinning(now)
+        self.after_spinning(now, has_rivals())
     }
 
-    fn after_spinning(&mut self, now: Circumstances) -> Pause {
-        if self.nap.is_zero() && !now.has_rivals {
+    fn after_spinning(&mut self, now: Circumstances, has_rivals: bool) -> Pause {
+        if self.nap.is_zero() && !has_rivals {
             let limit = if now.is_crowded { CROWDED_YIELD_FOR } else { YIELD_FOR };
             if !self.turns.is_multiple_of(YIELDS_BETWEEN_CLOCKS)
                 || self.yielding_since.get_or_insert_with(Instant::now).elapsed() < limit

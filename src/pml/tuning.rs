@@ -1,10 +1,11 @@
-//! The sizes at which the protocol changes course.
+//! The sizes at which the protocol changes course, beside those that depend on the caches.
 
 use super::envelope::Context;
 use crate::btl::Route;
-use crate::btl::sm::{STAGE, TRAY, TRAYS_PER_RANK};
-use crate::sys::caches::Caches;
+use crate::btl::sm::{STAGE, TRAY};
+use crate::sys::caches;
 use crate::sys::copy::LINE;
+use crate::sys::tuning::Tuning;
 use std::ops::Range;
 
 /// The longest message that always goes through shared memory in one frame. A longer one may fit a tray.
@@ -41,8 +42,8 @@ pub const FEW_OPERATIONS: usize = 4;
 pub fn eager_limit(route: Route, sender: Sender, max_payload: usize) -> usize {
     match (route, sender) {
         (Route::Network(_), _) => 1 << 20,
-        (_, Sender::StayingInCollective) if !Caches::are_mesh() => 768 << 10,
-        (_, Sender::Staying | Sender::StayingInCollective) => 256 << 10,
+        (_, Sender::StayingInCollective) => caches::here().most_eager_in_collective,
+        (_, Sender::Staying) => 256 << 10,
         // It may leave, so all of the message should find room at once.
         (_, Sender::Unhurried) => (2 * max_payload).clamp(96 << 10, 256 << 10),
         (_, Sender::Other) => 96 << 10,
@@ -54,15 +55,9 @@ pub fn synchronous_limit(route: Route, max_payload: usize) -> usize {
     max_payload.min(if let Route::Shared(_) = route { TRAY } else { 1 << 20 })
 }
 
-/// Whether a message that fits a tray does better as one frame than as several.
-#[inline]
-pub fn fills_one_tray() -> bool {
-    Caches::here() != Caches::Mesh
-}
-
 /// The frames into which a message is cut for the ring, so that its receiver copies one out while the next goes in.
 pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
-    if is_contiguous && message_len > 2 * PART && !Caches::are_mesh() {
+    if is_contiguous && message_len > 2 * PART && !caches::here().is_mesh {
         // Even frames would leave a stub of each part.
         return PART / 2;
     }
@@ -71,17 +66,14 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 
 /// The same for trays, if those are faster.
 pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<usize> {
-    let frame = if Caches::are_mesh() { even_frame(message_len, TRAY) } else { TRAY };
+    let tuning = caches::here();
+    let frame = if tuning.is_mesh { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
-        Traffic::OneWay if Caches::here() == Caches::IceLake => message_len < 448 << 10,
-        // On a mesh, lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
-        Traffic::OneWay if Caches::are_mesh() => message_len > 128 << 10 && message_len < LEAST_COPIED_BY_BOTH,
-        Traffic::TwoWay if Caches::are_mesh() => frame > SHARED_FRAME,
+        Traffic::TwoWay if tuning.is_mesh => frame > SHARED_FRAME,
         // Far cores do better by way of memory once there is much to send, and sooner if both send.
-        Traffic::OneWay if is_far => message_len <= 256 << 10,
+        Traffic::OneWay if is_far && !tuning.is_mesh => message_len <= 256 << 10,
         Traffic::TwoWay if is_far => message_len <= 128 << 10,
-        // No tray comes back before the message is over, and two ranks have only so many.
-        Traffic::OneWay => message_len <= 2 * TRAYS_PER_RANK * TRAY,
+        Traffic::OneWay => tuning.one_way_on_trays.contains(&message_len),
         Traffic::TwoWay => true,
     };
     pays.then_some(frame)
@@ -89,19 +81,18 @@ pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<
 
 /// Frames are of one length, so that none is a stub, and on a mesh a tray is cached as far as its next payload goes.
 fn even_frame(message_len: usize, longest: usize) -> usize {
-    let shortest =
-        (message_len / 2).next_power_of_two().clamp(SHARED_FRAME, if fills_one_tray() { TRAY } else { 16 << 10 });
+    let shortest = (message_len / 2)
+        .next_power_of_two()
+        .clamp(SHARED_FRAME, if caches::here().fills_one_tray { TRAY } else { 16 << 10 });
     let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);
     message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
 }
 
 const PART: usize = 128 << 10;
 
-/// The parts in which a stream of `bytes` is sent, in order. Programs mostly write and read their buffers upwards, so
-/// the end of one that has just been written is still in the core's own cache, and the start is what is read first.
+/// The parts in which a stream of `bytes` is sent, in order.
 pub fn stream_parts(bytes: Range<usize>, route: Option<Route>) -> impl Iterator<Item = Range<usize>> {
-    let goes_backwards =
-        matches!(route, Some(Route::Shared(_))) && bytes.len() <= 2 << 20 && Caches::here() != Caches::Mesh;
+    let goes_backwards = matches!(route, Some(Route::Shared(_))) && bytes.len() <= caches::here().most_sent_backwards;
     let parts = if goes_backwards { (bytes.len() / PART).max(1) } else { 1 };
     // The highest part takes the remainder, which alone would be a stub.
     let bound = move |part| if part == parts { bytes.end } else { bytes.start + part * PART };
@@ -114,18 +105,9 @@ pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
 /// Where both buffers are in the host's memory, two idle ranks copy half each of a message this long.
 pub const LEAST_HALVED: usize = 128 << 10;
 
-const LEAST_COPIED_BY_BOTH: usize = 896 << 10;
-
-/// Whether two idle cores do best to have the kernel copy a part each, rather than both copy all through a ring. On a
-/// mesh they do once the data has left their own caches, where a program mostly has two buffers and a collective one.
 pub fn is_copied_by_both(len: usize, context: Context) -> bool {
-    match Caches::here() {
-        Caches::Mesh | Caches::IceLake if context.is_internal() => (1536 << 10..=8 << 20).contains(&len),
-        Caches::Mesh => (LEAST_COPIED_BY_BOTH..=8 << 20).contains(&len),
-        Caches::IceLake => (512 << 10..=8 << 20).contains(&len),
-        Caches::SmallClusters => len >= 4 << 20,
-        Caches::Clusters | Caches::ClustersWithStrings => false,
-    }
+    let Tuning { copied_by_both, copied_by_both_in_collective, .. } = caches::here();
+    if context.is_internal() { copied_by_both_in_collective } else { copied_by_both }.contains(&len)
 }
 
 /// The sender takes a little more than half, as some of the data is still in its cache.

@@ -7,9 +7,8 @@ use super::task::poll_once;
 use super::{Pml, Task};
 use crate::btl::sm::Sm;
 use crate::sys::bell::Armed;
-use crate::sys::caches::Caches;
 use crate::sys::watcher::Watcher;
-use crate::sys::{lock, spin};
+use crate::sys::{caches, lock, spin};
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -115,7 +114,7 @@ impl Pml {
     /// less time than they take.
     #[inline]
     pub fn let_sender_gain(&self, awaited: usize) {
-        if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_enabled() && !Caches::are_mesh() {
+        if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_enabled() && !caches::here().is_mesh {
             let engine = self.engine.borrow();
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
             let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
@@ -140,14 +139,15 @@ impl Pml {
     fn yield_cpu(&self) {
         self.leave_cpu();
         // In a crowd, it is the other ranks that take the time.
-        let start = (!self.is_crowded).then(Instant::now);
-        let end = lock::released(|| {
-            std::thread::yield_now();
-            start.map(|_| Instant::now())
-        });
-        if let Some((start, end)) = start.zip(end) {
-            self.rivals.update(|rivals| rivals.after_yield(start, end));
+        if self.is_crowded {
+            return lock::released(std::thread::yield_now);
         }
+        let (start, end) = lock::released(|| {
+            let start = Instant::now();
+            std::thread::yield_now();
+            (start, Instant::now())
+        });
+        self.rivals.update(|rivals| rivals.after_yield(start, end));
     }
 
     fn pause_polling(&self) {
@@ -166,10 +166,8 @@ impl Pml {
         }
         self.insight.read_clock(&mut waiter.clock);
         let polls_network = self.engine.borrow().router.network_is_open();
-        let has_rivals = self.rivals.get().are_about(Instant::now);
-        let now =
-            Circumstances { has_rivals, is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
-        match waiter.patience.next(now) {
+        let now = Circumstances { is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
+        match waiter.patience.next(now, || self.rivals.get().are_about(Instant::now)) {
             Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
             Pause::Spin | Pause::Yield => self.yield_cpu(),
             Pause::Sleep(nap) => self.sleep(waiter, nap),

@@ -1,53 +1,55 @@
-//! How this processor's caches are built, as far as that changes the best way to pass data between its cores.
+//! Which kind of caches this processor has, and so which [`Tuning`] holds.
 
+use super::tuning::Tuning;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caches {
-    /// Cores may be near or far, and near ones share a fast cache.
     Clusters,
-    /// Intel's. All cores are equally far apart, the shared cache is hardly faster than memory, and a core keeps few
-    /// lines in flight unless it is told to fetch ahead. So data should stay in a core's own cache.
     Mesh,
-    /// AMD's Zen 1 and 2, whose clusters have 8 or 16 MiB of cache.
     SmallClusters,
-    /// A mesh on which short payloads do best to go as they do between clusters.
     IceLake,
-    /// AMD's Zen 5 and later, whose string instructions write whole lines without fetching them from another core.
     ClustersWithStrings,
 }
 
-const MESHES: [Caches; 2] = [Caches::Mesh, Caches::IceLake];
+static HERE: OnceLock<(Caches, Tuning)> = OnceLock::new();
 
-static HERE: OnceLock<Caches> = OnceLock::new();
+#[inline]
+pub fn here() -> &'static Tuning {
+    &HERE.get_or_init(|| Caches::detect().with_tuning()).1
+}
+
+/// Follows the first process to come by `choice`, which starts as zero. Processes of one host can see different
+/// processors, as valgrind plays one of its own. False if this one is already set on a tuning that does not fit.
+pub fn agree(choice: &AtomicU8) -> bool {
+    let code = HERE.get().map_or_else(Caches::detect, |&(mine, _)| mine) as u8 + 1;
+    let first = Caches::ALL[usize::from(choice.compare_exchange(0, code, Relaxed, Relaxed).err().unwrap_or(code) - 1)];
+    first.assume();
+    here().shares_memory_with(&first.tuning())
+}
 
 impl Caches {
-    #[inline]
-    pub fn here() -> Caches {
-        *HERE.get_or_init(Caches::detect)
-    }
+    const ALL: [Caches; 5] =
+        [Caches::Clusters, Caches::Mesh, Caches::SmallClusters, Caches::IceLake, Caches::ClustersWithStrings];
 
     /// Takes the place of asking the processor, so it has to come before any data moves.
     pub fn assume(self) {
-        HERE.get_or_init(|| self);
+        HERE.get_or_init(|| self.with_tuning());
     }
 
-    /// Follows the first process to come by `choice`, which starts as zero. Processes of one host can see different
-    /// processors, as valgrind plays one of its own. False if this one is already set on the other kind.
-    pub fn agree(choice: &AtomicU8) -> bool {
-        let mine = HERE.get().copied().unwrap_or_else(Caches::detect);
-        let code = |caches| caches as u8 + 1;
-        let first = choice.compare_exchange(0, code(mine), Relaxed, Relaxed).err().unwrap_or(code(mine));
-        // All clusters lay their memory out alike, but each mesh has its own way.
-        let mesh = MESHES.into_iter().find(|&mesh| code(mesh) == first);
-        mesh.unwrap_or(if MESHES.contains(&mine) { Caches::Clusters } else { mine }).assume();
-        mesh == Caches::are_mesh().then(Caches::here)
+    fn with_tuning(self) -> (Caches, Tuning) {
+        (self, self.tuning())
     }
 
-    #[inline]
-    pub fn are_mesh() -> bool {
-        matches!(Caches::here(), Caches::Mesh | Caches::IceLake)
+    fn tuning(self) -> Tuning {
+        match self {
+            Caches::Clusters => Tuning::CLUSTERS,
+            Caches::Mesh => Tuning::MESH,
+            Caches::SmallClusters => Tuning::SMALL_CLUSTERS,
+            Caches::IceLake => Tuning::ICE_LAKE,
+            Caches::ClustersWithStrings => Tuning::CLUSTERS_WITH_STRINGS,
+        }
     }
 
     fn detect() -> Caches {

@@ -1,6 +1,7 @@
 //! Copy kernels.
 
-use super::caches::Caches;
+use super::caches;
+use super::tuning::Strings;
 use std::ptr::copy_nonoverlapping;
 use std::sync::LazyLock;
 
@@ -19,15 +20,9 @@ pub enum Stores {
 }
 
 impl Stores {
-    /// A message that cannot stay in the caches beside its source is not worth fetching its destination for.
     #[inline]
     pub fn for_message(len: usize) -> Stores {
-        let least_streamed = match Caches::here() {
-            Caches::SmallClusters => 4 << 20,
-            Caches::Clusters => 32 << 20,
-            Caches::Mesh | Caches::IceLake | Caches::ClustersWithStrings => usize::MAX,
-        };
-        if len >= least_streamed { Stores::Streamed } else { Stores::Cached }
+        if len >= caches::here().least_streamed { Stores::Streamed } else { Stores::Cached }
     }
 
     /// Puts the stores so far before any later ones.
@@ -90,17 +85,17 @@ pub unsafe fn short(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller.
-    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, Stores::Cached) } }
+    unsafe { storing(from, to, len, Stores::Cached) }
 }
 
-/// Like [`bytes`], to a receive whose message has `total` bytes.
+/// Like [`bytes`], with a choice of stores for all but a short copy.
 ///
 /// # Safety
 /// As for [`short`].
 #[inline(always)]
-pub unsafe fn part(from: *const u8, to: *mut u8, len: usize, total: usize) {
+pub unsafe fn storing(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     // SAFETY: passed on from the caller.
-    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, Stores::for_message(total)) } }
+    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, stores) } }
 }
 
 /// # Safety
@@ -112,11 +107,12 @@ pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     stores.finish();
 }
 
-/// Whether string instructions, which the kernel and the C library use, would crawl. On Zen 3 and 4 they take fifteen
-/// times as long if the destination is a few bytes further into its page than the source, as `malloc` often makes it.
+/// Whether string instructions would crawl, as they do for many pairs of buffers from `malloc` if easily tripped.
 #[inline(always)]
 pub fn trips_strings(from: usize, to: usize, len: usize) -> bool {
-    len >= LEAST_STRING && (1..32).contains(&(to.wrapping_sub(from) % 4096)) && Caches::here() == Caches::Clusters
+    len >= LEAST_STRING
+        && (1..32).contains(&(to.wrapping_sub(from) % 4096))
+        && caches::here().strings == Strings::EasilyTripped
 }
 
 /// Copies within this process's own memory.
@@ -157,7 +153,7 @@ pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores)
 pub unsafe fn to_own(from: *const u8, to: *mut u8, len: usize) {
     // On the first meshes, strings overwrite such lines faster than vectors do.
     #[cfg(target_arch = "x86_64")]
-    if len >= LEAST_STRING && Caches::are_mesh() && matches!(Kernel::best(), Kernel::Avx2 { .. }) {
+    if len >= LEAST_STRING && caches::here().is_mesh && matches!(Kernel::best(), Kernel::Avx2 { .. }) {
         // SAFETY: passed on from the caller.
         return unsafe { x86::string(from, to, len) };
     }
@@ -184,14 +180,14 @@ impl Kernel {
 
     fn detect() -> Kernel {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512f") && Caches::here() == Caches::ClustersWithStrings {
+        if is_x86_feature_detected!("avx512f") && caches::here().strings == Strings::Unfetching {
             return Kernel::Strings;
-        } else if is_x86_feature_detected!("avx512vbmi2") && Caches::are_mesh() {
+        } else if is_x86_feature_detected!("avx512vbmi2") && caches::here().is_mesh {
             // Processors with only the earlier parts of AVX-512 slow their clock for it.
             return Kernel::Avx512;
         } else if is_x86_feature_detected!("avx2") {
             // Zen 3 and 4 do best with their own prefetching, and Zen 4 with half its width.
-            return Kernel::Avx2 { fetches_ahead: Caches::are_mesh() };
+            return Kernel::Avx2 { fetches_ahead: caches::here().is_mesh };
         }
         Kernel::Portable
     }
@@ -234,7 +230,7 @@ impl Kernel {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Caches, LINE, Stores};
+    use super::{LINE, Stores, caches};
     use crate::sys::prefetch::{self, AHEAD};
     use std::arch::x86_64::*;
 
@@ -269,7 +265,7 @@ mod x86 {
                     // Keeps the compiler from turning a loop back into a call of the C library.
                     let hide = || std::arch::asm!("", options(nostack, preserves_flags));
                     if fetches_ahead && stores == Stores::Cached && len > AHEAD {
-                        let is_mesh = Caches::are_mesh();
+                        let is_mesh = caches::here().is_mesh;
                         let fetch = |at: usize| {
                             prefetch::for_reading(from.add(at));
                             if is_mesh {

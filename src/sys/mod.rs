@@ -17,6 +17,7 @@ pub mod spin;
 pub mod stdio;
 pub mod thread;
 pub mod topology;
+pub mod tuning;
 pub mod watcher;
 
 /// Runs a less common path in a function of its own, which leaves the registers to the common one.

@@ -1,6 +1,6 @@
 //! The pauses between looks at a cache line that another core is about to write.
 
-use super::caches::Caches;
+use super::caches;
 use std::time::{Duration, Instant};
 
 /// On a mesh, a look that comes sooner takes the line back from its writer before that is done with it.
@@ -24,7 +24,7 @@ impl Gap {
     /// A processor's pause lasts from 5 to 70 ns, so it is timed.
     pub fn measure() -> Gap {
         const TRIAL: u32 = 64;
-        if !Caches::are_mesh() {
+        if !caches::here().is_mesh {
             return Gap::LEAST;
         }
         let time = |_| {

@@ -15,8 +15,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub const SLOTS: usize = 256;
 const LINE: u32 = copy::LINE as u32;
-/// The longest payload that can run on from its slot over the next.
-pub const WIDE: usize = copy::SHORT + copy::LINE;
 /// The longest payload that counts as light traffic.
 pub const LIGHT: usize = 8 << 10;
 
@@ -107,7 +105,7 @@ pub struct Track {
     /// All those of the host.
     pub trays: &'static [Tray],
     pub gauges: &'static [Gauge],
-    /// A longer payload is stowed. It is [`copy::SHORT`] or [`WIDE`].
+    /// A longer payload is stowed. It runs over one further slot at most.
     pub longest_in_slots: usize,
 }
 

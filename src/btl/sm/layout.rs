@@ -1,9 +1,9 @@
-//! Where things are in the fixed part of the host's memory: the seats, mailboxes, lanes, rings, trays and pairs' lines.
+//! Where things are in the fixed part of the host's memory: the mailboxes, seats, lanes, rings, trays and pairs' lines.
 //!
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
 
-use super::lane::{CommonLane, Lane, Line, Track, WIDE};
+use super::lane::{CommonLane, Lane, Line, Track};
 use super::pair::Pair;
 use super::presence::Presence;
 use super::seats::Seats;
@@ -13,8 +13,7 @@ use super::trays::{Gauge, TRAYS_PER_RANK, Tray};
 use crate::ensure;
 use crate::error::Result;
 use crate::sys::bell::Bell;
-use crate::sys::caches::Caches;
-use crate::sys::copy::SHORT;
+use crate::sys::caches;
 use crate::sys::host_memory::{HostMemory, Shared};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
@@ -25,9 +24,8 @@ const MOST_PRIVATE_LANES: usize = 32;
 const RING_BUDGET: usize = 4 << 20;
 /// Every pair has a shuttle and a slate, up to this many ranks.
 const MOST_WITH_SHUTTLES: usize = 512;
-const LARGEST_RING: usize = 1 << 20;
-/// On a mesh, a ring has to stay in the caches of its two cores.
-const LARGEST_RING_ON_MESH: usize = 256 << 10;
+/// A ring's room is the same whatever the caches, as those are agreed on in this memory.
+const MOST_RING_ROOM: usize = 1 << 20;
 
 /// What a rank shows its neighbours.
 #[repr(C)]
@@ -37,7 +35,7 @@ pub struct Mailbox {
     pub senders: AtomicU32,
     /// Some sender has gone to sleep for lack of room.
     pub is_awaited: AtomicBool,
-    /// In the first mailbox: the kind of [`Caches`] that this memory is laid out for.
+    /// In the first mailbox: the kind of caches that this memory is laid out for.
     caches: AtomicU8,
     pub pid: AtomicI32,
     /// The address of `token` in its owner. Whoever finds the token there has found the right process.
@@ -72,7 +70,7 @@ unsafe impl Shared for PairLines {}
 impl Layout {
     pub fn attach(file: OwnedFd, ranks: usize) -> Result<(HostMemory, Layout)> {
         let private_lanes = ranks.min(MOST_PRIVATE_LANES);
-        let ring_room = (RING_BUDGET / private_lanes.next_power_of_two()).min(LARGEST_RING);
+        let ring_room = (RING_BUDGET / private_lanes.next_power_of_two()).min(MOST_RING_ROOM);
         let lane_count = ranks * (private_lanes + 1);
         let seats_at = ranks * size_of::<Mailbox>();
         let lanes_at = seats_at + size_of::<Seats>();
@@ -95,8 +93,8 @@ impl Layout {
                 memory.fixed(pairs_at, pairs),
             )
         };
-        ensure!(Caches::agree(&mailboxes[0].caches), Other, "STARLING_CACHES differs between the ranks of one host");
-        let ring_len = if Caches::are_mesh() { ring_room.min(LARGEST_RING_ON_MESH) } else { ring_room };
+        ensure!(caches::agree(&mailboxes[0].caches), Other, "STARLING_CACHES differs between the ranks of one host");
+        let ring_len = ring_room.min(caches::here().largest_ring);
         Ok((memory, Layout { mailboxes, seats, private_lanes, ring_len, lanes, rings, trays, gauges, pairs }))
     }
 
@@ -110,14 +108,12 @@ impl Layout {
     pub fn track(&self, receiver: usize, lane: usize) -> Track {
         let index = receiver * (self.private_lanes + 1) + lane;
         let lines = self.ring_len / size_of::<Line>();
-        // Other meshes do as well by watching the ring.
-        let longest_in_slots = if Caches::here() == Caches::Mesh { SHORT } else { WIDE };
         Track {
             lane: &self.lanes[index],
             ring: &self.rings[index * lines..][..lines],
             trays: self.trays,
             gauges: self.gauges,
-            longest_in_slots,
+            longest_in_slots: caches::here().longest_in_slots,
         }
     }
 }

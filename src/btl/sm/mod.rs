@@ -21,18 +21,17 @@ mod trays;
 pub use presence::Presence;
 pub use producer::STAGE;
 pub use slate::{Mark, Reading};
-pub use trays::{Announce, TRAY, TRAYS_PER_RANK};
+pub use trays::{Announce, TRAY};
 
 use super::{Header, Inbox, Payload};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::sys::bell::Bell;
-use crate::sys::caches::Caches;
 use crate::sys::copy::Stores;
 use crate::sys::host_memory::{HostAddress, HostMemory};
 use crate::sys::spin::Gap;
-use crate::sys::{aside, copy, cross_memory};
+use crate::sys::{aside, caches, copy, cross_memory};
 use consumer::Consumer;
 use incoming::Incoming;
 use layout::{Layout, Mailbox};
@@ -46,21 +45,12 @@ use trays::Stack;
 /// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
 
-/// A receive with up to this much room watches the lines of its payload as well as its slot.
-#[inline]
-fn most_anticipated() -> usize {
-    match Caches::here() {
-        Caches::Mesh => 1 << 10,
-        Caches::IceLake => 384,
-        Caches::SmallClusters => lane::WIDE,
-        Caches::Clusters | Caches::ClustersWithStrings => 0,
-    }
-}
-
 /// Whether a payload that is a frame of its own does better on a tray than in the ring.
 #[inline(always)]
 fn suits_tray(len: usize) -> bool {
-    (copy::SHORT + 1..=lane::LIGHT).contains(&len) && Caches::here() != Caches::Mesh && len > most_anticipated()
+    (copy::SHORT + 1..=lane::LIGHT).contains(&len)
+        && caches::here().fills_one_tray
+        && len > caches::here().most_anticipated
 }
 
 pub struct Sm {
@@ -317,7 +307,7 @@ impl Sm {
     ) -> Option<T> {
         let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
         let pair = self.pairs.get_mut(from.index()).and_then(Option::as_mut);
-        let anticipates = copy::SHORT < likely_len && likely_len <= most_anticipated();
+        let anticipates = copy::SHORT < likely_len && likely_len <= caches::here().most_anticipated;
         let (shuttle, lull) = pair.map(Pair::expect_frame).unzip();
         self.gap.watch(
             spins,

@@ -4,9 +4,8 @@ use super::distance::{self, Distance};
 use super::lane::{CommonLane, LIGHT, Line, Position, SLOTS, Spot, Track};
 use super::trays::{Announce, Choice, TRAY, piece_of};
 use crate::btl::{Header, Payload};
-use crate::sys::caches::Caches;
 use crate::sys::copy::{self, Stores};
-use crate::sys::{aside, prefetch};
+use crate::sys::{aside, caches, prefetch};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -133,7 +132,7 @@ impl Producer {
     #[inline(always)]
     fn move_on(&self) {
         prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
-        if self.at.frames.is_multiple_of(SLOTS_CLAIMED) && !Caches::are_mesh() {
+        if self.at.frames.is_multiple_of(SLOTS_CLAIMED) && !caches::here().is_mesh {
             self.claim_slots();
         }
     }

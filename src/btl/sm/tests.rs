@@ -1,10 +1,11 @@
 //! What a lane does with payloads that no program can aim at. Its orderings are checked in `tests/models`.
 
 use super::consumer::Consumer;
-use super::lane::{Lane, Track, WIDE};
+use super::lane::{Lane, Track};
 use super::producer::{Producer, Rewinding};
 use super::trays::{Held, Stack};
 use crate::btl::Payload;
+use crate::sys::tuning::WIDE;
 
 fn pass(producer: &mut Producer, consumer: &mut Consumer, bytes: &[u8]) {
     assert!(producer.push(&[0; 3], Payload::InPlace { start: bytes.as_ptr(), len: bytes.len() }, None));

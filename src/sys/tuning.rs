@@ -1,0 +1,129 @@
+//! The best ways to pass data between cores, as measured for each kind of caches. All lengths are in bytes.
+
+use super::copy::{LINE, SHORT};
+use std::ops::Range;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const NEVER: usize = usize::MAX;
+/// The longest payload that can run on from its slot over the next.
+pub const WIDE: usize = SHORT + LINE;
+
+pub struct Tuning {
+    /// All cores are equally far apart, the shared cache is hardly faster than memory, and a core keeps few lines in
+    /// flight unless it is told to fetch ahead. So data should stay in a core's own cache.
+    pub is_mesh: bool,
+    pub strings: Strings,
+    /// A message this long cannot stay in the caches beside its source, so its destination is not worth fetching.
+    pub least_streamed: usize,
+    /// On a mesh, a ring has to stay in the caches of its two cores.
+    pub largest_ring: usize,
+    /// A payload may fill its slot, or also run over the next.
+    pub longest_in_slots: usize,
+    /// A receive with up to this much room watches the lines of its payload as well as its slot.
+    pub most_anticipated: usize,
+    /// Whether a message that fits a tray does best as one frame on one.
+    pub fills_one_tray: bool,
+    /// One-way messages of several frames that go on trays between near cores.
+    pub one_way_on_trays: Range<usize>,
+    /// Programs mostly write and read their buffers upwards, so the end of one that has just been written is still in
+    /// the core's own cache, and the start is what is read first. A message up to this long is sent from its end.
+    pub most_sent_backwards: usize,
+    /// The longest message that a rank in a collective stays to copy without asking.
+    pub most_eager_in_collective: usize,
+    /// Messages for which two idle cores do best to have the kernel copy a part each, rather than both copy all through
+    /// a ring. On a mesh they do once the data has left their own caches.
+    pub copied_by_both: Range<usize>,
+    /// The same in a collective, which mostly has one buffer where a program has two.
+    pub copied_by_both_in_collective: Range<usize>,
+    /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
+    pub pair_segment: usize,
+    /// The same for more ranks. On a mesh, short ones gain less than the further barriers cost.
+    pub staged_segment: usize,
+    /// Once the vectors of ranks that share cores come to this, their stages have left the caches.
+    pub least_cold_vectors: usize,
+}
+
+/// How string instructions, which the kernel and the C library use, copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strings {
+    Ordinary,
+    /// They take fifteen times as long if the destination is a few bytes further into its page than the source.
+    EasilyTripped,
+    /// They write whole lines without fetching them from another core.
+    Unfetching,
+}
+
+impl Tuning {
+    /// AMD's Zen 3 and 4, and whatever is unknown. Cores may be near or far, and near ones share a fast cache.
+    pub const CLUSTERS: Tuning = Tuning {
+        is_mesh: false,
+        strings: Strings::EasilyTripped,
+        least_streamed: 32 * MIB,
+        largest_ring: MIB,
+        longest_in_slots: WIDE,
+        most_anticipated: 0,
+        fills_one_tray: true,
+        // No tray comes back before the message is over, and two ranks have only so many.
+        one_way_on_trays: 0..MIB + 1,
+        most_sent_backwards: 2 * MIB,
+        most_eager_in_collective: 768 * KIB,
+        copied_by_both: NEVER..NEVER,
+        copied_by_both_in_collective: NEVER..NEVER,
+        pair_segment: 512 * KIB,
+        staged_segment: 256 * KIB,
+        least_cold_vectors: NEVER,
+    };
+
+    /// Zen 1 and 2, whose clusters have 8 or 16 MiB of cache.
+    pub const SMALL_CLUSTERS: Tuning = Tuning {
+        strings: Strings::Ordinary,
+        least_streamed: 4 * MIB,
+        most_anticipated: WIDE,
+        copied_by_both: 4 * MIB..NEVER,
+        copied_by_both_in_collective: 4 * MIB..NEVER,
+        ..Tuning::CLUSTERS
+    };
+
+    /// Zen 5 and later.
+    pub const CLUSTERS_WITH_STRINGS: Tuning =
+        Tuning { strings: Strings::Unfetching, least_streamed: NEVER, ..Tuning::CLUSTERS };
+
+    /// Intel's.
+    pub const MESH: Tuning = Tuning {
+        is_mesh: true,
+        strings: Strings::Ordinary,
+        least_streamed: NEVER,
+        largest_ring: 256 * KIB,
+        longest_in_slots: SHORT,
+        most_anticipated: KIB,
+        fills_one_tray: false,
+        // Lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
+        one_way_on_trays: 128 * KIB + 1..896 * KIB,
+        most_sent_backwards: 0,
+        most_eager_in_collective: 256 * KIB,
+        copied_by_both: 896 * KIB..8 * MIB + 1,
+        copied_by_both_in_collective: 1536 * KIB..8 * MIB + 1,
+        pair_segment: 128 * KIB,
+        staged_segment: MIB,
+        least_cold_vectors: 32 * MIB,
+    };
+
+    /// A mesh on which much does best to go as it does between clusters.
+    pub const ICE_LAKE: Tuning = Tuning {
+        longest_in_slots: WIDE,
+        most_anticipated: 384,
+        fills_one_tray: true,
+        one_way_on_trays: 0..448 * KIB,
+        most_sent_backwards: 2 * MIB,
+        copied_by_both: 512 * KIB..8 * MIB + 1,
+        least_cold_vectors: 12 * MIB,
+        ..Tuning::MESH
+    };
+
+    /// Whether two ranks with these would find things in the same places.
+    pub fn shares_memory_with(&self, other: &Tuning) -> bool {
+        let places = |of: &Tuning| [of.largest_ring, of.longest_in_slots, of.pair_segment, of.staged_segment];
+        places(self) == places(other)
+    }
+}
