@@ -41,7 +41,8 @@ impl Engine {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
         }
-        let send = self.protocol.ops.start(buffer, envelope, Stage::Offered(to));
+        let send = self.protocol.ops.start(buffer, envelope, Stage::Offered);
+        self.protocol.ops.begin_passage(send, to);
         let peer = self.protocol.peers.engage(to);
         let first = if len > limit || peer.credit < cost(len) {
             self.counters.offers += 1;

@@ -87,7 +87,7 @@ impl Engine {
             |header, payload| {
                 let (envelope, len) = Frame::decode_eager(header)?;
                 let fits = len as usize == payload.size() && payload.size() <= room.size();
-                if !fits || !pattern.accepts(&envelope) || protocol.posted.might_take(envelope) {
+                if !fits || !pattern.accepts(&envelope) || protocol.posted.might_take(&protocol.ops, envelope) {
                     return None;
                 }
                 // SAFETY: the payload fits the receive's buffer.
@@ -108,7 +108,7 @@ impl Engine {
             None::<()>
         });
         let (envelope, len) = next?;
-        (pattern.accepts(&envelope) && !self.protocol.posted.might_take(envelope))
+        (pattern.accepts(&envelope) && !self.protocol.posted.might_take(&self.protocol.ops, envelope))
             .then(|| Status::of(envelope, len as usize))
     }
 
@@ -132,8 +132,7 @@ impl Engine {
     /// Whether a peer may be about to choose who copies a long message.
     #[inline]
     pub fn has_offer_in_hand(&self) -> bool {
-        let is_moving =
-            |op: &Op| matches!(op.stage, Stage::Offered(_) | Stage::Moving) && op.len > tuning::SHARED_FRAME;
+        let is_moving = |op: &Op| matches!(op.stage, Stage::Offered | Stage::Moving) && op.len > tuning::SHARED_FRAME;
         self.protocol.ops.get(self.latest_offer).is_some_and(is_moving)
     }
 

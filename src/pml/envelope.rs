@@ -64,6 +64,11 @@ impl Envelope {
     pub fn any_tag(self) -> Envelope {
         Envelope { tag: ANY_TAG, ..self }
     }
+
+    /// The pattern for all of this context.
+    pub fn any_message(self) -> Envelope {
+        self.any_source().any_tag()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -106,9 +106,10 @@ impl Pml {
     pub fn awaited(&self) -> Vec<Unmatched> {
         self.insight.is_asked.set(false);
         let ops = &self.engine.borrow().protocol.ops;
-        let unmatched = ops.iter().filter(|op| op.is_awaited.get()).filter_map(|op| match op.stage {
-            Stage::Posted(_) => Some(Unmatched::Receive(op.envelope)),
-            Stage::Offered(to) => Some(Unmatched::Send { envelope: op.envelope, to, len: op.len }),
+        let awaited = ops.ids().map(|id| (id, &ops[id])).filter(|(_, op)| op.is_awaited.get());
+        let unmatched = awaited.filter_map(|(id, op)| match op.stage {
+            Stage::Posted => Some(Unmatched::Receive(op.envelope)),
+            Stage::Offered => Some(Unmatched::Send { envelope: op.envelope, to: ops.peer(id), len: op.len }),
             _ => None,
         });
         unmatched.chain(self.insight.absent.get().map(Unmatched::Receive)).collect()

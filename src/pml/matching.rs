@@ -2,7 +2,7 @@
 
 use super::envelope::{Context, Envelope};
 use super::frame::OpId;
-use super::op::{NO_OP, Op, Ops, Stage};
+use super::op::{NO_OP, Op, Ops};
 use super::queues::Queues;
 use crate::sys::copy::SHORT;
 
@@ -14,11 +14,21 @@ pub struct Posted {
     last: OpId,
     filed: Queues,
     filed_with_wildcards: usize,
+    /// For each filed receive, its place in the order of filing, which is that of posting.
+    seniority: Vec<u64>,
+    ever_filed: u64,
 }
 
 impl Default for Posted {
     fn default() -> Posted {
-        Posted { first: NO_OP, last: NO_OP, filed: Queues::default(), filed_with_wildcards: 0 }
+        Posted {
+            first: NO_OP,
+            last: NO_OP,
+            filed: Queues::default(),
+            filed_with_wildcards: 0,
+            seniority: Vec::new(),
+            ever_filed: 0,
+        }
     }
 }
 
@@ -52,13 +62,13 @@ impl Posted {
 
     pub fn remove(&mut self, ops: &Ops, recv: OpId) {
         self.file_until(ops, |_| false);
-        self.unfile(recv);
+        self.unfile(ops, recv);
     }
 
     #[inline(always)]
-    pub fn might_take(&self, message: Envelope) -> bool {
+    pub fn might_take(&self, ops: &Ops, message: Envelope) -> bool {
         self.first != NO_OP
-            || self.filed.len() != 0 && (self.filed_with_wildcards != 0 || self.filed.queue(message).next().is_some())
+            || self.filed.len() != 0 && (self.filed_with_wildcards != 0 || self.oldest_filed(ops, message).is_some())
     }
 
     /// Takes the receive that accepts a message and was posted first.
@@ -66,11 +76,11 @@ impl Posted {
     pub fn take(&mut self, ops: &Ops, message: Envelope) -> Option<OpId> {
         if self.filed.len() != 0 {
             let filed = match self.filed_with_wildcards {
-                0 => self.filed.queue(message).next(),
+                0 => self.oldest_filed(ops, message),
                 _ => self.earliest(ops, message.context, message.source, message.tag),
             };
             if let Some(recv) = filed {
-                self.unfile(recv);
+                self.unfile(ops, recv);
                 return Some(recv);
             }
         }
@@ -91,32 +101,53 @@ impl Posted {
     #[inline(always)]
     fn file_until(&mut self, ops: &Ops, stays: impl Fn(&Envelope) -> bool) {
         while let Some(op) = ops.get(self.first).filter(|op| !stays(&op.envelope)) {
+            let recv = std::mem::replace(&mut self.first, op.next);
+            ops.fetch_around(recv);
             self.filed_with_wildcards += usize::from(op.envelope.has_wildcard());
-            self.filed.push(std::mem::replace(&mut self.first, op.next), op.envelope);
+            self.filed.push(recv, |recv| ops[recv].envelope);
+            self.ever_filed += 1;
+            *place_of(&mut self.seniority, recv) = self.ever_filed;
         }
     }
 
     #[inline(always)]
-    fn unfile(&mut self, recv: OpId) {
+    fn oldest_filed(&self, ops: &Ops, pattern: Envelope) -> Option<OpId> {
+        self.filed.queue(pattern, |recv| ops[recv].envelope).next()
+    }
+
+    #[inline(always)]
+    fn unfile(&mut self, ops: &Ops, recv: OpId) {
+        let pattern = ops[recv].envelope;
+        ops.fetch_around(recv);
         if self.filed_with_wildcards != 0 {
-            self.filed_with_wildcards -= usize::from(self.filed.key(recv).has_wildcard());
+            self.filed_with_wildcards -= usize::from(pattern.has_wildcard());
         }
-        self.filed.remove(recv);
+        self.filed.remove(recv, pattern);
     }
 
     #[cold]
     #[inline(never)]
     fn earliest(&self, ops: &Ops, context: Context, source: u32, tag: i32) -> Option<OpId> {
         let message = Envelope { context, source, tag };
-        let patterns = [message, message.any_source(), message.any_tag(), message.any_source().any_tag()];
-        let posted_at = |&recv: &OpId| if let Stage::Posted(order) = ops[recv].stage { order } else { u64::MAX };
-        patterns.into_iter().filter_map(|key| self.filed.queue(key).next()).min_by_key(posted_at)
+        let patterns = [message, message.any_source(), message.any_tag(), message.any_message()];
+        let oldest = patterns.into_iter().filter_map(|pattern| self.oldest_filed(ops, pattern));
+        oldest.min_by_key(|&recv| self.seniority[recv as usize])
     }
+}
+
+#[inline(always)]
+fn place_of<T: Clone + Default>(table: &mut Vec<T>, id: u32) -> &mut T {
+    if id as usize >= table.len() {
+        std::hint::cold_path();
+        table.resize((id as usize + 1).next_multiple_of(128), T::default());
+    }
+    &mut table[id as usize]
 }
 
 /// A message waits in the queue of its envelope, and in its context's for receives with wildcards to search.
 #[derive(Default)]
 pub struct Unexpected {
+    envelopes: Vec<Envelope>,
     by_envelope: Queues,
     by_context: Queues,
 }
@@ -128,18 +159,20 @@ impl Unexpected {
     }
 
     pub fn push(&mut self, message: u32, envelope: Envelope) {
-        self.by_envelope.push(message, envelope);
-        self.by_context.push(message, envelope.any_source().any_tag());
+        *place_of(&mut self.envelopes, message) = envelope;
+        self.by_envelope.push(message, |message| self.envelopes[message as usize]);
+        self.by_context.push(message, |message| self.envelopes[message as usize].any_message());
     }
 
     pub fn remove(&mut self, message: u32) {
-        self.by_envelope.remove(message);
-        self.by_context.remove(message);
+        let envelope = self.envelopes[message as usize];
+        self.by_envelope.remove(message, envelope);
+        self.by_context.remove(message, envelope.any_message());
     }
 
     /// The messages with exactly this envelope, oldest first.
     pub fn with(&self, envelope: Envelope) -> impl Iterator<Item = u32> {
-        self.by_envelope.queue(envelope)
+        self.by_envelope.queue(envelope, |message| self.envelopes[message as usize])
     }
 
     /// The oldest message that a pattern accepts.
@@ -154,7 +187,8 @@ impl Unexpected {
         if !pattern.has_wildcard() {
             return self.with(pattern).next();
         }
-        let mut in_context = self.by_context.queue(pattern.any_source().any_tag());
-        in_context.find(|&message| pattern.accepts(&self.by_envelope.key(message)))
+        let envelope_of = |message: u32| self.envelopes[message as usize];
+        let mut in_context = self.by_context.queue(pattern.any_message(), |message| envelope_of(message).any_message());
+        in_context.find(|&message| pattern.accepts(&envelope_of(message)))
     }
 }

@@ -233,7 +233,7 @@ impl Pml {
 
     /// Whether no message of this context is on its way out or in.
     pub fn is_quiet(&self, context: Context) -> bool {
-        let is_at_rest = |op: &op::Op| op.is_over() || matches!(op.stage, Stage::Posted(_));
+        let is_at_rest = |op: &op::Op| op.is_over() || op.stage == Stage::Posted;
         self.engine.borrow().protocol.ops.iter().all(|op| op.envelope.context != context || is_at_rest(op))
     }
 

@@ -6,17 +6,17 @@ use super::frame::OpId;
 use crate::datatype::Buffer;
 use crate::group::Proc;
 use crate::sys::copy::{self, Stores};
+use crate::sys::prefetch;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
+/// All that a short receive needs. It is as long as a cache line, and programs post thousands.
 pub struct Op {
     pub buffer: Buffer,
     /// A send's envelope, a receive's pattern and, once that has matched, its message's envelope.
     pub envelope: Envelope,
     pub stage: Stage,
-    /// Bytes that have yet to move, or to be released.
-    pub outstanding: usize,
     /// The length of the message, which may be more than a receive has room for.
     pub len: usize,
     /// Nobody will ask for the outcome.
@@ -29,15 +29,25 @@ pub struct Op {
     pub next: OpId,
 }
 
+const _: () = assert!(size_of::<Op>() == copy::LINE);
+
+/// The rest of an operation, once it has a message that takes more than one step.
+#[derive(Clone, Copy)]
+struct Passage {
+    peer: Proc,
+    /// Bytes that have yet to move, or to be released.
+    outstanding: usize,
+}
+
 /// Past the end of all places.
 pub const NO_OP: OpId = OpId::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// A receive with no message yet, and its place in the order of posting.
-    Posted(u64),
+    /// A receive with no message yet.
+    Posted,
     /// A send that may have no receive yet.
-    Offered(Proc),
+    Offered,
     Moving,
     Done,
     Cancelled,
@@ -88,6 +98,7 @@ impl Op {
 /// Operations are written and cleared where they lie: copying one costs as much as all else that a short message needs.
 pub struct Ops {
     places: Vec<Op>,
+    passages: Vec<Passage>,
     first_vacant: OpId,
     in_use: usize,
     folds: HashMap<OpId, Fold>,
@@ -95,7 +106,7 @@ pub struct Ops {
 
 impl Default for Ops {
     fn default() -> Ops {
-        Ops { places: Vec::new(), first_vacant: NO_OP, in_use: 0, folds: HashMap::new() }
+        Ops { places: Vec::new(), passages: Vec::new(), first_vacant: NO_OP, in_use: 0, folds: HashMap::new() }
     }
 }
 
@@ -110,9 +121,10 @@ impl Ops {
         if self.get(self.first_vacant).is_none() {
             self.grow();
         }
+        self.fetch_around(self.first_vacant);
         let (id, op) = (self.first_vacant, &mut self.places[self.first_vacant as usize]);
         (self.first_vacant, self.in_use) = (std::mem::replace(&mut op.next, NO_OP), self.in_use + 1);
-        (op.outstanding, op.len, op.envelope, op.stage) = (buffer.len(), buffer.len(), envelope, stage);
+        (op.len, op.envelope, op.stage) = (buffer.len(), envelope, stage);
         (op.detached, op.is_awaited, op.folds) = (false, Cell::new(false), false);
         // The buffer of a vacant place has nothing to drop.
         std::mem::forget(std::mem::replace(&mut op.buffer, buffer));
@@ -126,14 +138,34 @@ impl Ops {
             buffer,
             envelope,
             stage: Stage::Vacant,
-            outstanding: 0,
             len: 0,
             detached: false,
             is_awaited,
             folds: false,
             next: NO_OP,
         });
+        self.passages.push(Passage { peer: Proc(0), outstanding: 0 });
         self.first_vacant = self.places.len() as OpId - 1;
+    }
+
+    /// Sets an operation whose message is known to wait for all its bytes.
+    #[inline(always)]
+    pub fn begin_passage(&mut self, id: OpId, peer: Proc) {
+        self.passages[id as usize] = Passage { peer, outstanding: self[id].len };
+    }
+
+    pub fn peer(&self, id: OpId) -> Proc {
+        self.passages[id as usize].peer
+    }
+
+    #[inline(always)]
+    pub fn outstanding(&self, id: OpId) -> usize {
+        self.passages[id as usize].outstanding
+    }
+
+    #[inline(always)]
+    pub fn fetch_around(&self, id: OpId) {
+        prefetch::around(&self.places, id as usize);
     }
 
     pub fn add_fold(&mut self, recv: OpId, fold: Fold) {
@@ -165,8 +197,9 @@ impl Ops {
     /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.
     #[inline(always)]
     pub fn settle(&mut self, id: OpId, len: usize) {
-        self[id].outstanding -= len;
-        if self[id].outstanding == 0 {
+        let outstanding = &mut self.passages[id as usize].outstanding;
+        *outstanding -= len;
+        if *outstanding == 0 {
             self.end(id, Stage::Done);
         }
     }
@@ -189,6 +222,7 @@ impl Ops {
 
     #[inline(always)]
     pub fn remove(&mut self, id: OpId) {
+        self.fetch_around(id);
         let op = &mut self.places[id as usize];
         (op.stage, op.next, self.in_use) =
             (Stage::Vacant, std::mem::replace(&mut self.first_vacant, id), self.in_use - 1);
@@ -208,7 +242,11 @@ impl Ops {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Op> {
-        self.places.iter().filter(|op| op.stage != Stage::Vacant)
+        self.ids().map(|id| &self[id])
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = OpId> {
+        (0..self.places.len() as OpId).filter(|&id| self[id].stage != Stage::Vacant)
     }
 }
 

@@ -35,7 +35,6 @@ pub struct Protocol {
     pub was_whole: bool,
     /// See [`Inbox::is_sated`]. Otherwise a sender that runs ahead would have every message copied aside.
     pub is_sated: bool,
-    receives_posted: u64,
 }
 
 pub struct Arrival {
@@ -78,14 +77,12 @@ impl Protocol {
             matches: None,
             was_whole: true,
             is_sated: false,
-            receives_posted: 0,
         }
     }
 
     #[inline(always)]
     pub fn post(&mut self, pattern: Envelope, buffer: Buffer, fold: Option<Fold>) -> OpId {
-        self.receives_posted += 1;
-        let recv = self.ops.start(buffer, pattern, Stage::Posted(self.receives_posted));
+        let recv = self.ops.start(buffer, pattern, Stage::Posted);
         if let Some(fold) = fold {
             self.ops.add_fold(recv, fold);
         }
@@ -133,13 +130,13 @@ impl Protocol {
 
     pub fn cancel(&mut self, id: OpId) {
         match self.ops[id].stage {
-            Stage::Posted(_) => {
+            Stage::Posted => {
                 self.posted.remove(&self.ops, id);
                 self.ops.end(id, Stage::Cancelled);
             }
-            Stage::Offered(to) => {
+            Stage::Offered => {
                 self.ops[id].stage = Stage::Moving;
-                self.peers.tell(to, Frame::Withdraw { envelope: self.ops[id].envelope, send: id });
+                self.peers.tell(self.ops.peer(id), Frame::Withdraw { envelope: self.ops[id].envelope, send: id });
             }
             Stage::Moving | Stage::Done | Stage::Cancelled | Stage::Vacant => {}
         }
@@ -164,7 +161,8 @@ impl Protocol {
     fn begin(&mut self, recv: OpId, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         self.was_whole = first.len() == len;
         let op = &mut self.ops[recv];
-        (op.envelope, op.len, op.outstanding, op.stage) = (envelope, len, len, Stage::Moving);
+        (op.envelope, op.len, op.stage) = (envelope, len, Stage::Moving);
+        self.ops.begin_passage(recv, from);
         match kind {
             Kind::Offer { send, place } | Kind::Loan { send, place } => {
                 if let Kind::Loan { .. } = kind {
@@ -222,7 +220,7 @@ impl Protocol {
 
     #[inline(always)]
     fn settle_landed(&mut self, recv: OpId, len: usize) {
-        self.is_sated = self.ops[recv].outstanding == len && self.posted.is_empty();
+        self.is_sated = self.ops.outstanding(recv) == len && self.posted.is_empty();
         self.ops.settle(recv, len);
     }
 

@@ -5,25 +5,19 @@ use super::envelope::Envelope;
 const NONE: u32 = u32::MAX;
 const RUN: u32 = 512;
 
-/// A chained hash table whose chains keep their order. Entries are the caller's small, dense ids.
+/// A chained hash table whose chains are rings that keep their order. Entries are the caller's small, dense ids.
+///
+/// The caller has their keys already, and gives them as `key_of`: the smaller the table, the longer it stays cached.
 #[derive(Default)]
 pub struct Queues {
-    /// A power of two of them, once there is an entry.
-    chains: Vec<Chain>,
+    /// The oldest entry of each chain. A power of two of them, once there is an entry.
+    heads: Vec<u32>,
     links: Vec<Link>,
     len: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Chain {
-    first: u32,
-    last: u32,
-}
-
 #[derive(Clone, Copy, Default)]
 struct Link {
-    key: Envelope,
-    chain: u32,
     previous: u32,
     next: u32,
 }
@@ -35,80 +29,93 @@ impl Queues {
     }
 
     #[inline]
-    pub fn key(&self, id: u32) -> Envelope {
-        self.links[id as usize].key
-    }
-
-    #[inline]
     fn chain_of(&self, key: Envelope) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
         // A run of consecutive tags has neighbouring chains, which the processor fetches ahead.
         let (run, within) = (u64::from(key.tag as u32 / RUN), (key.tag as u32 % RUN) as usize);
         let scattered = (key.context.0.wrapping_mul(GOLDEN) ^ u64::from(key.source) << 28 ^ run).wrapping_mul(GOLDEN);
-        let start = (scattered >> (u64::BITS - self.chains.len().trailing_zeros())) as usize;
-        (start + within) & (self.chains.len() - 1)
+        let start = (scattered >> (u64::BITS - self.heads.len().trailing_zeros())) as usize;
+        (start + within) & (self.heads.len() - 1)
     }
 
     #[inline(always)]
-    pub fn push(&mut self, id: u32, key: Envelope) {
-        if 2 * self.len >= self.chains.len() || id as usize >= self.links.len() {
-            self.grow(id);
+    pub fn push(&mut self, id: u32, key_of: impl Fn(u32) -> Envelope) {
+        if 2 * self.len >= self.heads.len() || id as usize >= self.links.len() {
+            self.grow(id, &key_of);
         }
-        self.append(id, key);
+        self.append(id, key_of(id));
         self.len += 1;
     }
 
     #[inline(always)]
     fn append(&mut self, id: u32, key: Envelope) {
-        let index = self.chain_of(key);
-        let chain = &mut self.chains[index];
-        self.links[id as usize] = Link { key, chain: index as u32, previous: chain.last, next: NONE };
-        match self.links.get_mut(chain.last as usize) {
-            Some(last) => last.next = id,
-            None => chain.first = id,
+        let chain = self.chain_of(key);
+        let mut link = Link { previous: id, next: id };
+        match self.heads[chain] {
+            NONE => self.heads[chain] = id,
+            head => {
+                link = Link { previous: std::mem::replace(&mut self.links[head as usize].previous, id), next: head };
+                self.links[link.previous as usize].next = id;
+            }
         }
-        chain.last = id;
+        self.links[id as usize] = link;
     }
 
     #[cold]
-    fn grow(&mut self, id: u32) {
+    fn grow(&mut self, id: u32, key_of: &impl Fn(u32) -> Envelope) {
         self.links.resize(self.links.len().max((id as usize + 1).next_multiple_of(128)), Link::default());
-        if 2 * self.len >= self.chains.len() {
-            let entries: Vec<u32> = self.all().collect();
-            self.chains = vec![Chain { first: NONE, last: NONE }; (2 * self.chains.len()).max(16)];
-            entries.into_iter().for_each(|id| self.append(id, self.key(id)));
+        if 2 * self.len >= self.heads.len() {
+            let entries: Vec<u32> = self.heads.iter().flat_map(|&head| self.ring(head)).collect();
+            self.heads = vec![NONE; (2 * self.heads.len()).max(16)];
+            entries.into_iter().for_each(|id| self.append(id, key_of(id)));
         }
     }
 
     #[inline]
-    fn walk(&self, mut id: u32) -> impl Iterator<Item = u32> {
-        std::iter::from_fn(move || self.links.get(id as usize).map(|link| std::mem::replace(&mut id, link.next)))
-    }
-
-    /// Every entry; those of one key oldest first.
-    pub fn all(&self) -> impl Iterator<Item = u32> {
-        self.chains.iter().flat_map(|chain| self.walk(chain.first))
+    fn ring(&self, head: u32) -> impl Iterator<Item = u32> {
+        let next = move |&id: &u32| Some(self.links[id as usize].next).filter(|&next| next != head);
+        std::iter::successors(Some(head).filter(|&head| head != NONE), next)
     }
 
     /// The entries of one key, oldest first.
     #[inline]
-    pub fn queue(&self, key: Envelope) -> impl Iterator<Item = u32> {
-        let first = if self.len == 0 { NONE } else { self.chains[self.chain_of(key)].first };
-        self.walk(first).filter(move |&id| self.key(id) == key)
+    pub fn queue(&self, key: Envelope, key_of: impl Fn(u32) -> Envelope) -> impl Iterator<Item = u32> {
+        let head = if self.len == 0 { NONE } else { self.heads[self.chain_of(key)] };
+        self.ring(head).filter(move |&id| key_of(id) == key)
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, id: u32) {
-        let Link { chain, previous, next, .. } = self.links[id as usize];
-        let chain = chain as usize;
-        match self.links.get_mut(previous as usize) {
-            Some(link) => link.next = next,
-            None => self.chains[chain].first = next,
+    pub fn remove(&mut self, id: u32, key: Envelope) {
+        let (chain, Link { previous, next }) = (self.chain_of(key), self.links[id as usize]);
+        if self.heads[chain] == id {
+            self.heads[chain] = if next == id { NONE } else { next };
         }
-        match self.links.get_mut(next as usize) {
-            Some(link) => link.previous = previous,
-            None => self.chains[chain].last = previous,
-        }
+        self.links[previous as usize].next = next;
+        self.links[next as usize].previous = previous;
         self.len -= 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::envelope::Context;
+    use super::*;
+
+    #[test]
+    fn queues_keep_their_order_through_growth_and_removal() {
+        let key_of = |id: u32| Envelope { context: Context(u64::from(id % 3)), source: id % 5, tag: id as i32 % 7 };
+        let (mut queues, mut model, mut rng) = (Queues::default(), Vec::new(), fastrand::Rng::with_seed(1));
+        for _ in 0..5000 {
+            let id = rng.u32(..600);
+            if let Some(index) = model.iter().position(|&held| held == id) {
+                queues.remove(model.remove(index), key_of(id));
+            } else {
+                queues.push(id, key_of);
+                model.push(id);
+            }
+            let expected = model.iter().copied().filter(|&held| key_of(held) == key_of(id));
+            assert!(queues.queue(key_of(id), key_of).eq(expected));
+            assert_eq!(queues.len(), model.len());
+        }
     }
 }

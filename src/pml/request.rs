@@ -11,10 +11,13 @@ use std::rc::Rc;
 
 pub struct Request {
     activity: Activity,
-    restart: Option<Rc<dyn Restart>>,
+    /// Boxed, like an external operation, so that the many requests that have neither are small.
+    restart: Option<Box<Rc<dyn Restart>>>,
     /// The object whose error handler a failure goes to.
     owner: Option<Rc<dyn Any>>,
 }
+
+const _: () = assert!(size_of::<Option<Request>>() == 40);
 
 enum Activity {
     Inactive,
@@ -24,7 +27,7 @@ enum Activity {
     Done,
     /// The same for a receive from `MPI_PROC_NULL`.
     Void,
-    External(Rc<dyn External>),
+    External(Box<Rc<dyn External>>),
 }
 
 /// What makes a request persistent.
@@ -72,7 +75,7 @@ impl Request {
     }
 
     pub fn external(operation: Rc<dyn External>) -> Request {
-        Request::doing(Activity::External(operation))
+        Request::doing(Activity::External(Box::new(operation)))
     }
 
     pub fn persistent(start: impl Fn() -> Result<Request> + 'static) -> Request {
@@ -80,7 +83,7 @@ impl Request {
     }
 
     pub fn restartable(restart: Rc<dyn Restart>) -> Request {
-        Request { restart: Some(restart), ..Request::doing(Activity::Inactive) }
+        Request { restart: Some(Box::new(restart)), ..Request::doing(Activity::Inactive) }
     }
 
     #[inline(always)]
@@ -99,7 +102,7 @@ impl Request {
     }
 
     pub fn restart(&self) -> Option<&Rc<dyn Restart>> {
-        self.restart.as_ref()
+        self.restart.as_deref()
     }
 
     #[inline]
@@ -112,7 +115,7 @@ impl Request {
     pub fn starter(&self) -> Result<Rc<dyn Restart>> {
         let Some(restart) = &self.restart else { bail!(Request, "request is not persistent") };
         ensure!(!self.is_active(), Request, "request is still active from its last start");
-        Ok(restart.clone())
+        Ok(Rc::clone(restart))
     }
 
     #[inline]

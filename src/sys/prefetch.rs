@@ -27,3 +27,16 @@ pub fn for_reading<T>(address: *const T) {
         std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
 }
+
+/// For a table whose entries are mostly used in order, upwards or downwards. Once it has outgrown a core's own caches,
+/// the processor's prefetcher is late at the start of each page.
+#[inline(always)]
+pub fn around<T>(table: &[T], index: usize) {
+    const LEAST_ENTRIES: usize = 8192;
+    if table.len() >= LEAST_ENTRIES {
+        std::hint::cold_path();
+        let entry = table.as_ptr().wrapping_add(index);
+        for_reading(entry.wrapping_byte_add(2 * AHEAD));
+        for_reading(entry.wrapping_byte_sub(2 * AHEAD));
+    }
+}

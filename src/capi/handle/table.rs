@@ -6,6 +6,7 @@
 //! are found by hashing. No handle is ever dereferenced.
 
 use super::kind::Kind;
+use starling::sys::prefetch;
 
 const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -107,6 +108,7 @@ impl<T> Table<T> {
         if self.first_vacant as usize >= self.slots.len() {
             self.grow(kind);
         }
+        prefetch::around(&self.slots, self.first_vacant as usize);
         let slot = &mut self.slots[self.first_vacant as usize];
         self.first_vacant = std::mem::replace(&mut slot.references, 1);
         // It holds nothing, so there is nothing to drop.
@@ -140,6 +142,7 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(super) fn vacate<R>(&mut self, bits: i64, empty: impl FnOnce(&mut Option<T>) -> Option<R>) -> Option<R> {
         let next_vacant = self.first_vacant;
+        prefetch::around(&self.slots, index_of(bits));
         let slot = self.slot(bits)?;
         let object = empty(&mut slot.object)?;
         let handle = slot.handle.cast_unsigned();
