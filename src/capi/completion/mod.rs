@@ -39,15 +39,16 @@ fn any(
     status: StatusOut,
     done: impl Fn(bool, Option<Index>),
 ) -> Result<()> {
+    let conclude_success = |index| requests.conclude_success(index).map(|success| status.set(success)).is_some();
     let mut is_concluded = false;
     let found = effort.make(|| {
+        // Among many requests most are pending, and are better looked at only once.
+        if count == 1 && conclude_success(0) {
+            is_concluded = true;
+            return Ok(Some(Some(0)));
+        }
         let mut is_any_pending = false;
         for index in 0..count {
-            if let Some(success) = requests.conclude_success(index) {
-                status.set(success);
-                is_concluded = true;
-                return Ok(Some(Some(index)));
-            }
             match requests.state(index)? {
                 State::Complete => return Ok(Some(Some(index))),
                 state => is_any_pending |= state == State::Pending,
@@ -57,7 +58,9 @@ fn any(
     })?;
     done(found.is_some(), found.flatten().map(Index));
     match found {
-        Some(Some(index)) if !is_concluded => return report(requests.conclude(index)?, status),
+        Some(Some(index)) if !is_concluded && !conclude_success(index) => {
+            return report(requests.conclude(index)?, status);
+        }
         Some(None) => set_empty(status),
         _ => {}
     }
@@ -131,7 +134,10 @@ fn some(
             match requests.state(index)? {
                 State::Complete => {
                     indices.set(statuses.filled, Index(index))?;
-                    statuses.push(requests.conclude(index)?);
+                    match requests.conclude_success(index) {
+                        Some(status) => statuses.push_success(status),
+                        None => statuses.push(requests.conclude(index)?),
+                    }
                 }
                 state => is_any_pending |= state == State::Pending,
             }
