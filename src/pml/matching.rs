@@ -67,7 +67,7 @@ impl Posted {
 
     #[inline(always)]
     pub fn might_take(&self, ops: &Ops, message: Envelope) -> bool {
-        self.first != NO_OP
+        ops.get(self.first).is_some_and(|first| first.next != NO_OP || first.envelope.accepts(&message))
             || self.filed.len() != 0 && (self.filed_with_wildcards != 0 || self.oldest_filed(ops, message).is_some())
     }
 

@@ -144,8 +144,10 @@ impl Window {
 
     /// Accumulate operations all go one way, which keeps them in order.
     fn leaves_to_fence(&self, action: Action, len: usize, at: &Location) -> bool {
-        let is_long_copy = matches!(action, Action::Put | Action::Get) && len > LONGEST_INLINE_OPERAND;
-        self.is_in_fence_epoch() && !is_long_copy && !at.has_request
+        let is_copy = matches!(action, Action::Put | Action::Get);
+        self.is_in_fence_epoch()
+            && !at.has_request
+            && !(is_copy && (len > LONGEST_INLINE_OPERAND || self.epochs.spend_kernel_copy()))
     }
 
     /// From the start of the target's window to the location's base address, if all its items lie within.

@@ -4,6 +4,7 @@ use super::control::LockKind;
 use crate::error::Result;
 use crate::pml::Transfer;
 use crate::{bail, ensure};
+use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 
 /// This origin's access to one target, other than by a fence.
@@ -29,20 +30,35 @@ pub enum Access {
     LockAll,
 }
 
+/// An epoch mostly has a handful of neighbours.
+pub type Few<T> = SmallVec<[T; 6]>;
+
 #[derive(Default)]
 pub struct Epochs {
     pub access: Cell<Access>,
     /// The last fence may have started an epoch.
     pub is_fenced: Cell<bool>,
+    /// Short puts and gets since the latest fence that were not left to the next.
+    pub kernel_copies: Cell<u8>,
     /// The targets of `Access::Start`.
-    pub started: RefCell<Vec<u32>>,
+    pub started: RefCell<Few<u32>>,
     /// While posted: a receive for each origin's completion.
-    pub exposure: RefCell<Option<Vec<Transfer>>>,
+    pub exposure: RefCell<Option<Few<Transfer>>>,
     /// Counts the calls that needed no progress themselves.
     pub calls: Cell<u32>,
 }
 
+/// So many system calls cost what a fence does to deliver messages at all.
+const FEW_KERNEL_COPIES: u8 = 3;
+
 impl Epochs {
+    /// False once this epoch has had its few.
+    pub fn spend_kernel_copy(&self) -> bool {
+        let is_left = self.kernel_copies.get() < FEW_KERNEL_COPIES;
+        self.kernel_copies.update(|spent| spent + u8::from(is_left));
+        is_left
+    }
+
     #[inline]
     pub fn require_no_access(&self) -> Result<()> {
         let opener = match self.access.get() {

@@ -2,7 +2,7 @@
 
 use super::control::{Control, LockKind};
 use super::courier::Courier;
-use super::epochs::{Access, Epoch};
+use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
 use super::service::Desk;
 use super::target::{Path, Target};
@@ -64,13 +64,14 @@ impl Window {
         }
         self.require_no_epoch()?;
         self.epochs.is_fenced.set(!is_last);
+        self.epochs.kernel_copies.set(0);
         let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
         let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
         self.comm.team().barrier().and(outcome)
     }
 
-    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
-        let ranks: Option<Vec<u32>> = group.iter().map(|proc| self.comm.group().rank_of(proc)).collect();
+    fn ranks_of(&self, group: &Group) -> Result<Few<u32>> {
+        let ranks: Option<Few<u32>> = group.iter().map(|proc| self.comm.group().rank_of(proc)).collect();
         ranks.ok_or_else(|| error!(Group, "the group has a member that the window does not have"))
     }
 
@@ -104,6 +105,9 @@ impl Window {
     /// Another thread may be waiting for the same post.
     #[inline(never)]
     fn await_post(&self, rank: u32, target: &Target) {
+        if self.comm.channel().try_recv(rank, POSTED, &Buffer::empty()).is_some() {
+            return target.epoch.set(Epoch::Started);
+        }
         self.comm.pml().wait_until(|| {
             if target.epoch.get() == Epoch::Starting {
                 drop(self.comm.channel().claim(rank, POSTED)?.irecv(Buffer::empty()));
@@ -138,7 +142,9 @@ impl Window {
         let Some(completions) = exposure.as_mut() else {
             return Some(Err(error!(RmaSync, "no exposure epoch from MPI_Win_post is open")));
         };
-        while completions.pop_if(|completion| completion.is_complete()).is_some() {}
+        while completions.last_mut().is_some_and(|completion| completion.try_finish().is_some()) {
+            completions.pop();
+        }
         exposure.take_if(|completions| completions.is_empty()).map(|_| Ok(()))
     }
 
