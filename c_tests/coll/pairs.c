@@ -50,6 +50,30 @@ static void odd_elements_stay_whole(MPI_Comm pair) {
     for (int i = 0; i < LONGEST; i++) CHECK(best[i].value == i + 1 && best[i].index == 1 - i % 2);
 }
 
+/* Each element is the map x -> ax + b, and composing those does not commute. */
+static void compose(void *first, void *second, int *count, MPI_Datatype *type) {
+    (void)type;
+    unsigned(*f)[2] = first, (*g)[2] = second;
+    for (int i = 0; i < *count; i++) g[i][1] += g[i][0] * f[i][1], g[i][0] *= f[i][0];
+}
+
+static void own_operations_keep_rank_order(MPI_Comm pair) {
+    static unsigned mine[LONGEST][2], both[LONGEST][2];
+    unsigned rank = rank_in(pair);
+    MPI_Datatype map;
+    MPI_Op op;
+    OK(MPI_Type_contiguous(2, MPI_UNSIGNED, &map));
+    OK(MPI_Type_commit(&map));
+    OK(MPI_Op_create(compose, 0, &op));
+    for (unsigned i = 0; i < LONGEST; i++) mine[i][0] = 2 + rank, mine[i][1] = i + rank;
+    OK(MPI_Allreduce(mine, both, LONGEST, map, op, pair));
+    OK(MPI_Allreduce(MPI_IN_PLACE, mine, LONGEST, map, op, pair));
+    for (unsigned i = 0; i < LONGEST; i++) CHECK(both[i][0] == 6 && both[i][1] == 4 * i + 1);
+    CHECK_EQ(memcmp(mine, both, sizeof both), 0);
+    OK(MPI_Op_free(&op));
+    OK(MPI_Type_free(&map));
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     static double private[2 * LONGEST + 4];
@@ -64,6 +88,7 @@ int main(void) {
             for (int i = 0; i < LENGTH(counts); i++)
                 maxima_keep_rank_order(round / (2 * KINDS) >> rank & 1 ? shared : private, counts[i], round, pair);
         odd_elements_stay_whole(pair);
+        own_operations_keep_rank_order(pair);
         OK(MPI_Comm_free(&pair));
     }
     OK(MPI_Free_mem(shared));

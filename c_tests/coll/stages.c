@@ -17,18 +17,18 @@ static void check_sums(const int *found, int count, int round, MPI_Comm comm) {
     for (int i = 0; i < count; i++) CHECK_EQ(found[i], size * (i + round) + size * (size - 1) / 2);
 }
 
-/* Shared memory is a file, so this limit leaves one rank without a stage. Two ranks can do without. */
-static void a_lack_of_memory_leaves_nobody_waiting(void) {
+/* Shared memory is a file, so this limit leaves one rank without a stage. All then use messages. */
+static void a_lack_of_shared_memory_is_no_error(void) {
     MPI_Comm comm;
     struct rlimit before;
     OK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
-    OK(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
     CHECK_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
     if (rank_in(comm) == 1) CHECK_EQ(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, before.rlim_max}), 0);
     fill(terms[0], LONGEST, 0, comm);
-    int code = MPI_Allreduce(terms[0], sums[0], LONGEST, MPI_INT, MPI_SUM, comm);
-    FAILS(code, size_of(comm) > 2 ? MPI_ERR_NO_MEM : MPI_SUCCESS);
-    if (code == MPI_SUCCESS) check_sums(sums[0], LONGEST, 0, comm);
+    OK(MPI_Allreduce(terms[0], sums[0], LONGEST, MPI_INT, MPI_SUM, comm));
+    check_sums(sums[0], LONGEST, 0, comm);
+    OK(MPI_Reduce(terms[0], sums[1], LONGEST, MPI_INT, MPI_SUM, 0, comm));
+    if (rank_in(comm) == 0) check_sums(sums[1], LONGEST, 0, comm);
     OK(MPI_Bcast(terms[0], LONGEST, MPI_INT, 1, comm));
     for (int i = 0; i < LONGEST; i++) CHECK_EQ(terms[0][i], i + 1);
     CHECK_EQ(setrlimit(RLIMIT_FSIZE, &before), 0);
@@ -37,7 +37,7 @@ static void a_lack_of_memory_leaves_nobody_waiting(void) {
 
 int main(void) {
     OK(MPI_Init(NULL, NULL));
-    a_lack_of_memory_leaves_nobody_waiting();
+    a_lack_of_shared_memory_is_no_error();
     const int counts[] = {5000, LONGEST, 70001, 9000, 4100};
     MPI_Comm half;
     OK(MPI_Comm_split(MPI_COMM_WORLD, rank_in(MPI_COMM_WORLD) % 2, 0, &half));
@@ -52,6 +52,11 @@ int main(void) {
         OK(MPI_Allreduce(MPI_IN_PLACE, vector, count, MPI_INT, MPI_SUM, comm));
         if (round % 4 == 0) OK(MPI_Bcast(vector, count, MPI_INT, root, comm));
         check_sums(vector, count, round, comm);
+        // All but the root leave before their results have been read.
+        int is_root = rank_in(comm) == root;
+        fill(vector, count, -round, comm);
+        OK(MPI_Reduce(is_root ? MPI_IN_PLACE : vector, is_root ? vector : NULL, count, MPI_INT, MPI_SUM, root, comm));
+        if (is_root) check_sums(vector, count, -round, comm);
     }
     for (int round = 0; round < 4; round++) {
         MPI_Request requests[AT_ONCE];

@@ -31,12 +31,11 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Resu
         Module::Star => star(peers, operands).await?,
         Module::Tree => doubling(peers, operands).await?,
         Module::Hosts => by_hosts(team.hosts(), peers, operands).await?,
-        Module::DirectBulk if team.table().is_staged(operands.mine.len()) => {
-            Box::pin(staged::allreduce(team, peers, operands)).await?
-        }
+        Module::DirectBulk
+            if team.table().is_staged(operands.mine.len())
+                && Box::pin(staged::reduce(team, peers, operands)).await? => {}
         Module::DirectBulk
             if team.table().is_staged_in_pair(operands.mine.len())
-                && operands.reducer.is_builtin()
                 && Box::pin(pair::allreduce(team, peers, operands)).await? => {}
         Module::DirectBulk
             if let Some(step) = team.table().pair_segment().filter(|_| Fold::suits(operands.reducer)) =>

@@ -19,7 +19,7 @@ use std::rc::Rc;
 /// A chunk of each array stays in the first-level cache.
 const CHUNK: usize = 8 << 10;
 
-/// False at both ranks, with nothing done, if either has no memory for a stage. The operation is a predefined one.
+/// False at both ranks, with nothing done, if either has no memory for a stage.
 pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<bool> {
     let (me, other, unit) = (peers.rank(), peers.rank() ^ 1, operands.reducer.element_size());
     let (step, chunk) = (caches::here().pair_segment.next_multiple_of(2 * unit), CHUNK.next_multiple_of(unit));

@@ -6,7 +6,7 @@ use super::halving::Slots;
 use super::peers::Peers;
 use super::table::Module;
 use super::team::Team;
-use super::{gather, reduce_scatter};
+use super::{gather, reduce_scatter, staged};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::pml::Fold;
@@ -19,6 +19,13 @@ pub async fn run(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, root: u
     let module = match team.table().reduce(operands.mine.len()) {
         // The root of a pair combines the other's term as it arrives, which keeps both cores busy already.
         Module::DirectBulk if team.table().pair_segment().is_some() && Fold::suits(operands.reducer) => Module::Direct,
+        // With fewer results to hand out than in an allreduce, stages begin to pay later.
+        Module::DirectBulk
+            if team.table().is_staged(operands.mine.len() / 2)
+                && Box::pin(staged::reduce(team, peers, operands)).await? =>
+        {
+            return Ok(());
+        }
         module => module,
     };
     for segment in operands.segments() {

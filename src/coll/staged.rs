@@ -92,16 +92,18 @@ impl Exhibit {
         Ok(all.to_vec().chunks(Exhibit::SIZE).map(|bytes| postcard::from_bytes(bytes).unwrap_or_default()).collect())
     }
 
-    /// It fails everywhere unless all ranks have stages, and vectors of one length.
-    async fn view_all(self, team: &Team, peers: Peers<'_>, memory: &HostMemory) -> Result<Vec<View>> {
+    /// `None` unless all ranks have stages. It fails everywhere unless their vectors have one length.
+    async fn view_all(self, team: &Team, peers: Peers<'_>, memory: &HostMemory) -> Result<Option<Vec<View>>> {
         let (all, len) = (self.swap(team, peers).await?, self.len);
-        ensure!(all.iter().all(|other| other.len != 0), NoMem, "another rank has no shared memory for its vector");
+        if all.iter().any(|other| other.len == 0) {
+            return Ok(None);
+        }
         let lengths_agree = all.iter().all(|other| other.len == len);
         ensure!(lengths_agree, Truncate, "this rank's vector has {len} bytes, but another rank's has not");
         let view = |exhibit: Exhibit| {
             Ok(View { exhibit, terms: memory.view(exhibit.terms)?, result: memory.view(exhibit.result)? })
         };
-        all.into_iter().map(view).collect()
+        all.into_iter().map(view).collect::<Result<_>>().map(Some)
     }
 }
 
@@ -115,16 +117,18 @@ impl View {
     }
 }
 
-/// Each rank reduces one piece straight from the terms on all stages, and stages the result for the others to fetch.
+/// Each rank reduces one piece straight from the terms on all stages, and stages the result for those with an
+/// `out` to fetch.
 ///
 /// Nobody waits before the first copy or after the last, while the program's own data is in this core's cache.
-pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+/// False at every rank, with nothing done, if any has no memory for stages.
+pub async fn reduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -> Result<bool> {
     let (me, size, len, unit) = (peers.rank(), peers.size(), operands.mine.len(), operands.reducer.element_size());
     let step = caches::here().staged_segment.max(size as usize * LEAST_PIECE).next_multiple_of(unit).min(len);
     let (terms, result) =
         match (Stage::new(peers, step), Stage::new(peers, (step / unit).div_ceil(size as usize) * unit)) {
             (Ok(terms), Ok(result)) => (terms, result),
-            (Err(error), _) | (_, Err(error)) => return Exhibit::default().swap(team, peers).await.and(Err(error)),
+            _ => return Exhibit::default().swap(team, peers).await.and(Ok(false)),
         };
     let whole = terms.memory.locate(operands.mine.address(), len);
     let exhibit = Exhibit {
@@ -143,7 +147,8 @@ pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -
             copy_between_cores(&mine.span(others.clone()), &staged.span(others), stores);
         }
         if index == 0 {
-            views = exhibit.view_all(team, peers, terms.memory).await?;
+            let Some(all) = exhibit.view_all(team, peers, terms.memory).await? else { return Ok(false) };
+            views = all;
         } else {
             barrier::run(team, peers).await;
         }
@@ -159,14 +164,14 @@ pub async fn allreduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>) -
         Fold::new(peers.tree(), reducer, &terms)?.store(&result_of(me));
         barrier::run(team, peers).await;
 
-        for rank in (0..size).map(|distance| peers.after(distance)) {
+        for rank in (0..size).filter(|_| !operands.out.is_empty()).map(|distance| peers.after(distance)) {
             copy_between_cores(&result_of(rank), &out.get(rank), stores);
         }
     }
     // The count wraps, so it does not matter that some may have left already: it is looked at only after this.
     result.region().readers().expect(size);
     views.iter().for_each(|view| view.result.readers().leave());
-    Ok(())
+    Ok(true)
 }
 
 /// Where many ranks share a core, the memory for long terms and results has left its cache, and is not worth fetching.
