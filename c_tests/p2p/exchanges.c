@@ -3,8 +3,8 @@
 // unchecked: it relies on buffering
 #include "pattern.h"
 
-enum { MOST = 400001, BUFFERED = 65536 };
-static const int SIZES[] = {8193, 20000, BUFFERED, 98304, 98305, 262144, 262145, MOST};
+enum { MOST = 1000001, BUFFERED = 65536 };
+static const int SIZES[] = {8193, 20000, BUFFERED, 98304, 98305, 262144, 262145, 400001, 920000, MOST};
 
 static void paint(unsigned char *bytes, int len, int seed) {
     for (int at = 0; at < len; at++) bytes[at] = pattern_at(at, seed);
@@ -12,7 +12,7 @@ static void paint(unsigned char *bytes, int len, int seed) {
 
 /* Each rank sends another length, so that some get ahead. */
 static void round_the_ring(unsigned char *out) {
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < 30; round++) {
         int len = SIZES[(round + rank_in(WORLD)) % LENGTH(SIZES)], due = SIZES[(round + previous_rank()) % LENGTH(SIZES)];
         int room = round % 5 ? due : due / 2;
         unsigned char *in = patterned(MOST, -1);

@@ -3,6 +3,7 @@
 use super::engine::Engine;
 use super::frame::{Frame, OpId, Place, Span};
 use super::kept::Kept;
+use super::op::Stage;
 use super::peer::Outgoing;
 use super::protocol::MatchedOffer;
 use super::tuning;
@@ -81,7 +82,7 @@ impl Engine {
     fn choose_copier(&self, offer: MatchedOffer, route: Route, memory: PeerMemory, len: usize) -> Copier {
         let context = self.protocol.ops[offer.recv].envelope.context;
         let patience = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
-        if self.is_crowded || matches!(memory, PeerMemory::Own) {
+        if self.is_crowded || matches!(memory, PeerMemory::Own) || self.is_in_long_exchange(len) {
             Copier::Receiver
         } else if !self.router.is_attentive(route) {
             if offer.delay < patience { Copier::Undecided } else { Copier::Receiver }
@@ -90,6 +91,12 @@ impl Engine {
         } else {
             Copier::Sender
         }
+    }
+
+    /// Both lengths count, so that two ranks choose alike: one that sent frames and read as well would copy twice.
+    fn is_in_long_exchange(&self, len: usize) -> bool {
+        let send = self.protocol.ops.get(self.own_offer).filter(|send| send.stage == Stage::Offered);
+        send.is_some_and(|send| [send.len, len].into_iter().all(tuning::is_read_in_exchange))
     }
 
     /// Whether the sender waits on a core of its own, and this rank has nothing else to do.

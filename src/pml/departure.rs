@@ -46,7 +46,7 @@ impl Engine {
         let peer = self.protocol.peers.engage(to);
         let first = if len > limit || peer.credit < cost(len) {
             self.counters.offers += 1;
-            self.latest_offer = send;
+            (self.latest_offer, self.own_offer) = (send, send);
             Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { place, len }))
         } else {
             peer.credit -= cost(len);
@@ -94,16 +94,23 @@ impl Engine {
         let eager_limit = match mode {
             Mode::Synchronous => tuning::synchronous_limit(route, max_payload),
             _ if shown.is_some() && is_internal => tuning::COLLECTIVE_IN_PLACE,
+            _ if is_internal && self.is_better_read_in_crowd(to, buffer) => tuning::COLLECTIVE_IN_CROWD,
             _ => tuning::eager_limit(route, sender, max_payload),
         };
         let place = match shown {
             Some(at) => Place::Host(at),
             None if is_withheld => Place::OutOfReach,
             // This process stays to copy, which is faster than having the kernel do it for the receiver.
-            None if stays_to_copy && !tuning::is_copied_by_both(len, envelope.context) => Place::OutOfReach,
+            None if stays_to_copy && !tuning::may_be_copied_by_kernel(len, envelope.context) => Place::OutOfReach,
             None => Place::private(route, buffer.contiguous()),
         };
         Terms { eager_limit, place, may_lend: mode == Mode::Exchange && shown.is_some() && has_second_core }
+    }
+
+    /// A neighbour that this process can reach can mostly reach it too.
+    fn is_better_read_in_crowd(&mut self, to: Proc, buffer: &Buffer) -> bool {
+        let is_long_run = buffer.len() > tuning::COLLECTIVE_IN_CROWD && buffer.contiguous().is_some();
+        self.is_crowded && is_long_run && self.router.memory_of(to).is_some()
     }
 
     fn urgency(&mut self, mode: Mode, len: usize) -> Urgency {

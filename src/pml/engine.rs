@@ -25,6 +25,8 @@ pub struct Engine {
     pub huge_pages: HugePages,
     /// The operation that made or got the latest offer. Its place may have been used again since.
     pub(super) latest_offer: OpId,
+    /// The same for the latest that was made.
+    pub(super) own_offer: OpId,
     pub(super) frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
     shortcuts: u8,
@@ -39,6 +41,7 @@ impl Engine {
             is_crowded,
             huge_pages: HugePages::new(settings::get().huge_pages),
             latest_offer: NO_OP,
+            own_offer: NO_OP,
             frames_since_poll: 0,
             shortcuts: 0,
         }

@@ -102,12 +102,23 @@ pub fn stream_parts(bytes: Range<usize>, route: Option<Route>) -> impl Iterator<
 /// A collective's message this long is offered if its receiver can read it in place.
 pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
 
+/// The same where ranks share CPUs and the kernel can copy it: no idle core would make a second copy for free.
+pub const COLLECTIVE_IN_CROWD: usize = 24 << 10;
+
 /// Where both buffers are in the host's memory, two idle ranks copy half each of a message this long.
 pub const LEAST_HALVED: usize = 128 << 10;
 
 pub fn is_copied_by_both(len: usize, context: Context) -> bool {
     let Tuning { copied_by_both, copied_by_both_in_collective, .. } = caches::here();
     if context.is_internal() { copied_by_both_in_collective } else { copied_by_both }.contains(&len)
+}
+
+pub fn is_read_in_exchange(len: usize) -> bool {
+    caches::here().read_in_exchange.contains(&len)
+}
+
+pub fn may_be_copied_by_kernel(len: usize, context: Context) -> bool {
+    is_copied_by_both(len, context) || is_read_in_exchange(len)
 }
 
 /// The sender takes a little more than half, as some of the data is still in its cache.

@@ -36,6 +36,9 @@ pub struct Tuning {
     pub copied_by_both: Range<usize>,
     /// The same in a collective, which mostly has one buffer where a program has two.
     pub copied_by_both_in_collective: Range<usize>,
+    /// Messages that the kernel copies for a receiver who is sending one too. Each core then copies once and not twice,
+    /// which pays once the data has left their own caches.
+    pub read_in_exchange: Range<usize>,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
     /// The same for more ranks. On a mesh, short ones gain less than the further barriers cost.
@@ -70,6 +73,7 @@ impl Tuning {
         most_eager_in_collective: 768 * KIB,
         copied_by_both: NEVER..NEVER,
         copied_by_both_in_collective: NEVER..NEVER,
+        read_in_exchange: NEVER..NEVER,
         pair_segment: 512 * KIB,
         staged_segment: 256 * KIB,
         least_cold_vectors: NEVER,
@@ -104,6 +108,7 @@ impl Tuning {
         most_eager_in_collective: 256 * KIB,
         copied_by_both: 896 * KIB..8 * MIB + 1,
         copied_by_both_in_collective: 1536 * KIB..8 * MIB + 1,
+        read_in_exchange: 896 * KIB..8 * MIB + 1,
         pair_segment: 128 * KIB,
         staged_segment: MIB,
         least_cold_vectors: 32 * MIB,
@@ -116,7 +121,8 @@ impl Tuning {
         fills_one_tray: true,
         one_way_on_trays: 0..448 * KIB,
         most_sent_backwards: 2 * MIB,
-        copied_by_both: 512 * KIB..8 * MIB + 1,
+        copied_by_both: 448 * KIB..8 * MIB + 1,
+        read_in_exchange: 320 * KIB..8 * MIB + 1,
         least_cold_vectors: 12 * MIB,
         ..Tuning::MESH
     };
