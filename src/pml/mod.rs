@@ -89,6 +89,7 @@ pub struct Pml {
     /// Waits do not spin while this is above zero: for good if crowded, and otherwise while a neighbour is on this CPU.
     cpu_sharing: Cell<u8>,
     rivals: Cell<Rivals>,
+    untimed_yields: Cell<u8>,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
     insight: Insight,
@@ -120,6 +121,7 @@ impl Pml {
             is_crowded,
             cpu_sharing: Cell::new(is_crowded.into()),
             rivals: Cell::default(),
+            untimed_yields: Cell::new(0),
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),
             insight: Insight::default(),

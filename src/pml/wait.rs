@@ -4,11 +4,13 @@ use super::insight::Idleness;
 use super::patience::{Circumstances, Patience, Pause};
 use super::protocol::Protocol;
 use super::task::poll_once;
-use super::{Pml, Task};
+use super::{Pml, Task, rivals};
 use crate::btl::sm::Sm;
 use crate::sys::bell::Armed;
 use crate::sys::watcher::Watcher;
 use crate::sys::{caches, lock, spin};
+use nix::time::ClockId;
+use std::ops::Range;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -20,6 +22,8 @@ const POLLS_BEFORE_YIELD: u32 = 256;
 const CROWDED_POLLS_BEFORE_YIELD: u32 = 8;
 /// After this many yields with no neighbour in between, a rank takes its CPU for its own again.
 const LONE_YIELDS: u8 = 8;
+/// In a crowd, so many go by between two that are timed: after a context switch, the clock adds a fifth to its cost.
+const UNTIMED_YIELDS: u8 = 31;
 /// The fewest and the most short messages of one sender for which a receiver holds back.
 const LEAST_STREAM: usize = 8;
 const LONGEST_STREAM: usize = 64;
@@ -138,16 +142,31 @@ impl Pml {
 
     fn yield_cpu(&self) {
         self.leave_cpu();
-        // In a crowd, it is the other ranks that take the time.
-        if self.is_crowded {
+        if let Some(left) = self.untimed_yields.get().checked_sub(1) {
+            self.untimed_yields.set(left);
             return lock::released(std::thread::yield_now);
         }
-        let (start, end) = lock::released(|| {
+        let yielded = lock::released(|| {
             let start = Instant::now();
             std::thread::yield_now();
-            (start, Instant::now())
+            start..Instant::now()
         });
-        self.rivals.update(|rivals| rivals.after_yield(start, end));
+        if yielded.end - yielded.start >= rivals::SLICE {
+            self.note_lost_slice(yielded);
+        } else if self.is_crowded && !self.rivals.get().is_soon_after_loss(yielded.end) {
+            self.untimed_yields.set(UNTIMED_YIELDS);
+        }
+    }
+
+    #[cold]
+    fn note_lost_slice(&self, slice: Range<Instant>) {
+        if !self.is_crowded {
+            self.rivals.update(|rivals| rivals.after_lost_slice(slice));
+        } else if self.engine.borrow().router.sm.as_ref().is_some_and(Sm::are_all_attentive)
+            && let Ok(has_run) = ClockId::CLOCK_PROCESS_CPUTIME_ID.now()
+        {
+            self.rivals.update(|rivals| rivals.after_slice_in_crowd(slice, has_run.into(), self.job_size));
+        }
     }
 
     fn pause_polling(&self) {

@@ -274,6 +274,11 @@ impl Sm {
         nix::sched::sched_getcpu().is_ok_and(|cpu| self.layout.seats.leave(cpu, self.me as u16))
     }
 
+    /// Whether no rank of the host is computing, or has yet to start.
+    pub fn are_all_attentive(&self) -> bool {
+        self.layout.mailboxes.iter().all(|mailbox| mailbox.presence.is_attentive())
+    }
+
     /// Has the neighbour ring this rank's bell when it next makes room.
     pub fn await_room(&self, at: Neighbour) {
         self.layout.mailboxes[at.index()].is_awaited.store(true, Relaxed);
