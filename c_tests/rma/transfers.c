@@ -28,6 +28,19 @@ static void contiguous(const Window *w) {
     }
 }
 
+/* The first few of an epoch may take another path than the rest. */
+static void one_by_one(const Window *w) {
+    for (int count = 1; count <= 8; count++) {
+        fill(w->rank + count, count);
+        OK(MPI_Win_fence(0, w->win));
+        for (int i = 0; i < count; i++) OK(MPI_Put(&sent[i], 1, MPI_INT, w->next, at(w, w->next, i), 1, MPI_INT, w->win));
+        OK(MPI_Win_fence(0, w->win));
+        for (int i = 0; i < count; i++) OK(MPI_Get(&got[i], 1, MPI_INT, w->next, at(w, w->next, i), 1, MPI_INT, w->win));
+        OK(MPI_Win_fence(MPI_MODE_NOSUCCEED, w->win));
+        for (int i = 0; i < count; i++) CHECK(got[i] == sent[i] && w->own[i] == 7 * i + w->previous + count);
+    }
+}
+
 static MPI_Datatype strided(int stride) {
     MPI_Datatype type;
     OK(MPI_Type_vector(STRIDED, 1, stride, MPI_INT, &type));
@@ -136,6 +149,7 @@ static void by_requests(const Window *w) {
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     on_every_flavor(contiguous, LONG + 2);
+    on_every_flavor(one_by_one, 8);
     on_every_flavor(with_gaps, 3 * STRIDED);
     on_every_flavor(sum_of_bytes, 1);
     on_every_flavor(pairs, 8);
