@@ -65,9 +65,11 @@ impl Posted {
         self.unfile(ops, recv);
     }
 
+    /// Always, with any receive that has a wildcard. The log of matches counts on that.
     #[inline(always)]
     pub fn might_take(&self, ops: &Ops, message: Envelope) -> bool {
-        ops.get(self.first).is_some_and(|first| first.next != NO_OP || first.envelope.accepts(&message))
+        let might = |first: &Op| first.next != NO_OP || first.envelope.has_wildcard() || first.envelope == message;
+        ops.get(self.first).is_some_and(might)
             || self.filed.len() != 0 && (self.filed_with_wildcards != 0 || self.oldest_filed(ops, message).is_some())
     }
 
@@ -190,5 +192,25 @@ impl Unexpected {
         let envelope_of = |message: u32| self.envelopes[message as usize];
         let mut in_context = self.by_context.queue(pattern.any_message(), |message| envelope_of(message).any_message());
         in_context.find(|&message| pattern.accepts(&envelope_of(message)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::op::Stage;
+    use super::*;
+    use crate::datatype::Buffer;
+
+    #[test]
+    fn a_lone_receive_keeps_only_its_own_message_off_the_shortcut_unless_it_has_a_wildcard() {
+        let message = Envelope { context: Context(2), source: 1, tag: 7 };
+        let elsewhere = Envelope { context: Context(4), ..message };
+        let might_take = |pattern| {
+            let (mut posted, mut ops) = (Posted::default(), Ops::default());
+            let recv = ops.start(Buffer::empty(), pattern, Stage::Posted);
+            posted.push(&mut ops, recv);
+            posted.might_take(&ops, message)
+        };
+        assert_eq!([message, elsewhere, elsewhere.any_message()].map(might_take), [true, false, true]);
     }
 }

@@ -148,7 +148,7 @@ impl Ops {
         self.first_vacant = self.places.len() as OpId - 1;
     }
 
-    /// Sets an operation whose message is known to wait for all its bytes.
+    /// For an operation whose `len` is known: all those bytes are outstanding.
     #[inline(always)]
     pub fn begin_passage(&mut self, id: OpId, peer: Proc) {
         self.passages[id as usize] = Passage { peer, outstanding: self[id].len };
