@@ -4,7 +4,8 @@
 #include "pattern.h"
 
 enum { MOST = 1000001, BUFFERED = 65536 };
-static const int SIZES[] = {8193, 20000, BUFFERED, 98304, 98305, 262144, 262145, 400001, 920000, MOST};
+/* Every fifth receive is truncated, so their number is no multiple of five. */
+static const int SIZES[] = {8193, 20000, BUFFERED, 98304, 98305, 262144, 262145, 327680, 400001, 920000, MOST};
 
 static void paint(unsigned char *bytes, int len, int seed) {
     for (int at = 0; at < len; at++) bytes[at] = pattern_at(at, seed);
@@ -12,7 +13,7 @@ static void paint(unsigned char *bytes, int len, int seed) {
 
 /* Each rank sends another length, so that some get ahead. */
 static void round_the_ring(unsigned char *out) {
-    for (int round = 0; round < 30; round++) {
+    for (int round = 0; round < 5 * LENGTH(SIZES); round++) {
         int len = SIZES[(round + rank_in(WORLD)) % LENGTH(SIZES)], due = SIZES[(round + previous_rank()) % LENGTH(SIZES)];
         int room = round % 5 ? due : due / 2;
         unsigned char *in = patterned(MOST, -1);
