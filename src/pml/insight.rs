@@ -122,7 +122,7 @@ impl Pml {
 
     /// The messages that wait for a receive.
     pub fn unreceived(&self) -> Vec<Envelope> {
-        self.engine.borrow().protocol.arrivals.iter().map(|(_, arrival)| arrival.envelope).collect()
+        self.engine.borrow().protocol.unexpected.arrivals.iter().map(|(_, arrival)| arrival.envelope).collect()
     }
 
     /// The frames exchanged with each peer over the network. A backlog counts as one more that is sent.

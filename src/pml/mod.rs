@@ -13,12 +13,12 @@ mod fold;
 mod frame;
 mod insight;
 mod kept;
-mod matching;
 mod op;
 mod outlet;
 mod partitioned;
 mod patience;
 mod peer;
+mod posted;
 mod protocol;
 mod queues;
 mod request;
@@ -27,6 +27,7 @@ mod swap;
 mod task;
 mod transfer;
 mod tuning;
+mod unexpected;
 mod wait;
 
 pub use background::BackgroundProgress;
@@ -88,8 +89,7 @@ pub struct Pml {
     is_crowded: bool,
     /// Waits do not spin while this is above zero: for good if crowded, and otherwise while a neighbour is on this CPU.
     cpu_sharing: Cell<u8>,
-    rivals: Cell<Rivals>,
-    untimed_yields: Cell<u8>,
+    rivals: RefCell<Rivals>,
     futile_polls: Cell<u32>,
     watcher: OnceCell<Watcher>,
     insight: Insight,
@@ -120,8 +120,7 @@ impl Pml {
             presence,
             is_crowded,
             cpu_sharing: Cell::new(is_crowded.into()),
-            rivals: Cell::default(),
-            untimed_yields: Cell::new(0),
+            rivals: RefCell::default(),
             futile_polls: Cell::new(0),
             watcher: OnceCell::new(),
             insight: Insight::default(),

@@ -181,7 +181,7 @@ impl Ops {
         match op.landing() {
             // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
             Some(start) => unsafe {
-                copy::storing(bytes.as_ptr(), start.wrapping_add(offset), len, Stores::for_message(op.len))
+                copy::storing(bytes.as_ptr(), start.wrapping_add(offset), len, || Stores::for_message(op.len))
             },
             None if len > 0 => self.fill_indirectly(recv, offset, &bytes[..len]),
             None => {}

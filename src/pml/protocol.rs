@@ -5,16 +5,16 @@ use super::envelope::{Envelope, Status};
 use super::fold::Fold;
 use super::frame::{Frame, OpId, Place, Span};
 use super::kept::Kept;
-use super::matching::{Posted, Unexpected};
 use super::op::{Ops, Stage};
 use super::peer::{Assembly, Peers, Stream};
+use super::posted::Posted;
 use super::tuning;
+use super::unexpected::{Arrival, Kind, Unexpected};
 use crate::btl::{Header, Inbox};
 use crate::datatype::Buffer;
 use crate::group::{Proc, ProcName};
 use crate::sys::aside;
 use crate::sys::host_memory::HostAddress;
-use slab::Slab;
 use std::collections::VecDeque;
 
 pub struct Protocol {
@@ -22,8 +22,6 @@ pub struct Protocol {
     pub peers: Peers,
     pub posted: Posted,
     pub unexpected: Unexpected,
-    /// The unexpected messages, and those that a matched probe has claimed.
-    pub arrivals: Slab<Arrival>,
     /// Offers that have found a receive and await an answer.
     pub matched: VecDeque<MatchedOffer>,
     /// Arrivals that came as loans since the last step. Some may have been received since.
@@ -35,22 +33,6 @@ pub struct Protocol {
     pub was_whole: bool,
     /// See [`Inbox::is_sated`]. Otherwise a sender that runs ahead would have every message copied aside.
     pub is_sated: bool,
-}
-
-pub struct Arrival {
-    pub envelope: Envelope,
-    pub len: usize,
-    from: Proc,
-    kind: Kind,
-    bytes: Kept,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Eager,
-    Synchronous { send: OpId },
-    Offer { send: OpId, place: Place },
-    Loan { send: OpId, place: Place },
 }
 
 #[derive(Clone, Copy)]
@@ -70,7 +52,6 @@ impl Protocol {
             peers: Peers::new(job_size),
             posted: Posted::default(),
             unexpected: Unexpected::default(),
-            arrivals: Slab::new(),
             matched: VecDeque::new(),
             loans: Vec::new(),
             directory,
@@ -94,7 +75,7 @@ impl Protocol {
     }
 
     pub fn status_of(&self, arrival: u32) -> Status {
-        let arrival = &self.arrivals[arrival as usize];
+        let arrival = &self.unexpected.arrivals[arrival as usize];
         Status::of(arrival.envelope, arrival.len)
     }
 
@@ -102,8 +83,8 @@ impl Protocol {
     #[inline]
     pub fn claim(&mut self, pattern: Envelope) -> Option<u32> {
         self.unexpected.find(pattern).inspect(|&arrival| {
-            self.unexpected.remove(arrival);
-            let Arrival { envelope, len, .. } = self.arrivals[arrival as usize];
+            self.unexpected.claim(arrival);
+            let Arrival { envelope, len, .. } = self.unexpected.arrivals[arrival as usize];
             self.log_match(envelope, len);
         })
     }
@@ -124,7 +105,7 @@ impl Protocol {
 
     #[inline(never)]
     fn hand_over(&mut self, arrival: u32, recv: OpId) {
-        let Arrival { envelope, len, from, kind, bytes } = self.arrivals.remove(arrival as usize);
+        let Arrival { envelope, len, from, kind, bytes } = self.unexpected.arrivals.remove(arrival as usize);
         self.begin(recv, from, envelope, len, kind, bytes.as_slice());
     }
 
@@ -186,8 +167,7 @@ impl Protocol {
 
     fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         let bytes = Kept::new(first, if kind == Kind::Eager { len } else { first.len() });
-        let arrival = self.arrivals.insert(Arrival { envelope, len, from, kind, bytes }) as u32;
-        self.unexpected.push(arrival, envelope);
+        let arrival = self.unexpected.push(Arrival { envelope, len, from, kind, bytes });
         if kind == Kind::Eager && first.len() < len {
             self.peers.get(from).assembling = (Assembly::Unexpected(arrival), first.len());
         } else if let Kind::Loan { .. } = kind {
@@ -198,7 +178,8 @@ impl Protocol {
     /// Turns the unmatched loans into eager messages, or into offers where `copy` cannot get at their bytes.
     pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<Kept>) {
         for arrival in self.loans.drain(..) {
-            let Some(Arrival { kind, from, len, bytes, .. }) = self.arrivals.get_mut(arrival as usize) else {
+            let Some(Arrival { kind, from, len, bytes, .. }) = self.unexpected.arrivals.get_mut(arrival as usize)
+            else {
                 continue;
             };
             let Kind::Loan { send, place: place @ Place::Host(at) } = *kind else { continue };
@@ -231,13 +212,13 @@ impl Protocol {
     }
 
     fn withdraw(&mut self, from: Proc, envelope: Envelope, withdrawn: OpId) {
-        let is_it = |&arrival: &u32| match self.arrivals[arrival as usize] {
+        let is_it = |&arrival: &u32| match self.unexpected.arrivals[arrival as usize] {
             Arrival { kind: Kind::Synchronous { send } | Kind::Offer { send, .. }, .. } => send == withdrawn,
             _ => false,
         };
         let Some(arrival) = self.unexpected.with(envelope).find(is_it) else { return };
-        self.unexpected.remove(arrival);
-        if let Arrival { kind: Kind::Synchronous { .. }, len, .. } = self.arrivals.remove(arrival as usize) {
+        self.unexpected.claim(arrival);
+        if let Arrival { kind: Kind::Synchronous { .. }, len, .. } = self.unexpected.arrivals.remove(arrival as usize) {
             self.peers.repay(from, len);
         }
         self.peers.tell(from, Frame::Withdrawn { send: withdrawn });
@@ -249,7 +230,7 @@ impl Protocol {
             Frame::Eager { .. } => unreachable!("handled in line"),
             Frame::More => match self.assemble(from, payload.len()) {
                 (Assembly::Recv(recv), offset) => self.land(recv, offset, payload),
-                (Assembly::Unexpected(arrival), _) => self.arrivals[arrival as usize].bytes.extend(payload),
+                (Assembly::Unexpected(arrival), _) => self.unexpected.arrivals[arrival as usize].bytes.extend(payload),
             },
             Frame::Synchronous { envelope, send } => {
                 self.arrive(from, envelope, payload.len(), Kind::Synchronous { send }, payload)

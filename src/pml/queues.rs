@@ -40,8 +40,8 @@ impl Queues {
 
     #[inline(always)]
     pub fn push(&mut self, id: u32, key_of: impl Fn(u32) -> Envelope) {
-        if 2 * self.len >= self.heads.len() || id as usize >= self.links.len() {
-            self.grow(id, &key_of);
+        if 2 * self.len >= self.heads.len() {
+            self.grow(&key_of);
         }
         self.append(id, key_of(id));
         self.len += 1;
@@ -58,17 +58,14 @@ impl Queues {
                 self.links[link.previous as usize].next = id;
             }
         }
-        self.links[id as usize] = link;
+        *place_of(&mut self.links, id) = link;
     }
 
     #[cold]
-    fn grow(&mut self, id: u32, key_of: &impl Fn(u32) -> Envelope) {
-        self.links.resize(self.links.len().max((id as usize + 1).next_multiple_of(128)), Link::default());
-        if 2 * self.len >= self.heads.len() {
-            let entries: Vec<u32> = self.heads.iter().flat_map(|&head| self.ring(head)).collect();
-            self.heads = vec![NONE; (2 * self.heads.len()).max(16)];
-            entries.into_iter().for_each(|id| self.append(id, key_of(id)));
-        }
+    fn grow(&mut self, key_of: &impl Fn(u32) -> Envelope) {
+        let entries: Vec<u32> = self.heads.iter().flat_map(|&head| self.ring(head)).collect();
+        self.heads = vec![NONE; (2 * self.heads.len()).max(16)];
+        entries.into_iter().for_each(|id| self.append(id, key_of(id)));
     }
 
     #[inline]
@@ -94,6 +91,16 @@ impl Queues {
         self.links[next as usize].previous = previous;
         self.len -= 1;
     }
+}
+
+/// An id's entry in a table that grows to have one. It does so by small steps, as new memory is slow to touch.
+#[inline(always)]
+pub fn place_of<T: Clone + Default>(table: &mut Vec<T>, id: u32) -> &mut T {
+    if id as usize >= table.len() {
+        std::hint::cold_path();
+        table.resize((id as usize + 1).next_multiple_of(128), T::default());
+    }
+    &mut table[id as usize]
 }
 
 #[cfg(test)]

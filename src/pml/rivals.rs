@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 /// A yield this long has lost a time slice.
-pub const SLICE: Duration = Duration::from_millis(1);
+const SLICE: Duration = Duration::from_millis(1);
 /// A daemon or a hypervisor takes one now and then. A rival takes this many, each soon after the last.
 const SLICES_IN_A_ROW: u32 = 4;
 const SOON: Duration = Duration::from_millis(10);
@@ -14,37 +14,53 @@ const SOON: Duration = Duration::from_millis(10);
 const REMEMBERED: Duration = Duration::from_millis(250);
 /// A rank of a crowd is starved if it runs for less than this part of its share of a single CPU.
 const STARVED: u32 = 8;
+/// In a crowd, so many yields go by between two that are timed: after a context switch, the clock adds a fifth to its
+/// cost.
+const UNTIMED_YIELDS: u8 = 31;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Rivals {
     slices_lost: u32,
     /// The end of the latest.
     lost_at: Option<Instant>,
     /// The CPU time that this rank had had by then, if it is in a crowd.
     had_run: Duration,
+    untimed_yields: u8,
 }
 
 impl Rivals {
-    pub fn is_soon_after_loss(self, now: Instant) -> bool {
+    #[inline]
+    pub fn should_time_yield(&mut self) -> bool {
+        let left = self.untimed_yields.checked_sub(1);
+        self.untimed_yields = left.unwrap_or(0);
+        left.is_none()
+    }
+
+    pub fn note_yield(&mut self, yielded: Range<Instant>) {
+        if yielded.end - yielded.start >= SLICE {
+            self.slices_lost = if self.is_soon_after_loss(yielded.start) { self.slices_lost + 1 } else { 1 };
+            self.lost_at = Some(yielded.end);
+        }
+    }
+
+    /// It is mostly the other ranks that take the time, and then this one gets its turn too. `has_run` gives its CPU
+    /// time, or nothing while one of them computes.
+    pub fn note_yield_in_crowd(&mut self, yielded: Range<Instant>, ranks: u32, has_run: impl Fn() -> Option<Duration>) {
+        if yielded.end - yielded.start < SLICE {
+            self.untimed_yields = if self.is_soon_after_loss(yielded.end) { 0 } else { UNTIMED_YIELDS };
+        } else if let Some(has_run) = has_run() {
+            let share = has_run.saturating_sub(std::mem::replace(&mut self.had_run, has_run));
+            self.lost_at = self.lost_at.filter(|&last| share * ranks * STARVED < yielded.end - last);
+            self.note_yield(yielded);
+        }
+    }
+
+    fn is_soon_after_loss(&self, now: Instant) -> bool {
         self.lost_at.is_some_and(|last| now - last < SOON)
     }
 
-    #[must_use]
-    pub fn after_lost_slice(self, slice: Range<Instant>) -> Rivals {
-        let is_in_a_row = self.is_soon_after_loss(slice.start);
-        Rivals { slices_lost: if is_in_a_row { self.slices_lost + 1 } else { 1 }, lost_at: Some(slice.end), ..self }
-    }
-
-    /// In a crowd it is mostly the other ranks that take the time, and then this one gets its turn too.
-    #[must_use]
-    pub fn after_slice_in_crowd(self, slice: Range<Instant>, has_run: Duration, ranks: u32) -> Rivals {
-        let is_starved = |last| has_run.saturating_sub(self.had_run) * ranks * STARVED < slice.end - last;
-        Rivals { lost_at: self.lost_at.filter(|&last| is_starved(last)), had_run: has_run, ..self }
-            .after_lost_slice(slice)
-    }
-
     #[inline]
-    pub fn are_about(self, now: impl FnOnce() -> Instant) -> bool {
+    pub fn are_about(&self, now: impl FnOnce() -> Instant) -> bool {
         self.slices_lost >= SLICES_IN_A_ROW && self.lost_at.is_some_and(|last| now() - last < REMEMBERED)
     }
 }
@@ -53,28 +69,44 @@ impl Rivals {
 mod tests {
     use super::*;
 
-    /// Slices last 3 ms. All times are in microseconds.
-    fn are_about(starts: [u64; 4], now: u64, note: impl Fn(Rivals, Range<Instant>) -> Rivals) -> bool {
-        let zero = Instant::now();
+    const IN_A_ROW: [u64; 4] = [0, 4000, 8000, 12_000];
+
+    /// After yields that last `each`. All times are in microseconds.
+    fn are_about(starts: [u64; 4], each: u64, now: u64, note: impl Fn(&mut Rivals, Range<Instant>)) -> bool {
+        let (zero, mut rivals) = (Instant::now(), Rivals::default());
         let at = |micros| zero + Duration::from_micros(micros);
-        starts.map(|start| at(start)..at(start + 3000)).into_iter().fold(Rivals::default(), note).are_about(|| at(now))
+        starts.into_iter().for_each(|start| note(&mut rivals, at(start)..at(start + each)));
+        rivals.are_about(|| at(now))
     }
 
     #[test]
     fn only_slices_lost_in_a_row_show_a_rival_and_only_for_a_while() {
-        assert!(are_about([0, 4000, 8000, 12_000], 20_000, Rivals::after_lost_slice));
-        assert!(!are_about([0, 4000, 8000, 12_000], 300_000, Rivals::after_lost_slice));
-        assert!(!are_about([0, 4000, 50_000, 54_000], 58_000, Rivals::after_lost_slice));
+        assert!(are_about(IN_A_ROW, 3000, 20_000, Rivals::note_yield));
+        assert!(!are_about(IN_A_ROW, 3000, 300_000, Rivals::note_yield));
+        assert!(!are_about(IN_A_ROW, 900, 20_000, Rivals::note_yield));
+        assert!(!are_about([0, 4000, 50_000, 54_000], 3000, 58_000, Rivals::note_yield));
     }
 
     #[test]
     fn a_rank_of_a_crowd_that_gets_its_turns_sees_none() {
         let running = |micros| {
-            move |rivals: Rivals, slice| {
-                rivals.after_slice_in_crowd(slice, rivals.had_run + Duration::from_micros(micros), 16)
+            move |rivals: &mut Rivals, yielded| {
+                let has_run = rivals.had_run + Duration::from_micros(micros);
+                rivals.note_yield_in_crowd(yielded, 16, || Some(has_run));
             }
         };
-        assert!(are_about([0, 4000, 8000, 12_000], 20_000, running(5)));
-        assert!(!are_about([0, 4000, 8000, 12_000], 20_000, running(300)));
+        assert!(are_about(IN_A_ROW, 3000, 20_000, running(5)));
+        assert!(!are_about(IN_A_ROW, 3000, 20_000, running(300)));
+    }
+
+    #[test]
+    fn a_crowd_times_every_yield_only_soon_after_a_lost_slice() {
+        let (zero, mut rivals) = (Instant::now(), Rivals::default());
+        let mut untimed_after = |yielded| {
+            rivals.note_yield_in_crowd(yielded, 16, || Some(Duration::ZERO));
+            (0..).take_while(|_| !rivals.should_time_yield()).count()
+        };
+        let yields = [zero..zero, zero..zero + SLICE, zero + SLICE..zero + SLICE];
+        assert_eq!(yields.map(&mut untimed_after), [UNTIMED_YIELDS.into(), 0, 0]);
     }
 }

@@ -4,13 +4,12 @@ use super::insight::Idleness;
 use super::patience::{Circumstances, Patience, Pause};
 use super::protocol::Protocol;
 use super::task::poll_once;
-use super::{Pml, Task, rivals};
+use super::{Pml, Task};
 use crate::btl::sm::Sm;
 use crate::sys::bell::Armed;
 use crate::sys::watcher::Watcher;
 use crate::sys::{caches, lock, spin};
 use nix::time::ClockId;
-use std::ops::Range;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -22,8 +21,6 @@ const POLLS_BEFORE_YIELD: u32 = 256;
 const CROWDED_POLLS_BEFORE_YIELD: u32 = 8;
 /// After this many yields with no neighbour in between, a rank takes its CPU for its own again.
 const LONE_YIELDS: u8 = 8;
-/// In a crowd, so many go by between two that are timed: after a context switch, the clock adds a fifth to its cost.
-const UNTIMED_YIELDS: u8 = 31;
 /// The fewest and the most short messages of one sender for which a receiver holds back.
 const LEAST_STREAM: usize = 8;
 const LONGEST_STREAM: usize = 64;
@@ -142,8 +139,7 @@ impl Pml {
 
     fn yield_cpu(&self) {
         self.leave_cpu();
-        if let Some(left) = self.untimed_yields.get().checked_sub(1) {
-            self.untimed_yields.set(left);
+        if !self.rivals.borrow_mut().should_time_yield() {
             return lock::released(std::thread::yield_now);
         }
         let yielded = lock::released(|| {
@@ -151,22 +147,17 @@ impl Pml {
             std::thread::yield_now();
             start..Instant::now()
         });
-        if yielded.end - yielded.start >= rivals::SLICE {
-            self.note_lost_slice(yielded);
-        } else if self.is_crowded && !self.rivals.get().is_soon_after_loss(yielded.end) {
-            self.untimed_yields.set(UNTIMED_YIELDS);
+        if self.is_crowded {
+            self.rivals.borrow_mut().note_yield_in_crowd(yielded, self.job_size, || self.cpu_time_while_all_wait());
+        } else {
+            self.rivals.borrow_mut().note_yield(yielded);
         }
     }
 
     #[cold]
-    fn note_lost_slice(&self, slice: Range<Instant>) {
-        if !self.is_crowded {
-            self.rivals.update(|rivals| rivals.after_lost_slice(slice));
-        } else if self.engine.borrow().router.sm.as_ref().is_some_and(Sm::are_all_attentive)
-            && let Ok(has_run) = ClockId::CLOCK_PROCESS_CPUTIME_ID.now()
-        {
-            self.rivals.update(|rivals| rivals.after_slice_in_crowd(slice, has_run.into(), self.job_size));
-        }
+    fn cpu_time_while_all_wait(&self) -> Option<Duration> {
+        self.engine.borrow().router.sm.as_ref().filter(|sm| sm.are_all_attentive())?;
+        ClockId::CLOCK_PROCESS_CPUTIME_ID.now().ok().map(Duration::from)
     }
 
     fn pause_polling(&self) {
@@ -186,7 +177,7 @@ impl Pml {
         self.insight.read_clock(&mut waiter.clock);
         let polls_network = self.engine.borrow().router.network_is_open();
         let now = Circumstances { is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
-        match waiter.patience.next(now, || self.rivals.get().are_about(Instant::now)) {
+        match waiter.patience.next(now, || self.rivals.borrow().are_about(Instant::now)) {
             Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
             Pause::Spin | Pause::Yield => self.yield_cpu(),
             Pause::Sleep(nap) => self.sleep(waiter, nap),

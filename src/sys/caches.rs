@@ -23,8 +23,9 @@ pub fn here() -> &'static Tuning {
 /// Follows the first process to come by `choice`, which starts as zero. Processes of one host can see different
 /// processors, as valgrind plays one of its own. False if this one is already set on a tuning that does not fit.
 pub fn agree(choice: &AtomicU8) -> bool {
-    let code = HERE.get().map_or_else(Caches::detect, |&(mine, _)| mine) as u8 + 1;
-    let first = Caches::ALL[usize::from(choice.compare_exchange(0, code, Relaxed, Relaxed).err().unwrap_or(code) - 1)];
+    let mine = HERE.get().map_or_else(Caches::detect, |&(mine, _)| mine);
+    let chosen = choice.compare_exchange(0, mine.code(), Relaxed, Relaxed).err();
+    let first = Caches::ALL.into_iter().find(|caches| Some(caches.code()) == chosen).unwrap_or(mine);
     first.assume();
     here().shares_memory_with(&first.tuning())
 }
@@ -32,6 +33,11 @@ pub fn agree(choice: &AtomicU8) -> bool {
 impl Caches {
     const ALL: [Caches; 5] =
         [Caches::Clusters, Caches::Mesh, Caches::SmallClusters, Caches::IceLake, Caches::ClustersWithStrings];
+
+    /// Never zero.
+    fn code(self) -> u8 {
+        self as u8 + 1
+    }
 
     /// Takes the place of asking the processor, so it has to come before any data moves.
     pub fn assume(self) {

@@ -85,7 +85,7 @@ pub unsafe fn short(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller.
-    unsafe { storing(from, to, len, Stores::Cached) }
+    unsafe { storing(from, to, len, || Stores::Cached) }
 }
 
 /// Like [`bytes`], with a choice of stores for all but a short copy.
@@ -93,9 +93,9 @@ pub unsafe fn bytes(from: *const u8, to: *mut u8, len: usize) {
 /// # Safety
 /// As for [`short`].
 #[inline(always)]
-pub unsafe fn storing(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+pub unsafe fn storing(from: *const u8, to: *mut u8, len: usize, stores: impl FnOnce() -> Stores) {
     // SAFETY: passed on from the caller.
-    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, stores) } }
+    unsafe { if len <= SHORT { short(from, to, len) } else { long(from, to, len, stores()) } }
 }
 
 /// # Safety

@@ -1,4 +1,4 @@
-//! The best ways to pass data between cores, as measured for each kind of caches. All lengths are in bytes.
+//! The best ways to pass data between cores, for each kind of caches. All lengths are in bytes.
 
 use super::copy::{LINE, SHORT};
 use std::ops::Range;
@@ -93,7 +93,7 @@ impl Tuning {
     pub const CLUSTERS_WITH_STRINGS: Tuning =
         Tuning { strings: Strings::Unfetching, least_streamed: NEVER, ..Tuning::CLUSTERS };
 
-    /// Intel's.
+    /// Intel's. `read_in_exchange` is not timed here: it follows `copied_by_both`, as it about does on Ice Lake.
     pub const MESH: Tuning = Tuning {
         is_mesh: true,
         strings: Strings::Ordinary,

@@ -71,8 +71,7 @@ fn any(
 #[inline(always)]
 fn conclude_in_order(requests: &impl Requests, count: usize, statuses: &mut Statuses) -> Result<bool> {
     for index in statuses.filled..count {
-        if let Some(status) = requests.conclude_success(index) {
-            statuses.push_success(status);
+        if statuses.take_success(requests, index) {
             continue;
         }
         match requests.state(index)? {
@@ -134,9 +133,8 @@ fn some(
             match requests.state(index)? {
                 State::Complete => {
                     indices.set(statuses.filled, Index(index))?;
-                    match requests.conclude_success(index) {
-                        Some(status) => statuses.push_success(status),
-                        None => statuses.push(requests.conclude(index)?),
+                    if !statuses.take_success(requests, index) {
+                        statuses.push(requests.conclude(index)?);
                     }
                 }
                 state => is_any_pending |= state == State::Pending,

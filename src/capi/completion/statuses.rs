@@ -1,5 +1,6 @@
 //! The statuses that the completion calls give back.
 
+use super::requests::Requests;
 use crate::abi;
 use crate::capi::arg::*;
 use crate::capi::shell::codes::code_of;
@@ -25,8 +26,14 @@ impl Statuses {
         Statuses { out, filled: 0, first_error: None }
     }
 
+    /// Says whether the request has simply succeeded. It is then retired.
     #[inline(always)]
-    pub(super) fn push_success(&mut self, status: Status) {
+    pub(super) fn take_success(&mut self, requests: &impl Requests, index: usize) -> bool {
+        requests.conclude_success(index).map(|status| self.push_success(status)).is_some()
+    }
+
+    #[inline(always)]
+    fn push_success(&mut self, status: Status) {
         self.out.at(self.filled).set(status);
         if self.first_error.is_some() {
             self.out.at(self.filled).set_error(abi::MPI_SUCCESS);

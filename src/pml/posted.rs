@@ -1,9 +1,9 @@
-//! Matching: receives that wait for a message, and messages that wait for a receive.
+//! Receives that wait for a message.
 
 use super::envelope::{Context, Envelope};
 use super::frame::OpId;
 use super::op::{NO_OP, Op, Ops};
-use super::queues::Queues;
+use super::queues::{Queues, place_of};
 use crate::sys::copy::SHORT;
 
 /// Messages mostly come in the order of their receives, so receives wait in a line, and are filed only when a message
@@ -134,64 +134,6 @@ impl Posted {
         let patterns = [message, message.any_source(), message.any_tag(), message.any_message()];
         let oldest = patterns.into_iter().filter_map(|pattern| self.oldest_filed(ops, pattern));
         oldest.min_by_key(|&recv| self.seniority[recv as usize])
-    }
-}
-
-#[inline(always)]
-fn place_of<T: Clone + Default>(table: &mut Vec<T>, id: u32) -> &mut T {
-    if id as usize >= table.len() {
-        std::hint::cold_path();
-        table.resize((id as usize + 1).next_multiple_of(128), T::default());
-    }
-    &mut table[id as usize]
-}
-
-/// A message waits in the queue of its envelope, and in its context's for receives with wildcards to search.
-#[derive(Default)]
-pub struct Unexpected {
-    envelopes: Vec<Envelope>,
-    by_envelope: Queues,
-    by_context: Queues,
-}
-
-impl Unexpected {
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.by_envelope.len()
-    }
-
-    pub fn push(&mut self, message: u32, envelope: Envelope) {
-        *place_of(&mut self.envelopes, message) = envelope;
-        self.by_envelope.push(message, |message| self.envelopes[message as usize]);
-        self.by_context.push(message, |message| self.envelopes[message as usize].any_message());
-    }
-
-    pub fn remove(&mut self, message: u32) {
-        let envelope = self.envelopes[message as usize];
-        self.by_envelope.remove(message, envelope);
-        self.by_context.remove(message, envelope.any_message());
-    }
-
-    /// The messages with exactly this envelope, oldest first.
-    pub fn with(&self, envelope: Envelope) -> impl Iterator<Item = u32> {
-        self.by_envelope.queue(envelope, |message| self.envelopes[message as usize])
-    }
-
-    /// The oldest message that a pattern accepts.
-    #[inline(always)]
-    pub fn find(&self, Envelope { context, source, tag }: Envelope) -> Option<u32> {
-        if self.len() == 0 { None } else { self.search(context, source, tag) }
-    }
-
-    #[inline(never)]
-    fn search(&self, context: Context, source: u32, tag: i32) -> Option<u32> {
-        let pattern = Envelope { context, source, tag };
-        if !pattern.has_wildcard() {
-            return self.with(pattern).next();
-        }
-        let envelope_of = |message: u32| self.envelopes[message as usize];
-        let mut in_context = self.by_context.queue(pattern.any_message(), |message| envelope_of(message).any_message());
-        in_context.find(|&message| pattern.accepts(&envelope_of(message)))
     }
 }
 
