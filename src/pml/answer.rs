@@ -80,23 +80,29 @@ impl Engine {
     }
 
     fn choose_copier(&self, offer: MatchedOffer, route: Route, memory: PeerMemory, len: usize) -> Copier {
-        let context = self.protocol.ops[offer.recv].envelope.context;
+        let recv = &self.protocol.ops[offer.recv];
+        let is_on_huge_pages = recv.landing().is_some_and(|start| self.huge_pages.hold(start, len));
+        let suits_huge_pages = |len| is_on_huge_pages && tuning::is_copied_on_huge_pages(len);
+        // Both lengths count, so that two ranks choose alike: one that sent frames and read as well would copy twice.
+        let is_in_long_exchange = self.offered_len().is_some_and(|offered| {
+            [offered, len].into_iter().all(|len| tuning::is_read_in_exchange(len) || suits_huge_pages(len))
+        });
+        let suits_both = tuning::is_copied_by_both(len, recv.envelope.context) || suits_huge_pages(len);
         let patience = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
-        if self.is_crowded || matches!(memory, PeerMemory::Own) || self.is_in_long_exchange(len) {
+        if self.is_crowded || matches!(memory, PeerMemory::Own) || is_in_long_exchange {
             Copier::Receiver
         } else if !self.router.is_attentive(route) {
             if offer.delay < patience { Copier::Undecided } else { Copier::Receiver }
-        } else if self.are_both_idle(route) && tuning::is_copied_by_both(len, context) {
+        } else if self.are_both_idle(route) && suits_both {
             Copier::Both
         } else {
             Copier::Sender
         }
     }
 
-    /// Both lengths count, so that two ranks choose alike: one that sent frames and read as well would copy twice.
-    fn is_in_long_exchange(&self, len: usize) -> bool {
-        let send = self.protocol.ops.get(self.own_offer).filter(|send| send.stage == Stage::Offered);
-        send.is_some_and(|send| [send.len, len].into_iter().all(tuning::is_read_in_exchange))
+    /// That of this rank's latest offer, while it has no answer.
+    fn offered_len(&self) -> Option<usize> {
+        self.protocol.ops.get(self.own_offer).filter(|send| send.stage == Stage::Offered).map(|send| send.len)
     }
 
     /// Whether the sender waits on a core of its own, and this rank has nothing else to do.

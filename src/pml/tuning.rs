@@ -117,8 +117,12 @@ pub fn is_read_in_exchange(len: usize) -> bool {
     caches::here().read_in_exchange.contains(&len)
 }
 
+pub fn is_copied_on_huge_pages(len: usize) -> bool {
+    len >= caches::here().least_copied_on_huge_pages
+}
+
 pub fn may_be_copied_by_kernel(len: usize, context: Context) -> bool {
-    is_copied_by_both(len, context) || is_read_in_exchange(len)
+    is_copied_by_both(len, context) || is_read_in_exchange(len) || is_copied_on_huge_pages(len)
 }
 
 /// The sender takes a little more than half, as some of the data is still in its cache.

@@ -236,6 +236,8 @@ mod x86 {
 
     /// The bytes that a loop copies in one turn. With fewer, its speed depends on where the linker happens to put it.
     const TURN: usize = 4 * LINE;
+    /// The processor fetches only so far ahead in one run, too little for a far core's lines. So two runs go at once.
+    const LEAST_IN_HALVES: usize = 16 << 10;
 
     pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: it copies `len` bytes upwards, as the calling convention leaves the direction flag clear.
@@ -280,6 +282,15 @@ mod x86 {
                             }
                             at += TURN;
                         }
+                    } else if !fetches_ahead && len >= LEAST_IN_HALVES {
+                        // A turn short, so that the two seldom fall into the same sets of a cache.
+                        let half = ((len - at) / (2 * TURN) - 1) * TURN;
+                        for at in (at..at + half).step_by(TURN) {
+                            (0..TURN / $width).for_each(|vector| copy(at + vector * $width));
+                            (0..TURN / $width).for_each(|vector| copy(at + half + vector * $width));
+                            hide();
+                        }
+                        at += 2 * half;
                     }
                     while at + TURN <= len {
                         (0..TURN / $width).for_each(|vector| copy(at + vector * $width));
@@ -308,9 +319,9 @@ mod tests {
     use super::*;
 
     fn agrees_with_slices(lengths: impl Iterator<Item = usize>, copy: impl Fn(*const u8, *mut u8, usize)) {
-        let source: Vec<u8> = (0..2400).map(|i| (i % 251) as u8 + 1).collect();
+        let source: Vec<u8> = (0..50_000).map(|i| (i % 251) as u8 + 1).collect();
         for (len, skew) in lengths.flat_map(|len| [0, 1, 16, 31, 32, 48, 63].map(|skew| (len, skew))) {
-            let (mut got, mut expected) = ([0; 2400], [0; 2400]);
+            let (mut got, mut expected) = (vec![0; len + 4 * LINE], vec![0; len + 4 * LINE]);
             copy(source[3..].as_ptr(), got[skew..].as_mut_ptr(), len);
             expected[skew..][..len].copy_from_slice(&source[3..][..len]);
             assert_eq!(got, expected, "{len} bytes at {skew}");
@@ -354,7 +365,7 @@ mod tests {
     fn every_kernel_of_this_processor_agrees() {
         for (kernel, stores) in every_way_of_this_processor() {
             // SAFETY: both arrays are longer than any copy, and the processor has the kernel.
-            agrees_with_slices((0..400).chain(2040..2120), |from, to, len| unsafe {
+            agrees_with_slices((0..400).chain(2040..2120).chain((16_380..17_500).step_by(37)), |from, to, len| unsafe {
                 kernel.copy(from, to, len, stores)
             });
         }

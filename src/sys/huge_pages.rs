@@ -32,11 +32,22 @@ impl HugePages {
     pub fn note_use(&mut self, start: *mut u8, len: usize) {
         if len >= LEAST
             && let Some(pages) = self.count(start.addr(), len)
-            && are_given_on_request()
+            && policy() == Policy::OnRequest
         {
             // SAFETY: it changes neither the contents of memory nor who may use it. If it fails, the pages stay small.
             unsafe { libc::madvise(start.with_addr(pages.start).cast(), pages.len(), MADV_COLLAPSE) };
         }
+    }
+
+    /// Whether a buffer can be expected to be on huge pages by now.
+    #[inline]
+    pub fn hold(&self, start: *mut u8, len: usize) -> bool {
+        len >= LEAST && self.hold_under(policy(), start.addr(), len)
+    }
+
+    fn hold_under(&self, policy: Policy, start: usize, len: usize) -> bool {
+        let is_much_used = || self.uses.get(&pages_in(start, len)).is_some_and(|&uses| uses >= USES);
+        policy == Policy::Always || policy == Policy::OnRequest && self.is_wanted && is_much_used()
     }
 
     /// The pages to move, if it is time.
@@ -44,19 +55,34 @@ impl HugePages {
         if self.uses.len() == MOST_REMEMBERED {
             self.uses.clear();
         }
-        let pages = start.next_multiple_of(HUGE_PAGE)..(start + len) / HUGE_PAGE * HUGE_PAGE;
+        let pages = pages_in(start, len);
         let uses = self.uses.entry(pages.clone()).or_default();
         *uses = uses.saturating_add(1);
         (self.is_wanted && *uses >= USES && USES.pow(uses.ilog(USES)) == *uses).then_some(pages)
     }
 }
 
-/// The kernel would move them whatever the host's policy. With `always` it has no need to, and with `never` no leave.
-fn are_given_on_request() -> bool {
-    static IS_POLICY: LazyLock<bool> = LazyLock::new(|| {
-        std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").is_ok_and(|it| it.contains("[madvise]"))
-    });
-    *IS_POLICY
+fn pages_in(start: usize, len: usize) -> Range<usize> {
+    start.next_multiple_of(HUGE_PAGE)..(start + len) / HUGE_PAGE * HUGE_PAGE
+}
+
+/// When the host gives huge pages. The kernel would move a buffer under any policy, but has no need to under the first,
+/// and no leave under the last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    Always,
+    OnRequest,
+    Never,
+}
+
+fn policy() -> Policy {
+    static POLICY: LazyLock<Policy> =
+        LazyLock::new(|| match std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled") {
+            Ok(choices) if choices.contains("[always]") => Policy::Always,
+            Ok(choices) if choices.contains("[madvise]") => Policy::OnRequest,
+            _ => Policy::Never,
+        });
+    *POLICY
 }
 
 #[cfg(test)]
@@ -73,6 +99,17 @@ mod tests {
     #[test]
     fn only_pages_inside_a_buffer_move_and_ever_more_rarely() {
         assert_eq!(moves(true, |_| HUGE_PAGE + 16), [8, 64, 512].map(|turn| (turn, 2 * HUGE_PAGE..5 * HUGE_PAGE)));
+    }
+
+    #[test]
+    fn a_buffer_counts_as_on_them_once_it_has_moved_or_if_the_host_always_gives_them() {
+        let held = |is_wanted, uses| {
+            let mut pages = HugePages::new(is_wanted);
+            (0..uses).for_each(|_| drop(pages.count(0, LEAST)));
+            [Policy::Always, Policy::OnRequest, Policy::Never].map(|policy| pages.hold_under(policy, 0, LEAST))
+        };
+        assert_eq!(held(true, USES), [true, true, false]);
+        assert_eq!([held(true, USES - 1), held(false, USES)], [[true, false, false]; 2]);
     }
 
     #[test]

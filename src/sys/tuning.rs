@@ -39,6 +39,9 @@ pub struct Tuning {
     /// Messages that the kernel copies for a receiver who is sending one too. Each core then copies once and not twice,
     /// which pays once the data has left their own caches.
     pub read_in_exchange: Range<usize>,
+    /// From this length on, all three hold for a receive on huge pages, which the kernel is quick to pin. Far cores gain
+    /// most, as their ring goes by way of memory.
+    pub least_copied_on_huge_pages: usize,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
     /// The same for more ranks. On a mesh, short ones gain less than the further barriers cost.
@@ -74,6 +77,7 @@ impl Tuning {
         copied_by_both: NEVER..NEVER,
         copied_by_both_in_collective: NEVER..NEVER,
         read_in_exchange: NEVER..NEVER,
+        least_copied_on_huge_pages: 8 * MIB,
         pair_segment: 512 * KIB,
         staged_segment: 256 * KIB,
         least_cold_vectors: NEVER,
@@ -91,7 +95,7 @@ impl Tuning {
 
     /// Zen 5 and later.
     pub const CLUSTERS_WITH_STRINGS: Tuning =
-        Tuning { strings: Strings::Unfetching, least_streamed: NEVER, ..Tuning::CLUSTERS };
+        Tuning { strings: Strings::Unfetching, least_streamed: NEVER, least_copied_on_huge_pages: NEVER, ..Tuning::CLUSTERS };
 
     /// Intel's. `read_in_exchange` is not timed here: it follows `copied_by_both`, as it about does on Ice Lake.
     pub const MESH: Tuning = Tuning {
@@ -109,6 +113,7 @@ impl Tuning {
         copied_by_both: 896 * KIB..8 * MIB + 1,
         copied_by_both_in_collective: 1536 * KIB..8 * MIB + 1,
         read_in_exchange: 896 * KIB..8 * MIB + 1,
+        least_copied_on_huge_pages: NEVER,
         pair_segment: 128 * KIB,
         staged_segment: MIB,
         least_cold_vectors: 32 * MIB,
