@@ -21,8 +21,8 @@ pub struct Peer {
     pub allowance: usize,
     /// What we may still send before the peer has receives for it.
     pub credit: usize,
-    /// Credit that we have yet to hand back.
-    owed: usize,
+    /// What is left of the quarter of that which we may owe the peer before we hand it back.
+    grace: usize,
     /// Envelopes and replies, in order.
     pub frames: VecDeque<Outgoing>,
     /// The bytes of matched messages, which let `frames` go first.
@@ -100,7 +100,7 @@ impl Peers {
             route: None,
             allowance,
             credit: allowance,
-            owed: 0,
+            grace: allowance / 4,
             frames: VecDeque::new(),
             streams: VecDeque::new(),
             held: Vec::new(),
@@ -124,17 +124,25 @@ impl Peers {
     /// A message that came on credit has found its receive.
     #[inline(always)]
     pub fn repay(&mut self, proc: Proc, len: usize) {
-        let peer = self.get(proc);
-        peer.owed += cost(len);
-        if peer.owed >= peer.allowance / 4 {
-            self.return_credit(proc);
+        match self.known(proc) {
+            Some(peer) if let Some(grace) = peer.grace.checked_sub(cost(len)) => peer.grace = grace,
+            Some(_) => self.return_credit(proc, len),
+            None => self.repay_stranger(proc, len),
         }
     }
 
     #[cold]
-    fn return_credit(&mut self, proc: Proc) {
-        let amount = std::mem::take(&mut self.get(proc).owed) as u64;
-        self.tell(proc, Frame::Credit { amount });
+    #[inline(never)]
+    fn repay_stranger(&mut self, proc: Proc, len: usize) {
+        self.meet(proc);
+        self.repay(proc, len);
+    }
+
+    #[cold]
+    fn return_credit(&mut self, proc: Proc, len: usize) {
+        let peer = self.get(proc);
+        let owed = peer.allowance / 4 - std::mem::replace(&mut peer.grace, peer.allowance / 4) + cost(len);
+        self.tell(proc, Frame::Credit { amount: owed as u64 });
     }
 
     pub fn count(&self) -> usize {

@@ -78,19 +78,20 @@ impl Posted {
     pub fn take(&mut self, ops: &Ops, message: Envelope) -> Option<OpId> {
         if self.filed.len() != 0 {
             let filed = match self.filed_with_wildcards {
-                0 => self.oldest_filed(ops, message),
-                _ => self.earliest(ops, message.context, message.source, message.tag),
+                0 => self.filed.pop(message, |recv| ops[recv].envelope),
+                _ => self.take_earliest(ops, message.context, message.source, message.tag),
             };
             if let Some(recv) = filed {
-                self.unfile(ops, recv);
+                ops.fetch_around(recv);
                 return Some(recv);
             }
         }
-        if !ops.get(self.first)?.envelope.accepts(&message) {
+        let mut first = ops.get(self.first)?;
+        if !first.envelope.accepts(&message) {
             self.file_those_passed(ops, message.context, message.source, message.tag);
+            first = ops.get(self.first)?;
         }
-        let next = ops.get(self.first)?.next;
-        Some(std::mem::replace(&mut self.first, next))
+        Some(std::mem::replace(&mut self.first, first.next))
     }
 
     /// Like other calls off the short path, it takes the envelope apart, which lets the caller keep it in registers.
@@ -117,23 +118,19 @@ impl Posted {
         self.filed.queue(pattern, |recv| ops[recv].envelope).next()
     }
 
-    #[inline(always)]
     fn unfile(&mut self, ops: &Ops, recv: OpId) {
         let pattern = ops[recv].envelope;
-        ops.fetch_around(recv);
-        if self.filed_with_wildcards != 0 {
-            self.filed_with_wildcards -= usize::from(pattern.has_wildcard());
-        }
+        self.filed_with_wildcards -= usize::from(pattern.has_wildcard());
         self.filed.remove(recv, pattern);
     }
 
     #[cold]
     #[inline(never)]
-    fn earliest(&self, ops: &Ops, context: Context, source: u32, tag: i32) -> Option<OpId> {
+    fn take_earliest(&mut self, ops: &Ops, context: Context, source: u32, tag: i32) -> Option<OpId> {
         let message = Envelope { context, source, tag };
         let patterns = [message, message.any_source(), message.any_tag(), message.any_message()];
         let oldest = patterns.into_iter().filter_map(|pattern| self.oldest_filed(ops, pattern));
-        oldest.min_by_key(|&recv| self.seniority[recv as usize])
+        oldest.min_by_key(|&recv| self.seniority[recv as usize]).inspect(|&recv| self.unfile(ops, recv))
     }
 }
 

@@ -12,6 +12,8 @@ const RUN: u32 = 512;
 pub struct Queues {
     /// The oldest entry of each chain. A power of two of them, once there is an entry.
     heads: Vec<u32>,
+    /// Leaves as many of the top bits of a hash as tell the chains apart.
+    shift: u32,
     links: Vec<Link>,
     len: usize,
 }
@@ -34,7 +36,7 @@ impl Queues {
         // A run of consecutive tags has neighbouring chains, which the processor fetches ahead.
         let (run, within) = (u64::from(key.tag as u32 / RUN), (key.tag as u32 % RUN) as usize);
         let scattered = (key.context.0.wrapping_mul(GOLDEN) ^ u64::from(key.source) << 28 ^ run).wrapping_mul(GOLDEN);
-        let start = (scattered >> (u64::BITS - self.heads.len().trailing_zeros())) as usize;
+        let start = (scattered >> self.shift) as usize;
         (start + within) & (self.heads.len() - 1)
     }
 
@@ -65,6 +67,7 @@ impl Queues {
     fn grow(&mut self, key_of: &impl Fn(u32) -> Envelope) {
         let entries: Vec<u32> = self.heads.iter().flat_map(|&head| self.ring(head)).collect();
         self.heads = vec![NONE; (2 * self.heads.len()).max(16)];
+        self.shift = u64::BITS - self.heads.len().ilog2();
         entries.into_iter().for_each(|id| self.append(id, key_of(id)));
     }
 
@@ -83,7 +86,21 @@ impl Queues {
 
     #[inline(always)]
     pub fn remove(&mut self, id: u32, key: Envelope) {
-        let (chain, Link { previous, next }) = (self.chain_of(key), self.links[id as usize]);
+        self.unlink(id, self.chain_of(key));
+    }
+
+    /// Removes the oldest entry of a key.
+    #[inline(always)]
+    pub fn pop(&mut self, key: Envelope, key_of: impl Fn(u32) -> Envelope) -> Option<u32> {
+        let chain = (self.len != 0).then(|| self.chain_of(key))?;
+        let oldest = self.ring(self.heads[chain]).find(|&id| key_of(id) == key)?;
+        self.unlink(oldest, chain);
+        Some(oldest)
+    }
+
+    #[inline(always)]
+    fn unlink(&mut self, id: u32, chain: usize) {
+        let Link { previous, next } = self.links[id as usize];
         if self.heads[chain] == id {
             self.heads[chain] = if next == id { NONE } else { next };
         }
@@ -122,6 +139,10 @@ mod tests {
             }
             let expected = model.iter().copied().filter(|&held| key_of(held) == key_of(id));
             assert!(queues.queue(key_of(id), key_of).eq(expected));
+            if rng.u8(..8) == 0 {
+                let oldest = model.iter().position(|&held| key_of(held) == key_of(id));
+                assert_eq!(queues.pop(key_of(id), key_of), oldest.map(|index| model.remove(index)));
+            }
             assert_eq!(queues.len(), model.len());
         }
     }

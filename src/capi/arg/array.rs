@@ -40,7 +40,7 @@ impl<T: Value> Array<T> {
         self.0.bits() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Result<T> {
         self.0.non_null()?.load_element(index)
     }
