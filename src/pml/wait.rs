@@ -118,9 +118,9 @@ impl Pml {
         if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_enabled() && !caches::here().is_mesh {
             let engine = self.engine.borrow();
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
-            let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
-            if run >= LEAST_STREAM && peers.busy.is_empty() {
-                spin::pause(run as u32);
+            if peers.busy.is_empty() && engine.router.sm.as_ref().is_none_or(Sm::are_lanes_empty) {
+                let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
+                spin::pause(if run >= LEAST_STREAM { run as u32 } else { 0 });
             }
         }
     }

@@ -11,6 +11,7 @@ pub enum Caches {
     SmallClusters,
     IceLake,
     ClustersWithStrings,
+    Zen4,
 }
 
 static HERE: OnceLock<(Caches, Tuning)> = OnceLock::new();
@@ -31,8 +32,14 @@ pub fn agree(choice: &AtomicU8) -> bool {
 }
 
 impl Caches {
-    const ALL: [Caches; 5] =
-        [Caches::Clusters, Caches::Mesh, Caches::SmallClusters, Caches::IceLake, Caches::ClustersWithStrings];
+    const ALL: [Caches; 6] = [
+        Caches::Clusters,
+        Caches::Mesh,
+        Caches::SmallClusters,
+        Caches::IceLake,
+        Caches::ClustersWithStrings,
+        Caches::Zen4,
+    ];
 
     /// Never zero.
     fn code(self) -> u8 {
@@ -53,6 +60,7 @@ impl Caches {
             Caches::Clusters => Tuning::CLUSTERS,
             Caches::Mesh => Tuning::MESH,
             Caches::SmallClusters => Tuning::SMALL_CLUSTERS,
+            Caches::Zen4 => Tuning::ZEN_4,
             Caches::IceLake => Tuning::ICE_LAKE,
             Caches::ClustersWithStrings => Tuning::CLUSTERS_WITH_STRINGS,
         }
@@ -69,6 +77,7 @@ impl Caches {
                 (b"Genu", 6) if matches!(model, 0x6a | 0x6c) => return Caches::IceLake,
                 (b"Genu", _) => return Caches::Mesh,
                 (b"Auth", 0x1a..) => return Caches::ClustersWithStrings,
+                (b"Auth", 0x19) if matches!(model, 0x10..0x20 | 0x60..) => return Caches::Zen4,
                 (b"Auth", 0x17) => return Caches::SmallClusters,
                 _ => {}
             }

@@ -1,13 +1,13 @@
 //! Copy kernels.
 
 use super::caches;
+pub use super::prefetch::LINE;
 use super::tuning::Strings;
 use std::ptr::copy_nonoverlapping;
 use std::sync::LazyLock;
 
 /// The most that [`short`] copies.
 pub const SHORT: usize = 32;
-pub const LINE: usize = 64;
 /// String instructions take a while to start.
 const LEAST_STRING: usize = 2 << 10;
 
@@ -365,9 +365,10 @@ mod tests {
     fn every_kernel_of_this_processor_agrees() {
         for (kernel, stores) in every_way_of_this_processor() {
             // SAFETY: both arrays are longer than any copy, and the processor has the kernel.
-            agrees_with_slices((0..400).chain(2040..2120).chain((16_380..17_500).step_by(37)), |from, to, len| unsafe {
-                kernel.copy(from, to, len, stores)
-            });
+            agrees_with_slices(
+                (0..400).chain(2040..2120).chain((16_380..17_500).step_by(37)),
+                |from, to, len| unsafe { kernel.copy(from, to, len, stores) },
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Hints to the processor's caches.
 
+pub const LINE: usize = 64;
 /// How many bytes ahead a loop over long arrays fetches.
 pub const AHEAD: usize = 1024;
 
@@ -26,6 +27,12 @@ pub fn for_reading<T>(address: *const T) {
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
+}
+
+/// [`for_reading`] all the lines of `len` bytes that start one.
+#[inline(always)]
+pub fn run(start: *const u8, len: usize) {
+    (0..len.div_ceil(LINE)).for_each(|line| for_reading(start.wrapping_add(line * LINE)));
 }
 
 /// For a table whose entries are mostly used in order, upwards or downwards. Once it has outgrown a core's own caches,

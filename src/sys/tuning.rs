@@ -22,6 +22,12 @@ pub struct Tuning {
     pub longest_in_slots: usize,
     /// A receive with up to this much room watches the lines of its payload as well as its slot.
     pub most_anticipated: usize,
+    /// The same for a payload on a tray, if its last ones tell which that will be.
+    pub most_anticipated_on_tray: usize,
+    /// So much of a payload on a tray is asked for at once, before its frame is looked at.
+    pub fetched_from_tray: usize,
+    /// The cores ignore a prefetch of a line that they share, so a producer takes slots back by writing to them.
+    pub claims_slots: bool,
     /// Whether a message that fits a tray does best as one frame on one.
     pub fills_one_tray: bool,
     /// One-way messages of several frames that go on trays between near cores.
@@ -61,14 +67,17 @@ pub enum Strings {
 }
 
 impl Tuning {
-    /// AMD's Zen 3 and 4, and whatever is unknown. Cores may be near or far, and near ones share a fast cache.
+    /// AMD's Zen 3, and whatever is unknown. Cores may be near or far, and near ones share a fast cache.
     pub const CLUSTERS: Tuning = Tuning {
         is_mesh: false,
         strings: Strings::EasilyTripped,
         least_streamed: 32 * MIB,
         largest_ring: MIB,
         longest_in_slots: WIDE,
-        most_anticipated: 0,
+        most_anticipated: WIDE,
+        most_anticipated_on_tray: 512,
+        fetched_from_tray: 2 * KIB,
+        claims_slots: false,
         fills_one_tray: true,
         // No tray comes back before the message is over, and two ranks have only so many.
         one_way_on_trays: 0..MIB + 1,
@@ -83,19 +92,24 @@ impl Tuning {
         least_cold_vectors: NEVER,
     };
 
+    pub const ZEN_4: Tuning = Tuning { claims_slots: true, ..Tuning::CLUSTERS };
+
     /// Zen 1 and 2, whose clusters have 8 or 16 MiB of cache.
     pub const SMALL_CLUSTERS: Tuning = Tuning {
         strings: Strings::Ordinary,
         least_streamed: 4 * MIB,
-        most_anticipated: WIDE,
         copied_by_both: 4 * MIB..NEVER,
         copied_by_both_in_collective: 4 * MIB..NEVER,
-        ..Tuning::CLUSTERS
+        ..Tuning::ZEN_4
     };
 
     /// Zen 5 and later.
-    pub const CLUSTERS_WITH_STRINGS: Tuning =
-        Tuning { strings: Strings::Unfetching, least_streamed: NEVER, least_copied_on_huge_pages: NEVER, ..Tuning::CLUSTERS };
+    pub const CLUSTERS_WITH_STRINGS: Tuning = Tuning {
+        strings: Strings::Unfetching,
+        least_streamed: NEVER,
+        least_copied_on_huge_pages: NEVER,
+        ..Tuning::ZEN_4
+    };
 
     /// Intel's. `read_in_exchange` is not timed here: it follows `copied_by_both`, as it about does on Ice Lake.
     pub const MESH: Tuning = Tuning {
@@ -105,6 +119,9 @@ impl Tuning {
         largest_ring: 256 * KIB,
         longest_in_slots: SHORT,
         most_anticipated: KIB,
+        most_anticipated_on_tray: 0,
+        fetched_from_tray: 0,
+        claims_slots: false,
         fills_one_tray: false,
         // Lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
         one_way_on_trays: 128 * KIB + 1..896 * KIB,

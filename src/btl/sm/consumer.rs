@@ -1,10 +1,11 @@
 //! The receiving end of a lane.
 
+use super::forecast::Forecast;
 use super::incoming::Incoming;
 use super::lane::{Position, Spot, Track};
 use super::trays::Held;
 use crate::btl::Header;
-use crate::sys::{copy, prefetch};
+use crate::sys::{caches, copy, prefetch};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 /// The consumer gives slots back this many at a time, as the producer's core keeps taking the line in which it says so.
@@ -20,11 +21,12 @@ pub struct Consumer {
     at: Position,
     /// What the latest frame came on, for the caller to keep.
     pub tray: Option<Held>,
+    pub forecast: Forecast,
 }
 
 impl Consumer {
     pub fn new(track: Track) -> Consumer {
-        Consumer { track, at: Position::default(), tray: None }
+        Consumer { track, at: Position::default(), tray: None, forecast: Forecast::default() }
     }
 
     /// How many slots have been taken. It wraps.
@@ -67,7 +69,7 @@ impl Consumer {
             return prefetch::for_reading(self.track.payload(self.at.frames).wrapping_add(copy::SHORT));
         }
         let (start, _) = self.track.place(self.at.bytes, len);
-        (0..len.div_ceil(copy::LINE)).for_each(|line| prefetch::for_reading(start.wrapping_add(line * copy::LINE)));
+        prefetch::run(start, len);
     }
 
     /// Shows the next frame, with its sender, to `accept`, and removes it unless that gives `None`.
@@ -105,7 +107,8 @@ impl Consumer {
         let (track, first) = (self.track, self.at.frames);
         let mut frame = first;
         while frame != first.wrapping_add(most)
-            && let Some(len) = track.stamp(frame).map(len_in).filter(|&len| len <= copy::SHORT)
+            && let Some(len) = track.stamp(frame).map(len_in)
+            && len <= copy::SHORT
         {
             let slot = track.slot(frame);
             // SAFETY: the stamp says that the frame is written, and it stays until `consumed` moves past it.
@@ -156,7 +159,11 @@ impl Consumer {
         let (start, end) = match spot.tray() {
             None if spot == Spot::NEXT_IN_RING => self.track.place(self.at.bytes, len),
             None => self.track.place(self.track.rewind(self.at.bytes), len),
-            Some((tray, false)) => (self.track.trays[tray as usize].start(), self.at.bytes),
+            Some((tray, false)) => {
+                let start = self.track.trays[tray as usize].start();
+                prefetch::run(start, len.min(caches::here().fetched_from_tray));
+                (start, self.at.bytes)
+            }
             Some((tray, true)) => {
                 let (gauge, tray) = (&self.track.gauges[tray as usize], &self.track.trays[tray as usize]);
                 // SAFETY: it stays there until its spot is vacated.
@@ -171,6 +178,7 @@ impl Consumer {
     #[inline(always)]
     unsafe fn vacate(&mut self, len: usize, spot: Spot) {
         let Some((tray, was_early)) = spot.tray() else { return self.give_back() };
+        self.forecast.learn(&self.track.trays[tray as usize], len);
         if was_early {
             self.track.gauges[tray as usize].clear(len);
         }

@@ -4,6 +4,7 @@
 
 mod consumer;
 mod distance;
+mod forecast;
 mod incoming;
 mod lane;
 mod layout;
@@ -214,9 +215,7 @@ impl Sm {
             && let Some(outbound) = self.outbound[to.index()].as_mut().filter(|outbound| !outbound.is_common)
             && std::mem::take(&mut outbound.producer.has_used_ring)
         {
-            let is_idle = |lane: &Inbound| lane.consumer.is_empty();
-            let has_time =
-                len <= lane::LIGHT || std::mem::take(&mut self.has_heard) && self.inbound.iter().all(is_idle);
+            let has_time = len <= lane::LIGHT || std::mem::take(&mut self.has_heard) && are_empty(&self.inbound);
             outbound.producer.prepare(len, has_time);
         }
     }
@@ -232,6 +231,7 @@ impl Sm {
         }
         let mut arrived = false;
         for (lane, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
+            consumer.forecast.fetch();
             if link::is_empty(consumer, shuttle_of(&mut self.pairs, *sender).as_deref()) {
                 continue;
             }
@@ -267,6 +267,10 @@ impl Sm {
             self.wake_senders();
         }
         arrived
+    }
+
+    pub fn are_lanes_empty(&self) -> bool {
+        are_empty(&self.inbound)
     }
 
     /// For a rank that is about to yield: whether a neighbour takes turns with it on its CPU.
@@ -321,6 +325,8 @@ impl Sm {
             || {
                 if anticipates {
                     consumer.anticipate(likely_len);
+                } else if likely_len > copy::SHORT {
+                    consumer.forecast.fetch();
                 }
                 (!link::is_empty(consumer, shuttle.as_deref())).then_some(())
             },
@@ -387,6 +393,11 @@ fn hand_in(inbox: &mut impl Inbox, from: Proc, header: &Header, payload: Incomin
         }
         None => inbox.deliver(from, &header, payload.bytes()),
     })
+}
+
+#[inline]
+fn are_empty(lanes: &[Inbound]) -> bool {
+    lanes.iter().all(|lane| lane.consumer.is_empty())
 }
 
 #[inline(always)]

@@ -132,13 +132,12 @@ impl Producer {
     #[inline(always)]
     fn move_on(&self) {
         prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
-        if self.at.frames.is_multiple_of(SLOTS_CLAIMED) && !caches::here().is_mesh {
+        if self.at.frames.is_multiple_of(SLOTS_CLAIMED) && caches::here().claims_slots {
             self.claim_slots();
         }
     }
 
-    /// AMD's cores ignore a prefetch of a line that they share, so each frame would wait for its own. Stores in a row
-    /// wait together.
+    /// Without a prefetch each frame would wait for its own line. Stores in a row wait together.
     #[inline(never)]
     fn claim_slots(&self) {
         let free = (SLOTS as u32).saturating_sub(self.at.frames.wrapping_sub(self.consumed.frames));
