@@ -147,13 +147,16 @@ impl Outlet<'_> {
         let mut len = most.min(self.router.max_payload(self.route));
         let message_len = self.ops[send].len;
         if let (Route::Shared(to), Some(sm)) = (self.route, &self.router.sm) {
-            if let Some(len) = tuning::tray_frame(message_len, traffic, sm.is_far(to)).map(|on_tray| len.min(on_tray))
+            let is_contiguous = self.ops[send].buffer.contiguous().is_some();
+            // What is packed for a far core's ring would be copied once more, to be streamed.
+            let may_stream = is_contiguous && sm.is_far(to);
+            if let Some(len) = tuning::tray_frame(message_len, traffic, may_stream).map(|on_tray| len.min(on_tray))
                 && self.send_on_tray(frame, send, offset, len, traffic)
             {
                 self.ops.settle(send, len);
                 return Ok(Some(len));
             }
-            len = len.min(tuning::ring_frame(message_len, self.ops[send].buffer.contiguous().is_some()));
+            len = len.min(tuning::ring_frame(message_len, is_contiguous));
         }
         match self.send_part(frame, send, offset, len)? {
             Sent::NoRoom => return Ok(None),

@@ -65,14 +65,14 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
 }
 
 /// The same for trays, if those are faster.
-pub fn tray_frame(message_len: usize, traffic: Traffic, is_far: bool) -> Option<usize> {
+pub fn tray_frame(message_len: usize, traffic: Traffic, may_stream: bool) -> Option<usize> {
     let tuning = caches::here();
     let frame = if tuning.is_mesh { even_frame(message_len, TRAY) } else { TRAY };
     let pays = match traffic {
         Traffic::TwoWay if tuning.is_mesh => frame > SHARED_FRAME,
         // Far cores do better by way of memory once there is much to send, and sooner if both send.
-        Traffic::OneWay if is_far && !tuning.is_mesh => message_len <= 256 << 10,
-        Traffic::TwoWay if is_far => message_len <= 128 << 10,
+        Traffic::OneWay if may_stream && !tuning.is_mesh => message_len <= 256 << 10,
+        Traffic::TwoWay if may_stream => message_len <= 128 << 10,
         Traffic::OneWay => tuning.one_way_on_trays.contains(&message_len),
         Traffic::TwoWay => true,
     };

@@ -50,7 +50,7 @@ pub struct Tuning {
     pub least_copied_on_huge_pages: usize,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
-    /// The same for more ranks. On a mesh, short ones gain less than the further barriers cost.
+    /// The same for more ranks. Short ones gain less than the further barriers cost, unless the caches are small.
     pub staged_segment: usize,
     /// Once the vectors of ranks that share cores come to this, their stages have left the caches.
     pub least_cold_vectors: usize,
@@ -88,7 +88,7 @@ impl Tuning {
         read_in_exchange: NEVER..NEVER,
         least_copied_on_huge_pages: 8 * MIB,
         pair_segment: 512 * KIB,
-        staged_segment: 256 * KIB,
+        staged_segment: MIB,
         least_cold_vectors: NEVER,
     };
 
@@ -100,6 +100,7 @@ impl Tuning {
         least_streamed: 4 * MIB,
         copied_by_both: 4 * MIB..NEVER,
         copied_by_both_in_collective: 4 * MIB..NEVER,
+        staged_segment: 256 * KIB,
         ..Tuning::ZEN_4
     };
 
