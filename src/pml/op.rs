@@ -6,7 +6,7 @@ use super::frame::OpId;
 use crate::datatype::Buffer;
 use crate::group::Proc;
 use crate::sys::copy::{self, Stores};
-use crate::sys::prefetch;
+use crate::sys::prefetch::Lookahead;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
@@ -101,12 +101,13 @@ pub struct Ops {
     passages: Vec<Passage>,
     first_vacant: OpId,
     in_use: usize,
+    lookahead: Lookahead,
     folds: HashMap<OpId, Fold>,
 }
 
 impl Default for Ops {
     fn default() -> Ops {
-        Ops { places: Vec::new(), passages: Vec::new(), first_vacant: NO_OP, in_use: 0, folds: HashMap::new() }
+        Ops { places: Vec::new(), passages: Vec::new(), first_vacant: NO_OP, in_use: 0, lookahead: Lookahead::NONE, folds: HashMap::new() }
     }
 }
 
@@ -146,6 +147,7 @@ impl Ops {
         });
         self.passages.push(Passage { peer: Proc(0), outstanding: 0 });
         self.first_vacant = self.places.len() as OpId - 1;
+        self.lookahead = Lookahead::for_entries(self.places.len());
     }
 
     /// For an operation whose `len` is known: all those bytes are outstanding.
@@ -165,7 +167,7 @@ impl Ops {
 
     #[inline(always)]
     pub fn fetch_around(&self, id: OpId) {
-        prefetch::around(&self.places, id as usize);
+        self.lookahead.around(&self.places, id as usize);
     }
 
     pub fn add_fold(&mut self, recv: OpId, fold: Fold) {

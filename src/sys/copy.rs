@@ -1,13 +1,13 @@
 //! Copy kernels.
 
 use super::caches;
-pub use super::prefetch::LINE;
 use super::tuning::Strings;
 use std::ptr::copy_nonoverlapping;
 use std::sync::LazyLock;
 
 /// The most that [`short`] copies.
 pub const SHORT: usize = 32;
+pub const LINE: usize = 64;
 /// String instructions take a while to start.
 const LEAST_STRING: usize = 2 << 10;
 

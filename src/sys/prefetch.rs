@@ -1,6 +1,8 @@
 //! Hints to the processor's caches.
 
-pub const LINE: usize = 64;
+use super::caches;
+use super::copy::LINE;
+
 /// How many bytes ahead a loop over long arrays fetches.
 pub const AHEAD: usize = 1024;
 
@@ -36,14 +38,26 @@ pub fn run(start: *const u8, len: usize) {
 }
 
 /// For a table whose entries are mostly used in order, upwards or downwards. Once it has outgrown a core's own caches,
-/// the processor's prefetcher is late at the start of each page.
-#[inline(always)]
-pub fn around<T>(table: &[T], index: usize) {
-    const LEAST_ENTRIES: usize = 8192;
-    if table.len() >= LEAST_ENTRIES {
-        std::hint::cold_path();
-        let entry = table.as_ptr().wrapping_add(index);
-        for_reading(entry.wrapping_byte_add(2 * AHEAD));
-        for_reading(entry.wrapping_byte_sub(2 * AHEAD));
+/// the prefetcher of a mesh is late at the start of each page.
+#[derive(Clone, Copy)]
+pub struct Lookahead {
+    is_needed: bool,
+}
+
+impl Lookahead {
+    pub const NONE: Lookahead = Lookahead { is_needed: false };
+
+    pub fn for_entries(count: usize) -> Lookahead {
+        Lookahead { is_needed: count >= 8192 && caches::here().is_mesh }
+    }
+
+    #[inline(always)]
+    pub fn around<T>(self, table: &[T], index: usize) {
+        if self.is_needed {
+            std::hint::cold_path();
+            let entry = table.as_ptr().wrapping_add(index);
+            for_reading(entry.wrapping_byte_add(2 * AHEAD));
+            for_reading(entry.wrapping_byte_sub(2 * AHEAD));
+        }
     }
 }

@@ -6,7 +6,7 @@
 //! are found by hashing. No handle is ever dereferenced.
 
 use super::kind::Kind;
-use starling::sys::prefetch;
+use starling::sys::prefetch::Lookahead;
 
 const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -21,6 +21,7 @@ pub struct Table<T> {
     slots: Vec<Slot<T>>,
     /// Past the end of `slots` if none is vacant.
     first_vacant: u32,
+    lookahead: Lookahead,
     /// The predefined objects that the program has used so far. Open addressing.
     predefined: [Option<(i64, T)>; BUCKETS],
 }
@@ -52,7 +53,7 @@ fn first_bucket(bits: i64) -> usize {
 
 impl<T> Table<T> {
     pub const EMPTY: Table<T> =
-        Table { slots: Vec::new(), first_vacant: u32::MAX, predefined: [const { None }; BUCKETS] };
+        Table { slots: Vec::new(), first_vacant: u32::MAX, lookahead: Lookahead::NONE, predefined: [const { None }; BUCKETS] };
 
     #[inline(always)]
     fn slot(&mut self, bits: i64) -> Option<&mut Slot<T>> {
@@ -108,7 +109,7 @@ impl<T> Table<T> {
         if self.first_vacant as usize >= self.slots.len() {
             self.grow(kind);
         }
-        prefetch::around(&self.slots, self.first_vacant as usize);
+        self.lookahead.around(&self.slots, self.first_vacant as usize);
         let slot = &mut self.slots[self.first_vacant as usize];
         self.first_vacant = std::mem::replace(&mut slot.references, 1);
         // It holds nothing, so there is nothing to drop.
@@ -122,6 +123,7 @@ impl<T> Table<T> {
         assert!(index < INDEX_MASK, "cannot make {}: the program already holds {index} of them", kind.noun);
         let handle = (SIGN | kind.tag << KIND_SHIFT | index).cast_signed();
         self.slots.push(Slot { handle, references: std::mem::replace(&mut self.first_vacant, index), object: None });
+        self.lookahead = Lookahead::for_entries(self.slots.len());
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &T> {
@@ -142,7 +144,7 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(super) fn vacate<R>(&mut self, bits: i64, empty: impl FnOnce(&mut Option<T>) -> Option<R>) -> Option<R> {
         let next_vacant = self.first_vacant;
-        prefetch::around(&self.slots, index_of(bits));
+        self.lookahead.around(&self.slots, index_of(bits));
         let slot = self.slot(bits)?;
         let object = empty(&mut slot.object)?;
         let handle = slot.handle.cast_unsigned();
