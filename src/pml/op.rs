@@ -107,7 +107,14 @@ pub struct Ops {
 
 impl Default for Ops {
     fn default() -> Ops {
-        Ops { places: Vec::new(), passages: Vec::new(), first_vacant: NO_OP, in_use: 0, lookahead: Lookahead::NONE, folds: HashMap::new() }
+        Ops {
+            places: Vec::new(),
+            passages: Vec::new(),
+            first_vacant: NO_OP,
+            in_use: 0,
+            lookahead: Lookahead::NONE,
+            folds: HashMap::new(),
+        }
     }
 }
 

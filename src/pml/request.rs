@@ -59,10 +59,12 @@ impl Request {
         Request { activity, restart: None, owner: None }
     }
 
-    pub fn spawn<T: Into<Outcome>>(pml: &Pml, future: impl Future<Output = T> + 'static) -> Request {
-        // Each future that wraps another would hold it twice.
-        let future = Box::pin(future);
-        Request::doing(Activity::Task(pml.spawn(async { future.await.into() })))
+    pub fn spawn(pml: &Pml, future: impl Future<Output: Into<Outcome>> + 'static) -> Request {
+        Request::doing(match pml.tasks.try_at_once(future) {
+            Ok(Outcome { status: Status::EMPTY, result: Ok(()) }) => Activity::Done,
+            Ok(outcome) => Activity::Task(Task::done(outcome)),
+            Err(task) => Activity::Task(task),
+        })
     }
 
     #[inline]

@@ -26,6 +26,10 @@ pub fn until(mut holds: impl FnMut() -> bool) -> impl Future<Output = ()> {
 pub struct Task<T>(Rc<RefCell<Option<T>>>);
 
 impl<T> Task<T> {
+    pub(super) fn done(output: T) -> Task<T> {
+        Task(Rc::new(Some(output).into()))
+    }
+
     pub fn is_complete(&self) -> bool {
         self.0.borrow().is_some()
     }
@@ -55,14 +59,22 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
+        self.try_at_once(future).map_or_else(|task| task, Task::done)
+    }
+
+    /// Gives the output if one poll is enough, and otherwise leaves the rest to a task.
+    #[inline]
+    pub fn try_at_once<T: 'static>(&self, future: impl Future<Output: Into<T>> + 'static) -> Result<T, Task<T>> {
+        let mut future = Box::pin(future);
+        self.alive.update(|alive| alive + 1);
+        if let Some(output) = poll_once(future.as_mut()) {
+            self.alive.update(|alive| alive - 1);
+            return Ok(output.into());
+        }
         let task = Task(Rc::default());
         let output = task.0.clone();
-        self.alive.set(self.alive.get() + 1);
-        self.step(Box::pin(async move {
-            let result = future.await;
-            output.replace(Some(result));
-        }));
-        task
+        self.queue.borrow_mut().push_back(Box::pin(async move { drop(output.replace(Some(future.await.into()))) }));
+        Err(task)
     }
 
     #[inline]

@@ -45,7 +45,7 @@ impl Manner for Blocking {
 
 impl Manner for Nonblocking {
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()> {
-        let request = start(&comm, comm.team().begin_in(Series::Nonblocking), Rc::new(collective));
+        let request = start(&comm, comm.team().begin_in(Series::Nonblocking), collective);
         self.set(Handle::new(request.owned_by(comm)));
         Ok(())
     }
@@ -55,12 +55,15 @@ impl Manner for Persistent {
     /// The ticket is taken now, as ranks may start their requests in different orders.
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()> {
         let (owner, ticket, collective) = (comm.clone(), comm.team().begin_in(Series::Persistent), Rc::new(collective));
-        let request = Request::persistent(move || Ok(start(&comm, ticket.clone(), collective.clone())));
+        let request = Request::persistent(move || {
+            let collective = collective.clone();
+            Ok(start(&comm, ticket.clone(), async move |ticket: &Ticket| collective(ticket).await))
+        });
         self.0.set(Handle::new(request.owned_by(owner)));
         Ok(())
     }
 }
 
-fn start(comm: &Comm, ticket: Ticket, collective: Rc<impl Collective>) -> Request {
+fn start(comm: &Comm, ticket: Ticket, collective: impl Collective) -> Request {
     Request::spawn(comm.pml(), async move { collective(&ticket).await.map(|()| Status::EMPTY) })
 }

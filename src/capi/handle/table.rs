@@ -52,8 +52,12 @@ fn first_bucket(bits: i64) -> usize {
 }
 
 impl<T> Table<T> {
-    pub const EMPTY: Table<T> =
-        Table { slots: Vec::new(), first_vacant: u32::MAX, lookahead: Lookahead::NONE, predefined: [const { None }; BUCKETS] };
+    pub const EMPTY: Table<T> = Table {
+        slots: Vec::new(),
+        first_vacant: u32::MAX,
+        lookahead: Lookahead::NONE,
+        predefined: [const { None }; BUCKETS],
+    };
 
     #[inline(always)]
     fn slot(&mut self, bits: i64) -> Option<&mut Slot<T>> {
