@@ -8,12 +8,14 @@
 enum { MOST = 100000, TRIALS = 15 };
 static int rank;
 
-/* Rank 1 posts them all, and they match in the opposite order. */
+/* Rank 1 posts them all, and they match in the opposite order. The first message makes it sort the rest; a sender that
+ * did not wait for that would get a fixed number of messages ahead, which flatters a small count. */
 static void receives(int count) {
     static MPI_Request requests[MOST];
     for (int tag = 0; rank == 1 && tag < count; tag++) MPI_Irecv(NULL, 0, MPI_INT, 0, tag, MPI_COMM_WORLD, &requests[tag]);
     MPI_Barrier(MPI_COMM_WORLD);
-    for (int tag = count - 1; rank == 0 && tag >= 0; tag--) MPI_Send(NULL, 0, MPI_INT, 1, tag, MPI_COMM_WORLD);
+    if (rank == 0) MPI_Ssend(NULL, 0, MPI_INT, 1, count - 1, MPI_COMM_WORLD);
+    for (int tag = count - 2; rank == 0 && tag >= 0; tag--) MPI_Send(NULL, 0, MPI_INT, 1, tag, MPI_COMM_WORLD);
     if (rank == 1) MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
 }
 
