@@ -84,7 +84,8 @@ def contests(prefix: Path, intel: Path) -> Iterator[Contest]:
     ours = [str(prefix / "bin/mpiexec")]
     theirs = ["env", "I_MPI_FABRICS=shm", f"LD_LIBRARY_PATH={intel}/lib", str(intel / "bin/mpiexec")]
     for program, names in [
-        ("IMB-MPI1", "PingPong Sendrecv Bcast Allreduce Alltoall"),
+        ("IMB-MPI1", "PingPong PingPing Sendrecv Exchange Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv"),
+        ("IMB-MPI1", "Alltoall Alltoallv Reduce Reduce_scatter Reduce_scatter_block Allreduce"),
         ("IMB-RMA", "Unidir_put Unidir_get Accumulate"),
     ]:
         for name in names.split():
