@@ -2,7 +2,7 @@
 // ranks: 1 3
 #include "flavors.h"
 
-enum { LONG = 300000, STRIDED = 1500 };
+enum { LONG = 300000, STRIDED = 1500, MANY = 3000 };
 static int sent[LONG], got[LONG];
 
 static void fill(int rank, int count) {
@@ -28,7 +28,7 @@ static void contiguous(const Window *w) {
     }
 }
 
-/* The first few of an epoch may take another path than the rest. */
+/* The first of an epoch may take another path than the rest. */
 static void one_by_one(const Window *w) {
     for (int count = 1; count <= 8; count++) {
         fill(w->rank + count, count);
@@ -39,6 +39,46 @@ static void one_by_one(const Window *w) {
         OK(MPI_Win_fence(MPI_MODE_NOSUCCEED, w->win));
         for (int i = 0; i < count; i++) CHECK(got[i] == sent[i] && w->own[i] == 7 * i + w->previous + count);
     }
+}
+
+/* Thousands of short accesses share messages and answers, and now and then a long one comes between them. */
+static void add_and_fetch_in_turns(const Window *w, MPI_Datatype every_other) {
+    static int one = 1;
+    for (int i = 0; i < MANY; i++) {
+        OK(MPI_Accumulate(&one, 1, MPI_INT, w->next, at(w, w->next, 0), 1, MPI_INT, MPI_SUM, w->win));
+        OK(MPI_Fetch_and_op(&one, &got[4 * i], MPI_INT, w->next, at(w, w->next, 0), MPI_SUM, w->win));
+        /* It has room for three, and gets two. */
+        OK(MPI_Get(&got[4 * i + 1], 1, every_other, w->next, at(w, w->next, 1 + i), 2, MPI_INT, w->win));
+        if (i % 1000 != 500) continue;
+        int *all = &got[(5 + i / 1000) * MANY];
+        OK(MPI_Get_accumulate(sent, MANY, MPI_INT, all, MANY, MPI_INT, w->next, at(w, w->next, MANY + 2), MANY, MPI_INT,
+                              MPI_SUM, w->win));
+    }
+}
+
+static void many_in_an_epoch(const Window *w) {
+    MPI_Datatype every_other;
+    MPI_Group all;
+    OK(MPI_Type_create_indexed_block(3, 1, (int[]){0, 2, 8 * MANY}, MPI_INT, &every_other));
+    OK(MPI_Type_commit(&every_other));
+    OK(MPI_Win_get_group(w->win, &all));
+    for (int is_fenced = 0; is_fenced < 2; is_fenced++) {
+        fill(w->rank, LONG);
+        for (int i = 0; i < 2 * MANY + 2; i++) w->own[i] = i < MANY + 2 ? i * (w->rank + 1) : 0;
+        OK(is_fenced ? MPI_Win_fence(0, w->win) : MPI_Win_post(all, 0, w->win));
+        if (!is_fenced) OK(MPI_Win_start(all, 0, w->win));
+        add_and_fetch_in_turns(w, every_other);
+        OK(is_fenced ? MPI_Win_fence(MPI_MODE_NOSUCCEED, w->win) : MPI_Win_complete(w->win));
+        for (int i = 0; i < MANY; i++) {
+            int expected[] = {2 * i + 1, (i + 1) * (w->next + 1), -1, (i + 2) * (w->next + 1)};
+            CHECK(!memcmp(&got[4 * i], expected, sizeof expected) && got[8 * MANY + 4 * i + 1] == -1);
+            for (int turn = 0; turn < MANY / 1000; turn++) CHECK_EQ(got[(5 + turn) * MANY + i], turn * sent[i]);
+        }
+        if (!is_fenced) OK(MPI_Win_wait(w->win));
+        CHECK_EQ(w->own[0], 2 * MANY);
+    }
+    OK(MPI_Group_free(&all));
+    OK(MPI_Type_free(&every_other));
 }
 
 static MPI_Datatype strided(int stride) {
@@ -150,6 +190,7 @@ int main(void) {
     OK(MPI_Init(NULL, NULL));
     on_every_flavor(contiguous, LONG + 2);
     on_every_flavor(one_by_one, 8);
+    on_every_flavor(many_in_an_epoch, 2 * MANY + 2);
     on_every_flavor(with_gaps, 3 * STRIDED);
     on_every_flavor(sum_of_bytes, 1);
     on_every_flavor(pairs, 8);

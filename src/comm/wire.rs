@@ -8,7 +8,13 @@ use serde::de::DeserializeOwned;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("plain data can be written to memory")
+    let mut bytes = Vec::new();
+    encode_onto(value, &mut bytes);
+    bytes
+}
+
+pub fn encode_onto(value: &impl Serialize, bytes: &mut Vec<u8>) {
+    postcard::to_io(value, bytes).expect("plain data can be written to memory");
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

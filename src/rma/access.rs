@@ -1,8 +1,9 @@
 //! Put, get and the accumulate operations, at the origin.
 
-use super::courier::Courier;
+use super::courier::{Courier, Haste};
+use super::epochs::Access;
 use super::place::{Action, Attached, Memory, Operation};
-use super::protocol::LONGEST_INLINE_OPERAND;
+use super::protocol::{LONGEST_INLINE, Runs};
 use super::target::{Direct, Path, Target};
 use super::{Flavor, Window};
 use crate::datatype::{Buffer, Datatype, Family, Predefined};
@@ -132,14 +133,27 @@ impl Window {
         }
         let offset = self.offset_of(at, target)?;
         match &target.path {
-            Path::Messages(courier) => send(courier, operation, offset, len, at),
+            Path::Messages(courier) => self.send(courier, operation, offset, len, at),
             Path::Direct(Direct { fence_courier: Some(courier), .. })
                 if self.leaves_to_fence(operation.action, len, at) =>
             {
-                send(courier, operation, offset, len, at)
+                self.send(courier, operation, offset, len, at)
             }
             Path::Direct(direct) => direct.perform(operation, offset, len, at),
         }
+    }
+
+    #[inline(never)]
+    fn send(&self, courier: &Courier, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
+        // The target has no way to refuse a bad pair.
+        if let Action::Accumulate(op, element) = operation.action {
+            Reducer::builtin(op, element)?;
+        }
+        // Under a lock, programs expect an access to arrive some time even without a flush.
+        let is_active = matches!(self.epochs.access.get(), Access::Fence | Access::Start);
+        let haste = if is_active { Haste::ByEndOfEpoch } else { Haste::Now };
+        courier.access(operation, runs(at.datatype, offset, len), len, haste);
+        Ok(())
     }
 
     /// Accumulate operations all go one way, which keeps them in order.
@@ -147,7 +161,7 @@ impl Window {
         let is_copy = matches!(action, Action::Put | Action::Get);
         self.is_in_fence_epoch()
             && !at.has_request
-            && !(is_copy && (len > LONGEST_INLINE_OPERAND || self.epochs.spend_kernel_copy()))
+            && (!is_copy || len <= LONGEST_INLINE && self.epochs.has_copied.replace(true))
     }
 
     /// From the start of the target's window to the location's base address, if all its items lie within.
@@ -193,16 +207,6 @@ impl Window {
     }
 }
 
-#[inline(never)]
-fn send(courier: &Courier, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
-    // The target has no way to refuse a bad pair.
-    if let Action::Accumulate(op, element) = operation.action {
-        Reducer::builtin(op, element)?;
-    }
-    courier.access(operation, runs(at.datatype, offset, len));
-    Ok(())
-}
-
 #[cold]
 fn out_of_range(at: &Location, target: &Target) -> Error {
     let (disp, rank, size, unit) = (at.disp, at.rank, target.size, target.disp_unit);
@@ -214,8 +218,8 @@ fn out_of_range(at: &Location, target: &Target) -> Error {
 }
 
 /// The first `len` bytes of items whose base address is at `offset`.
-fn runs(datatype: &Datatype, offset: usize, len: usize) -> Vec<(usize, usize)> {
-    let mut runs = Vec::new();
+fn runs(datatype: &Datatype, offset: usize, len: usize) -> Runs {
+    let mut runs = Runs::new();
     datatype.for_each_run(0..len, |at, len| runs.push((offset.wrapping_add_signed(at), len)));
     runs
 }

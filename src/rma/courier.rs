@@ -2,8 +2,8 @@
 
 use super::control::LockKind;
 use super::place::Operation;
-use super::protocol::{ANSWER, Access, LONGEST_INLINE_OPERAND, OPERAND, ORDER, Order};
-use crate::comm::wire::encode;
+use super::protocol::{ANSWER, Access, LONGEST_INLINE, OPERAND, ORDER, Order, Reply, Runs};
+use crate::comm::wire::encode_onto;
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
@@ -11,30 +11,59 @@ use crate::pml::{Channel, Transfer};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
+/// Orders wait no longer once they or their results come to this many bytes.
+const FULL: usize = 6 << 10;
+
 pub struct Courier {
     channel: Channel,
     target: u32,
+    /// Only a dynamic window's owner knows what is attached to it.
+    may_refuse: bool,
+    unsent: RefCell<Unsent>,
     /// Oldest first.
-    in_flight: RefCell<VecDeque<InFlight>>,
+    in_flight: RefCell<VecDeque<(Transfer, Errand)>>,
     /// How many transfers have left the queue.
     finished: Cell<u64>,
-    /// Orders have gone out since the last flush.
+    /// There have been orders since the last flush.
     is_dirty: Cell<bool>,
     /// A lock that is asked for only if the epoch turns out to touch this target.
     deferred_lock: Cell<Option<LockKind>>,
     was_refused: Cell<bool>,
 }
 
-struct InFlight {
-    transfer: Transfer,
-    is_flush: bool,
+/// When an access has to be sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Haste {
+    Now,
+    ByEndOfEpoch,
+}
+
+/// Orders that will go as one message.
+#[derive(Default)]
+struct Unsent {
+    orders: Vec<u8>,
+    /// Where the parts of their shared answer go, and how long they are.
+    results: Vec<(Buffer, usize)>,
+    results_len: usize,
+}
+
+/// What a transfer is for.
+enum Errand {
+    /// It moves bytes from or to their own place.
+    Data,
+    /// The answer to a flush.
+    Verdict,
+    /// A shared answer, and the places of its parts.
+    Results(Buffer, Vec<(Buffer, usize)>),
 }
 
 impl Courier {
-    pub fn new(channel: Channel, target: u32) -> Courier {
+    pub fn new(channel: Channel, target: u32, may_refuse: bool) -> Courier {
         Courier {
             channel,
             target,
+            may_refuse,
+            unsent: RefCell::default(),
             in_flight: RefCell::default(),
             finished: Cell::new(0),
             is_dirty: Cell::new(false),
@@ -48,62 +77,94 @@ impl Courier {
     }
 
     pub fn lock(&self, kind: LockKind) {
-        self.order(encode(&Order::Lock(kind)));
+        self.note(&Order::Lock(kind));
     }
 
-    pub fn access(&self, operation: Operation, runs: Vec<(usize, usize)>) {
+    /// `len` bytes of the target are accessed.
+    pub fn access(&self, operation: Operation, runs: Runs, len: usize, haste: Haste) {
         let Operation { action, operand, result } = operation;
         if let Some(kind) = self.deferred_lock.take() {
             self.lock(kind);
         }
-        let (operand_len, wants_result) = (operand.len(), !result.is_empty());
-        let mut message = encode(&Order::Access(Access { action, runs, operand_len, wants_result }));
-        if wants_result {
-            self.track(self.channel.irecv(self.target, ANSWER, result), false);
+        let may_wait = haste == Haste::ByEndOfEpoch && len <= LONGEST_INLINE;
+        let reply = match result.is_empty() {
+            true => Reply::None,
+            false if may_wait && !self.may_refuse => Reply::Shared,
+            false => Reply::Alone,
+        };
+        let access = Access { action, runs, operand_len: operand.len(), reply };
+        let is_inline = access.inline_len() == operand.len();
+        self.note(&Order::Access(access));
+        let mut unsent = self.unsent.borrow_mut();
+        if is_inline {
+            operand.append_to(&mut unsent.orders);
         }
-        if operand_len <= LONGEST_INLINE_OPERAND {
-            let start = message.len();
-            message.resize(start + operand_len, 0);
-            operand.read(0, &mut message[start..]);
-            self.order(message);
-        } else {
-            self.order(message);
-            self.track(self.channel.isend(self.target, OPERAND, operand), false);
+        match reply {
+            Reply::None => {}
+            Reply::Alone => self.track(self.channel.irecv(self.target, ANSWER, result), Errand::Data),
+            Reply::Shared => {
+                unsent.results.push((result, len));
+                unsent.results_len += len;
+            }
         }
-        self.reap();
+        let is_full = unsent.orders.len().max(unsent.results_len) >= FULL;
+        drop(unsent);
+        if !may_wait || is_full {
+            self.dispatch();
+            if !is_inline {
+                self.track(self.channel.isend(self.target, OPERAND, operand), Errand::Data);
+            }
+            self.reap();
+        }
     }
 
     /// Asks the target to say when it has carried out all orders so far, and then to release the lock, if any.
     pub fn ask_for_flush(&self, unlock: Option<LockKind>) {
         let unlock = unlock.filter(|_| self.deferred_lock.take().is_none());
         if self.is_dirty.get() || unlock.is_some() {
-            self.order(encode(&Order::Flush(unlock)));
-            self.track(self.channel.irecv(self.target, ANSWER, Buffer::from_slice(&[0])), true);
+            self.note(&Order::Flush(unlock));
+            self.track(self.channel.irecv(self.target, ANSWER, Buffer::from_slice(&[0])), Errand::Verdict);
             self.is_dirty.set(false);
+            self.dispatch();
         }
     }
 
-    /// Ends an epoch of `MPI_Win_start`, which has to be over only here. But a target that `may_refuse` has to answer.
-    pub fn complete(&self, may_refuse: bool) {
-        if may_refuse {
+    /// Ends an epoch of `MPI_Win_start`, which has to be over only here, unless the target may refuse an access.
+    pub fn complete(&self) {
+        if self.may_refuse {
             self.ask_for_flush(None);
         }
-        self.order(encode(&Order::Complete));
+        self.note(&Order::Complete);
+        self.dispatch();
     }
 
-    fn order(&self, message: Vec<u8>) {
+    fn note(&self, order: &Order) {
         self.is_dirty.set(true);
-        self.track(self.channel.isend(self.target, ORDER, Buffer::from_slice(&message)), false);
+        encode_onto(order, &mut self.unsent.borrow_mut().orders);
     }
 
-    fn track(&self, transfer: Transfer, is_flush: bool) {
-        if !transfer.is_trivial() {
-            self.in_flight.borrow_mut().push_back(InFlight { transfer, is_flush });
+    fn dispatch(&self) {
+        let Unsent { orders, results, results_len } = &mut *self.unsent.borrow_mut();
+        if !results.is_empty() {
+            let answer = Buffer::scratch(std::mem::take(results_len)).expect("memory for a short answer");
+            let transfer = self.channel.irecv(self.target, ANSWER, answer.clone());
+            self.track(transfer, Errand::Results(answer, std::mem::take(results)));
+        }
+        if !orders.is_empty() {
+            self.track(self.channel.isend(self.target, ORDER, Buffer::from_slice(orders)), Errand::Data);
+            orders.clear();
         }
     }
 
-    /// Stands for all that has been started so far.
+    fn track(&self, transfer: Transfer, errand: Errand) {
+        if !transfer.is_trivial() {
+            self.in_flight.borrow_mut().push_back((transfer, errand));
+        }
+    }
+
+    /// Stands for all that has been started so far, which then waits no longer to be sent.
     pub fn mark(&self) -> u64 {
+        self.dispatch();
         self.finished.get() + self.in_flight.borrow().len() as u64
     }
 
@@ -127,10 +188,20 @@ impl Courier {
 
     fn reap(&self) {
         let mut in_flight = self.in_flight.borrow_mut();
-        while let Some(oldest) = in_flight.front_mut()
-            && let Some(outcome) = oldest.transfer.try_finish()
+        while let Some((oldest, errand)) = in_flight.front_mut()
+            && let Some(outcome) = oldest.try_finish()
         {
-            self.was_refused.update(|refused| refused || oldest.is_flush && outcome.status.bytes > 0);
+            match errand {
+                Errand::Data => {}
+                Errand::Verdict => self.was_refused.update(|refused| refused || outcome.status.bytes > 0),
+                Errand::Results(answer, results) => {
+                    let mut at = 0;
+                    for (result, len) in results {
+                        result.store_part(0, &answer.slice(at, *len));
+                        at += *len;
+                    }
+                }
+            }
             self.finished.update(|finished| finished + 1);
             in_flight.pop_front();
         }

@@ -183,7 +183,7 @@ impl<'a> Builder<'a> {
     fn targets(&self, block: &Block, mappings: &mut Vec<Block>) -> Result<Vec<Target>> {
         let mut seats = self.seats.iter().peekable();
         let target = |(rank, offer): (u32, &Offer)| {
-            let courier = || Box::new(Courier::new(self.comm.channel().clone(), rank));
+            let courier = || Box::new(Courier::new(self.comm.channel().clone(), rank, self.flavor == Flavor::Dynamic));
             let direct = match seats.next_if(|seat| seat.rank == rank) {
                 Some(seat) => self.reach(seat, block, mappings)?.map(|memory| {
                     let control =

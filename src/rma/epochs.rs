@@ -38,8 +38,8 @@ pub struct Epochs {
     pub access: Cell<Access>,
     /// The last fence may have started an epoch.
     pub is_fenced: Cell<bool>,
-    /// Short puts and gets since the latest fence that were not left to the next.
-    pub kernel_copies: Cell<u8>,
+    /// There has been a short put or get since the latest fence. The first costs less as a system call than as a message.
+    pub has_copied: Cell<bool>,
     /// The targets of `Access::Start`.
     pub started: RefCell<Few<u32>>,
     /// While posted: a receive for each origin's completion.
@@ -48,17 +48,7 @@ pub struct Epochs {
     pub calls: Cell<u32>,
 }
 
-/// So many system calls cost what a fence does to deliver messages at all.
-const FEW_KERNEL_COPIES: u8 = 3;
-
 impl Epochs {
-    /// False once this epoch has had its few.
-    pub fn spend_kernel_copy(&self) -> bool {
-        let is_left = self.kernel_copies.get() < FEW_KERNEL_COPIES;
-        self.kernel_copies.update(|spent| spent + u8::from(is_left));
-        is_left
-    }
-
     #[inline]
     pub fn require_no_access(&self) -> Result<()> {
         let opener = match self.access.get() {

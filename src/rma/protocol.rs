@@ -3,8 +3,9 @@
 use super::control::LockKind;
 use super::place::Action;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-/// An encoded [`Order`], followed by its operand if that is short.
+/// Encoded [`Order`]s, each followed by its operand if that is short.
 pub const ORDER: i32 = 0;
 /// The operand that was too long to come with its order.
 pub const OPERAND: i32 = 1;
@@ -13,7 +14,8 @@ pub const ANSWER: i32 = 2;
 pub const POSTED: i32 = 3;
 pub const COMPLETED: i32 = 4;
 
-pub const LONGEST_INLINE_OPERAND: usize = 2 << 10;
+/// The longest operand that comes with its order, and the longest result that shares an answer.
+pub const LONGEST_INLINE: usize = 2 << 10;
 
 /// A target carries out each origin's orders one after another.
 #[derive(Serialize, Deserialize)]
@@ -29,8 +31,26 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub struct Access {
     pub action: Action,
-    /// The target's datatype, flattened: the offset in the window and the length of each run.
-    pub runs: Vec<(usize, usize)>,
+    pub runs: Runs,
     pub operand_len: usize,
-    pub wants_result: bool,
+    pub reply: Reply,
+}
+
+impl Access {
+    /// How much of the operand follows the order.
+    pub fn inline_len(&self) -> usize {
+        if self.operand_len <= LONGEST_INLINE { self.operand_len } else { 0 }
+    }
+}
+
+/// A target's datatype, flattened: the offset in the window and the length of each run.
+pub type Runs = SmallVec<[(usize, usize); 1]>;
+
+/// How the result of an access comes back.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    None,
+    Alone,
+    /// With the others of its message, in the last answer to that. Not for an access that may be refused.
+    Shared,
 }

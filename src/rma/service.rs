@@ -1,15 +1,16 @@
 //! The target's end of the message path.
 
+use super::control::LockKind;
 use super::exposed::Exposed;
 use super::place::{Action, Operation};
-use super::protocol::{ANSWER, Access, COMPLETED, LONGEST_INLINE_OPERAND, OPERAND, ORDER, Order};
+use super::protocol::{ANSWER, Access, COMPLETED, LONGEST_INLINE, OPERAND, ORDER, Order, Reply};
 use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
 use crate::pml::{ANY_SOURCE, Channel, Message, until};
 use std::cell::RefCell;
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
 /// Attends to a desk until it is dropped.
@@ -22,9 +23,9 @@ pub struct Desk {
     exposed: Rc<Exposed>,
     /// The orders that wait behind the one in hand, for each origin that is being served. An origin that waits for
     /// a lock, or is slow to send its data, holds up no other.
-    queues: RefCell<HashMap<u32, VecDeque<Message>>>,
+    queues: RefCell<BTreeMap<u32, VecDeque<Message>>>,
     /// Origins that will be told of a refused access at their next flush.
-    refused: RefCell<HashSet<u32>>,
+    refused: RefCell<BTreeSet<u32>>,
 }
 
 impl Desk {
@@ -67,35 +68,46 @@ impl Desk {
         let bytes = Buffer::scratch(message.status.bytes)?;
         message.irecv(bytes.clone()).await?;
         // SAFETY: the message has filled the buffer, which nothing writes to again.
-        let (order, inline) = decode_prefix(unsafe { &*bytes.as_bytes() })?;
-        match order {
-            Order::Lock(kind) => self.exposed.control().lock(kind).await,
-            Order::Access(access) => {
-                self.access(origin, access, bytes.slice(bytes.len() - inline.len(), inline.len())).await?;
-            }
-            Order::Flush(unlock) => {
-                if let Some(kind) = unlock {
-                    self.exposed.control().unlock(kind, self.channel.pml, &self.exposed.neighbours);
+        let (mut rest, mut shared_answer) = (unsafe { &*bytes.as_bytes() }, Vec::new());
+        while !rest.is_empty() {
+            let order;
+            (order, rest) = decode_prefix(rest)?;
+            match order {
+                Order::Lock(kind) => self.exposed.control().lock(kind).await,
+                Order::Access(access) => {
+                    let inline = bytes.slice(bytes.len() - rest.len(), access.inline_len());
+                    rest = &rest[inline.len()..];
+                    self.access(origin, access, inline, &mut shared_answer).await?;
                 }
-                let verdict: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
-                drop(self.channel.isend(origin, ANSWER, Buffer::from_slice(verdict)));
+                Order::Flush(unlock) => self.flush(origin, unlock),
+                Order::Complete => {
+                    let as_origin = Channel { rank: origin, ..self.channel.clone() };
+                    as_origin.isend(self.channel.rank, COMPLETED, Buffer::empty()).await?;
+                }
             }
-            Order::Complete => {
-                let as_origin = Channel { rank: origin, ..self.channel.clone() };
-                as_origin.isend(self.channel.rank, COMPLETED, Buffer::empty()).await?;
-            }
+        }
+        if !shared_answer.is_empty() {
+            self.channel.isend(origin, ANSWER, Buffer::from_slice(&shared_answer)).await?;
         }
         Ok(())
     }
 
-    async fn access(&self, origin: u32, access: Access, inline: Buffer) -> Result<()> {
-        let Access { action, runs, operand_len, wants_result } = access;
+    fn flush(&self, origin: u32, unlock: Option<LockKind>) {
+        if let Some(kind) = unlock {
+            self.exposed.control().unlock(kind, self.channel.pml, &self.exposed.neighbours);
+        }
+        let verdict: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
+        drop(self.channel.isend(origin, ANSWER, Buffer::from_slice(verdict)));
+    }
+
+    async fn access(&self, origin: u32, access: Access, inline: Buffer, shared_answer: &mut Vec<u8>) -> Result<()> {
+        let Access { action, runs, operand_len, reply } = access;
         let is_admitted = runs.iter().all(|&(at, len)| self.exposed.admits(at..at.saturating_add(len)));
         let place = if is_admitted { self.place(&runs)? } else { Buffer::empty() };
         let is_put = is_admitted && matches!(action, Action::Put);
 
         let mut operand = inline;
-        if operand_len > LONGEST_INLINE_OPERAND {
+        if operand_len > LONGEST_INLINE {
             operand = if is_put { place.clone() } else { Buffer::scratch(operand_len)? };
             self.channel.irecv(origin, OPERAND, operand.clone()).await?;
             if is_put {
@@ -108,13 +120,15 @@ impl Desk {
         } else if matches!(action, Action::Get) {
             place
         } else {
-            let result = if wants_result { Buffer::scratch(place.len())? } else { Buffer::empty() };
+            let result = if reply == Reply::None { Buffer::empty() } else { Buffer::scratch(place.len())? };
             let operation = Operation { action, operand, result };
             operation.perform(&place, self.exposed.control())?;
             operation.result
         };
-        if wants_result {
-            self.channel.isend(origin, ANSWER, result).await?;
+        match reply {
+            Reply::None => {}
+            Reply::Alone => drop(self.channel.isend(origin, ANSWER, result).await?),
+            Reply::Shared => result.append_to(shared_answer),
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! Synchronization: fences, post-start-complete-wait, locks and flushes.
 
+use super::Window;
 use super::control::{Control, LockKind};
 use super::courier::Courier;
 use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
 use super::service::Desk;
 use super::target::{Path, Target};
-use super::{Flavor, Window};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -64,7 +64,7 @@ impl Window {
         }
         self.require_no_epoch()?;
         self.epochs.is_fenced.set(!is_last);
-        self.epochs.kernel_copies.set(0);
+        self.epochs.has_copied.set(false);
         let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
         let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
         self.comm.team().barrier().and(outcome)
@@ -128,7 +128,7 @@ impl Window {
                 drop(self.comm.channel().irecv(rank, POSTED, Buffer::empty()));
             }
             match target.courier() {
-                Some(courier) => courier.complete(self.flavor == Flavor::Dynamic),
+                Some(courier) => courier.complete(),
                 None => self.signal(&[rank], COMPLETED),
             }
         }
