@@ -136,13 +136,17 @@ static void a_stream_keeps_its_order(void) {
     }
 }
 
-/* On the way, its pages may be exchanged for huge ones. */
+/* On the way, its pages may be exchanged for huge ones, and the kernel may then copy it: both ways at once, or one. */
 static void a_much_used_buffer_keeps_its_bytes(void) {
     enum { MARGIN = 4097, LEN = (8 << 20) + 3 };
     unsigned char *out = malloc(LEN), *in = calloc(LEN + 2 * MARGIN, 1);
-    for (int turn = 1; turn <= 10; turn++) {
+    for (int turn = 1; turn <= 12; turn++) {
+        int is_one_way = turn > 10 && size_of(WORLD) > 1, is_first = rank_in(WORLD) == 0;
         memset(out, turn, LEN);
-        OK(MPI_Sendrecv(out, LEN, MPI_BYTE, next_rank(), 0, in + MARGIN, LEN, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+        OK(MPI_Sendrecv(out, LEN, MPI_BYTE, is_one_way ? MPI_PROC_NULL : next_rank(), 0, in + MARGIN, LEN, MPI_BYTE,
+                        is_one_way && is_first ? MPI_PROC_NULL : previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
+        if (is_one_way) OK(MPI_Send(out, LEN, MPI_BYTE, next_rank(), 0, WORLD));
+        if (is_one_way && is_first) OK(MPI_Recv(in + MARGIN, LEN, MPI_BYTE, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE));
         CHECK_EQ(out[0], turn);
         CHECK_EQ(memcmp(in + MARGIN, out, LEN), 0);
     }

@@ -50,6 +50,9 @@ mod consumer;
 #[path = "../../src/btl/sm/distance.rs"]
 mod distance;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/forecast.rs"]
+mod forecast;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/incoming.rs"]
 mod incoming;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]

@@ -178,7 +178,7 @@ impl Consumer {
     #[inline(always)]
     unsafe fn vacate(&mut self, len: usize, spot: Spot) {
         let Some((tray, was_early)) = spot.tray() else { return self.give_back() };
-        self.forecast.learn(&self.track.trays[tray as usize], len);
+        self.forecast.learn(self.track.trays[tray as usize].start(), len, caches::here().most_anticipated_on_tray);
         if was_early {
             self.track.gauges[tray as usize].clear(len);
         }

@@ -2,19 +2,12 @@
 //!
 //! Between two ranks, one tray goes back and forth, or two change hands. Either way the next is the last but one.
 
-use super::trays::Tray;
-use crate::sys::{caches, prefetch};
+use crate::sys::prefetch;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Lines {
     start: *const u8,
     len: usize,
-}
-
-impl Default for Lines {
-    fn default() -> Lines {
-        Lines { start: std::ptr::null(), len: 0 }
-    }
 }
 
 #[derive(Default)]
@@ -27,11 +20,10 @@ pub struct Forecast {
 impl Forecast {
     /// Trays that wander among more ranks are not watched, as that would take their lines from whoever fills them.
     #[inline(always)]
-    pub fn learn(&mut self, tray: &Tray, len: usize) {
-        let came = Lines { start: tray.start(), len };
-        let was_right = came.start == self.next.start;
-        self.next = std::mem::replace(&mut self.latest, came);
-        if !was_right || self.next.len > caches::here().most_anticipated_on_tray {
+    pub fn learn(&mut self, start: *const u8, len: usize, most_watched: usize) {
+        let was_right = start == self.next.start;
+        self.next = std::mem::replace(&mut self.latest, Lines { start, len });
+        if !was_right || self.next.len > most_watched {
             self.next.len = 0;
         }
     }
@@ -39,5 +31,24 @@ impl Forecast {
     #[inline(always)]
     pub fn fetch(&self) {
         prefetch::run(self.next.start, self.next.len);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn watched_after(trays: &[usize], len: usize) -> Option<usize> {
+        let mut forecast = Forecast::default();
+        trays.iter().for_each(|&tray| forecast.learn(std::ptr::without_provenance(tray), len, 512));
+        (forecast.next.len == len).then_some(forecast.next.start.addr())
+    }
+
+    #[test]
+    fn a_tray_is_watched_only_for_short_payloads_that_keep_coming_on_it() {
+        assert_eq!(watched_after(&[1, 1, 1], 512), Some(1));
+        assert_eq!(watched_after(&[1, 2, 1], 512), Some(2));
+        assert_eq!(watched_after(&[1, 2, 3, 1, 2, 3], 512), None);
+        assert_eq!(watched_after(&[1, 1, 1], 513), None);
     }
 }
