@@ -21,7 +21,7 @@ pub struct Peer {
     pub allowance: usize,
     /// What we may still send before the peer has receives for it.
     pub credit: usize,
-    /// What is left of the quarter of that which we may owe the peer before we hand it back.
+    /// How much more we may come to owe the peer. Credit is handed back once it is a quarter of the allowance.
     grace: usize,
     /// Envelopes and replies, in order.
     pub frames: VecDeque<Outgoing>,

@@ -120,7 +120,9 @@ impl Pml {
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
             if peers.busy.is_empty() && engine.router.sm.as_ref().is_none_or(Sm::are_lanes_empty) {
                 let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
-                spin::pause(if run >= LEAST_STREAM { run as u32 } else { 0 });
+                if run >= LEAST_STREAM {
+                    spin::pause(run as u32);
+                }
             }
         }
     }

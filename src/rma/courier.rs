@@ -76,6 +76,7 @@ impl Courier {
         self.deferred_lock.set(Some(kind));
     }
 
+    /// The order goes with the next access or flush.
     pub fn lock(&self, kind: LockKind) {
         self.note(&Order::Lock(kind));
     }
@@ -144,15 +145,14 @@ impl Courier {
     }
 
     fn dispatch(&self) {
-        let Unsent { orders, results, results_len } = &mut *self.unsent.borrow_mut();
+        let Unsent { orders, results, results_len } = self.unsent.take();
         if !results.is_empty() {
-            let answer = Buffer::scratch(std::mem::take(results_len)).expect("memory for a short answer");
+            let answer = Buffer::scratch(results_len).expect("memory for a short answer");
             let transfer = self.channel.irecv(self.target, ANSWER, answer.clone());
-            self.track(transfer, Errand::Results(answer, std::mem::take(results)));
+            self.track(transfer, Errand::Results(answer, results));
         }
         if !orders.is_empty() {
-            self.track(self.channel.isend(self.target, ORDER, Buffer::from_slice(orders)), Errand::Data);
-            orders.clear();
+            self.track(self.channel.isend(self.target, ORDER, Buffer::from_slice(&orders)), Errand::Data);
         }
     }
 

@@ -2,12 +2,10 @@
 
 use super::caches;
 use super::tuning::Strings;
+pub use super::tuning::{LINE, SHORT};
 use std::ptr::copy_nonoverlapping;
 use std::sync::LazyLock;
 
-/// The most that [`short`] copies.
-pub const SHORT: usize = 32;
-pub const LINE: usize = 64;
 /// String instructions take a while to start.
 const LEAST_STRING: usize = 2 << 10;
 

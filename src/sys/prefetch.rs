@@ -1,7 +1,7 @@
 //! Hints to the processor's caches.
 
 use super::caches;
-use super::copy::LINE;
+use super::tuning::LINE;
 
 /// How many bytes ahead a loop over long arrays fetches.
 pub const AHEAD: usize = 1024;
@@ -31,7 +31,7 @@ pub fn for_reading<T>(address: *const T) {
     }
 }
 
-/// [`for_reading`] all the lines of `len` bytes that start one.
+/// [`for_reading`] each line of `len` bytes, of which `start` begins the first.
 #[inline(always)]
 pub fn run(start: *const u8, len: usize) {
     (0..len.div_ceil(LINE)).for_each(|line| for_reading(start.wrapping_add(line * LINE)));
@@ -48,7 +48,8 @@ impl Lookahead {
     pub const NONE: Lookahead = Lookahead { is_needed: false };
 
     pub fn for_entries(count: usize) -> Lookahead {
-        Lookahead { is_needed: count >= 8192 && caches::here().is_mesh }
+        const LEAST_ENTRIES: usize = 8192;
+        Lookahead { is_needed: count >= LEAST_ENTRIES && caches::here().is_mesh }
     }
 
     #[inline(always)]

@@ -1,11 +1,13 @@
 //! The best ways to pass data between cores, for each kind of caches. All lengths are in bytes.
 
-use super::copy::{LINE, SHORT};
 use std::ops::Range;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 const NEVER: usize = usize::MAX;
+pub const LINE: usize = 64;
+/// The longest payload that fits a slot, and that is copied with no call.
+pub const SHORT: usize = 32;
 /// The longest payload that can run on from its slot over the next.
 pub const WIDE: usize = SHORT + LINE;
 
@@ -45,8 +47,8 @@ pub struct Tuning {
     /// Messages that the kernel copies for a receiver who is sending one too. Each core then copies once and not twice,
     /// which pays once the data has left their own caches.
     pub read_in_exchange: Range<usize>,
-    /// From this length on, all three hold for a receive on huge pages, which the kernel is quick to pin. Far cores gain
-    /// most, as their ring goes by way of memory.
+    /// From this length on, the kernel also copies in those three cases if the receive is on huge pages, which it
+    /// is quick to pin. Far cores gain most, as their ring goes by way of memory.
     pub least_copied_on_huge_pages: usize,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
@@ -98,10 +100,11 @@ impl Tuning {
     pub const SMALL_CLUSTERS: Tuning = Tuning {
         strings: Strings::Ordinary,
         least_streamed: 4 * MIB,
+        claims_slots: true,
         copied_by_both: 4 * MIB..NEVER,
         copied_by_both_in_collective: 4 * MIB..NEVER,
         staged_segment: 256 * KIB,
-        ..Tuning::ZEN_4
+        ..Tuning::CLUSTERS
     };
 
     /// Zen 5 and later.
