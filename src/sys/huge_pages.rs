@@ -105,7 +105,9 @@ mod tests {
     fn a_buffer_counts_as_on_them_once_it_has_moved_or_if_the_host_always_gives_them() {
         let held = |is_wanted, uses| {
             let mut pages = HugePages::new(is_wanted);
-            (0..uses).for_each(|_| drop(pages.count(0, LEAST)));
+            for _ in 0..uses {
+                pages.count(0, LEAST);
+            }
             [Policy::Always, Policy::OnRequest, Policy::Never].map(|policy| pages.hold_under(policy, 0, LEAST))
         };
         assert_eq!(held(true, USES), [true, true, false]);
