@@ -319,7 +319,7 @@ mod tests {
     fn agrees_with_slices(lengths: impl Iterator<Item = usize>, copy: impl Fn(*const u8, *mut u8, usize)) {
         let source: Vec<u8> = (0..50_000).map(|i| (i % 251) as u8 + 1).collect();
         for (len, skew) in lengths.flat_map(|len| [0, 1, 16, 31, 32, 48, 63].map(|skew| (len, skew))) {
-            let (mut got, mut expected) = (vec![0; len + 4 * LINE], vec![0; len + 4 * LINE]);
+            let (mut got, mut expected) = (vec![0; len + 2400], vec![0; len + 2400]);
             copy(source[3..].as_ptr(), got[skew..].as_mut_ptr(), len);
             expected[skew..][..len].copy_from_slice(&source[3..][..len]);
             assert_eq!(got, expected, "{len} bytes at {skew}");
