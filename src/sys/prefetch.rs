@@ -31,10 +31,16 @@ pub fn for_reading<T>(address: *const T) {
     }
 }
 
-/// [`for_reading`] each line of `len` bytes, of which `start` begins the first.
+/// The lines of `len` bytes, of which `start` begins the first.
+#[inline(always)]
+pub fn lines(start: *const u8, len: usize) -> impl Iterator<Item = *const u8> {
+    (0..len.div_ceil(LINE)).map(move |line| start.wrapping_add(line * LINE))
+}
+
+/// [`for_reading`] each of those [`lines`].
 #[inline(always)]
 pub fn run(start: *const u8, len: usize) {
-    (0..len.div_ceil(LINE)).for_each(|line| for_reading(start.wrapping_add(line * LINE)));
+    lines(start, len).for_each(for_reading);
 }
 
 /// For a table whose entries are mostly used in order, upwards or downwards. Once it has outgrown a core's own caches,

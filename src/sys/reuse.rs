@@ -35,8 +35,7 @@ impl<T> Vacancies<T> {
 /// Among thousands of objects, the next one is in no near cache.
 fn fetch<T>(place: &Rc<T>) {
     // The counts lie just before the value.
-    let start = Rc::as_ptr(place).cast::<u8>().wrapping_sub(LINE);
-    (0..size_of::<T>() + 2 * LINE).step_by(LINE).for_each(|at| prefetch::for_reading(start.wrapping_add(at)));
+    prefetch::run(Rc::as_ptr(place).cast::<u8>().wrapping_sub(LINE), size_of::<T>() + 2 * LINE);
 }
 
 /// Like [`Rc::new`].

@@ -4,6 +4,9 @@
 
 use crate::sys::prefetch;
 
+/// After this many polls, a lane's sender is taken to have turned to something else.
+const LIFETIME: u32 = 256;
+
 #[derive(Clone, Copy, Default)]
 struct Lines {
     start: *const u8,
@@ -15,6 +18,7 @@ pub struct Forecast {
     latest: Lines,
     /// The payload before that. It has no length unless it is worth watching.
     next: Lines,
+    polls_left: u32,
 }
 
 impl Forecast {
@@ -26,11 +30,21 @@ impl Forecast {
         if !was_right || self.next.len > most_watched {
             self.next.len = 0;
         }
+        self.polls_left = LIFETIME;
     }
 
     #[inline(always)]
     pub fn fetch(&self) {
         prefetch::run(self.next.start, self.next.len);
+    }
+
+    /// Like [`fetch`](Self::fetch), for a rank that has no reason to expect this lane's frame sooner than another's.
+    #[inline(always)]
+    pub fn fetch_while_fresh(&mut self) {
+        if self.next.len > 0 && self.polls_left > 0 {
+            self.polls_left -= 1;
+            self.fetch();
+        }
     }
 }
 

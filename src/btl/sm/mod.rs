@@ -231,7 +231,7 @@ impl Sm {
         }
         let mut arrived = false;
         for (lane, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
-            consumer.forecast.fetch();
+            consumer.forecast.fetch_while_fresh();
             if link::is_empty(consumer, shuttle_of(&mut self.pairs, *sender).as_deref()) {
                 continue;
             }

@@ -264,7 +264,7 @@ impl Producer {
             let (next, end) = self.track.place(at, len);
             // After a long message, the next lines may have yet to be read.
             if len <= LIGHT || self.find_room(Some(end)) {
-                (0..len).step_by(copy::LINE).for_each(|at| prefetch::for_writing(next.wrapping_add(at)));
+                prefetch::lines(next, len).for_each(prefetch::for_writing);
             }
         }
     }
