@@ -36,7 +36,7 @@ impl Engine {
     pub fn send(&mut self, to: Proc, envelope: Envelope, buffer: Buffer, mode: Mode) -> Result<OpId> {
         let len = buffer.len();
         let Terms { eager_limit, place, may_lend } = self.terms(to, envelope, &buffer, mode);
-        let limit = eager_limit.min(self.protocol.peers.get(to).allowance / 4);
+        let limit = eager_limit.min(self.protocol.peers.get(to).portion());
         if len <= limit && self.protocol.peers.get(to).credit < cost(len) {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;

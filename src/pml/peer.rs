@@ -18,10 +18,10 @@ pub struct Peer {
     /// Known from the first send on.
     pub route: Option<Route>,
     /// The credit that each side starts with.
-    pub allowance: usize,
+    allowance: usize,
     /// What we may still send before the peer has receives for it.
     pub credit: usize,
-    /// How much more we may come to owe the peer. Credit is handed back once it is a quarter of the allowance.
+    /// How much more we may come to owe the peer. Credit is handed back once that is a [`portion`](Self::portion).
     grace: usize,
     /// Envelopes and replies, in order.
     pub frames: VecDeque<Outgoing>,
@@ -33,6 +33,29 @@ pub struct Peer {
     pub is_busy: bool,
     /// Where `More` frames go, and how many bytes came before.
     pub assembling: (Assembly, usize),
+}
+
+impl Peer {
+    fn new(allowance: usize) -> Peer {
+        let peer = Peer {
+            route: None,
+            allowance,
+            credit: allowance,
+            grace: 0,
+            frames: VecDeque::new(),
+            streams: VecDeque::new(),
+            held: Vec::new(),
+            is_busy: false,
+            assembling: (Assembly::Recv(OpId::MAX), 0),
+        };
+        Peer { grace: peer.portion(), ..peer }
+    }
+
+    /// The most credit that one message takes, or that a receiver holds back.
+    #[inline]
+    pub fn portion(&self) -> usize {
+        self.allowance / 4
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,19 +117,8 @@ impl Peers {
     fn meet(&mut self, proc: Proc) {
         // Both sides must arrive at the same figure, and jobs do not know each other's size.
         let share = if proc.index() < self.job_size { UNEXPECTED_BUDGET / self.job_size } else { 16 * LEAST_CREDIT };
-        let allowance = share.max(LEAST_CREDIT);
         self.by_proc.resize_with(self.by_proc.len().max(proc.index() + 1), || None);
-        self.by_proc[proc.index()] = Some(Box::new(Peer {
-            route: None,
-            allowance,
-            credit: allowance,
-            grace: allowance / 4,
-            frames: VecDeque::new(),
-            streams: VecDeque::new(),
-            held: Vec::new(),
-            is_busy: false,
-            assembling: (Assembly::Recv(OpId::MAX), 0),
-        }));
+        self.by_proc[proc.index()] = Some(Box::new(Peer::new(share.max(LEAST_CREDIT))));
     }
 
     /// A peer that is about to be given something to send.
@@ -126,23 +138,22 @@ impl Peers {
     pub fn repay(&mut self, proc: Proc, len: usize) {
         match self.known(proc) {
             Some(peer) if let Some(grace) = peer.grace.checked_sub(cost(len)) => peer.grace = grace,
-            Some(_) => self.return_credit(proc, len),
-            None => self.repay_stranger(proc, len),
+            _ => self.repay_slowly(proc, cost(len)),
         }
     }
 
+    /// The peer is new, or it is time to hand its credit back.
     #[cold]
     #[inline(never)]
-    fn repay_stranger(&mut self, proc: Proc, len: usize) {
-        self.meet(proc);
-        self.repay(proc, len);
-    }
-
-    #[cold]
-    fn return_credit(&mut self, proc: Proc, len: usize) {
+    fn repay_slowly(&mut self, proc: Proc, cost: usize) {
         let peer = self.get(proc);
-        let owed = peer.allowance / 4 - std::mem::replace(&mut peer.grace, peer.allowance / 4) + cost(len);
-        self.tell(proc, Frame::Credit { amount: owed as u64 });
+        let owed = peer.portion() - peer.grace + cost;
+        if owed <= peer.portion() {
+            peer.grace -= cost;
+        } else {
+            peer.grace = peer.portion();
+            self.tell(proc, Frame::Credit { amount: owed as u64 });
+        }
     }
 
     pub fn count(&self) -> usize {
