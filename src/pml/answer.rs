@@ -81,19 +81,16 @@ impl Engine {
 
     fn choose_copier(&self, offer: MatchedOffer, route: Route, memory: PeerMemory, len: usize) -> Copier {
         let recv = &self.protocol.ops[offer.recv];
-        let is_on_huge_pages = recv.landing().is_some_and(|start| self.huge_pages.hold(start, len));
-        let suits_huge_pages = |len| is_on_huge_pages && tuning::is_copied_on_huge_pages(len);
+        let copies = tuning::kernel_copies(|| recv.landing().is_some_and(|start| self.huge_pages.hold(start, len)));
         // Both lengths count, so that two ranks choose alike: one that sent frames and read as well would copy twice.
-        let is_in_long_exchange = self.offered_len().is_some_and(|offered| {
-            [offered, len].into_iter().all(|len| tuning::is_read_in_exchange(len) || suits_huge_pages(len))
-        });
-        let suits_both = tuning::is_copied_by_both(len, recv.envelope.context) || suits_huge_pages(len);
+        let is_in_long_exchange = copies.in_exchange.contains(&len)
+            && self.offered_len().is_some_and(|own| copies.in_exchange.contains(&own));
         let patience = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
         if self.is_crowded || matches!(memory, PeerMemory::Own) || is_in_long_exchange {
             Copier::Receiver
         } else if !self.router.is_attentive(route) {
             if offer.delay < patience { Copier::Undecided } else { Copier::Receiver }
-        } else if self.are_both_idle(route) && suits_both {
+        } else if self.are_both_idle(route) && copies.is_by_both(len, recv.envelope.context.is_internal()) {
             Copier::Both
         } else {
             Copier::Sender

@@ -5,7 +5,7 @@ use crate::btl::Route;
 use crate::btl::sm::{STAGE, TRAY};
 use crate::sys::caches;
 use crate::sys::copy::LINE;
-use crate::sys::tuning::Tuning;
+use crate::sys::tuning::{KernelCopies, Tuning};
 use std::ops::Range;
 
 /// The longest message that always goes through shared memory in one frame. A longer one may fit a tray.
@@ -108,21 +108,17 @@ pub const COLLECTIVE_IN_CROWD: usize = 24 << 10;
 /// Where both buffers are in the host's memory, two idle ranks copy half each of a message this long.
 pub const LEAST_HALVED: usize = 128 << 10;
 
-pub fn is_copied_by_both(len: usize, context: Context) -> bool {
-    let Tuning { copied_by_both, copied_by_both_in_collective, .. } = caches::here();
-    if context.is_internal() { copied_by_both_in_collective } else { copied_by_both }.contains(&len)
+/// `is_on_huge_pages` tells of the receive.
+pub fn kernel_copies(is_on_huge_pages: impl FnOnce() -> bool) -> &'static KernelCopies {
+    let Tuning { kernel_copies, kernel_copies_on_huge_pages, .. } = caches::here();
+    kernel_copies_on_huge_pages.as_ref().filter(|_| is_on_huge_pages()).unwrap_or(kernel_copies)
 }
 
-pub fn is_read_in_exchange(len: usize) -> bool {
-    caches::here().read_in_exchange.contains(&len)
-}
-
-pub fn is_copied_on_huge_pages(len: usize) -> bool {
-    len >= caches::here().least_copied_on_huge_pages
-}
-
+/// Whatever its receive is like.
 pub fn may_be_copied_by_kernel(len: usize, context: Context) -> bool {
-    is_copied_by_both(len, context) || is_read_in_exchange(len) || is_copied_on_huge_pages(len)
+    [kernel_copies(|| false), kernel_copies(|| true)]
+        .iter()
+        .any(|copies| copies.is_by_both(len, context.is_internal()) || copies.in_exchange.contains(&len))
 }
 
 /// The sender takes a little more than half, as some of the data is still in its cache.

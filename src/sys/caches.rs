@@ -25,8 +25,8 @@ pub fn here() -> &'static Tuning {
 /// processors, as valgrind plays one of its own. False if this one is already set on a tuning that does not fit.
 pub fn agree(choice: &AtomicU8) -> bool {
     let mine = HERE.get().map_or_else(Caches::detect, |&(mine, _)| mine);
-    let chosen = choice.compare_exchange(0, mine.code(), Relaxed, Relaxed).err();
-    let first = Caches::ALL.into_iter().find(|caches| Some(caches.code()) == chosen).unwrap_or(mine);
+    let chosen = choice.compare_exchange(0, mine.code(), Relaxed, Relaxed).err().unwrap_or(mine.code());
+    let first = Caches::ALL.into_iter().find(|caches| caches.code() == chosen).expect("`ALL` has every kind");
     first.assume();
     here().shares_memory_with(&first.tuning())
 }

@@ -39,23 +39,37 @@ pub struct Tuning {
     pub most_sent_backwards: usize,
     /// The longest message that a rank in a collective stays to copy without asking.
     pub most_eager_in_collective: usize,
-    /// Messages for which two idle cores do best to have the kernel copy a part each, rather than both copy all through
-    /// a ring. On a mesh they do once the data has left their own caches.
-    pub copied_by_both: Range<usize>,
-    /// The same in a collective, which mostly has one buffer where a program has two.
-    pub copied_by_both_in_collective: Range<usize>,
-    /// Messages that the kernel copies for a receiver who is sending one too. Each core then copies once and not twice,
-    /// which pays once the data has left their own caches.
-    pub read_in_exchange: Range<usize>,
-    /// From this length on, the kernel also copies in those three cases if the receive is on huge pages, which it
-    /// is quick to pin. Far cores gain most, as their ring goes by way of memory.
-    pub least_copied_on_huge_pages: usize,
+    pub kernel_copies: KernelCopies,
+    /// What holds instead for a receive on huge pages, which are quick to pin. Far cores gain most, as their ring goes
+    /// by way of memory.
+    pub kernel_copies_on_huge_pages: Option<KernelCopies>,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
     /// The same for more ranks. Short ones gain less than the further barriers cost, unless the caches are small.
     pub staged_segment: usize,
     /// Once the vectors of ranks that share cores come to this, their stages have left the caches.
     pub least_cold_vectors: usize,
+}
+
+/// The messages that the kernel does best to copy, although both ranks are there to copy through a ring.
+pub struct KernelCopies {
+    /// Two idle cores have it copy a part each. On a mesh that pays once the data has left their own caches.
+    pub by_both: Range<usize>,
+    /// The same in a collective, which mostly has one buffer where a program has two.
+    pub by_both_in_collective: Range<usize>,
+    /// It copies for a receiver who is sending one too. Each core then copies once and not twice.
+    pub in_exchange: Range<usize>,
+}
+
+impl KernelCopies {
+    const fn from(least: usize) -> KernelCopies {
+        KernelCopies { by_both: least..NEVER, by_both_in_collective: least..NEVER, in_exchange: least..NEVER }
+    }
+
+    #[inline]
+    pub fn is_by_both(&self, len: usize, is_in_collective: bool) -> bool {
+        if is_in_collective { &self.by_both_in_collective } else { &self.by_both }.contains(&len)
+    }
 }
 
 /// How string instructions, which the kernel and the C library use, copy.
@@ -85,10 +99,8 @@ impl Tuning {
         one_way_on_trays: 0..MIB + 1,
         most_sent_backwards: 2 * MIB,
         most_eager_in_collective: 768 * KIB,
-        copied_by_both: NEVER..NEVER,
-        copied_by_both_in_collective: NEVER..NEVER,
-        read_in_exchange: NEVER..NEVER,
-        least_copied_on_huge_pages: 8 * MIB,
+        kernel_copies: KernelCopies::from(NEVER),
+        kernel_copies_on_huge_pages: Some(KernelCopies::from(8 * MIB)),
         pair_segment: 512 * KIB,
         staged_segment: MIB,
         least_cold_vectors: NEVER,
@@ -101,8 +113,7 @@ impl Tuning {
         strings: Strings::Ordinary,
         least_streamed: 4 * MIB,
         claims_slots: true,
-        copied_by_both: 4 * MIB..NEVER,
-        copied_by_both_in_collective: 4 * MIB..NEVER,
+        kernel_copies: KernelCopies { in_exchange: NEVER..NEVER, ..KernelCopies::from(4 * MIB) },
         staged_segment: 256 * KIB,
         ..Tuning::CLUSTERS
     };
@@ -111,11 +122,11 @@ impl Tuning {
     pub const CLUSTERS_WITH_STRINGS: Tuning = Tuning {
         strings: Strings::Unfetching,
         least_streamed: NEVER,
-        least_copied_on_huge_pages: NEVER,
+        kernel_copies_on_huge_pages: None,
         ..Tuning::ZEN_4
     };
 
-    /// Intel's. `read_in_exchange` is not timed here: it follows `copied_by_both`, as it about does on Ice Lake.
+    /// Intel's. `in_exchange` is not timed here: it follows `by_both`, as it about does on Ice Lake.
     pub const MESH: Tuning = Tuning {
         is_mesh: true,
         strings: Strings::Ordinary,
@@ -131,10 +142,12 @@ impl Tuning {
         one_way_on_trays: 128 * KIB + 1..896 * KIB,
         most_sent_backwards: 0,
         most_eager_in_collective: 256 * KIB,
-        copied_by_both: 896 * KIB..8 * MIB + 1,
-        copied_by_both_in_collective: 1536 * KIB..8 * MIB + 1,
-        read_in_exchange: 896 * KIB..8 * MIB + 1,
-        least_copied_on_huge_pages: NEVER,
+        kernel_copies: KernelCopies {
+            by_both: 896 * KIB..8 * MIB + 1,
+            by_both_in_collective: 1536 * KIB..8 * MIB + 1,
+            in_exchange: 896 * KIB..8 * MIB + 1,
+        },
+        kernel_copies_on_huge_pages: None,
         pair_segment: 128 * KIB,
         staged_segment: MIB,
         least_cold_vectors: 32 * MIB,
@@ -147,8 +160,11 @@ impl Tuning {
         fills_one_tray: true,
         one_way_on_trays: 0..448 * KIB,
         most_sent_backwards: 2 * MIB,
-        copied_by_both: 448 * KIB..8 * MIB + 1,
-        read_in_exchange: 320 * KIB..8 * MIB + 1,
+        kernel_copies: KernelCopies {
+            by_both: 448 * KIB..8 * MIB + 1,
+            in_exchange: 320 * KIB..8 * MIB + 1,
+            ..Tuning::MESH.kernel_copies
+        },
         least_cold_vectors: 12 * MIB,
         ..Tuning::MESH
     };
