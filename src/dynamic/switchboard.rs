@@ -38,7 +38,7 @@ fn knocks() -> Context {
 impl Switchboard {
     pub fn start(pml: &'static Pml) -> Rc<Switchboard> {
         let board = Rc::new(Switchboard { pml, waiting: RefCell::default(), ports_opened: Cell::new(0) });
-        pml.spawn(board.clone().take_knocks());
+        pml.serve(board.clone().take_knocks());
         board
     }
 

@@ -58,7 +58,7 @@ impl SharedPointer {
 
         let is_serving = channel.rank == 0 && !(1..assembly.size).all(is_near);
         if let Some(counter) = counter.as_ref().filter(|_| is_serving) {
-            pml.spawn(serve(channel.clone(), counter.clone()));
+            pml.serve(serve(channel.clone(), counter.clone()));
         }
         let counter = counter.or(mapped.map(|region| Rc::new(Counter::Shared(region))));
         Ok(SharedPointer { channel: channel.clone(), counter, is_serving })

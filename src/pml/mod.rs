@@ -41,7 +41,7 @@ pub use insight::{Idleness, Monitor, Unmatched, time_waited};
 pub use partitioned::{Partitioned, PartitionedRecv, PartitionedSend};
 pub use request::{External, Request, Restart};
 pub use swap::Swap;
-pub use task::{Task, poll_once, until};
+pub use task::{poll_once, until};
 pub use transfer::{Outcome, Transfer};
 pub use tuning::Traffic;
 

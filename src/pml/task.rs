@@ -42,14 +42,6 @@ impl<T> Task<T> {
     }
 }
 
-impl<T> Future for Task<T> {
-    type Output = T;
-
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
-        self.0.take().map_or(Poll::Pending, Poll::Ready)
-    }
-}
-
 #[derive(Default)]
 pub struct Tasks {
     queue: RefCell<VecDeque<Pin<Box<dyn Future<Output = ()>>>>>,
@@ -58,8 +50,9 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
-        self.try_at_once(future).map_or_else(|task| task, Task::done)
+    pub fn spawn(&self, future: impl Future<Output = ()> + 'static) {
+        self.alive.update(|alive| alive + 1);
+        self.step(Box::pin(future));
     }
 
     /// Gives the output if one poll is enough, and otherwise leaves the rest to a task.

@@ -1,11 +1,12 @@
 //! Progress and waiting.
 
+use super::Pml;
 use super::insight::Idleness;
 use super::patience::{Circumstances, Patience, Pause};
 use super::protocol::Protocol;
 use super::task::poll_once;
-use super::{Pml, Task};
 use crate::btl::sm::Sm;
+use crate::error::Result;
 use crate::sys::bell::Armed;
 use crate::sys::watcher::Watcher;
 use crate::sys::{caches, lock, spin};
@@ -56,8 +57,13 @@ impl Pml {
     }
 
     /// Polls the future at once, then in every step of progress.
-    pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
-        self.tasks.spawn(future)
+    pub fn spawn(&self, future: impl Future<Output = ()> + 'static) {
+        self.tasks.spawn(future);
+    }
+
+    /// Like [`spawn`](Self::spawn), for work that others wait on. No call is there to return an error from, so that is fatal.
+    pub fn serve(&'static self, work: impl Future<Output = Result<()>> + 'static) {
+        self.spawn(async { self.or_die(work.await) });
     }
 
     /// Something has happened in this process that another of its threads may be asleep for.

@@ -3,7 +3,7 @@
 use super::control::LockKind;
 use super::exposed::Exposed;
 use super::place::{Action, Operation};
-use super::protocol::{ANSWER, Access, COMPLETED, LONGEST_INLINE, OPERAND, ORDER, Order, Reply};
+use super::protocol::{ANSWER, Access, COMPLETED, OPERAND, ORDER, Order, Reply};
 use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
@@ -52,15 +52,14 @@ impl Desk {
             Entry::Vacant(place) => place.insert(VecDeque::new()),
         };
         let desk = self.clone();
-        self.channel.pml.spawn(async move {
+        self.channel.pml.serve(async move {
             let mut next = Some(order);
             while let Some(order) = next {
-                // No call is there to return an error from, and the origin would wait forever.
-                let outcome = desk.carry_out(origin, order).await;
-                desk.channel.pml.or_die(outcome);
+                desk.carry_out(origin, order).await?;
                 next = desk.queues.borrow_mut().get_mut(&origin).and_then(VecDeque::pop_front);
             }
             desk.queues.borrow_mut().remove(&origin);
+            Ok(())
         });
     }
 
@@ -107,7 +106,7 @@ impl Desk {
         let is_put = is_admitted && matches!(action, Action::Put);
 
         let mut operand = inline;
-        if operand_len > LONGEST_INLINE {
+        if operand.len() < operand_len {
             operand = if is_put { place.clone() } else { Buffer::scratch(operand_len)? };
             self.channel.irecv(origin, OPERAND, operand.clone()).await?;
             if is_put {

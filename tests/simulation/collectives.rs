@@ -1,7 +1,7 @@
 //! Collectives that overlap, in bad weather, with ranks placed anyhow.
 
 use crate::for_seeds;
-use crate::world::{Plan, World};
+use crate::world::{Plan, Task, World};
 use fastrand::Rng;
 use starling::coll::{Blocks, Prefix, Root, Team, Ticket};
 use starling::datatype::{Buffer, Predefined};
@@ -135,10 +135,10 @@ fn all_at_once(seed: u64) {
     rng.shuffle(&mut calls);
     world.run(|rank| {
         let pml = world.ranks[rank as usize];
-        let tasks = calls.map(|call| (call, pml.spawn(call.run(teams[rank as usize].begin(), rank))));
+        let tasks = calls.map(|call| (call, Task::start(pml, call.run(teams[rank as usize].begin(), rank))));
         async move {
             for (call, task) in tasks {
-                call.check(rank, &task.await);
+                call.check(rank, &task.output().await);
             }
         }
     });
@@ -162,7 +162,7 @@ fn a_barrier_waits_for_its_last_rank() {
         let (world, teams, mut rng) = random_teams(seed);
         let enter = |rank: usize| {
             let ticket = teams[rank].begin();
-            world.ranks[rank].spawn(async move { ticket.barrier().await.unwrap() })
+            Task::start(world.ranks[rank], async move { ticket.barrier().await.unwrap() })
         };
         let last = rng.usize(..teams.len());
         let mut tasks: Vec<_> = (0..teams.len()).filter(|&rank| rank != last).map(enter).collect();

@@ -5,11 +5,31 @@ use fastrand::Rng;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use starling::btl::sm::Sm;
 use starling::group::{Group, Proc, ProcName};
-use starling::pml::{Channel, Pml, Setup, Task, poll_once};
+use starling::pml::{Channel, Pml, Setup, until};
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::pin::Pin;
 use std::rc::Rc;
+
+/// What a program that runs in the background of a rank has given.
+pub struct Task<T>(Rc<RefCell<Option<T>>>);
+
+impl<T: 'static> Task<T> {
+    pub fn start(pml: &Pml, program: impl Future<Output = T> + 'static) -> Task<T> {
+        let output = Rc::new(RefCell::new(None));
+        let task = Task(output.clone());
+        pml.spawn(async move { drop(output.replace(Some(program.await))) });
+        task
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.0.borrow().is_some()
+    }
+
+    pub async fn output(self) -> T {
+        until(|| self.is_complete()).await;
+        self.0.take().unwrap()
+    }
+}
 
 pub struct Plan {
     pub host_of_rank: Rc<[u32]>,
@@ -95,14 +115,14 @@ impl World {
     /// Runs a program on every rank, to its end. Returns the results and the ticks that it took.
     pub fn run<T: 'static, F: Future<Output = T> + 'static>(&self, program: impl Fn(u32) -> F) -> (Vec<T>, u64) {
         let start = self.network.borrow().now;
-        let tasks: Vec<Task<T>> = (0..).zip(&self.ranks).map(|(rank, pml)| pml.spawn(program(rank))).collect();
+        let tasks: Vec<Task<T>> = (0..).zip(&self.ranks).map(|(rank, pml)| Task::start(pml, program(rank))).collect();
         let mut quiet_ticks = 0;
         while let Some(waiting) = tasks.iter().position(|task| !task.is_complete()) {
             // A task may need a few polls to get from one message to the next.
             quiet_ticks = if self.tick() { quiet_ticks + 1 } else { 0 };
             assert!(quiet_ticks < 10, "deadlock: rank {waiting} still waits, and nothing is on its way");
         }
-        let results = tasks.into_iter().map(|mut task| poll_once(Pin::new(&mut task)).unwrap()).collect();
+        let results = tasks.into_iter().map(|task| task.0.take().unwrap()).collect();
         (results, self.network.borrow().now - start)
     }
 
