@@ -92,6 +92,10 @@ pub fn comm_idup_with_info(
 /// The duplicate has a handle during the copy callbacks, because after a failure its delete callbacks run.
 fn hand_out_duplicate(comm: &Comm, duplicate: Rc<Comm>, info: &Info, newcomm: Out<Option<Rc<Comm>>>) -> Result<()> {
     duplicate.set_hints(info);
+    if comm.common.attributes.is_empty() {
+        newcomm.set(Some(duplicate));
+        return Ok(());
+    }
     let handle = Handle::new(duplicate.clone());
     let copied = comm.common.copy_attributes_to(&duplicate.common);
     newcomm.set(copied.is_ok().then_some(duplicate));

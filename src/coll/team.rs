@@ -41,7 +41,7 @@ pub struct Team(Rc<State>);
 /// The table and the hosts are worked out on first use: many communicators never see a collective.
 struct State {
     group: Channel,
-    remote: Option<Channel>,
+    remote: Option<Box<Channel>>,
     calls: [Cell<u64>; 3],
     table: OnceCell<Table>,
     hosts: OnceCell<Box<Hosts>>,
@@ -57,7 +57,7 @@ impl State {
     fn new(group: Channel, remote: Option<Channel>) -> State {
         State {
             group,
-            remote,
+            remote: remote.map(Box::new),
             calls: Default::default(),
             table: OnceCell::new(),
             hosts: OnceCell::new(),
@@ -89,6 +89,11 @@ impl Team {
         self
     }
 
+    /// Saves working out the table of a team with the same members.
+    pub fn take_after(&self, like: &Team) {
+        self.0.table.get_or_init(|| *like.table());
+    }
+
     /// The local group.
     #[inline]
     pub(super) fn group(&self) -> &Channel {
@@ -97,7 +102,7 @@ impl Team {
 
     #[inline]
     pub(super) fn remote(&self) -> Option<&Channel> {
-        self.0.remote.as_ref()
+        self.0.remote.as_deref()
     }
 
     #[inline]

@@ -15,16 +15,16 @@ impl Comm {
 
     /// The duplicate, without attributes or hints, and the work that makes it usable.
     pub fn begin_dup(&self) -> (Rc<Comm>, impl Future<Output = Result<()>> + use<>) {
-        let duplicate = self.child(self.group.clone(), self.remote_group().cloned());
-        let duplicate = Comm { topology: self.topology.clone(), ..duplicate }.shared();
-        let block = self.spare_block();
+        let (duplicate, block) = (self.twin().shared(), self.spare_block());
         (duplicate.clone(), async move { block.await.map(|block| duplicate.activate(block)) })
     }
 
     /// A duplicate without attributes or hints.
     pub async fn dup(&self) -> Result<Rc<Comm>> {
-        let (duplicate, activation) = self.begin_dup();
-        activation.await.map(|()| duplicate)
+        let block = self.spare_block().await?;
+        let duplicate = self.twin().activated(block);
+        duplicate.team().take_after(self.team());
+        Ok(duplicate)
     }
 
     /// `MPI_Comm_create`.

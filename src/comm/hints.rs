@@ -16,6 +16,9 @@ const ASSERTIONS: [&str; 5] = [
 impl Comm {
     /// Hints that are not given keep their values.
     pub fn set_hints(&self, given: &Info) {
+        if given.is_empty() {
+            return;
+        }
         let mut hints = self.hints.borrow_mut();
         for key in ASSERTIONS {
             if let Some(value) = given.parsed::<bool>(key) {
@@ -28,7 +31,7 @@ impl Comm {
     pub fn hints(&self) -> Info {
         let mut hints: Info = ASSERTIONS.into_iter().map(|key| (key, false)).collect();
         hints.update(&self.memory_kinds().as_hint());
-        hints.update(&self.hints.borrow());
+        self.hints.read(|given| hints.update(given));
         hints
     }
 

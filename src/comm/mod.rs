@@ -29,10 +29,11 @@ use crate::error::Result;
 use crate::group::{Group, Likeness};
 use crate::object::{Common, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
+use crate::sys::rare::Rare;
 use crate::sys::reuse::{self, Vacancies};
 use crate::{ensure, error};
 use contexts::{Block, Spares, Stock};
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use ties::Ties;
 use topology::Placed;
@@ -58,7 +59,7 @@ pub struct Comm {
     /// Empty while an `MPI_Comm_idup` is under way.
     active: OnceCell<Active>,
     topology: Option<Rc<Placed>>,
-    hints: RefCell<Info>,
+    hints: Rare<Info>,
     session: Option<Rc<Session>>,
     ties: Cell<Option<Box<Ties>>>,
 }
@@ -88,7 +89,7 @@ impl Comm {
 
     fn intrinsic(pml: &'static Pml, name: &'static str, members: Pset, half: u32) -> Rc<Comm> {
         let comm = Comm::new(pml, members.group(pml), None);
-        let comm = Comm { common: Common::named(name), ..comm };
+        comm.common.set_name(name);
         comm.activated(Block::starting_at(pml.first_context()).half(half))
     }
 
@@ -96,15 +97,15 @@ impl Comm {
     #[inline(always)]
     fn new(pml: &'static Pml, group: Group, remote: Option<Group>) -> Comm {
         let rank = group.rank_of(pml.me()).expect("a communicator holds the process that makes it");
-        Comm::of(pml, rank, group, remote)
-    }
-
-    #[inline(always)]
-    fn of(pml: &'static Pml, rank: u32, group: Group, remote: Option<Group>) -> Comm {
         let mut flags = Flags::empty();
         flags.set(Flags::INTER, remote.is_some());
         let is_local = |group: &Group| group.lies_below(pml.job_size());
         flags.set(Flags::DYNAMIC, !is_local(&group) || !remote.iter().all(is_local));
+        Comm::of(pml, rank, flags, group, remote)
+    }
+
+    #[inline(always)]
+    fn of(pml: &'static Pml, rank: u32, flags: Flags, group: Group, remote: Option<Group>) -> Comm {
         let members = || group.iter().chain(remote.iter().flat_map(Group::iter));
         Comm {
             ties: Cell::new(flags.contains(Flags::DYNAMIC).then(|| Ties::new(pml, members()))),
@@ -117,7 +118,7 @@ impl Comm {
             group,
             active: OnceCell::new(),
             topology: None,
-            hints: RefCell::default(),
+            hints: Rare::default(),
             session: None,
         }
     }
@@ -125,8 +126,19 @@ impl Comm {
     /// A new communicator that inherits this one's error handler and session.
     #[inline(always)]
     fn child(&self, group: Group, remote: Option<Group>) -> Comm {
-        let common = Common::with_errhandler(self.common.errhandler());
-        Comm { common, session: self.session.clone(), ..Comm::new(self.pml, group, remote) }
+        self.bequeath(Comm::new(self.pml, group, remote))
+    }
+
+    /// A child with the same groups and topology. Unlike others, it takes no pass over its members.
+    #[inline(always)]
+    fn twin(&self) -> Comm {
+        let twin = Comm::of(self.pml, self.rank, self.flags, self.group.clone(), self.remote_group().cloned());
+        Comm { topology: self.topology.clone(), ..self.bequeath(twin) }
+    }
+
+    #[inline(always)]
+    fn bequeath(&self, heir: Comm) -> Comm {
+        Comm { common: Common::with_errhandler(self.common.errhandler()), session: self.session.clone(), ..heir }
     }
 
     #[inline(always)]
@@ -138,7 +150,7 @@ impl Comm {
     pub fn release(self: Rc<Comm>) {
         reuse::release(&VACANCIES, self, |comm| {
             comm.active.take().into_iter().for_each(|active| active.team.release());
-            *comm = Comm::of(comm.pml, 0, Group::EMPTY, None);
+            *comm = Comm::of(comm.pml, 0, Flags::empty(), Group::EMPTY, None);
         });
     }
 

@@ -3,7 +3,7 @@
 use super::kind::ObjectKind;
 use crate::error::Result;
 use crate::sys::lock;
-use std::cell::RefCell;
+use crate::sys::rare::Rare;
 use std::rc::Rc;
 
 /// Remembers which interface set it, because each language reads the others' values in its own way.
@@ -53,17 +53,17 @@ struct Attribute {
 
 /// In the order of setting. A callback may change the list, so none runs while it is borrowed.
 #[derive(Default)]
-pub struct Attributes(RefCell<Vec<Rc<Attribute>>>);
+pub struct Attributes(Rare<Vec<Rc<Attribute>>>);
 
 impl Attributes {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.borrow().is_empty()
+        self.0.read(Vec::is_empty)
     }
 
     /// Reads a value in place: it does not move until it is deleted.
     pub fn get<T>(&self, key: i32, read: impl FnOnce(&AttributeValue) -> T) -> Option<T> {
-        self.0.borrow().iter().find(|held| held.keyval.number == key).map(|held| read(&held.value))
+        self.0.read(|all| all.iter().find(|held| held.keyval.number == key).map(|held| read(&held.value)))
     }
 
     /// Deletes the old value first.
@@ -75,7 +75,7 @@ impl Attributes {
 
     /// Tells whether there was a value. One whose callback fails stays.
     pub fn delete(&self, object: i64, key: i32) -> Result<bool> {
-        let Some(position) = self.0.borrow().iter().position(|held| held.keyval.number == key) else {
+        let Some(position) = self.0.read(|all| all.iter().position(|held| held.keyval.number == key)) else {
             return Ok(false);
         };
         self.delete_at(object, position).map(|()| true)
@@ -83,14 +83,13 @@ impl Attributes {
 
     pub(super) fn delete_all(&self, object: i64) -> Result<()> {
         loop {
-            let Some(newest) = self.0.borrow().len().checked_sub(1) else { return Ok(()) };
+            let Some(newest) = self.0.read(Vec::len).checked_sub(1) else { return Ok(()) };
             self.delete_at(object, newest)?;
         }
     }
 
     pub(super) fn copy_to(&self, object: i64, duplicate: &Attributes) -> Result<()> {
-        let attributes = self.0.borrow().clone();
-        for attribute in attributes {
+        for attribute in self.0.read(Vec::clone) {
             let Attribute { keyval, value } = &*attribute;
             if let Some(value) = lock::released(|| (keyval.copy)(object, keyval.number, value))? {
                 duplicate.0.borrow_mut().push(Rc::new(Attribute { keyval: keyval.clone(), value }));

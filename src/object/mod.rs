@@ -13,6 +13,7 @@ pub use kind::ObjectKind;
 pub use user_errors::UserErrors;
 
 use crate::error::Result;
+use crate::sys::rare::Rare;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
@@ -22,25 +23,21 @@ pub struct Common {
     /// What the program calls this object, and what its callbacks are given. The handle table sets it.
     pub handle: Cell<i64>,
     pub attributes: Attributes,
-    name: RefCell<Cow<'static, str>>,
+    name: Rare<Cow<'static, str>>,
     errhandler: RefCell<Errhandler>,
 }
 
 impl Common {
-    pub fn named(name: &'static str) -> Common {
-        Common { name: RefCell::new(name.into()), ..Common::default() }
-    }
-
     pub fn with_errhandler(errhandler: Errhandler) -> Common {
         Common { errhandler: RefCell::new(errhandler), ..Common::default() }
     }
 
     pub fn name(&self) -> Cow<'static, str> {
-        self.name.borrow().clone()
+        self.name.read(Cow::clone)
     }
 
     pub fn set_name(&self, name: impl Into<Cow<'static, str>>) {
-        self.name.replace(name.into());
+        *self.name.borrow_mut() = name.into();
     }
 
     pub fn errhandler(&self) -> Errhandler {

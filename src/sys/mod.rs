@@ -12,6 +12,7 @@ pub mod interrupts;
 pub mod lifeline;
 pub mod lock;
 pub mod prefetch;
+pub mod rare;
 pub mod reuse;
 pub mod spin;
 pub mod stdio;
