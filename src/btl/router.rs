@@ -89,6 +89,10 @@ impl Router {
         }
     }
 
+    pub fn ranks_on_host(&self) -> usize {
+        self.sm.as_ref().map_or(1, Sm::ranks)
+    }
+
     pub fn is_me(&self, proc: Proc) -> bool {
         proc == self.me
     }

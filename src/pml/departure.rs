@@ -94,7 +94,9 @@ impl Engine {
         let eager_limit = match mode {
             Mode::Synchronous => tuning::synchronous_limit(route, max_payload),
             _ if shown.is_some() && is_internal => tuning::COLLECTIVE_IN_PLACE,
-            _ if is_internal && self.is_better_read_in_crowd(to, buffer) => tuning::COLLECTIVE_IN_CROWD,
+            _ if is_internal && self.is_better_read_in_crowd(to, buffer) => {
+                tuning::eager_limit_in_crowd(self.router.ranks_on_host())
+            }
             _ => tuning::eager_limit(route, sender, max_payload),
         };
         let place = match shown {

@@ -105,6 +105,11 @@ pub const COLLECTIVE_IN_PLACE: usize = 8 << 10;
 /// The same where ranks share CPUs and the kernel can copy it: no idle core would make a second copy for free.
 pub const COLLECTIVE_IN_CROWD: usize = 24 << 10;
 
+/// That, or as much more as stays in the caches while each of the host's `ranks` sends it to every other.
+pub fn eager_limit_in_crowd(ranks: usize) -> usize {
+    (caches::here().crowd_in_rings / ranks.pow(2)).clamp(COLLECTIVE_IN_CROWD, 256 << 10)
+}
+
 /// Where both buffers are in the host's memory, two idle ranks copy half each of a message this long.
 pub const LEAST_HALVED: usize = 128 << 10;
 

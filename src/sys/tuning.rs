@@ -43,6 +43,9 @@ pub struct Tuning {
     /// What holds instead for a receive on huge pages, which are quick to pin. Far cores gain most, as their ring goes
     /// by way of memory.
     pub kernel_copies_on_huge_pages: Option<KernelCopies>,
+    /// Ranks that share cores copy twice faster than the kernel copies once, while what they all have in their rings
+    /// is no more than this, and so stays in the shared cache.
+    pub crowd_in_rings: usize,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
     /// The same for more ranks. Short ones gain less than the further barriers cost, unless the caches are small.
@@ -101,6 +104,7 @@ impl Tuning {
         most_eager_in_collective: 768 * KIB,
         kernel_copies: KernelCopies::from(NEVER),
         kernel_copies_on_huge_pages: Some(KernelCopies::from(8 * MIB)),
+        crowd_in_rings: 10 * MIB,
         pair_segment: 512 * KIB,
         staged_segment: MIB,
         least_cold_vectors: NEVER,
@@ -114,6 +118,7 @@ impl Tuning {
         least_streamed: 4 * MIB,
         claims_slots: true,
         kernel_copies: KernelCopies { in_exchange: NEVER..NEVER, ..KernelCopies::from(4 * MIB) },
+        crowd_in_rings: 0,
         staged_segment: 256 * KIB,
         ..Tuning::CLUSTERS
     };
@@ -148,6 +153,7 @@ impl Tuning {
             in_exchange: 896 * KIB..8 * MIB + 1,
         },
         kernel_copies_on_huge_pages: None,
+        crowd_in_rings: 0,
         pair_segment: 128 * KIB,
         staged_segment: MIB,
         least_cold_vectors: 32 * MIB,

@@ -132,6 +132,10 @@ impl Sm {
         })
     }
 
+    pub fn ranks(&self) -> usize {
+        self.procs.len()
+    }
+
     pub fn neighbour(&self, proc: Proc) -> Option<Neighbour> {
         self.procs.binary_search(&proc).ok().map(|index| Neighbour(index as u16))
     }
