@@ -5,7 +5,8 @@ use starling::datatype::Datatype;
 use starling::error::Result;
 use starling::op::{Builtin, Op};
 use starling::pml::Request;
-use starling::rma::{Data, Location, Window};
+use starling::rma::{Data, Location, Update, Window};
+use starling::sys::aside;
 use starling::{ensure, error};
 use std::rc::Rc;
 
@@ -106,7 +107,19 @@ pub fn accumulate(
     op: Rc<Op>,
     win: Rc<Window>,
 ) -> Result<()> {
-    Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.accumulate(origin_addr, &op)
+    let at_once = || {
+        let (op, element) = (op.as_builtin().filter(|&op| op != Builtin::NoOp)?, target_datatype.as_predefined()?);
+        (origin_addr.count().ok()? == target_count && Rc::ptr_eq(&origin_addr.datatype().ok()?, &target_datatype))
+            .then_some(())?;
+        let update = Update { op, element, operand: Some(origin_addr.plain()?), result: None };
+        win.accumulate_at_once(target_rank.member(win.comm().size())?, target_disp, update)
+    };
+    if at_once().is_some() {
+        return Ok(());
+    }
+    aside(move || {
+        Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.accumulate(origin_addr, &op)
+    })
 }
 
 pub fn get_accumulate(
@@ -136,10 +149,26 @@ pub fn fetch_and_op(
     win: Rc<Window>,
 ) -> Result<()> {
     ensure!(datatype.construction().is_predefined(), Type, "datatype is not predefined");
-    let one = |item: Choice| item.buffer(1, &datatype).map(|buffer| Data { buffer, element: datatype.element() });
     let op = builtin(&op)?;
-    Aim::new(&win, target_rank, target_disp, 1, &datatype)?.then(|at| {
-        win.accumulate((op != Builtin::NoOp).then(|| one(origin_addr)).transpose()?, Some(one(result_addr)?), at, op)
+    let at_once = || {
+        let one = |item: Choice| item.plain_at(0, 1, &datatype);
+        let operand = if op == Builtin::NoOp { None } else { Some(one(origin_addr)?) };
+        let update = Update { op, element: datatype.as_predefined()?, operand, result: Some(one(result_addr)?) };
+        win.accumulate_at_once(target_rank.member(win.comm().size())?, target_disp, update)
+    };
+    if at_once().is_some() {
+        return Ok(());
+    }
+    aside(move || {
+        let one = |item: Choice| item.buffer(1, &datatype).map(|buffer| Data { buffer, element: datatype.element() });
+        Aim::new(&win, target_rank, target_disp, 1, &datatype)?.then(|at| {
+            win.accumulate(
+                (op != Builtin::NoOp).then(|| one(origin_addr)).transpose()?,
+                Some(one(result_addr)?),
+                at,
+                op,
+            )
+        })
     })
 }
 

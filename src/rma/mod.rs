@@ -15,12 +15,14 @@ pub mod memory;
 mod place;
 mod protocol;
 mod service;
+mod shortcut;
 mod synchronization;
 mod target;
 
 pub use access::{Data, Location};
 pub use control::LockKind;
 pub use create::Source;
+pub use shortcut::Update;
 
 use crate::comm::Comm;
 use crate::error::Result;

@@ -21,11 +21,17 @@ impl Window {
         self.epochs.require_no_access().and(self.epochs.require_no_exposure())
     }
 
+    /// Whether an operation on `target` can begin with no more ado.
+    #[inline(always)]
+    pub(super) fn is_open_on(&self, target: &Target) -> bool {
+        matches!(target.epoch.get(), Epoch::Locked(_) | Epoch::Started) || self.is_in_fence_epoch()
+    }
+
     /// Before an operation on `target`.
     #[inline]
     pub(super) fn enter_epoch(&self, rank: u32, target: &Target) -> Result<()> {
         match (target.epoch.get(), self.epochs.access.get()) {
-            (Epoch::Locked(_) | Epoch::Started, _) | (_, Access::Fence) => {}
+            _ if self.is_open_on(target) => {}
             (Epoch::Starting, _) => self.await_post(rank, target),
             (_, Access::None) if self.epochs.is_fenced.get() => self.epochs.access.set(Access::Fence),
             _ => bail!(RmaSync, "no access epoch is open on rank {rank}"),
