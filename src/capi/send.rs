@@ -4,7 +4,7 @@ use super::arg::*;
 use starling::comm::Comm;
 use starling::datatype::Buffer;
 use starling::error::Result;
-use starling::pml::{Attachment, Mode, Request, Traffic};
+use starling::pml::{Attachment, Request, Traffic};
 use starling::runtime;
 use starling::sys::aside;
 use std::rc::Rc;
@@ -74,14 +74,14 @@ pub fn send(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
     if is_sent_at_once(buf, dest, tag, &comm, Traffic::OneWay) {
         Ok(())
     } else {
-        aside(move || send_and_wait(buf, dest, tag, &comm, Mode::Prompt))
+        aside(move || send_and_wait(buf, dest, tag, &comm))
     }
 }
 
 #[inline(always)]
-fn send_and_wait(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm, mode: Mode) -> Result<()> {
+fn send_and_wait(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> Result<()> {
     if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, comm)? {
-        comm.channel().send_and_wait(dest, tag, data, mode);
+        comm.channel().send_and_wait(dest, tag, data);
     }
     Ok(())
 }
@@ -91,7 +91,10 @@ pub fn rsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
 }
 
 pub fn ssend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
-    send_and_wait(buf, dest, tag, &comm, Mode::Synchronous)
+    if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, &comm)? {
+        comm.channel().issend(dest, tag, data).wait();
+    }
+    Ok(())
 }
 
 pub fn bsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {

@@ -104,12 +104,19 @@ impl Channel {
     }
 
     pub fn issend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
-        self.start_send(dest, tag, data, Mode::Synchronous)
+        let (to, envelope) = (self.peers.proc(dest), self.envelope(self.rank, tag));
+        // SAFETY: the data is copied before this returns.
+        match unsafe { data.plain() }
+            .and_then(|data| self.pml.engine.borrow_mut().send_synchronous_at_once(to, envelope, data))
+        {
+            None => self.start_send(dest, tag, data, Mode::Synchronous),
+            send => Transfer::new(self.pml, send),
+        }
     }
 
     #[inline(never)]
-    pub fn send_and_wait(&self, dest: u32, tag: i32, data: Buffer, mode: Mode) {
-        self.start_send(dest, tag, data, mode).wait();
+    pub fn send_and_wait(&self, dest: u32, tag: i32, data: Buffer) {
+        self.start_send(dest, tag, data, Mode::Prompt).wait();
     }
 
     #[inline(always)]

@@ -50,8 +50,25 @@ impl Engine {
     /// Sends a message of one frame to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
     #[inline(always)]
     pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain, traffic: Traffic) -> bool {
+        self.push_message(to, Frame::Eager { envelope, len: data.size() as u32 }, data, traffic)
+    }
+
+    /// The same for a synchronous send, whose operation only waits to be released.
+    pub fn send_synchronous_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> Option<OpId> {
+        (data.size() <= tuning::SHARED_FRAME).then_some(())?;
+        let send = self.protocol.ops.start(data.into(), envelope, Stage::Offered);
+        if !self.push_message(to, Frame::Synchronous { envelope, send }, data, Traffic::TwoWay) {
+            self.protocol.ops.remove(send);
+            return None;
+        }
+        self.protocol.ops.begin_passage(send, to);
+        Some(send)
+    }
+
+    #[inline(always)]
+    fn push_message(&mut self, to: Proc, frame: Frame, data: Plain, traffic: Traffic) -> bool {
         let (start, len) = (data.start(), data.size());
-        let (frame, payload) = (Frame::Eager { envelope, len: len as u32 }, Payload::InPlace { start, len });
+        let payload = Payload::InPlace { start, len };
         // A receiver that is sending too would not be there to follow.
         let announce = if traffic == Traffic::OneWay { Announce::Early } else { Announce::WhenWhole };
         if let Some(peer) = self.protocol.peers.known(to)
@@ -82,24 +99,39 @@ impl Engine {
         if room.size() > tuning::SHARED_FRAME && !protocol.was_whole {
             return None;
         }
-        let (tag, bytes) = self.router.sm.as_mut()?.take_next(
+        let (tag, bytes, synchronous) = self.router.sm.as_mut()?.take_next(
             neighbour,
             spins,
             room.size(),
             #[inline(always)]
             |header, payload| {
-                let (envelope, len) = Frame::decode_eager(header)?;
-                let fits = len as usize == payload.size() && payload.size() <= room.size();
-                if !fits || !pattern.accepts(&envelope) || protocol.posted.might_take(&protocol.ops, envelope) {
+                let (envelope, synchronous) = Frame::decode_whole(header, payload.size())?;
+                if payload.size() > room.size()
+                    || !pattern.accepts(&envelope)
+                    || protocol.posted.might_take(&protocol.ops, envelope)
+                {
                     return None;
                 }
                 // SAFETY: the payload fits the receive's buffer.
                 unsafe { payload.copy_to(room.start()) };
-                Some((envelope.tag, payload.size()))
+                Some((envelope.tag, payload.size(), synchronous))
             },
         )?;
         protocol.peers.repay(from, bytes);
+        if let Some(send) = synchronous {
+            self.release(from, neighbour, send, bytes);
+        }
         Some(Status::of(Envelope { tag, ..pattern }, bytes))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn release(&mut self, from: Proc, neighbour: Neighbour, send: OpId, len: usize) {
+        let (frame, nothing) =
+            (Frame::Release { send, len: len as u64 }, Payload::InPlace { start: Plain::EMPTY.start(), len: 0 });
+        if !self.router.sm.as_mut().is_some_and(|sm| sm.send(neighbour, &frame.encode(), nothing)) {
+            self.protocol.peers.tell(from, frame);
+        }
     }
 
     /// Like [`receive_at_once`](Self::receive_at_once), but leaves the message in its lane for that to take.

@@ -106,6 +106,20 @@ impl Frame {
         }
     }
 
+    /// The envelope of a message whose `payload` is all of it, and the send that waits for a `Release`, if any.
+    #[inline(always)]
+    pub fn decode_whole(header: &Header, payload: usize) -> Option<(Envelope, Option<OpId>)> {
+        if let Some((envelope, len)) = Frame::decode_eager(header) {
+            return (len as usize == payload).then_some((envelope, None));
+        }
+        std::hint::cold_path();
+        if let Frame::Synchronous { envelope, send } = Frame::decode(header) {
+            Some((envelope, Some(send)))
+        } else {
+            None
+        }
+    }
+
     #[inline(always)]
     pub fn decode(&[first, a, b]: &Header) -> Frame {
         let small = (first >> 32) as u32;
