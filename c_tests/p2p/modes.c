@@ -1,5 +1,5 @@
 // Every send mode in its blocking, nonblocking and persistent form, with int counts and with large ones.
-// ranks: 1 3
+// ranks: 1 2 3
 #include "pattern.h"
 
 enum { LEN = 100000 };
@@ -71,6 +71,22 @@ static void a_synchronous_send_waits_for_its_receive(void) {
     OK(MPI_Wait(&send, MPI_STATUS_IGNORE));
 }
 
+/* There are more of them than a lane has slots, for the messages and for their answers. */
+static void a_flood_of_synchronous_sends_is_released(void) {
+    enum { COUNT = 1000 };
+    static MPI_Request sends[COUNT];
+    static int numbers[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        numbers[i] = i;
+        OK(MPI_Issend(&numbers[i], 1, MPI_INT, next_rank(), 3, WORLD, &sends[i]));
+    }
+    for (int i = 0, number; i < COUNT; i++) {
+        OK(MPI_Recv(&number, 1, MPI_INT, previous_rank(), 3, WORLD, MPI_STATUS_IGNORE));
+        CHECK_EQ(number, i);
+    }
+    OK(MPI_Waitall(COUNT, sends, MPI_STATUSES_IGNORE));
+}
+
 static void persistent_with_nobody(void) {
     MPI_Request both[2];
     MPI_Status statuses[2];
@@ -105,6 +121,7 @@ int main(void) {
     OK(MPI_Imrecv_c(in, LEN, MPI_BYTE, &message, &recv)), got();
 #endif
     a_synchronous_send_waits_for_its_receive();
+    a_flood_of_synchronous_sends_is_released();
     persistent_with_nobody();
     OK(MPI_Finalize());
     free(out), free(in);

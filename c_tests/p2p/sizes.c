@@ -98,7 +98,7 @@ static void a_rally_arrives_whole(int len) {
         MPI_Status status;
         if (turn % 2 == rank % 2) {
             memset(out, turn, len);
-            OK(MPI_Send(out, len, MPI_BYTE, other, 0, WORLD));
+            OK((turn % 8 < 4 ? MPI_Send : MPI_Ssend)(out, len, MPI_BYTE, other, 0, WORLD));
             continue;
         }
         if (welcome == PROBED) OK(MPI_Probe(other, 0, WORLD, &status));
@@ -159,6 +159,8 @@ int main(void) {
     return_errors();
     both_send_64_KiB_first();
     a_stream_keeps_its_order();
+    a_rally_arrives_whole(8);
+    a_rally_arrives_whole(300);
     a_rally_arrives_whole(8193);
     a_rally_arrives_whole(32768);
     a_rally_arrives_whole(70001);

@@ -9,6 +9,20 @@ static int put(const Window *w, int rank, int index, int count) {
     return MPI_Put(data, count, MPI_INT, rank, at(w, rank % w->size, index), count, MPI_INT, w->win);
 }
 
+static int add(const Window *w, int rank, int index, int count) {
+    return MPI_Accumulate(data, count, MPI_INT, rank, at(w, rank % w->size, index), count, MPI_INT, MPI_SUM, w->win);
+}
+
+static int fetch(const Window *w, int rank, int index, int count) {
+    return MPI_Fetch_and_op(NULL, data, MPI_INT, rank, at(w, rank % w->size, index + count - 1), MPI_NO_OP, w->win);
+}
+
+static int (*const ACCESSES[])(const Window *w, int rank, int index, int count) = {put, add, fetch};
+
+static void all_fail_with(int class, const Window *w, int rank, int index) {
+    for (int i = 0; i < LENGTH(ACCESSES); i++) FAILS(ACCESSES[i](w, rank, index, 1), class);
+}
+
 /* The target of a dynamic window is the one who knows, so there the flush tells. */
 static int flushed(const Window *w, int code) {
     return code != MPI_SUCCESS ? code : MPI_Win_flush_all(w->win);
@@ -18,15 +32,18 @@ static void accesses(const Window *w) {
     int to = w->next;
     MPI_Aint disp = at(w, to, 0);
     OK(MPI_Win_lock_all(0, w->win));
-    FAILS(flushed(w, put(w, to, INTS, 1)), MPI_ERR_RMA_RANGE);
-    FAILS(flushed(w, put(w, to, 0, LENGTH(data))), MPI_ERR_RMA_RANGE);
-    FAILS(flushed(w, put(w, w->rank, 1, INTS)), MPI_ERR_RMA_RANGE);
+    for (int i = 0; i < LENGTH(ACCESSES); i++) {
+        FAILS(flushed(w, ACCESSES[i](w, to, INTS, 1)), MPI_ERR_RMA_RANGE);
+        FAILS(flushed(w, ACCESSES[i](w, to, 0, LENGTH(data))), MPI_ERR_RMA_RANGE);
+        FAILS(flushed(w, ACCESSES[i](w, w->rank, 1, INTS)), MPI_ERR_RMA_RANGE);
+        OK(flushed(w, ACCESSES[i](w, to, INTS - 1, 1)));
+    }
     FAILS(flushed(w, MPI_Get(data, 5, MPI_INT, to, disp, 5, MPI_INT, w->win)), MPI_ERR_RMA_RANGE);
-    OK(flushed(w, put(w, to, INTS - 1, 1)));
-    if (w->flavor != DYNAMIC) FAILS(put(w, to, -1, 1), MPI_ERR_DISP);
-    FAILS(put(w, w->size, 0, 1), MPI_ERR_RANK);
+    if (w->flavor != DYNAMIC) all_fail_with(MPI_ERR_DISP, w, to, -1);
+    all_fail_with(MPI_ERR_RANK, w, w->size, 0);
     FAILS(put(w, to, 0, -1), MPI_ERR_COUNT);
     FAILS(MPI_Put(data, 2, MPI_INT, to, disp, 1, MPI_INT, w->win), MPI_ERR_TRUNCATE);
+    FAILS(MPI_Accumulate(data, 2, MPI_INT, to, disp, 1, MPI_INT, MPI_SUM, w->win), MPI_ERR_TRUNCATE);
     FAILS(MPI_Accumulate(data, 1, MPI_INT, to, disp, 1, MPI_INT, MPI_OP_NULL, w->win), MPI_ERR_OP);
     FAILS(MPI_Accumulate(data, 1, MPI_INT, to, disp, 1, MPI_INT, MPI_NO_OP, w->win), MPI_ERR_OP);
     FAILS(MPI_Accumulate(data, 1, MPI_FLOAT, to, disp, 1, MPI_FLOAT, MPI_BXOR, w->win), MPI_ERR_OP);
@@ -40,7 +57,7 @@ static void accesses(const Window *w) {
 
 static void epochs(const Window *w) {
     MPI_Win win = w->win;
-    FAILS(put(w, 0, 0, 1), MPI_ERR_RMA_SYNC);
+    all_fail_with(MPI_ERR_RMA_SYNC, w, 0, 0);
     FAILS(MPI_Win_unlock(0, win), MPI_ERR_RMA_SYNC);
     FAILS(MPI_Win_unlock_all(win), MPI_ERR_RMA_SYNC);
     FAILS(MPI_Win_flush(0, win), MPI_ERR_RMA_SYNC);
@@ -55,13 +72,13 @@ static void epochs(const Window *w) {
     FAILS(MPI_Win_start(MPI_GROUP_EMPTY, 0, win), MPI_ERR_RMA_SYNC);
     FAILS(MPI_Win_fence(0, win), MPI_ERR_RMA_SYNC);
     FAILS(MPI_Win_free(&win), MPI_ERR_RMA_SYNC);
-    if (w->size > 1) FAILS(put(w, 1, 0, 1), MPI_ERR_RMA_SYNC);
+    if (w->size > 1) all_fail_with(MPI_ERR_RMA_SYNC, w, 1, 0);
     OK(MPI_Win_unlock(0, win));
 
     OK(MPI_Win_post(MPI_GROUP_EMPTY, 0, win));
     FAILS(MPI_Win_post(MPI_GROUP_EMPTY, 0, win), MPI_ERR_RMA_SYNC);
     OK(MPI_Win_start(MPI_GROUP_EMPTY, 0, win));
-    FAILS(put(w, 0, 0, 1), MPI_ERR_RMA_SYNC);
+    all_fail_with(MPI_ERR_RMA_SYNC, w, 0, 0);
     FAILS(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win), MPI_ERR_RMA_SYNC);
     OK(MPI_Win_complete(win));
     OK(MPI_Win_wait(win));
@@ -70,7 +87,7 @@ static void epochs(const Window *w) {
     OK(put(w, w->next, 0, 1));
     FAILS(MPI_Win_free(&win), MPI_ERR_RMA_SYNC);
     OK(MPI_Win_fence(MPI_MODE_NOSUCCEED, win));
-    FAILS(put(w, 0, 0, 1), MPI_ERR_RMA_SYNC);
+    all_fail_with(MPI_ERR_RMA_SYNC, w, 0, 0);
 }
 
 int main(void) {
