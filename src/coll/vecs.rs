@@ -36,16 +36,6 @@ impl Ticket {
         Ok(data.to_vec())
     }
 
-    /// On an intracommunicator: every rank's bytes at the root, and nothing elsewhere.
-    pub async fn gather_vecs(&self, mine: &[u8], root: u32) -> Result<Vec<Vec<u8>>> {
-        let count = if self.local().rank() == root { self.sources() } else { 0 };
-        let lengths = Buffer::scratch(count as usize * WORD)?;
-        self.gatherv(Some(length_of(mine)), BlockList::equal(lengths.clone(), count).blocks(), root.into()).await?;
-        let all = room_for(&lengths)?;
-        self.gatherv(Some(Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank)), root.into()).await?;
-        Ok((0..count).map(|rank| all.get(rank).to_vec()).collect())
-    }
-
     /// Every rank's bytes; on an intercommunicator, those of the remote group.
     pub async fn allgather_vecs(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
         let lengths = Buffer::scratch(self.sources() as usize * WORD)?;
