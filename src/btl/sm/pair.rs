@@ -1,5 +1,6 @@
 //! The cache lines that a rank and a neighbour both write, and how they are watched.
 
+use super::Neighbour;
 use super::consumer::Consumer;
 use super::link;
 use super::shuttle::Shuttle;
@@ -38,4 +39,9 @@ impl Pair {
             },
         )?
     }
+}
+
+#[inline(always)]
+pub fn shuttle_of(pairs: &mut [Option<Pair>], peer: Option<Neighbour>) -> Option<&mut Shuttle> {
+    Some(&mut pairs.get_mut(peer?.index())?.as_mut()?.shuttle)
 }

@@ -43,7 +43,7 @@ fn the_lowest_tray_is_used_first_however_they_come_back() {
 fn a_rank_whose_trays_a_stream_has_taken_sends_again_after_getting_one() {
     let mut stack = super::trays::Stack::dealt_to(0);
     let mut given: Vec<_> = std::iter::from_fn(|| stack.pop()).collect();
-    assert!(stack.is_due_one());
+    assert!(stack.has_given_enough());
     stack.push(given.remove(0));
-    assert!(!stack.is_due_one());
+    assert!(!stack.has_given_enough());
 }

@@ -12,6 +12,7 @@
 
 use crate::sys::copy::LINE;
 use crate::sys::host_memory::Shared;
+use crate::sys::tuning::Tuning;
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -20,6 +21,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub const TRAY: usize = 32 << 10;
 /// What each rank starts with.
 pub const TRAYS_PER_RANK: usize = 16;
+const _: () = assert!(Tuning::CLUSTERS.one_way_on_trays.end == 2 * TRAYS_PER_RANK * TRAY + 1);
 
 /// A sender that takes longer than this has lost its CPU.
 const LOOKS_BEFORE_YIELD: u32 = 1024;
@@ -128,7 +130,7 @@ impl Stack {
     }
 
     #[inline(always)]
-    pub fn is_due_one(&self) -> bool {
+    pub fn has_given_enough(&self) -> bool {
         self.lead == LONGEST_LEAD || self.trays.is_empty()
     }
 

@@ -1,0 +1,153 @@
+//! Taking frames from a rank's lanes: all of them in a poll, or the one that it watches.
+
+use super::consumer::Consumer;
+use super::incoming::Incoming;
+use super::pair::{Pair, shuttle_of};
+use super::{Neighbour, Sm, link};
+use crate::btl::{Header, Inbox};
+use crate::group::Proc;
+use crate::sys::{aside, caches, copy};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+/// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
+const BURST: u32 = 64;
+
+pub struct Inbound {
+    pub consumer: Consumer,
+    /// Known from the first frame on. The common lane has none.
+    sender: Option<Neighbour>,
+}
+
+impl Inbound {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.consumer.is_empty()
+    }
+}
+
+impl Sm {
+    /// Says whether anything arrived. With a backlog to send, it takes only one tray from a lane, which is best used
+    /// again at once.
+    #[inline]
+    pub fn poll(&mut self, has_backlog: bool, inbox: &mut impl Inbox) -> bool {
+        let mailbox = &self.layout.mailboxes[self.me];
+        let senders = mailbox.senders.load(Relaxed) as usize;
+        if self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
+            self.open_lanes(senders);
+        }
+        let mut arrived = false;
+        for (lane, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
+            consumer.forecast.fetch_while_fresh();
+            if link::is_empty(consumer, shuttle_of(&mut self.pairs, *sender).as_deref()) {
+                continue;
+            }
+            if sender.is_none() && lane < self.layout.private_lanes {
+                consumer.take(|first, _, _| sender.replace(Neighbour(first)).and(None::<()>));
+                sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
+            }
+            (arrived, self.has_heard) = (true, true);
+            let (mut shuttle, mut budget) = (shuttle_of(&mut self.pairs, *sender), BURST);
+            while budget > 0 {
+                let frame = link::take(
+                    consumer,
+                    shuttle.as_deref_mut(),
+                    #[inline(always)]
+                    |sender, header, payload| {
+                        hand_in(inbox, self.procs[usize::from(sender)], header, payload);
+                        Some(())
+                    },
+                );
+                let has_tray = consumer.tray.take().map(|tray| self.trays.push(tray)).is_some();
+                if frame.is_none() || inbox.is_sated() || has_tray && has_backlog {
+                    break;
+                }
+                budget -= 1;
+                if let Some(shuttle) = shuttle.as_deref_mut().filter(|_| consumer.is_next_short()) {
+                    let from = self.procs[usize::from(shuttle.peer)];
+                    budget -= link::take_run(consumer, shuttle, budget, from, inbox);
+                    budget = if inbox.is_sated() { 0 } else { budget };
+                }
+            }
+        }
+        if mailbox.is_awaited.load(Relaxed) {
+            self.wake_senders();
+        }
+        arrived
+    }
+
+    pub fn are_lanes_empty(&self) -> bool {
+        self.inbound.iter().all(Inbound::is_empty)
+    }
+
+    #[cold]
+    fn wake_senders(&self) {
+        self.layout.mailboxes[self.me].is_awaited.swap(false, SeqCst);
+        // Nobody keeps track of who uses the common lane.
+        match self.inbound.iter().map(|lane| lane.sender).collect::<Option<Vec<_>>>() {
+            Some(senders) => senders.into_iter().for_each(|sender| self.bell(sender).ring()),
+            None => self.layout.mailboxes.iter().for_each(|mailbox| mailbox.bell.ring()),
+        }
+    }
+
+    #[cold]
+    fn open_lanes(&mut self, senders: usize) {
+        let lanes = self.inbound.len()..senders.min(self.layout.private_lanes + 1);
+        let open = |lane| Inbound { consumer: Consumer::new(self.layout.track(self.me, lane)), sender: None };
+        self.inbound.extend(lanes.map(open));
+    }
+
+    /// Watches one sender's lane for up to `spins` turns, and removes its next frame unless `accept` gives `None`.
+    #[inline(always)]
+    pub fn take_next<T>(
+        &mut self,
+        from: Neighbour,
+        spins: u32,
+        likely_len: usize,
+        accept: impl FnOnce(&Header, Incoming<'_>) -> Option<T>,
+    ) -> Option<T> {
+        let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
+        let pair = self.pairs.get_mut(from.index()).and_then(Option::as_mut);
+        let anticipates = copy::SHORT < likely_len && likely_len <= caches::here().most_anticipated;
+        let (shuttle, lull) = pair.map(Pair::expect_frame).unzip();
+        self.gap.watch(
+            spins,
+            lull.flatten(),
+            #[inline(always)]
+            || {
+                if anticipates {
+                    consumer.anticipate(likely_len);
+                } else if likely_len > copy::SHORT {
+                    consumer.forecast.fetch();
+                }
+                (!link::is_empty(consumer, shuttle.as_deref())).then_some(())
+            },
+        );
+        let taken = link::take(
+            consumer,
+            shuttle,
+            #[inline(always)]
+            |_, header, payload| accept(header, payload),
+        );
+        self.has_heard |= taken.is_some();
+        if let Some(tray) = consumer.tray.take() {
+            self.trays.push(tray);
+        }
+        taken
+    }
+}
+
+#[inline(always)]
+fn hand_in(inbox: &mut impl Inbox, from: Proc, header: &Header, payload: Incoming<'_>) {
+    if payload.is_whole() {
+        return inbox.deliver(from, header, payload.bytes());
+    }
+    let mut header = *header;
+    aside(move || match inbox.landing(from, &mut header, payload.size()) {
+        Some(to) => {
+            // SAFETY: a landing has room for its payload.
+            unsafe { payload.copy_to(to) };
+            inbox.landed(from, &header, payload.size());
+        }
+        None => inbox.deliver(from, &header, payload.bytes()),
+    })
+}
