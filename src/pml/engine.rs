@@ -1,16 +1,14 @@
-//! Joins the protocol to the transports: passes short messages at once, and moves all else on a step.
+//! Joins the protocol to the transports, and moves both on a step at a time.
 
 use super::counters::Counters;
-use super::envelope::{Envelope, Status};
-use super::frame::{Frame, OpId};
+use super::frame::OpId;
 use super::op::{NO_OP, Op, Stage};
 use super::outlet::Outlet;
-use super::peer::cost;
 use super::protocol::Protocol;
-use super::tuning::{self, Traffic};
-use crate::btl::sm::{Announce, Neighbour};
-use crate::btl::{Payload, Route, Router, Urgency};
-use crate::datatype::{Buffer, Plain};
+use super::tuning;
+use crate::btl::sm::Neighbour;
+use crate::btl::{Route, Router, Urgency};
+use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::settings;
@@ -29,7 +27,7 @@ pub struct Engine {
     pub(super) own_offer: OpId,
     pub(super) frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
-    shortcuts: u8,
+    pub(super) shortcuts: u8,
 }
 
 impl Engine {
@@ -45,113 +43,6 @@ impl Engine {
             frames_since_poll: 0,
             shortcuts: 0,
         }
-    }
-
-    /// Sends a message of one frame to a neighbour, with no operation to track it. False if it needs [`Engine::send`].
-    #[inline(always)]
-    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain, traffic: Traffic) -> bool {
-        self.push_message(to, Frame::Eager { envelope, len: data.size() as u32 }, data, traffic)
-    }
-
-    /// The same for a synchronous send, whose operation only waits to be released.
-    pub fn send_synchronous_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> Option<OpId> {
-        (data.size() <= tuning::SHARED_FRAME).then_some(())?;
-        let send = self.protocol.ops.start(data.into(), envelope, Stage::Offered);
-        if !self.push_message(to, Frame::Synchronous { envelope, send }, data, Traffic::TwoWay) {
-            self.protocol.ops.remove(send);
-            return None;
-        }
-        self.protocol.ops.begin_passage(send, to);
-        Some(send)
-    }
-
-    #[inline(always)]
-    fn push_message(&mut self, to: Proc, frame: Frame, data: Plain, traffic: Traffic) -> bool {
-        let (start, len) = (data.start(), data.size());
-        let payload = Payload::InPlace { start, len };
-        // A receiver that is sending too would not be there to follow.
-        let announce = if traffic == Traffic::OneWay { Announce::Early } else { Announce::WhenWhole };
-        if let Some(peer) = self.protocol.peers.known(to)
-            && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
-            && !peer.is_busy
-            && cost(len) <= peer.credit
-            && if len <= tuning::SHARED_FRAME {
-                sm.send(neighbour, &frame.encode(), payload)
-            } else {
-                // What lies in the host's memory may be read in place instead.
-                sm.memory.locate(start, len).is_none() && sm.send_on_tray(neighbour, &frame.encode(), payload, announce)
-            }
-        {
-            peer.credit -= cost(len);
-            sm.prepare(neighbour, len);
-            return true;
-        }
-        false
-    }
-
-    /// Receives a short message straight from a neighbour's lane, with no operation and no matching, if it comes within
-    /// `spins` turns and nothing else could be meant to go first.
-    #[inline(always)]
-    pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, room: Plain, spins: u32) -> Option<Status> {
-        let neighbour = self.neighbour(from).filter(|_| self.may_take_shortcut(pattern))?;
-        let protocol = &mut self.protocol;
-        // A long message is taken sooner by a receive that was posted while it was on its way.
-        if room.size() > tuning::SHARED_FRAME && !protocol.was_whole {
-            return None;
-        }
-        let (tag, bytes, synchronous) = self.router.sm.as_mut()?.take_next(
-            neighbour,
-            spins,
-            room.size(),
-            #[inline(always)]
-            |header, payload| {
-                let (envelope, synchronous) = Frame::decode_whole(header, payload.size())?;
-                if payload.size() > room.size()
-                    || !pattern.accepts(&envelope)
-                    || protocol.posted.might_take(&protocol.ops, envelope)
-                {
-                    return None;
-                }
-                // SAFETY: the payload fits the receive's buffer.
-                unsafe { payload.copy_to(room.start()) };
-                Some((envelope.tag, payload.size(), synchronous))
-            },
-        )?;
-        protocol.peers.repay(from, bytes);
-        if let Some(send) = synchronous {
-            self.release(from, neighbour, send, bytes);
-        }
-        Some(Status::of(Envelope { tag, ..pattern }, bytes))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn release(&mut self, from: Proc, neighbour: Neighbour, send: OpId, len: usize) {
-        let (frame, nothing) =
-            (Frame::Release { send, len: len as u64 }, Payload::InPlace { start: Plain::EMPTY.start(), len: 0 });
-        if !self.router.sm.as_mut().is_some_and(|sm| sm.send(neighbour, &frame.encode(), nothing)) {
-            self.protocol.peers.tell(from, frame);
-        }
-    }
-
-    /// Like [`receive_at_once`](Self::receive_at_once), but leaves the message in its lane for that to take.
-    pub fn peek(&mut self, from: Proc, pattern: Envelope, spins: u32) -> Option<Status> {
-        let neighbour = self.neighbour(from).filter(|_| self.may_take_shortcut(pattern))?;
-        let mut next = None;
-        self.router.sm.as_mut()?.take_next(neighbour, spins, 0, |header, _| {
-            next = Frame::decode_eager(header);
-            None::<()>
-        });
-        let (envelope, len) = next?;
-        (pattern.accepts(&envelope) && !self.protocol.posted.might_take(&self.protocol.ops, envelope))
-            .then(|| Status::of(envelope, len as usize))
-    }
-
-    /// Whether a receive may watch for its message and attend to nothing else.
-    #[inline(always)]
-    pub fn may_take_shortcut(&mut self, pattern: Envelope) -> bool {
-        self.shortcuts = self.shortcuts.wrapping_add(1);
-        self.shortcuts != 0 && self.protocol.peers.busy.is_empty() && self.protocol.unexpected.find(pattern).is_none()
     }
 
     #[inline(always)]

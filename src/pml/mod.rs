@@ -23,6 +23,7 @@ mod protocol;
 mod queues;
 mod request;
 mod rivals;
+mod shortcut;
 mod swap;
 mod task;
 mod transfer;
