@@ -109,8 +109,8 @@ pub fn accumulate(
 ) -> Result<()> {
     let at_once = || {
         let (op, element) = (op.as_builtin().filter(|&op| op != Builtin::NoOp)?, target_datatype.as_predefined()?);
-        (origin_addr.count().ok()? == target_count && Rc::ptr_eq(&origin_addr.datatype().ok()?, &target_datatype))
-            .then_some(())?;
+        let (count, datatype) = (origin_addr.count().ok()?, origin_addr.datatype().ok()?);
+        (count == target_count && Rc::ptr_eq(&datatype, &target_datatype)).then_some(())?;
         let update = Update { op, element, operand: Some(origin_addr.plain()?), result: None };
         win.accumulate_at_once(target_rank.member(win.comm().size())?, target_disp, update)
     };
@@ -162,12 +162,8 @@ pub fn fetch_and_op(
     aside(move || {
         let one = |item: Choice| item.buffer(1, &datatype).map(|buffer| Data { buffer, element: datatype.element() });
         Aim::new(&win, target_rank, target_disp, 1, &datatype)?.then(|at| {
-            win.accumulate(
-                (op != Builtin::NoOp).then(|| one(origin_addr)).transpose()?,
-                Some(one(result_addr)?),
-                at,
-                op,
-            )
+            let operand = (op != Builtin::NoOp).then(|| one(origin_addr)).transpose()?;
+            win.accumulate(operand, Some(one(result_addr)?), at, op)
         })
     })
 }

@@ -129,7 +129,7 @@ impl Comm {
         self.bequeath(Comm::new(self.pml, group, remote))
     }
 
-    /// A child with the same groups and topology. Unlike others, it takes no pass over its members.
+    /// A child with the same groups and topology. It need not search them for its rank and flags.
     #[inline(always)]
     fn twin(&self) -> Comm {
         let twin = Comm::of(self.pml, self.rank, self.flags, self.group.clone(), self.remote_group().cloned());

@@ -105,10 +105,9 @@ impl Channel {
 
     pub fn issend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
         let (to, envelope) = (self.peers.proc(dest), self.envelope(self.rank, tag));
+        let at_once = |data| self.pml.engine.borrow_mut().send_synchronous_at_once(to, envelope, data);
         // SAFETY: the data is copied before this returns.
-        match unsafe { data.plain() }
-            .and_then(|data| self.pml.engine.borrow_mut().send_synchronous_at_once(to, envelope, data))
-        {
+        match unsafe { data.plain() }.and_then(at_once) {
             None => self.start_send(dest, tag, data, Mode::Synchronous),
             send => Transfer::new(self.pml, send),
         }

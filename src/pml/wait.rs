@@ -61,7 +61,7 @@ impl Pml {
         self.tasks.spawn(future);
     }
 
-    /// Like [`spawn`](Self::spawn), for work that others wait on. No call is there to return an error from, so that is fatal.
+    /// Like [`spawn`](Self::spawn), for work that others wait on. An error is fatal: no call is there to return it.
     pub fn serve(&'static self, work: impl Future<Output = Result<()>> + 'static) {
         self.spawn(async { self.or_die(work.await) });
     }

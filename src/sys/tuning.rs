@@ -43,8 +43,8 @@ pub struct Tuning {
     /// What holds instead for a receive on huge pages, which are quick to pin. Far cores gain most, as their ring goes
     /// by way of memory.
     pub kernel_copies_on_huge_pages: Option<KernelCopies>,
-    /// Ranks that share cores copy twice faster than the kernel copies once, while what they all have in their rings
-    /// is no more than this, and so stays in the shared cache.
+    /// Among ranks that share cores, two copies through a ring beat the kernel's one while all their rings together
+    /// hold no more than this, which stays in the shared cache.
     pub crowd_in_rings: usize,
     /// The segments in which two ranks reduce a vector. They stay in the shared cache, or in those of the two cores.
     pub pair_segment: usize,
@@ -65,7 +65,7 @@ pub struct KernelCopies {
 }
 
 impl KernelCopies {
-    const fn from(least: usize) -> KernelCopies {
+    const fn upwards_of(least: usize) -> KernelCopies {
         KernelCopies { by_both: least..NEVER, by_both_in_collective: least..NEVER, in_exchange: least..NEVER }
     }
 
@@ -102,8 +102,8 @@ impl Tuning {
         one_way_on_trays: 0..MIB + 1,
         most_sent_backwards: 2 * MIB,
         most_eager_in_collective: 768 * KIB,
-        kernel_copies: KernelCopies::from(NEVER),
-        kernel_copies_on_huge_pages: Some(KernelCopies::from(8 * MIB)),
+        kernel_copies: KernelCopies::upwards_of(NEVER),
+        kernel_copies_on_huge_pages: Some(KernelCopies::upwards_of(8 * MIB)),
         crowd_in_rings: 10 * MIB,
         pair_segment: 512 * KIB,
         staged_segment: MIB,
@@ -117,7 +117,7 @@ impl Tuning {
         strings: Strings::Ordinary,
         least_streamed: 4 * MIB,
         claims_slots: true,
-        kernel_copies: KernelCopies { in_exchange: NEVER..NEVER, ..KernelCopies::from(4 * MIB) },
+        kernel_copies: KernelCopies { in_exchange: NEVER..NEVER, ..KernelCopies::upwards_of(4 * MIB) },
         crowd_in_rings: 0,
         staged_segment: 256 * KIB,
         ..Tuning::CLUSTERS
