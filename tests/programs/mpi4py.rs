@@ -28,11 +28,20 @@ fn build_from_source() -> Scratch {
     packages
 }
 
-fn run_suite(abi: Abi, transport: Transport, ranks: u32, packages: Option<&Path>) {
+/// Which of the suite's modules to run, as options of its `main.py`, and how many tests those have at least.
+struct Part(&'static [&'static str], u32);
+
+/// Two modules take half of the time and send nothing, so more ranks would only repeat them.
+const LOCAL_MODULES: &str = "test_datatype|test_util_dtlib";
+const LOCAL: Part = Part(&["-i", LOCAL_MODULES], 40);
+const PARALLEL: Part = Part(&["-e", LOCAL_MODULES], 2000);
+
+fn run_suite(abi: Abi, transport: Transport, ranks: u32, Part(options, least): Part, packages: Option<&Path>) {
     let (log, folder) = (LoaderLog::default(), Scratch::new());
     let mut job = transport.mpiexec(ranks);
     job.args(["--abi", abi.name()]).arg(venv().join("bin/python"));
-    job.arg(repository().join("tests/programs/mpi4py/run_suite.py")).arg(SOURCE.join("test")).arg("2000");
+    job.arg(repository().join("tests/programs/mpi4py/run_suite.py")).arg(SOURCE.join("test"));
+    job.arg(least.to_string()).args(options);
     // Workers that the suite spawns import its modules.
     let modules = std::env::join_paths(packages.into_iter().chain([&*SOURCE.join("test")])).unwrap();
     job.env("PYTHONPATH", modules).env("MPI4PY_LIBMPI", abi.library());
@@ -43,21 +52,23 @@ fn run_suite(abi: Abi, transport: Transport, ranks: u32, packages: Option<&Path>
 #[test]
 #[ignore = "outside"]
 fn wheel_on_the_open_mpi_abi() {
-    run_suite(Abi::OpenMpi, Transport::Tcp, 2, None);
+    run_suite(Abi::OpenMpi, Transport::Sm, 1, LOCAL, None);
+    run_suite(Abi::OpenMpi, Transport::Tcp, 2, PARALLEL, None);
 }
 
 #[test]
 #[ignore = "outside"]
 fn wheel_on_the_mpich_abi() {
-    run_suite(Abi::Mpich, Transport::Mixed, 3, None);
+    run_suite(Abi::Mpich, Transport::Sm, 1, LOCAL, None);
+    run_suite(Abi::Mpich, Transport::Mixed, 3, PARALLEL, None);
 }
 
 #[test]
 #[ignore = "outside"]
 fn source_build_on_the_standard_abi() {
     let packages = build_from_source();
-    for ranks in [1, 2] {
-        run_suite(Abi::Standard, Transport::Sm, ranks, Some(packages.path()));
+    for (ranks, part) in [(1, LOCAL), (1, PARALLEL), (2, PARALLEL)] {
+        run_suite(Abi::Standard, Transport::Sm, ranks, part, Some(packages.path()));
     }
 }
 
