@@ -116,15 +116,15 @@ impl Pml {
         })
     }
 
-    /// For a wait that has caught up with its messages, and needs `awaited` more requests. A receiver at the heels of a
-    /// stream takes each slot away as it is being written. So this pauses once for each message still to come, which is
-    /// less time than they take.
+    /// For a wait that has just ended `taken` requests, and needs `awaited` more. A receiver at the heels of a stream
+    /// takes each slot away as it is being written. So this pauses once for each message still to come, which is less
+    /// time than they take.
     #[inline]
-    pub fn let_sender_gain(&self, awaited: usize) {
+    pub fn let_sender_gain(&self, taken: usize, awaited: usize) {
         if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_enabled() && !caches::here().is_mesh {
             let engine = self.engine.borrow();
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
-            if peers.busy.is_empty() && engine.router.sm.as_ref().is_none_or(Sm::are_lanes_empty) {
+            if peers.busy.is_empty() && engine.router.sm.as_ref().is_none_or(|sm| sm.has_caught_up(taken)) {
                 let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
                 if run >= LEAST_STREAM {
                     spin::pause(run as u32);

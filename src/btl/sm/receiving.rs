@@ -75,8 +75,10 @@ impl Sm {
         arrived
     }
 
-    pub fn are_lanes_empty(&self) -> bool {
-        self.inbound.iter().all(Inbound::is_empty)
+    /// Whether this rank is at its senders' heels, after a poll that brought `taken` frames. Where a producer claims its
+    /// slots, a look at the next takes that away again, and mostly finds a frame that has only just come.
+    pub fn has_caught_up(&self, taken: usize) -> bool {
+        if caches::here().claims_slots { taken < BURST as usize } else { self.inbound.iter().all(Inbound::is_empty) }
     }
 
     #[cold]

@@ -95,7 +95,7 @@ fn all(effort: Effort, requests: &impl Requests, count: usize, out: StatusesOut,
             let before = statuses.filled;
             let are_over = conclude_in_order(requests, count, &mut statuses)?;
             if !are_over && statuses.filled > before {
-                runtime::running()?.pml.let_sender_gain(count - statuses.filled);
+                runtime::running()?.pml.let_sender_gain(statuses.filled - before, count - statuses.filled);
             }
             Ok(are_over.then_some(()))
         })?,
