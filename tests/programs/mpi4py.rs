@@ -28,6 +28,11 @@ fn build_from_source() -> Scratch {
     packages
 }
 
+/// The folder of our runner, and of the `sitecustomize.py` that Python finds through `PYTHONPATH`.
+fn harness() -> PathBuf {
+    repository().join("tests/programs/mpi4py")
+}
+
 /// Which of the suite's modules to run, as options of its `main.py`, and how many tests those have at least.
 struct Part(&'static [&'static str], u32);
 
@@ -40,10 +45,10 @@ fn run_suite(abi: Abi, transport: Transport, ranks: u32, Part(options, least): P
     let (log, folder) = (LoaderLog::default(), Scratch::new());
     let mut job = transport.mpiexec(ranks);
     job.args(["--abi", abi.name()]).arg(venv().join("bin/python"));
-    job.arg(repository().join("tests/programs/mpi4py/run_suite.py")).arg(SOURCE.join("test"));
+    job.arg(harness().join("run_suite.py")).arg(SOURCE.join("test"));
     job.arg(least.to_string()).args(options);
     // Workers that the suite spawns import its modules.
-    let modules = std::env::join_paths(packages.into_iter().chain([&*SOURCE.join("test")])).unwrap();
+    let modules = std::env::join_paths(packages.into_iter().chain([&*SOURCE.join("test"), &harness()])).unwrap();
     job.env("PYTHONPATH", modules).env("MPI4PY_LIBMPI", abi.library());
     job.envs(log.variables()).current_dir(folder.path()).run_for(900).success();
     log.assert_only_ours(ranks);
@@ -77,5 +82,5 @@ fn source_build_on_the_standard_abi() {
 fn futures_with_spawned_workers() {
     let mut job = Transport::Sm.mpiexec(1);
     job.arg(venv().join("bin/python")).arg(SOURCE.join("demo/futures/test_futures.py"));
-    job.env("MPI4PY_LIBMPI", Abi::Mpich.library()).run_for(300).success();
+    job.env("PYTHONPATH", harness()).env("MPI4PY_LIBMPI", Abi::Mpich.library()).run_for(300).success();
 }
