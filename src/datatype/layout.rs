@@ -8,7 +8,7 @@ use std::rc::Rc;
 pub(super) enum Layout {
     Run(usize),
     Repeat(Rc<Repeat>),
-    List(Rc<Vec<Part>>),
+    List(Rc<List>),
 }
 
 #[derive(Debug)]
@@ -19,18 +19,30 @@ pub(super) struct Repeat {
     size: usize,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Part {
-    pub at: isize,
-    pub layout: Layout,
-    /// Packed bytes up to the end of this part: what a seek searches.
-    end: usize,
+/// The parts are plain numbers, so that a long list of runs is freed without being read.
+#[derive(Debug, Default)]
+pub(super) struct List {
+    parts: Vec<Part>,
+    /// The layouts of the parts that are not runs.
+    nested: Vec<Layout>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Part {
+    at: isize,
+    /// The packed bytes before this part, and in it.
+    start: usize,
+    len: usize,
+    /// An index of `nested`, or [`Part::RUN`].
+    nested: usize,
 }
 
 impl Part {
+    const RUN: usize = usize::MAX;
+
     #[inline]
-    fn start(&self) -> usize {
-        self.end - self.layout.size()
+    fn end(&self) -> usize {
+        self.start + self.len
     }
 }
 
@@ -87,7 +99,7 @@ impl Layout {
         match self {
             Layout::Run(len) => *len,
             Layout::Repeat(repeat) => repeat.size,
-            Layout::List(parts) => parts[parts.len() - 1].end,
+            Layout::List(list) => list.size(),
         }
     }
 
@@ -111,7 +123,7 @@ impl Layout {
         match self {
             Layout::Run(len) => usize::from(*len > 0),
             Layout::Repeat(repeat) => repeat.count * repeat.each.runs(),
-            Layout::List(parts) => parts.iter().map(|part| part.layout.runs()).sum(),
+            Layout::List(list) => list.layouts().map(|(_, layout)| layout.runs()).sum(),
         }
     }
 
@@ -123,9 +135,9 @@ impl Layout {
                 let end = repeat.each.ascends_to().filter(|&end| end <= repeat.stride)?;
                 Some((repeat.count as isize - 1) * repeat.stride + end)
             }
-            Layout::List(parts) => parts
-                .iter()
-                .try_fold(0, |end, part| Some(part.at + part.layout.ascends_to().filter(|_| end <= part.at)?)),
+            Layout::List(list) => {
+                list.layouts().try_fold(0, |end, (at, layout)| Some(at + layout.ascends_to().filter(|_| end <= at)?))
+            }
         }
     }
 
@@ -165,18 +177,17 @@ impl Layout {
         match self {
             Layout::Run(_) => visitor.run(place.moved(range.start as isize, range.start), range.len()),
             Layout::Repeat(repeat) => repeat.each.walk_row(repeat.stride, place, range, visitor),
-            Layout::List(parts) => {
-                let holding = |offset| parts.partition_point(|part| part.end <= offset);
+            Layout::List(list) => {
+                let holding = |offset| list.parts.partition_point(|part| part.end() <= offset);
                 let (first, last) = (holding(range.start), holding(range.end - 1));
                 let clipped = |part: &Part, visitor: &mut V| {
-                    let start = part.start();
-                    let within = range.start.saturating_sub(start)..range.end.min(part.end) - start;
-                    part.layout.walk_part(place.moved(part.at, start), within, visitor);
+                    let within = range.start.saturating_sub(part.start)..part.len.min(range.end - part.start);
+                    list.layout(part).walk_part(place.moved(part.at, part.start), within, visitor);
                 };
-                clipped(&parts[first], visitor);
+                clipped(&list.parts[first], visitor);
                 if first < last {
-                    walk_parts(&parts[first + 1..last], place, visitor);
-                    clipped(&parts[last], visitor);
+                    list.walk(first + 1..last, place, visitor);
+                    clipped(&list.parts[last], visitor);
                 }
             }
         }
@@ -202,78 +213,98 @@ impl Layout {
                     }
                 }
             }
-            Layout::List(parts) if may_tile && are_fields(parts) => {
+            Layout::List(list) if may_tile && list.has_only_fields() => {
                 for (tile, count) in tiles() {
-                    for part in parts.iter() {
-                        let len = part.layout.size();
-                        visitor.blocks(tile.moved(part.at, part.start()), Blocks { len, count, stride, pitch });
+                    for &Part { at, start, len, .. } in &list.parts {
+                        visitor.blocks(tile.moved(at, start), Blocks { len, count, stride, pitch });
                     }
                 }
             }
             Layout::Repeat(inner) => {
                 (0..count).for_each(|index| inner.each.walk_copies(inner.count, inner.stride, copy(index), visitor));
             }
-            Layout::List(parts) => (0..count).for_each(|index| walk_parts(parts, copy(index), visitor)),
+            Layout::List(list) => (0..count).for_each(|index| list.walk(0..list.parts.len(), copy(index), visitor)),
         }
     }
 }
 
-#[inline]
-fn walk_parts<V: Visitor>(parts: &[Part], place: Place, visitor: &mut V) {
-    for part in parts {
-        match &part.layout {
-            Layout::Run(len) => visitor.run(place.moved(part.at, part.end - len), *len),
-            nested => nested.walk_copies(1, 0, place.moved(part.at, part.start()), visitor),
-        }
-    }
-}
-
-fn are_fields(parts: &[Part]) -> bool {
-    parts.len() <= FEW_PARTS && parts.iter().all(|part| matches!(part.layout, Layout::Run(_)))
-}
-
-/// Builds the layout of a sequence, joining runs that touch and finding a constant stride.
-#[derive(Default)]
-pub(super) struct ListBuilder {
-    parts: Vec<Part>,
-}
-
-impl ListBuilder {
-    pub fn with_capacity(parts: usize) -> ListBuilder {
-        ListBuilder { parts: Vec::with_capacity(parts) }
+impl List {
+    pub fn with_capacity(parts: usize) -> List {
+        List { parts: Vec::with_capacity(parts), nested: Vec::new() }
     }
 
-    /// The first nonempty layout must be at 0.
-    #[inline]
+    /// Appends to the sequence, joining runs that touch. The first nonempty layout must be at 0.
     pub fn push(&mut self, at: isize, layout: &Layout) {
-        let is_short = self.parts.len() < FEW_PARTS;
-        match (self.parts.last_mut(), layout) {
-            (_, Layout::Run(0)) => {}
-            (Some(Part { at: start, layout: Layout::Run(len), end }), Layout::Run(more))
-                if *start + *len as isize == at =>
-            {
-                *len += more;
-                *end += more;
+        match layout {
+            Layout::Run(len) => self.push_run(at, *len),
+            Layout::List(list) if self.parts.len() < FEW_PARTS && list.has_only_fields() => {
+                list.parts.iter().for_each(|field| self.push_run(at + field.at, field.len));
             }
-            (_, Layout::List(parts)) if is_short && are_fields(parts) => {
-                parts.iter().for_each(|part| self.push(at + part.at, &part.layout));
-            }
-            (last, _) => {
-                let end = last.map_or(0, |last| last.end) + layout.size();
-                self.parts.push(Part { at, layout: layout.clone(), end });
+            _ => {
+                self.parts.push(Part { at, start: self.size(), len: layout.size(), nested: self.nested.len() });
+                self.nested.push(layout.clone());
             }
         }
     }
 
+    /// Appends [`layout.repeated(count, stride)`](Layout::repeated), which for a long indexed type is mostly a run.
+    #[inline(always)]
+    pub fn push_row(&mut self, at: isize, layout: &Layout, count: usize, stride: isize) {
+        match *layout {
+            Layout::Run(len) if len as isize == stride || count == 1 => self.push_run(at, count * len),
+            _ => self.push(at, &layout.repeated(count, stride)),
+        }
+    }
+
+    #[inline(always)]
+    fn push_run(&mut self, at: isize, len: usize) {
+        match self.parts.last_mut() {
+            _ if len == 0 => {}
+            Some(last) if last.nested == Part::RUN && last.at + last.len as isize == at => last.len += len,
+            _ => self.parts.push(Part { at, start: self.size(), len, nested: Part::RUN }),
+        }
+    }
+
+    /// The layout of the sequence, which is a repeat if it has a constant stride.
     pub fn finish(mut self) -> Layout {
-        let Some(first) = self.parts.first() else { return Layout::EMPTY };
+        let Some((_, first)) = self.layouts().next() else { return Layout::EMPTY };
         let stride = self.parts.get(1).map_or(0, |second| second.at);
-        let continues = |pair: &[Part]| pair[1].at - pair[0].at == stride && pair[1].layout.is_same(&first.layout);
+        let continues = |pair: &[Part]| pair[1].at - pair[0].at == stride && self.layout(&pair[1]).is_same(&first);
         if self.parts.windows(2).all(continues) {
-            first.layout.repeated(self.parts.len(), stride)
+            first.repeated(self.parts.len(), stride)
         } else {
             self.parts.shrink_to_fit();
-            Layout::List(Rc::new(self.parts))
+            self.nested.shrink_to_fit();
+            Layout::List(Rc::new(self))
+        }
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.parts.last().map_or(0, Part::end)
+    }
+
+    fn has_only_fields(&self) -> bool {
+        self.parts.len() <= FEW_PARTS && self.nested.is_empty()
+    }
+
+    fn layout(&self, part: &Part) -> Layout {
+        self.nested.get(part.nested).cloned().unwrap_or(Layout::Run(part.len))
+    }
+
+    /// Each part's displacement and layout.
+    fn layouts(&self) -> impl Iterator<Item = (isize, Layout)> {
+        self.parts.iter().map(|part| (part.at, self.layout(part)))
+    }
+
+    #[inline]
+    fn walk<V: Visitor>(&self, indices: Range<usize>, place: Place, visitor: &mut V) {
+        for part in &self.parts[indices] {
+            let place = place.moved(part.at, part.start);
+            match self.nested.get(part.nested) {
+                None => visitor.run(place, part.len),
+                Some(layout) => layout.walk_copies(1, 0, place, visitor),
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The standard's type map, in summary, and the operations from which every constructor is built:
 //! repeating, scattering, concatenating and resizing. All overflow checks are here.
 
-use super::layout::{Layout, ListBuilder};
+use super::layout::{Layout, List};
 use super::predefined::{Format, Predefined};
 use super::signature::{Sequence, Signature};
 use crate::error;
@@ -141,7 +141,7 @@ impl TypeMap {
         unit: isize,
         rows: impl ExactSizeIterator<Item = (isize, usize)> + Clone,
     ) -> Result<TypeMap> {
-        let (extent, mut list) = (self.extent()?, ListBuilder::with_capacity(rows.len()));
+        let (extent, mut list) = (self.extent()?, List::with_capacity(rows.len()));
         let rows = rows.filter(|&(_, count)| count > 0);
         let (mut lowest, mut highest, mut size) = (isize::MAX, isize::MIN, 0isize);
         for (at, count) in rows.clone() {
@@ -157,14 +157,14 @@ impl TypeMap {
             return Ok(TypeMap { bounds, ..TypeMap::empty() });
         }
         // The bounds fit, so every distance between two bytes does.
-        rows.for_each(|(at, count)| list.push(at * unit - start * unit, &self.layout.repeated(count, extent)));
+        rows.for_each(|(at, count)| list.push_row(at * unit - start * unit, &self.layout, count, extent));
         let origin = start * unit + self.origin;
         Ok(TypeMap { bounds, origin, layout: list.finish(), signature: self.signature.clone(), ..*self })
     }
 
     /// Each map at its displacement, in order.
     pub fn concatenated(parts: impl IntoIterator<Item = Result<(isize, TypeMap)>>) -> Result<TypeMap> {
-        let (mut list, mut sequence) = (ListBuilder::default(), Sequence::default());
+        let (mut list, mut sequence) = (List::default(), Sequence::default());
         let (mut whole, mut size) = (TypeMap::empty(), 0isize);
         for part in parts {
             let (at, part) = part?;
