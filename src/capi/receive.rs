@@ -111,8 +111,8 @@ pub fn probe(source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) ->
 
 pub fn iprobe(source: Source, tag: RecvTag, comm: Rc<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
     let source = source.check(comm.peers().size())?;
-    let next = source.and_then(|source| comm.channel().peek(source, tag.0, false));
-    flag.set(next.or_else(|| comm.pml().test(|| look(source, tag, &comm))).map(|found| status.set(found)).is_some());
+    let peek = || comm.channel().peek(source?, tag.0, false);
+    flag.set(comm.pml().test_probe(peek, || look(source, tag, &comm)).map(|found| status.set(found)).is_some());
     Ok(())
 }
 
@@ -139,7 +139,7 @@ pub fn improbe(
     status: StatusOut,
 ) -> Result<()> {
     let source = source.check(comm.peers().size())?;
-    let claimed = comm.pml().test(|| claim(source, tag, &comm)).inspect(|&(found, _)| status.set(found));
+    let claimed = comm.pml().test_probe(|| None, || claim(source, tag, &comm)).inspect(|&(found, _)| status.set(found));
     flag.set(claimed.is_some());
     message.set(claimed.map_or_else(Handle::null, |(_, handle)| handle));
     Ok(())

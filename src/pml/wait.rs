@@ -116,6 +116,22 @@ impl Pml {
         })
     }
 
+    /// What `MPI_Iprobe` does. Once the program uses nonblocking collectives, a message is reported by the call after
+    /// the one that takes it in.
+    ///
+    /// Sparse exchanges probe until their `MPI_Ibarrier` is over, and many go straight on to the next exchange on the
+    /// same tag. The delay lets the program test its barrier before it sees a message that was sent after that.
+    pub fn test_probe<T>(&self, peek: impl FnOnce() -> Option<T>, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+        if !self.delays_probes.get() {
+            return peek().or_else(|| self.test(look));
+        }
+        look().or_else(|| self.test(|| None))
+    }
+
+    pub fn delay_probes(&self) {
+        self.delays_probes.set(true);
+    }
+
     /// For a wait that has just ended `taken` requests, and needs `awaited` more. A receiver at the heels of a stream
     /// takes each slot away as it is being written. So this pauses once for each message still to come, which is less
     /// time than they take.

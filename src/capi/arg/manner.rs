@@ -65,5 +65,6 @@ impl Manner for Persistent {
 }
 
 fn start(comm: &Comm, ticket: Ticket, collective: impl Collective) -> Request {
+    comm.pml().delay_probes();
     Request::spawn(comm.pml(), async move { collective(&ticket).await.map(|()| Status::EMPTY) })
 }
