@@ -7,7 +7,7 @@ use starling::error::Result;
 use starling::group::Group;
 use starling::object::Info;
 use starling::rma::{self, LockKind, Window, memory};
-use starling::{bail, ensure, runtime};
+use starling::{bail, ensure};
 use std::rc::Rc;
 
 fn bytes(size: isize) -> Result<usize> {
@@ -17,8 +17,7 @@ fn bytes(size: isize) -> Result<usize> {
 
 pub fn alloc_mem(size: Aint, info: Info, baseptr: PointerOut) -> Result<()> {
     ensure!(size >= 0, Arg, "size is {size}; it cannot be negative");
-    let shared = runtime::get().filter(|runtime| runtime.job.neighbours().len() > 1);
-    baseptr.set(memory::allocate(shared.and_then(|runtime| runtime.pml.host_memory()), size as usize, &info)?);
+    baseptr.set(memory::allocate(size as usize, &info)?);
     Ok(())
 }
 

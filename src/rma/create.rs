@@ -17,7 +17,7 @@ use crate::comm::wire::pool;
 use crate::ensure;
 use crate::error::Result;
 use crate::object::{Common, Info};
-use crate::sys::host_memory::{HostAddress, HostMemory};
+use crate::sys::host_memory::HostMemory;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
@@ -42,7 +42,6 @@ struct Offer {
     /// Of the memory that the library allocates. Segments that must be contiguous have 1.
     alignment: usize,
     address: usize,
-    host_address: Option<HostAddress>,
 }
 
 /// A rank of this host, and the offsets of its parts in the host's block.
@@ -93,13 +92,10 @@ impl Window {
         };
         let is_contiguous = flavor == Flavor::Shared && hints.parsed(NONCONTIGUOUS) != Some(true);
         let alignment = if is_contiguous { 1 } else { memory::alignment_in(hints).min(PAGE) };
-        let host_address = comm.pml().host_memory().and_then(|host| host.locate(given, size));
-        let offer = Offer { size, disp_unit, alignment, address: given.expose_provenance(), host_address };
+        let offer = Offer { size, disp_unit, alignment, address: given.expose_provenance() };
         let builder = Builder::new(&comm, flavor, pool(&ticket, Ok(offer)).await?)?;
 
-        let mut mappings = Vec::new();
-        let parts =
-            builder.host_block(&ticket).await?.and_then(|block| Ok((builder.targets(&block, &mut mappings)?, block)));
+        let parts = builder.host_block(&ticket).await?.map(|block| (builder.targets(&block), block));
         let need = |(targets, _): &(Vec<Target>, _)| targets.iter().map(Need::of).max();
         let need = pool(&ticket, parts.as_ref().map(need).map_err(Clone::clone)).await?.into_iter().flatten().max();
         let (targets, block) = parts?;
@@ -126,7 +122,6 @@ impl Window {
             hints: RefCell::new([(NONCONTIGUOUS, flavor == Flavor::Shared && !is_contiguous)].into_iter().collect()),
             size: size as isize,
             disp_unit: disp_unit as i32,
-            _mappings: mappings,
         };
         window.set_hints(hints)?;
         Ok(Rc::new(window))
@@ -180,12 +175,12 @@ impl<'a> Builder<'a> {
         Ok(block)
     }
 
-    fn targets(&self, block: &Block, mappings: &mut Vec<Block>) -> Result<Vec<Target>> {
+    fn targets(&self, block: &Block) -> Vec<Target> {
         let mut seats = self.seats.iter().peekable();
         let target = |(rank, offer): (u32, &Offer)| {
             let courier = || Box::new(Courier::new(self.comm.channel().clone(), rank, self.flavor == Flavor::Dynamic));
             let direct = match seats.next_if(|seat| seat.rank == rank) {
-                Some(seat) => self.reach(seat, block, mappings)?.map(|memory| {
+                Some(seat) => self.reach(seat, block).map(|memory| {
                     let control =
                         NonNull::new(block.start().wrapping_add(seat.control).cast()).expect("it is in a block");
                     Direct { memory, control, fence_courier: matches!(memory, Memory::Attached { .. }).then(courier) }
@@ -193,36 +188,30 @@ impl<'a> Builder<'a> {
                 None => None,
             };
             let path = direct.map_or_else(|| Path::Messages(courier()), Path::Direct);
-            Ok(Target { size: offer.size, disp_unit: offer.disp_unit, path, epoch: Cell::new(Epoch::Closed) })
+            Target { size: offer.size, disp_unit: offer.disp_unit, path, epoch: Cell::new(Epoch::Closed) }
         };
         (0..).zip(&self.offers).map(target).collect()
     }
 
     /// How this process can get at a neighbour's memory without its help, if it can.
-    fn reach(&self, seat: &Seat, block: &Block, mappings: &mut Vec<Block>) -> Result<Option<Memory>> {
+    fn reach(&self, seat: &Seat, block: &Block) -> Option<Memory> {
         let (pml, offer) = (self.comm.pml(), &self.offers[seat.rank as usize]);
         let proc = self.comm.group().proc(seat.rank);
         let in_block = Memory::Mapped(block.start().wrapping_add(seat.memory));
-        Ok(match (self.flavor, offer.host_address) {
-            (Flavor::Shared, _) => Some(in_block),
-            (Flavor::Allocated, _) => (proc == pml.me() || pml.shares_memory_with(proc)).then_some(in_block),
+        match self.flavor {
+            Flavor::Shared => Some(in_block),
+            Flavor::Allocated => (proc == pml.me() || pml.shares_memory_with(proc)).then_some(in_block),
             _ if proc == pml.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(offer.address))),
             // Only a dynamic window's owner knows what is attached to it.
-            (Flavor::Dynamic, _) => None,
+            Flavor::Dynamic => None,
             _ if !pml.shares_memory_with(proc) => None,
             _ if offer.size == 0 => Some(Memory::Mapped(std::ptr::null_mut())),
-            (_, Some(HostAddress { region, within, .. })) => {
-                let mapping = self.host_memory().map(region, within + offer.size)?;
-                let base = mapping.start().wrapping_add(within);
-                mappings.push(Block::Host(mapping));
-                Some(Memory::Mapped(base))
-            }
-            (_, None) => match pml.memory_of(proc) {
+            _ => match pml.memory_of(proc) {
                 Some(PeerMemory::Attached(pid)) => {
                     Some(Memory::Attached { pid: Pid::from_raw(pid), base: offer.address })
                 }
                 _ => None,
             },
-        })
+        }
     }
 }

@@ -62,8 +62,6 @@ pub struct Window {
     /// This process's size and unit, where the program's pointers to those attributes lead.
     pub size: isize,
     pub disp_unit: i32,
-    /// The neighbours' memory that is mapped for this window alone.
-    _mappings: Vec<memory::Block>,
 }
 
 /// A rank's memory, as this process can load and store it.

@@ -1,13 +1,18 @@
 //! The memory that the ranks of a host share: one nameless file, of which any rank can map any part.
 //!
-//! The file starts with a page of our own, then the transport's fixed part. Regions follow. Their offsets are
-//! never used twice, so allocation is one atomic addition, and freeing punches a hole.
+//! ```text
+//! | table of free extents | the transport's fixed part | region | (free) | region | ...
+//! ```
+//!
+//! Freeing a region punches a hole, and any rank may allocate its offsets again. So the file's length, which counts
+//! against `ulimit -f`, follows what is in use.
 
+use super::extents::Extents;
 use super::interrupts::restarting;
 use crate::error::{Doing, Result};
 use crate::{ensure, error};
 use memmap2::{MmapOptions, MmapRaw};
-use nix::fcntl::{FallocateFlags, fallocate};
+use nix::fcntl::{FallocateFlags, FcntlArg, fallocate, fcntl};
 use nix::sys::resource::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
@@ -15,6 +20,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -22,6 +28,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const GRAIN: u64 = 64 << 10;
 const MOST_VIEWS: usize = 512;
 const MOST_SPARES: usize = 3;
+
+/// The kernel then answers a first touch that it has no memory for with SIGBUS, so pages have to be reserved ahead.
+static IS_OVERCOMMIT_STRICT: LazyLock<bool> =
+    LazyLock::new(|| std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode == b"2\n"));
 
 /// What may live in shared memory.
 ///
@@ -35,16 +45,15 @@ unsafe impl Shared for AtomicU64 {}
 #[derive(Clone)]
 pub struct HostMemory {
     local: Rc<Local>,
-    fixed: &'static MmapRaw,
-    allocated: &'static AtomicU64,
 }
 
 struct Local {
     file: File,
+    fixed: &'static MmapRaw,
     /// The offset and size of each region that this process has allocated, by its address.
     own: RefCell<BTreeMap<usize, (u64, usize)>>,
-    /// Regions of other ranks that have been looked into, by offset.
-    views: RefCell<BTreeMap<u64, Rc<Region>>>,
+    /// Regions of other ranks that have been looked into, by offset and size.
+    views: RefCell<BTreeMap<(u64, usize), Rc<Region>>>,
     /// Regions that were borrowed and returned, from small to large.
     spares: RefCell<Vec<Region>>,
 }
@@ -107,18 +116,8 @@ impl HostMemory {
         // Unlike a truncation this never shrinks the file, which a quicker rank may have grown already.
         reserve(&file, end - 1, 1)?;
         let fixed: &MmapRaw = Box::leak(Box::new(map(&file, 0, end as usize)?));
-        // SAFETY: the mapping is page-aligned, never unmapped, and this word is only ever used as an atomic.
-        let allocated = unsafe { &*fixed.as_ptr().cast() };
-        Ok(HostMemory {
-            local: Rc::new(Local {
-                file,
-                own: RefCell::default(),
-                views: RefCell::default(),
-                spares: RefCell::default(),
-            }),
-            fixed,
-            allocated,
-        })
+        let (own, views, spares) = Default::default();
+        Ok(HostMemory { local: Rc::new(Local { file, fixed, own, views, spares }) })
     }
 
     /// `count` values at an offset in the fixed part.
@@ -127,22 +126,25 @@ impl HostMemory {
     /// Every rank must use these bytes as this type and no other.
     pub unsafe fn fixed<T: Shared>(&self, offset: usize, count: usize) -> &'static [T] {
         let offset = GRAIN as usize + offset;
-        assert!(offset.is_multiple_of(align_of::<T>()) && offset + count * size_of::<T>() <= self.fixed.len());
+        assert!(offset.is_multiple_of(align_of::<T>()) && offset + count * size_of::<T>() <= self.local.fixed.len());
         // SAFETY: in bounds and aligned as just checked, never unmapped, and valid from zero as `Shared` promises.
-        unsafe { std::slice::from_raw_parts(self.fixed.as_ptr().add(offset).cast(), count) }
+        unsafe { std::slice::from_raw_parts(self.local.fixed.as_ptr().add(offset).cast(), count) }
     }
 
-    /// A zeroed region. Its pages are reserved now, so that a shortage is an error here and no SIGBUS later.
+    /// A zeroed region. As with `malloc`, a page takes memory when it is first touched.
     pub fn allocate(&self, len: usize) -> Result<Region> {
         let memory = nix::sys::sysinfo::sysinfo().doing("asking for the size of memory")?;
         let most = memory.ram_total() + memory.swap_total();
         ensure!(len as u64 <= most, NoMem, "{len} bytes of shared memory are more than this host's {most}");
         let len = len.max(1);
-        let offset = self.fixed.len() as u64 + self.allocated.fetch_add((len as u64).next_multiple_of(GRAIN), Relaxed);
-        let mut region = self.map(offset, len)?;
+        let extent = extent_of(len);
+        let offset = self.local.fixed.len() as u64 + self.local.with_extents(|extents| extents.allocate(extent))?;
+        let unreserved = if *IS_OVERCOMMIT_STRICT { 0 } else { len as u64 - 1 };
+        let mut region = reserve(&self.local.file, offset + unreserved, len as u64 - unreserved)
+            .and_then(|()| self.map(offset, len))
+            .inspect_err(|_| self.local.free(offset, len))?;
         region.allocated_from = Some(self.local.clone());
         self.local.own.borrow_mut().insert(region.start().addr(), (offset, len));
-        reserve(&self.local.file, offset, len as u64)?;
         Ok(region)
     }
 
@@ -169,13 +171,14 @@ impl HostMemory {
     /// Like [`map`](Self::map), but keeps the mapping for the next time.
     pub fn view(&self, at: HostAddress) -> Result<Rc<Region>> {
         let mut views = self.local.views.borrow_mut();
-        if !views.contains_key(&at.region) {
+        let key = (at.region, at.region_size);
+        if !views.contains_key(&key) {
             if views.len() == MOST_VIEWS {
                 views.pop_first();
             }
-            views.insert(at.region, Rc::new(self.map(at.region, at.region_size)?));
+            views.insert(key, Rc::new(self.map(at.region, at.region_size)?));
         }
-        Ok(views[&at.region].clone())
+        Ok(views[&key].clone())
     }
 
     /// Where these bytes are, if they lie in a region that this process has allocated.
@@ -194,6 +197,33 @@ impl HostMemory {
     pub fn map(&self, offset: u64, len: usize) -> Result<Region> {
         Ok(Region { mapping: map(&self.local.file, offset, len.max(1))?, offset, allocated_from: None })
     }
+}
+
+impl Local {
+    /// A record lock keeps the ranks apart, which the kernel releases if its holder dies.
+    fn with_extents<T>(&self, act: impl FnOnce(&mut Extents) -> T) -> Result<T> {
+        const { assert!(size_of::<Extents>() as u64 <= GRAIN) };
+        let set_lock = |kind: libc::c_int| {
+            let lock = libc::flock { l_type: kind as _, l_whence: 0, l_start: 0, l_len: 1, l_pid: 0 };
+            restarting(|| fcntl(&self.file, FcntlArg::F_SETLKW(&lock))).doing("locking the table of shared memory")
+        };
+        set_lock(libc::F_WRLCK)?;
+        // SAFETY: the file starts with the table, which is valid as zeros, and which only the lock's holder touches.
+        let result = act(unsafe { &mut *self.fixed.as_mut_ptr().cast() });
+        set_lock(libc::F_UNLCK).and(Ok(result))
+    }
+
+    /// If this fails, the pages go when the job ends.
+    fn free(&self, offset: u64, len: usize) {
+        let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+        if restarting(|| fallocate(&self.file, hole, offset as i64, extent_of(len) as i64)).is_ok() {
+            let _ = self.with_extents(|extents| extents.free(offset - self.fixed.len() as u64, extent_of(len)));
+        }
+    }
+}
+
+fn extent_of(len: usize) -> u64 {
+    (len as u64).next_multiple_of(GRAIN)
 }
 
 fn map(file: &File, offset: u64, len: usize) -> Result<MmapRaw> {
@@ -247,10 +277,7 @@ impl Drop for Region {
     fn drop(&mut self) {
         if let Some(local) = &self.allocated_from {
             local.own.borrow_mut().remove(&self.start().addr());
-            let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
-            let len = (self.size() as u64).next_multiple_of(GRAIN);
-            // If this fails, the pages go when the job ends.
-            let _ = fallocate(&local.file, hole, self.offset as i64, len as i64);
+            local.free(self.offset, self.size());
         }
     }
 }
