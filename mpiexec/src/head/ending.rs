@@ -16,9 +16,12 @@ pub enum Step {
 /// Ranks often fail together, and the one that explains why may not be the first. So all get a moment to speak.
 const AFTER_FAILURE: &[(u64, Step)] =
     &[(100, Step::Send(Signal::SIGTERM)), (500, Step::Send(Signal::SIGKILL)), (5000, Step::GiveUp)];
-/// The ranks have been passed the signal, and may be saving their work.
-const AFTER_SIGNAL: &[(u64, Step)] = &[(2000, Step::Send(Signal::SIGKILL)), (5000, Step::GiveUp)];
+/// Begins when the ranks' time to save their work is over.
+const AFTER_GRACE: &[(u64, Step)] = &[(0, Step::Send(Signal::SIGKILL)), (3000, Step::GiveUp)];
 const AT_ONCE: &[(u64, Step)] = &[(0, Step::Send(Signal::SIGKILL)), (500, Step::GiveUp)];
+
+/// As long as Slurm and Kubernetes wait between SIGTERM and SIGKILL.
+pub const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
 pub struct Ending {
     pub status: u8,
@@ -29,16 +32,16 @@ pub struct Ending {
 
 impl Ending {
     pub fn after_failure(status: u8) -> Ending {
-        Ending { status, was_asked_for: false, steps: schedule(AFTER_FAILURE) }
+        Ending { status, was_asked_for: false, steps: schedule(Duration::ZERO, AFTER_FAILURE) }
     }
 
-    pub fn after_signal(signal: Signal) -> Ending {
-        Ending { status: 128 + signal as u8, was_asked_for: true, steps: schedule(AFTER_SIGNAL) }
+    pub fn after_signal(signal: Signal, grace: Duration) -> Ending {
+        Ending { status: 128 + signal as u8, was_asked_for: true, steps: schedule(grace, AFTER_GRACE) }
     }
 
     pub fn hurry(&mut self) {
         self.was_asked_for = true;
-        self.steps = schedule(AT_ONCE);
+        self.steps = schedule(Duration::ZERO, AT_ONCE);
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -54,7 +57,7 @@ impl Ending {
     }
 }
 
-fn schedule(steps: &[(u64, Step)]) -> VecDeque<(Instant, Step)> {
-    let now = Instant::now();
-    steps.iter().map(|&(milliseconds, step)| (now + Duration::from_millis(milliseconds), step)).collect()
+fn schedule(delay: Duration, steps: &[(u64, Step)]) -> VecDeque<(Instant, Step)> {
+    let start = Instant::now() + delay;
+    steps.iter().map(|&(milliseconds, step)| (start + Duration::from_millis(milliseconds), step)).collect()
 }

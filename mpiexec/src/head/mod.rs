@@ -44,6 +44,7 @@ struct Head {
     output: Output,
     input: Forwarder,
     signals: Signals,
+    grace: Duration,
     time_limit: Option<(Instant, Duration)>,
     /// The first MPI process to vanish, and what to say if its exit status has not come by then.
     suspect: Option<(Instant, Who, Failure)>,
@@ -68,6 +69,7 @@ pub fn run(mut options: Options, spawner: Option<(Spawner, Vec<u8>)>) -> Result<
         diagnosis: Diagnosis::new(&options, &apps)?,
         input: Forwarder::new(),
         signals: Signals::catch([SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP].into_iter().chain(hangup))?,
+        grace: options.grace.unwrap_or(ending::DEFAULT_GRACE),
         time_limit: options.timeout.map(|limit| (Instant::now() + limit, limit)),
         suspect: None,
         ending: None,
@@ -227,7 +229,7 @@ impl Head {
                 nix::sys::signal::raise(SIGSTOP)?;
                 self.jobs.fleet.signal(None, SIGCONT);
             }
-            (_, None) => self.ending = Some(Ending::after_signal(signal)),
+            (_, None) => self.ending = Some(Ending::after_signal(signal, self.grace)),
             (_, Some(ending)) => ending.hurry(),
         }
         Ok(())

@@ -91,6 +91,8 @@ pub const FLAGS: &[Flag] = &[
         |options, _, _| set(&mut options.label, Label::JobRankAndStream)),
     flag(&["--timeout"], &["SECONDS"], "End the job after this long, with status 124",
         |options, _, values| set(&mut options.timeout, seconds(&values[0])?)),
+    flag(&["--grace"], &["SECONDS"], "Give the ranks this long to end after SIGTERM, SIGINT or SIGHUP (default 30)",
+        |options, _, values| set(&mut options.grace, seconds(&values[0])?.unwrap_or_default())),
     flag(&["--keep-deadlocked"], &[], "Report a deadlock, but leave the job running for a debugger",
         |options, _, _| set(&mut options.keeps_deadlocked, true)),
     flag(&["--check"], &[], "Find errors in the use of MPI that happen to do no harm in this run",

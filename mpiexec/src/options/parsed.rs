@@ -23,6 +23,7 @@ pub struct Options {
     pub has_no_input: bool,
     pub label: Option<Label>,
     pub timeout: Option<Duration>,
+    pub grace: Option<Duration>,
     pub keeps_deadlocked: bool,
     pub check: bool,
     pub profile: Option<PathBuf>,
