@@ -26,12 +26,12 @@ pub(super) struct Thread {
 }
 
 impl Pml {
-    /// Turns the library lock on for good.
+    /// Ends the bias of the library lock, for good.
     pub fn serve_in_background(&'static self) -> Result<BackgroundProgress> {
         if let Some(thread) = self.background.borrow().upgrade() {
             return Ok(BackgroundProgress { _thread: thread });
         }
-        lock::set_enabled(true);
+        lock::share();
         let thread = Rc::new(Thread { pml: self, stop: Arc::default() });
         // SAFETY: the thread uses it only after `try_enter`.
         let pml = unsafe { Guarded::new(self) };

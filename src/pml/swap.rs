@@ -22,7 +22,7 @@ impl Channel {
     /// `None` if this rank's swaps might overlap. `number` never repeats, and `len` bytes of a word count.
     #[inline(always)]
     pub fn swap(&self, number: u64, tag: i32, len: usize) -> Option<Swap<'_>> {
-        let is_alone = !lock::is_enabled() && !self.pml.tasks.is_polling();
+        let is_alone = !lock::is_shared() && !self.pml.tasks.is_polling();
         is_alone.then(|| Swap { channel: self, tag, mark: Mark::new(self.context.0, number, len) })
     }
 }

@@ -69,7 +69,7 @@ impl Pml {
     /// Something has happened in this process that another of its threads may be asleep for.
     #[inline]
     pub fn wake_threads(&self) {
-        if lock::is_enabled() {
+        if lock::is_shared() {
             self.insight.stir();
             self.bell.ring();
         }
@@ -137,7 +137,7 @@ impl Pml {
     /// time than they take.
     #[inline]
     pub fn let_sender_gain(&self, taken: usize, awaited: usize) {
-        if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_enabled() && !caches::here().is_mesh {
+        if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_shared() && !caches::here().is_mesh {
             let engine = self.engine.borrow();
             let Protocol { posted, ops, peers, .. } = &engine.protocol;
             if peers.busy.is_empty() && engine.router.sm.as_ref().is_none_or(|sm| sm.has_caught_up(taken)) {

@@ -89,7 +89,7 @@ fn add_user(level: ThreadLevel) -> Result<&'static Runtime> {
     runtime.users.set(runtime.users.get() + 1);
     if level == ThreadLevel::Multiple {
         runtime.is_threaded.set(true);
-        lock::set_enabled(true);
+        lock::share();
     }
     Ok(runtime)
 }
@@ -102,7 +102,7 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static Runtime> {
     let runtime = add_user(level)?;
     INITIALIZED.get_or_init(|| (level, pthread_self()));
     if is_first && !runtime.is_threaded.get() {
-        lock::set_enabled(false);
+        lock::take_bias();
     }
     runtime.meet_parent()?;
     Ok(runtime)

@@ -12,6 +12,7 @@ pub mod huge_pages;
 pub mod interrupts;
 pub mod lifeline;
 pub mod lock;
+mod membarrier;
 pub mod prefetch;
 pub mod rare;
 pub mod reuse;

@@ -26,11 +26,11 @@ fn a_waiting_call_lets_another_in() {
 }
 
 /// A program that began with one thread gets a background thread.
-fn the_lock_is_turned_on_from_inside() {
-    inside(lock::enter(), || lock::set_enabled(false));
+fn the_bias_is_given_up_from_inside() {
+    inside(lock::enter(), || lock::take_bias());
     let mut background = None;
     inside(lock::enter(), || {
-        lock::set_enabled(true);
+        lock::share();
         background = Some(thread::spawn(|| lock::try_enter().map(|entered| inside(entered, || note_write(&STATE)))));
         note_write(&STATE);
     });
@@ -38,7 +38,16 @@ fn the_lock_is_turned_on_from_inside() {
     background.unwrap().join().unwrap();
 }
 
+/// A thread makes a call, such as `MPI_Info_create`, while another initializes MPI and goes on to use it.
+fn another_thread_revokes_the_bias() {
+    let other = thread::spawn(|| inside(lock::enter(), || note_write(&STATE)));
+    inside(lock::enter(), lock::take_bias);
+    inside(lock::enter(), || note_write(&STATE));
+    other.join().unwrap();
+}
+
 #[test]
 fn holds_and_needs_every_ordering() {
-    assert!(verify(&[a_waiting_call_lets_another_in, the_lock_is_turned_on_from_inside]) >= 2);
+    let models = [a_waiting_call_lets_another_in, the_bias_is_given_up_from_inside, another_thread_revokes_the_bias];
+    assert!(verify(&models) >= 4);
 }

@@ -26,6 +26,7 @@ pub mod sync {
 }
 
 pub mod hint {
+    pub use core::hint::cold_path;
     pub use loom::hint::spin_loop;
 }
 
@@ -34,6 +35,25 @@ pub mod thread {
 
     pub fn sleep(_: core::time::Duration) {
         yield_now();
+    }
+
+    pub fn current_id() -> u64 {
+        use core::hash::BuildHasher;
+        let hasher = core::hash::BuildHasherDefault::<real_std::hash::DefaultHasher>::new();
+        hasher.hash_one(loom::thread::current().id()) << 3
+    }
+}
+
+/// The kernel turns the light fence into a full one whenever it matters.
+mod membarrier {
+    pub use light as heavy;
+
+    pub fn is_supported() -> bool {
+        true
+    }
+
+    pub fn light() {
+        loom::sync::atomic::fence(real_std::sync::atomic::Ordering::SeqCst);
     }
 }
 

@@ -6,9 +6,11 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use starling::btl::sm::Sm;
 use starling::group::{Group, Proc, ProcName};
 use starling::pml::{Channel, Pml, Setup, until};
+use starling::sys::lock;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Once;
 
 /// What a program that runs in the background of a rank has given.
 pub struct Task<T>(Rc<RefCell<Option<T>>>);
@@ -65,7 +67,12 @@ pub struct World {
 
 impl World {
     pub fn new(plan: Plan, rng: Rng) -> World {
-        starling::sys::lock::set_enabled(false);
+        // Ranks behave as in a program of one thread.
+        static BIAS: Once = Once::new();
+        BIAS.call_once(|| {
+            let _entered = lock::enter();
+            lock::take_bias();
+        });
         let procs = (0..plan.host_of_rank.len() as u32).map(Proc);
         let network = Rc::new(RefCell::new(Network::new(procs.len(), plan.weather, rng)));
         let mut memories = HashMap::new();

@@ -33,7 +33,9 @@ pub fn after(code: i32) {
         (Some(tools), _) => tools.end(code == abi::MPI_SUCCESS, made_unique),
         (tools, Some(runtime)) => {
             *tools = diagnose::attach(runtime, Handles { comms: Handle::<Rc<Comm>>::all, request_state });
-            lock::set_observed(tools.is_some());
+            if tools.is_none() {
+                lock::stop_observing();
+            }
         }
         (None, None) => {}
     }

@@ -8,15 +8,12 @@ mod support;
 
 use super::arg::*;
 use super::shell::ToolResult;
-use starling::runtime::{self, ThreadLevel};
-use starling::sys::lock;
+use starling::runtime::ThreadLevel;
 use std::sync::atomic::Ordering::Relaxed;
 use support::{USERS, require_started};
 
 pub fn t_init_thread(required: ThreadLevel, provided: Out<ThreadLevel>) -> ToolResult {
-    // `MPI_Init` turns the lock off unless the program asks it for threads.
-    let is_threaded = lock::is_enabled() && runtime::get().is_some();
-    provided.set(if is_threaded { required } else { required.min(ThreadLevel::Serialized) });
+    provided.set(required);
     USERS.fetch_add(1, Relaxed);
     Ok(())
 }
