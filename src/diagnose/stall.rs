@@ -7,6 +7,7 @@ use crate::comm::Comm;
 use crate::group::Proc;
 use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Idleness, Monitor, Pml, Unmatched};
 use crate::runtime::{self, Runtime};
+use crate::sys::thread::library_threads;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -82,11 +83,10 @@ impl Watch {
         let threads = tasks.flatten().filter_map(|task| {
             let stat = fs::read(task.path().join("stat")).ok()?;
             let stat = String::from_utf8_lossy(&stat);
-            let ((id, _), (name, state)) = (stat.split_once(' ')?, stat.rsplit_once(") ")?);
-            // The library's own threads are named so.
-            (!name.contains("(starling-")).then_some((id.parse().ok()?, state.starts_with(['R', 'D'])))
+            let ((id, _), (_, state)) = (stat.split_once(' ')?, stat.rsplit_once(") ")?);
+            Some((id.parse().ok()?, state.starts_with(['R', 'D'])))
         });
-        threads.filter(|&(id, _)| id != nix::unistd::gettid().as_raw()).collect()
+        threads.filter(|(id, _)| *id != nix::unistd::gettid().as_raw() && !library_threads().contains(id)).collect()
     }
 
     fn snapshot(&self, is_stalled: bool, seen: Sightings) -> Snapshot {
