@@ -2,8 +2,9 @@
 
 use crate::host::Host;
 use crate::link::{GREETING, Link};
-use crate::orders::Order;
+use crate::orders::{Event, Order};
 use crate::readiness::Interests;
+use crate::signals::{self, Signals};
 use anyhow::{Context, Result};
 use starling::sys::cpus;
 use starling::wireup::protocol::BUILD;
@@ -12,6 +13,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 pub fn run(patience: Duration) -> Result<()> {
+    let mut signals = Signals::catch(signals::to_relay())?;
     let mut host = Host::new()?;
     writeln!(io::stdout(), "{GREETING}{BUILD} {}", cpus::kernel_id()?)?;
     let mut link =
@@ -19,9 +21,14 @@ pub fn run(patience: Duration) -> Result<()> {
     let mut is_suspended = false;
     while !link.is_closed() {
         let mut interests = Interests::default();
+        interests.read(signals.as_fd());
         host.watch(&mut interests, link.has_room());
         let deadline = link.watch(&mut interests, true);
         let ready = interests.wait(Some(deadline))?;
+        // Before the exits of ranks that the same signal has killed.
+        if ready.has(signals.as_fd()) {
+            signals.arrived().into_iter().for_each(|signal| link.send(&Event::Signalled(signal as i32)));
+        }
         host.attend(&ready)?;
         link.attend(&ready, !is_suspended).context("lost the mpiexec that started this one")?;
         for order in link.take_messages()? {

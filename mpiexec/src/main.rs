@@ -22,6 +22,7 @@ mod readiness;
 mod signals;
 mod text_file;
 mod topology;
+mod watchdog;
 
 use anyhow::Result;
 use options::{Action, Options};
@@ -40,6 +41,9 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<u8> {
+    if std::env::args_os().next().is_some_and(|name| name == watchdog::NAME) {
+        return watchdog::run().map(|()| 0);
+    }
     if let Some((apps, parent)) = head::hear_outsider()? {
         return head::run(Options { apps, ..Options::default() }, Some((head::Spawner::Outsider, parent)));
     }

@@ -69,6 +69,8 @@ pub enum Order {
         job: Option<u32>,
         signal: i32,
     },
+    /// A signal from outside the job, for all ranks unless its sender has reached them too.
+    Relay(i32),
     /// For rank 0, one for each [`Event::WantsInput`]. Empty at the end.
     Input(Vec<u8>),
 }
@@ -89,6 +91,8 @@ pub enum Event {
     /// With the status that `waitpid` gives.
     Exited(Who, i32),
     WantsInput,
+    /// The agent itself has got this signal.
+    Signalled(i32),
     /// The host can no longer be reached, and its ranks are gone.
     Lost(Failure),
 }

@@ -1,11 +1,20 @@
 //! Signals as something to poll.
 
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::SigSet;
+use nix::sys::signal::Signal::{self, *};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+/// What is passed on to the ranks.
+pub const RELAYED: [Signal; 8] = [SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGURG, SIGXCPU];
+/// Those of them that do not end the job. Schedulers announce a time limit with them.
+pub const NOTICES: [Signal; 5] = [SIGUSR1, SIGUSR2, SIGALRM, SIGURG, SIGXCPU];
+/// How far apart one signal from a scheduler may reach the job's processes.
+pub const SAME_SIGNAL_WITHIN: Duration = Duration::from_secs(2);
 
 pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
 
@@ -28,8 +37,12 @@ impl AsFd for Signals {
     }
 }
 
-/// As `nohup` arranges for SIGHUP.
-pub fn is_ignored(signal: Signal) -> bool {
+/// Under `nohup`, that excludes SIGHUP.
+pub fn to_relay() -> impl Iterator<Item = Signal> {
+    RELAYED.into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal))
+}
+
+fn is_ignored(signal: Signal) -> bool {
     let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: this only reads the current action, into a structure for which zeros are valid too.
     unsafe {

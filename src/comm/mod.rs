@@ -22,6 +22,7 @@ pub use memory_kinds::MemoryKinds;
 pub use session::{Pset, Session};
 pub use split::Locality;
 pub use tagged::Origin;
+pub use ties::CONNECTION_OBSERVER;
 pub use with_topology::Link;
 
 use crate::coll::Team;

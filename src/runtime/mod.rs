@@ -2,7 +2,7 @@
 
 use crate::btl::sm::Sm;
 use crate::btl::tcp::Tcp;
-use crate::comm::Comm;
+use crate::comm::{CONNECTION_OBSERVER, Comm};
 use crate::dynamic::Dynamic;
 use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
@@ -170,6 +170,10 @@ extern "C" fn close_at_exit() {
     }
 }
 
+fn report_connection(jobs: Vec<u64>, is_connected: bool) {
+    JOB.get().expect("communicators come after the job").set_connected(jobs, is_connected);
+}
+
 fn lose_peer(error: &Error) -> ! {
     let rank = get().map_or(0, |runtime| runtime.job.rank());
     abort(1, &format!("starling: rank {rank}: {error}"))
@@ -180,6 +184,7 @@ impl Runtime {
         settings::load()?;
         let job: &Job = Box::leak(Box::new(Job::join()?));
         JOB.get_or_init(|| job);
+        CONNECTION_OBSERVER.get_or_init(|| report_connection);
         let btl = settings::get().btl;
         let hosts = job.hosts();
         ensure!(btl != Some(Btl::Sm) || hosts == 1, Other, "STARLING_BTL is sm, but the job spans {hosts} hosts");

@@ -38,7 +38,7 @@ impl Channel {
         let Ok([socket, memory, lifeline]) = <[OwnedFd; 3]>::try_from(descriptors) else {
             bail!(Intern, "mpiexec's welcome came without its descriptors");
         };
-        lifeline::arm(lifeline.as_fd(), std::process::id() as _).doing("tying this rank's life to mpiexec's")?;
+        lifeline::arm_for_self(lifeline.as_fd())?;
         let channel = Channel { socket: Mutex::new(socket.into()), is_questioned: false.into(), _lifeline: lifeline };
         channel.tell(&Request::Join)?;
         Ok(Some((channel, Membership { description, place, memory })))

@@ -144,6 +144,13 @@ impl Job {
         self.launcher.set_active(true)
     }
 
+    /// Tells `mpiexec` of a communicator with these other jobs, which must end if this process fails while it lives.
+    pub fn set_connected(&self, jobs: Vec<u64>, is_connected: bool) {
+        if let Some(mpiexec) = &self.mpiexec {
+            _ = mpiexec.tell(&if is_connected { Request::Connected(jobs) } else { Request::Disconnected(jobs) });
+        }
+    }
+
     /// Ends the whole job. The message is shown as it is, on a line of its own.
     pub fn abort(&self, code: i32, message: &str) -> ! {
         stdio::flush();

@@ -16,7 +16,7 @@ use std::{fmt, io};
 
 /// All processes of a job must agree on this. The number after the version goes up with any change to these
 /// messages, to frames or to the layout of shared memory.
-pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
 
 /// `mpiexec SPAWN_FLAG BUILD` takes one [`Request::Spawn`] from the socket that is its standard input.
 pub const SPAWN_FLAG: &str = "--spawn-for";
@@ -159,6 +159,10 @@ pub enum Request {
     Join,
     /// From now on, it is fine to exit.
     Finalize,
+    /// The rank has made a communicator with processes of the jobs of these ids.
+    Connected(Vec<u64>),
+    /// One such communicator is gone.
+    Disconnected(Vec<u64>),
     Abort {
         code: i32,
         message: String,

@@ -6,6 +6,7 @@ mod foreign;
 mod loading;
 mod one_host;
 mod settings;
+mod signals;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -54,6 +55,11 @@ fn instances(program: &Path) -> usize {
     let processes = fs::read_dir("/proc").unwrap().flatten();
     let lines = processes.filter_map(|process| fs::read(process.path().join("cmdline")).ok());
     lines.filter(|line| line.split(|&byte| byte == 0).next() == Some(program.as_os_str().as_bytes())).count()
+}
+
+fn children(parent: Pid) -> Vec<Pid> {
+    let list = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap();
+    list.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap())).collect()
 }
 
 #[track_caller]

@@ -105,7 +105,14 @@ impl Fleet {
     }
 
     pub fn signal(&mut self, job: Option<u32>, signal: Signal) {
-        let order = Order::Signal { job, signal: signal as i32 };
+        self.broadcast(Order::Signal { job, signal: signal as i32 });
+    }
+
+    pub fn has_remotes(&self) -> bool {
+        !self.remotes.is_empty()
+    }
+
+    pub fn broadcast(&mut self, order: Order) {
         for remote in self.remotes.values_mut() {
             remote.link.send(&order);
             remote.link.write();

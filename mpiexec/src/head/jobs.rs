@@ -1,5 +1,6 @@
 //! The jobs: launches them, answers their ranks, and judges how they end.
 
+use super::connections::Connections;
 use super::exchange::{Exchange, Names};
 use super::fleet::{Fleet, LOCAL, Machine};
 use super::remote;
@@ -18,9 +19,12 @@ use std::io::IsTerminal;
 use std::process::ExitStatus;
 
 struct Job {
+    /// That of its first round. Each further round has the next.
+    id: u64,
     machines: Vec<Machine>,
     roster: Roster,
     exchange: Exchange,
+    connections: Connections,
     /// Who waits to hear that all of this job's ranks have joined.
     spawner: Option<Spawner>,
     /// It could not be spawned in full. Its spawner has been told, so its end is no failure.
@@ -95,12 +99,54 @@ impl Jobs {
         };
         self.fleet.start(shares.into_iter().map(launch).collect::<Result<_>>()?);
         let roster = Roster::new(job, machines.len());
-        self.jobs.push(Job { machines, roster, exchange: Exchange::default(), spawner, is_abandoned: false });
+        let parent = match spawner {
+            Some(Spawner::Rank(who)) => Some(self.jobs[who.job as usize].id),
+            _ => None,
+        };
+        self.jobs.push(Job {
+            id: description.id,
+            machines,
+            roster,
+            exchange: Exchange::default(),
+            connections: Connections::new(parent),
+            spawner,
+            is_abandoned: false,
+        });
         Ok(())
     }
 
     pub fn are_running(&self) -> bool {
         self.jobs.iter().any(|job| job.roster.is_running())
+    }
+
+    /// The numbers of those that are.
+    pub fn running_jobs(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.jobs).filter(|(_, job)| job.roster.is_running()).map(|(number, _)| number)
+    }
+
+    pub fn is_any_mpi_process_left(&self) -> bool {
+        self.jobs.iter().any(|job| job.roster.is_any_present())
+    }
+
+    /// The jobs that cannot go on without this rank: its own, those that it is connected to and that are still in MPI,
+    /// and those that it is spawning. There are none once it has finalized.
+    pub fn dependents(&self, who: Who) -> Vec<u32> {
+        let own = &self.jobs[who.job as usize];
+        if own.roster.is_done(who.rank) {
+            return Vec::new();
+        }
+        let connected = own.connections.of(who.rank);
+        let is_connected = |job: &Job| {
+            !own.is_abandoned
+                && job.roster.is_any_active()
+                && connected.iter().any(|id| id.wrapping_sub(job.id) < job.roster.rounds().into())
+        };
+        let depends = |&(number, job): &(u32, &Job)| {
+            number == who.job
+                || is_connected(job)
+                || matches!(job.spawner, Some(Spawner::Rank(parent)) if parent == who)
+        };
+        (0..).zip(&self.jobs).filter(depends).map(|(number, _)| number).collect()
     }
 
     /// The ranks that have not exited, ascending.
@@ -177,8 +223,20 @@ impl Jobs {
                 }
                 return if self.jobs[who.job as usize].is_abandoned { Ok(()) } else { outcome };
             }
-            Request::Finalize | Request::Abort { .. } => {
-                job.roster.excuse(who.rank);
+            Request::Finalize => {
+                job.roster.finalized(who.rank);
+                Vec::new()
+            }
+            Request::Abort { .. } => {
+                job.roster.aborted(who.rank);
+                Vec::new()
+            }
+            Request::Connected(others) => {
+                job.connections.change(who.rank, &others, 1);
+                Vec::new()
+            }
+            Request::Disconnected(others) => {
+                job.connections.change(who.rank, &others, -1);
                 Vec::new()
             }
             Request::Publish { key, value } => job.exchange.publish((round, who.rank, key), value),
@@ -209,6 +267,9 @@ impl Jobs {
     pub fn left(&mut self, who: Who) -> Result<(), Failure> {
         let job = &mut self.jobs[who.job as usize];
         job.roster.left(who.rank);
+        if job.roster.is_done(who.rank) {
+            job.connections.clear(who.rank);
+        }
         if !job.roster.is_active(who.rank) || job.is_abandoned {
             return Ok(());
         }
@@ -228,17 +289,21 @@ impl Jobs {
         }
     }
 
-    /// A host has gone, with whatever still ran on it.
-    pub fn lost(&mut self, machine: Machine, failure: &Failure) -> Result<(), Failure> {
-        let mut outcome = Ok(());
-        for number in 0..self.jobs.len() {
-            let Job { machines, roster, .. } = &mut self.jobs[number];
-            let there = (0..).zip(machines.iter()).filter(|&(_, &other)| other == machine);
-            if there.filter(|&(rank, _)| roster.strike(rank)).count() > 0 {
-                outcome = outcome.and(self.blame(number as u32, machine, failure.clone()));
+    /// A host has gone. Gives the ranks that still ran on it, unless their spawner takes the failure.
+    pub fn lost(&mut self, machine: Machine, failure: &Failure) -> Vec<Who> {
+        let mut lost = Vec::new();
+        for job in 0..self.jobs.len() as u32 {
+            let Job { machines, roster, .. } = &mut self.jobs[job as usize];
+            let mut struck = Vec::new();
+            for (rank, _) in (0..).zip(machines.iter()).filter(|&(_, &other)| other == machine) {
+                roster.left(rank);
+                struck.extend(roster.strike(rank).then_some(Who { job, rank }));
+            }
+            if !struck.is_empty() && self.blame(job, machine, failure.clone()).is_err() {
+                lost.extend(struck);
             }
         }
-        outcome
+        lost
     }
 }
 

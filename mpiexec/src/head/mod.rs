@@ -1,30 +1,34 @@
 //! The process that the user started: it waits for whatever happens next, until the job is over.
 
+mod connections;
 mod ending;
 mod exchange;
 mod fleet;
 mod input;
 mod jobs;
 mod output;
+mod relay;
 mod remote;
 mod roster;
 mod spawner;
 
 use crate::diagnose::{Advice, Diagnosis};
 use crate::options::Options;
-use crate::orders::{Event, Failure, Who};
+use crate::orders::{Event, Failure, Order, Who};
 use crate::readiness::Interests;
 use crate::signals::{self, Signals};
 use anyhow::Result;
-use ending::{Ending, Step};
-use fleet::Machine;
+use ending::Endings;
+use fleet::{LOCAL, Machine};
 use input::Forwarder;
 use jobs::Jobs;
 use nix::sys::signal::Signal::{self, *};
 use output::Output;
+use relay::Relay;
 pub use spawner::{Spawner, hear_outsider};
 use starling::settings;
 use starling::wireup::protocol::{Notice, Request, exit_status};
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
@@ -44,11 +48,12 @@ struct Head {
     output: Output,
     input: Forwarder,
     signals: Signals,
+    relay: Relay,
     grace: Duration,
     time_limit: Option<(Instant, Duration)>,
-    /// The first MPI process to vanish, and what to say if its exit status has not come by then.
-    suspect: Option<(Instant, Who, Failure)>,
-    ending: Option<Ending>,
+    /// The first MPI process of each job to vanish, and what to say if its exit status has not come by then.
+    suspects: BTreeMap<u32, (Instant, Who, Failure)>,
+    endings: Endings,
 }
 
 /// Gives the job's exit status.
@@ -63,31 +68,31 @@ pub fn run(mut options: Options, spawner: Option<(Spawner, Vec<u8>)>) -> Result<
     for warning in settings::misspellings(std::env::vars_os().chain(given).map(|(name, _)| name)) {
         output.say(&format!("mpiexec: {warning}"));
     }
-    let hangup = (!signals::is_ignored(SIGHUP)).then_some(SIGHUP);
     let mut head = Head {
         output,
         diagnosis: Diagnosis::new(&options, &apps)?,
         input: Forwarder::new(),
-        signals: Signals::catch([SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP].into_iter().chain(hangup))?,
+        signals: Signals::catch(signals::to_relay().chain([SIGQUIT, SIGTSTP]))?,
+        relay: Relay::default(),
         grace: options.grace.unwrap_or(ending::DEFAULT_GRACE),
         time_limit: options.timeout.map(|limit| (Instant::now() + limit, limit)),
-        suspect: None,
-        ending: None,
+        suspects: BTreeMap::new(),
+        endings: Endings::default(),
         jobs: Jobs::new(options)?,
     };
     head.jobs.launch(apps, spawner)?;
     head.supervise()?;
-    Ok(head.ending.map_or(0, |ending| ending.status))
+    Ok(head.endings.status.unwrap_or(0))
 }
 
 impl Head {
     fn supervise(&mut self) -> Result<()> {
         self.handle_events();
-        while self.jobs.are_running() && !self.has_given_up() {
+        while self.is_anyone_awaited() && !self.endings.has_given_up() {
             self.turn(None)?;
         }
         let mut limit = Instant::now() + LINGER;
-        while self.jobs.may_write_more() && Instant::now() < limit && !self.is_unwanted() {
+        while self.jobs.may_write_more() && Instant::now() < limit && !self.endings.abandons_output() {
             let was_held_up = !self.output.has_room();
             self.turn(Some(limit))?;
             if was_held_up {
@@ -95,22 +100,18 @@ impl Head {
             }
         }
         self.output.release_unfinished();
-        self.diagnosis.finish(self.jobs.first_size(), self.ending.is_none());
+        self.diagnosis.finish(self.jobs.first_size(), self.endings.status.is_none());
         self.take_advice();
         self.write();
-        while self.output.next_descriptor().is_some() && !self.is_unwanted() {
+        while self.output.next_descriptor().is_some() && !self.endings.abandons_output() {
             self.turn(None)?;
         }
         Ok(())
     }
 
-    fn has_given_up(&self) -> bool {
-        self.ending.as_ref().is_some_and(Ending::has_given_up)
-    }
-
-    /// Output waits for its reader however long that takes, unless the user has asked us to stop.
-    fn is_unwanted(&self) -> bool {
-        self.ending.as_ref().is_some_and(|ending| ending.was_asked_for && ending.has_given_up())
+    /// A signal kills a wrapper at once, while the program below it may be writing a checkpoint.
+    fn is_anyone_awaited(&self) -> bool {
+        self.jobs.are_running() || self.endings.has_grace() && self.jobs.is_any_mpi_process_left()
     }
 
     /// Waits for something to happen, and deals with it.
@@ -123,14 +124,15 @@ impl Head {
             self.jobs.fleet.watch(&mut interests, self.output.has_room()),
             self.input.watch(&mut interests),
             self.output.prompts_due(),
-            self.diagnosis.deadline().filter(|_| self.ending.is_none()),
+            self.diagnosis.deadline().filter(|_| !self.endings.has_begun()),
             self.time_limit.map(|(time, _)| time),
-            self.suspect.as_ref().map(|(time, ..)| *time),
-            self.ending.as_ref().and_then(Ending::deadline),
+            self.suspects.values().map(|(time, ..)| *time).min(),
+            self.relay.deadline(),
+            self.endings.deadline(),
         ];
         let ready = interests.wait(deadlines.into_iter().flatten().min())?;
         if ready.has(self.signals.as_fd()) {
-            self.signals.arrived().into_iter().try_for_each(|signal| self.forward(signal))?;
+            self.signals.arrived().into_iter().try_for_each(|signal| self.handle_signal(signal))?;
         }
         if let Some(bytes) = self.input.read(&ready) {
             self.jobs.give_input(bytes);
@@ -141,7 +143,7 @@ impl Head {
         self.handle_events();
         self.keep_time();
         self.take_advice();
-        if self.ending.is_some() {
+        if self.endings.has_begun() {
             self.jobs.fleet.call_off(None, &Failure::new(1, "the job is ending"));
             self.handle_events();
         }
@@ -171,68 +173,108 @@ impl Head {
                 }
             }
             Event::Request(who, Request::Note(letter)) => self.diagnosis.hear(who, &letter)?,
-            Event::Request(who, request) => {
-                if let Request::Abort { code, message } = &request {
-                    self.abort(*code, message);
-                }
-                self.jobs.serve(who, request)?;
-            }
+            Event::Request(who, request) => self.serve(who, request),
             Event::Left(who) => {
                 self.diagnosis.left(who);
                 if let Err(failure) = self.jobs.left(who) {
-                    self.suspect.get_or_insert((Instant::now() + STATUS_DELAY, who, failure));
+                    self.suspects.entry(who.job).or_insert((Instant::now() + STATUS_DELAY, who, failure));
                 }
             }
             Event::Exited(who, status) => self.exited(who, ExitStatus::from_raw(status)),
-            Event::Lost(failure) => self.jobs.lost(machine, &failure)?,
+            Event::Lost(failure) => {
+                let lost = self.jobs.lost(machine, &failure);
+                lost.first().into_iter().for_each(|&who| self.report(who, &failure));
+                lost.into_iter().for_each(|who| self.end_dependents(who));
+            }
             Event::WantsInput => self.input.is_wanted = true,
+            Event::Signalled(signal) => signal.try_into().into_iter().for_each(|signal| self.relay(signal, machine)),
         }
         Ok(())
     }
 
-    fn abort(&mut self, code: i32, message: &str) {
-        // A rank that has vanished is the cause; this abort will be about having lost it.
-        if self.ending.is_none() && self.suspect.is_none() {
-            self.output.release_unfinished();
-            self.output.say(message);
-            self.ending = Some(Ending::after_failure(exit_status(code)));
+    fn serve(&mut self, who: Who, request: Request) {
+        if let Request::Abort { code, message } = &request {
+            // A rank that has vanished is the cause; this abort will be about having lost it.
+            if !self.endings.includes(who.job) && !self.suspects.contains_key(&who.job) {
+                self.announce(exit_status(*code), message);
+                self.end_dependents(who);
+            }
+        }
+        if let Err(failure) = self.jobs.serve(who, request) {
+            self.fail_rank(who, &failure);
         }
     }
 
     fn exited(&mut self, who: Who, status: ExitStatus) {
-        let suspicion = self.suspect.take_if(|(_, suspect, _)| *suspect == who).map(|(.., failure)| failure);
-        if let Some(failure) = self.jobs.exited(who, status).err().or(suspicion)
-            && self.suspect.is_none()
+        let is_suspect = self.suspects.get(&who.job).is_some_and(|&(_, suspect, _)| suspect == who);
+        let suspicion = is_suspect.then(|| self.suspects.remove(&who.job)).flatten().map(|(.., failure)| failure);
+        let Some(failure) = self.jobs.exited(who, status).err().or(suspicion) else { return };
+        if !self.suspects.contains_key(&who.job) {
+            self.fail_rank(who, &failure);
+        }
+    }
+
+    fn fail_rank(&mut self, who: Who, failure: &Failure) {
+        self.report(who, failure);
+        self.end_dependents(who);
+    }
+
+    /// Of a job's failures only the first is shown: the later ones follow from it, or repeat it.
+    fn report(&mut self, who: Who, failure: &Failure) {
+        let is_repeated = self.endings.status == Some(failure.status) && self.jobs.dependents(who).is_empty();
+        if !self.endings.includes(who.job) && !is_repeated {
+            self.announce(failure.status, &format!("mpiexec: {}", failure.message));
+        }
+    }
+
+    fn announce(&mut self, status: u8, message: &str) {
+        self.output.release_unfinished();
+        self.output.say(message);
+        self.endings.status.get_or_insert(status);
+    }
+
+    fn end_dependents(&mut self, who: Who) {
+        if self.endings.has_begun() {
+            return;
+        }
+        let dependents = self.jobs.dependents(who);
+        if !dependents.is_empty()
+            && self.jobs.running_jobs().all(|job| dependents.contains(&job) || self.endings.includes(job))
         {
-            self.fail(failure);
+            return self.endings.end_all();
         }
+        dependents.into_iter().for_each(|job| self.endings.end_job(job));
     }
 
-    /// Only the first failure counts: the later ones follow from it.
+    /// A failure that is no one rank's ends all jobs.
     fn fail(&mut self, failure: Failure) {
-        if self.ending.is_none() {
-            self.output.release_unfinished();
-            self.output.say(&format!("mpiexec: {}", failure.message));
-            self.ending = Some(Ending::after_failure(failure.status));
+        if !self.endings.has_begun() {
+            self.announce(failure.status, &format!("mpiexec: {}", failure.message));
+            match failure.status {
+                TIMED_OUT => self.endings.stop_all(self.grace),
+                _ => self.endings.end_all(),
+            }
         }
     }
 
-    fn forward(&mut self, signal: Signal) -> Result<()> {
-        if signal == SIGQUIT {
-            self.diagnosis.request_report(self.jobs.in_mpi(), None);
-            return Ok(());
-        }
-        self.jobs.fleet.signal(None, signal);
-        match (signal, &mut self.ending) {
-            (SIGUSR1 | SIGUSR2, _) => {}
-            (SIGTSTP, _) => {
+    fn handle_signal(&mut self, signal: Signal) -> Result<()> {
+        match signal {
+            SIGQUIT => self.diagnosis.request_report(self.jobs.in_mpi(), None),
+            SIGTSTP => {
+                self.jobs.fleet.signal(None, SIGTSTP);
                 nix::sys::signal::raise(SIGSTOP)?;
                 self.jobs.fleet.signal(None, SIGCONT);
             }
-            (_, None) => self.ending = Some(Ending::after_signal(signal, self.grace)),
-            (_, Some(ending)) => ending.hurry(),
+            _ => self.relay(signal, LOCAL),
         }
         Ok(())
+    }
+
+    fn relay(&mut self, signal: Signal, machine: Machine) {
+        let hold = if self.jobs.fleet.has_remotes() { relay::CLUSTER_HOLD } else { relay::LOCAL_HOLD };
+        if self.relay.arrived(signal, machine, Instant::now(), hold) && !signals::NOTICES.contains(&signal) {
+            self.endings.signalled(signal, hold + self.grace);
+        }
     }
 
     fn keep_time(&mut self) {
@@ -241,19 +283,22 @@ impl Head {
             let message = format!("the job has reached its time limit of {} s", limit.as_secs());
             self.diagnosis.request_report(self.jobs.in_mpi(), Some(Failure::new(TIMED_OUT, message)));
         }
-        if let Some((.., failure)) = self.suspect.take_if(|(time, ..)| *time <= now) {
-            self.fail(failure);
+        for (_, (_, who, failure)) in self.suspects.extract_if(.., |_, (time, ..)| *time <= now).collect::<Vec<_>>() {
+            self.fail_rank(who, &failure);
         }
         if self.output.prompts_due().is_some_and(|time| time <= now) {
             self.output.release_unfinished();
         }
-        if let Some(Step::Send(signal)) = self.ending.as_mut().and_then(|ending| ending.due(now)) {
-            self.jobs.fleet.signal(None, signal);
+        for signal in self.relay.take_due(now) {
+            self.jobs.fleet.broadcast(Order::Relay(signal as i32));
+        }
+        for (job, signal) in self.endings.take_due(now) {
+            self.jobs.fleet.signal(job, signal);
         }
     }
 
     fn take_advice(&mut self) {
-        if self.ending.is_none() {
+        if !self.endings.has_begun() {
             self.diagnosis.watch(self.jobs.running());
         }
         for advice in self.diagnosis.take_advice() {
@@ -269,7 +314,10 @@ impl Head {
         while let Err(cause) = self.output.write() {
             match cause.kind() {
                 // As in `mpiexec ... | head`, where nobody wants a message.
-                ErrorKind::BrokenPipe => drop(self.ending.get_or_insert(Ending::after_failure(128 + SIGPIPE as u8))),
+                ErrorKind::BrokenPipe => {
+                    self.endings.status.get_or_insert(128 + SIGPIPE as u8);
+                    self.endings.end_all();
+                }
                 _ => self.fail(Failure::new(1, format_args!("cannot write the job's output: {cause}"))),
             }
         }

@@ -13,6 +13,7 @@ struct Rank {
     is_present: bool,
     /// Between `MPI_Init` and `MPI_Finalize`.
     is_active: bool,
+    has_finalized: bool,
     has_exited: bool,
 }
 
@@ -48,6 +49,24 @@ impl Roster {
         self.ranks[rank as usize].is_active
     }
 
+    pub fn is_any_active(&self) -> bool {
+        self.ranks.iter().any(|rank| rank.is_active && !rank.has_exited)
+    }
+
+    /// Whether an MPI process still runs, perhaps after its wrapper.
+    pub fn is_any_present(&self) -> bool {
+        self.ranks.iter().any(|rank| rank.is_present)
+    }
+
+    /// Whether the rank has finalized the last program that any rank has begun, so that none can be waiting for it.
+    pub fn is_done(&self, rank: u32) -> bool {
+        self.ranks[rank as usize].has_finalized && self.round_of(rank) == self.rounds
+    }
+
+    pub fn rounds(&self) -> u32 {
+        self.rounds
+    }
+
     pub fn has_exited(&self, rank: u32) -> bool {
         self.ranks[rank as usize].has_exited
     }
@@ -55,7 +74,7 @@ impl Roster {
     pub fn joined(&mut self, rank: u32) -> Result<(), Failure> {
         let state = &mut self.ranks[rank as usize];
         state.rounds += u32::from(!state.is_present);
-        (state.is_present, state.is_active) = (true, true);
+        (state.is_present, state.is_active, state.has_finalized) = (true, true, false);
         if state.rounds <= self.rounds {
             return Ok(());
         }
@@ -63,8 +82,13 @@ impl Roster {
         (0..self.size() as u32).try_for_each(|rank| self.check_attendance(rank))
     }
 
-    /// The rank has finalized, or has said itself why it ends.
-    pub fn excuse(&mut self, rank: u32) {
+    pub fn finalized(&mut self, rank: u32) {
+        let state = &mut self.ranks[rank as usize];
+        (state.is_active, state.has_finalized) = (false, true);
+    }
+
+    /// The rank has said itself why it ends.
+    pub fn aborted(&mut self, rank: u32) {
         self.ranks[rank as usize].is_active = false;
     }
 

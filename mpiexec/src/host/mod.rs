@@ -1,6 +1,8 @@
 //! The ranks of one machine: starts them, carries their output and requests, and sees them exit.
 
 mod command;
+mod connection;
+mod process;
 mod rank;
 mod share;
 
@@ -8,6 +10,7 @@ use crate::orders::{Event, Failure, Input, Launch, Order, Stream, Who};
 use crate::readiness::{Interests, Ready};
 use crate::signals::Signals;
 use crate::topology::USABLE_CPUS;
+use crate::watchdog::Watchdog;
 use anyhow::{Context, Result};
 use command::Program;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -43,6 +46,8 @@ pub struct Host {
     door: Door,
     visitors: Vec<UnixStream>,
     lifelines: Lifelines,
+    /// Started after the first ranks, so as not to hold them up.
+    watchdog: Option<Watchdog>,
     /// Rank 0's standard input, and what it has not taken yet.
     input: Option<(File, Vec<u8>)>,
     events: Vec<Event>,
@@ -59,6 +64,7 @@ impl Host {
             door: Door::open().context("opening a local socket")?,
             visitors: Vec::new(),
             lifelines: Lifelines::new()?,
+            watchdog: None,
             input: None,
             events: Vec::new(),
         })
@@ -68,7 +74,7 @@ impl Host {
         match order {
             Order::Start(launch) => {
                 let (job, before) = (launch.job, self.ranks.len());
-                let failure = self.start(launch).err();
+                let failure = self.start(launch).and_then(|()| self.watch_over(before)).err();
                 self.events.push(Event::Started { job, ranks: self.ranks.len() - before, failure });
             }
             Order::Notify(who, notice) => {
@@ -77,6 +83,11 @@ impl Host {
             Order::Signal { job, signal } => {
                 let chosen = self.ranks.iter().filter(|rank| job.is_none_or(|job| job == rank.who.job));
                 chosen.for_each(|rank| rank.signal(signal));
+            }
+            Order::Relay(signal) => {
+                if !self.watchdog.as_mut().is_some_and(|watchdog| watchdog.take_delivery(signal)) {
+                    self.ranks.iter().for_each(|rank| rank.signal(signal));
+                }
             }
             Order::Input(bytes) if bytes.is_empty() => self.input = None,
             Order::Input(bytes) => self.input.iter_mut().for_each(|(_, pending)| pending.extend(&bytes)),
@@ -90,6 +101,7 @@ impl Host {
     pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, wants_output: bool) {
         let sources = [self.channels.0.as_fd(), self.children.as_fd(), self.door.as_fd()];
         sources.into_iter().chain(self.visitors.iter().map(AsFd::as_fd)).for_each(|source| interests.read(source));
+        self.watchdog.iter().filter_map(Watchdog::descriptor).for_each(|reports| interests.read(reports));
         if wants_output {
             interests.read(self.streams.0.as_fd());
         }
@@ -113,6 +125,11 @@ impl Host {
         speaking.iter().try_for_each(|visitor| self.answer(visitor))?;
         if ready.has(self.door.as_fd()) {
             self.visitors.extend(self.door.admit().context("letting a rank in")?);
+        }
+        if let Some(watchdog) = &mut self.watchdog
+            && watchdog.descriptor().is_some_and(|reports| ready.has(reports))
+        {
+            watchdog.read_reports();
         }
         self.feed_input();
         Ok(())
@@ -141,6 +158,18 @@ impl Host {
                 if masks.is_empty() { start() } else { confined(&masks[turn % masks.len()], &allowed, start) };
             outcome.map_err(|cause| program.failed_to_start(rank, cause))?;
         }
+        Ok(())
+    }
+
+    /// Tells the watchdog of the ranks from this index on.
+    fn watch_over(&mut self, first: usize) -> Result<(), Failure> {
+        let watchdog = match &mut self.watchdog {
+            Some(watchdog) => watchdog,
+            none => {
+                none.insert(Watchdog::start().map_err(|cause| Failure::new(1, cause.context("starting a watchdog")))?)
+            }
+        };
+        self.ranks[first..].iter().filter_map(Rank::pid).for_each(|leader| watchdog.add_group(leader));
         Ok(())
     }
 
@@ -192,6 +221,7 @@ impl Host {
         // SAFETY: `status` is a valid place to write to.
         while let pid @ 1.. = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
             if let Some(rank) = self.ranks.iter_mut().find(|rank| rank.has_pid(pid)) {
+                self.watchdog.iter_mut().for_each(|watchdog| watchdog.remove_group(pid));
                 rank.exited(status, &mut self.events);
             }
         }
@@ -209,6 +239,12 @@ impl Host {
         if pending.is_empty() {
             self.events.push(Event::WantsInput);
         }
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.ranks.iter().for_each(|rank| rank.signal(libc::SIGKILL));
     }
 }
 

@@ -1,15 +1,17 @@
 //! One rank's process, channel and streams.
 
+use super::connection::Connection;
+use super::process::{self, Wrapped};
 use super::share::{Lifelines, Share};
 use crate::orders::{Event, Stream, Who};
 use anyhow::Result;
-use nix::errno::Errno;
-use nix::sys::socket::{MsgFlags, recv};
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
 use starling::wireup::frame;
 use starling::wireup::protocol::{Notice, Place, Request, Welcome};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 /// What a pipe holds by default.
@@ -21,20 +23,18 @@ pub struct Rank {
     /// Of the process that we started, which leads its own group and may be a wrapper.
     pid: Option<libc::pid_t>,
     streams: Vec<(Stream, File)>,
-    channel: Option<Channel>,
+    channel: Option<Connection>,
+    /// Whether an MPI process is this rank now.
+    has_joined: bool,
+    /// That process, if it is not the one that we started.
+    wrapped: Option<Wrapped>,
     /// How many MPI programs have come and gone as this rank.
     round: u32,
 }
 
-struct Channel {
-    socket: UnixStream,
-    received: Vec<u8>,
-    has_joined: bool,
-}
-
 impl Rank {
     pub fn new(who: Who, place: Place) -> Rank {
-        Rank { who, place, pid: None, streams: Vec::new(), channel: None, round: 0 }
+        Rank { who, place, pid: None, streams: Vec::new(), channel: None, has_joined: false, wrapped: None, round: 0 }
     }
 
     pub fn run_as(&mut self, pid: libc::pid_t, streams: [(Stream, File); 2]) {
@@ -46,23 +46,26 @@ impl Rank {
         self.pid.is_some()
     }
 
+    pub fn pid(&self) -> Option<libc::pid_t> {
+        self.pid
+    }
+
     pub fn has_pid(&self, pid: libc::pid_t) -> bool {
         self.pid == Some(pid)
     }
 
     /// Whether an MPI process may become this rank now.
     pub fn is_vacant(&self) -> bool {
-        self.is_running() && !self.channel.as_ref().is_some_and(|channel| channel.has_joined)
+        self.is_running() && !self.has_joined
     }
 
     /// Offers this rank to whoever reads the other end of `socket`, and voids any earlier offer. Gives the new channel.
     pub fn welcome(&mut self, socket: &UnixStream, share: &mut Share, lifelines: &Lifelines) -> Result<BorrowedFd<'_>> {
-        let (ours, theirs) = UnixStream::pair()?;
+        let (ours, theirs) = Connection::pair()?;
         let welcome = Welcome::Rank(share.description(self.round), self.place);
         let memory = share.memory(self.round, self.place.rank)?;
         frame::send(socket, &welcome, &[theirs.as_fd(), memory, lifelines.open()?.as_fd()])?;
-        let channel = self.channel.insert(Channel { socket: ours, received: Vec::new(), has_joined: false });
-        Ok(channel.socket.as_fd())
+        Ok(self.channel.insert(ours).socket.as_fd())
     }
 
     pub fn notify(&self, notice: &Notice) {
@@ -73,9 +76,8 @@ impl Rank {
     }
 
     pub fn signal(&self, signal: i32) {
-        if let Some(pid) = self.pid {
-            // SAFETY: takes no pointers. The group's number cannot be reused before its leader is reaped.
-            unsafe { libc::killpg(pid, signal) };
+        if let Ok(signal) = Signal::try_from(signal) {
+            process::signal(self.pid.map(Pid::from_raw), self.wrapped.as_ref(), signal);
         }
     }
 
@@ -103,7 +105,7 @@ impl Rank {
             match frame::take(&mut channel.received) {
                 Ok(None) => break,
                 Ok(Some(request)) => {
-                    channel.has_joined = true;
+                    self.joined(channel.sender);
                     // A rank's last words come after its output.
                     if matches!(request, Request::Abort { .. }) {
                         self.read_output(events);
@@ -118,29 +120,29 @@ impl Rank {
         }
         if is_open {
             self.channel = Some(channel);
-        } else if channel.has_joined {
+        } else {
+            self.left(events);
+        }
+    }
+
+    fn joined(&mut self, process: Option<Pid>) {
+        if !std::mem::replace(&mut self.has_joined, true) {
+            self.wrapped = process.filter(|process| !self.has_pid(process.as_raw())).and_then(Wrapped::new);
+        }
+    }
+
+    fn left(&mut self, events: &mut Vec<Event>) {
+        if std::mem::take(&mut self.has_joined) {
+            self.wrapped = None;
             self.round += 1;
             events.push(Event::Left(self.who));
         }
     }
 
     pub fn exited(&mut self, status: i32, events: &mut Vec<Event>) {
-        self.pid = None;
         self.read_output(events);
         self.read_requests(events);
+        self.pid = None;
         events.push(Event::Exited(self.who, status));
-    }
-}
-
-impl Channel {
-    /// Reads all that has arrived, and says whether more may come.
-    fn receive(&mut self) -> bool {
-        let mut chunk = [0; 4096];
-        loop {
-            match recv(self.socket.as_raw_fd(), &mut chunk, MsgFlags::MSG_DONTWAIT) {
-                Ok(count @ 1..) => self.received.extend(&chunk[..count]),
-                outcome => return outcome == Err(Errno::EAGAIN),
-            }
-        }
     }
 }

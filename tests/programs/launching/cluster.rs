@@ -1,7 +1,8 @@
 //! Our `mpiexec` across hosts, through real `sshd`.
 
-use super::{FAULT, MEMBER, Running, assert_none_survives, members, sorted};
-use nix::sys::signal::Signal;
+use super::{FAULT, MEMBER, Running, assert_none_survives, children, members, sorted};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use starling_tests::{Cluster, Run, Scratch, command, prefix};
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -54,8 +55,7 @@ fn a_failure_anywhere_leaves_no_rank_anywhere() {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let job = Running::start(mpiexec_on(&cluster, "--host a,b,c").arg(&fault).arg("hang"), 1);
         // The job's own process is only the way into the cluster.
-        let mpiexec = fs::read_to_string(format!("/proc/{0}/task/{0}/children", job.0.id())).unwrap();
-        nix::sys::signal::kill(nix::unistd::Pid::from_raw(mpiexec.trim().parse().unwrap()), signal).unwrap();
+        kill(children(Pid::from_raw(job.0.id() as i32))[0], signal).unwrap();
         assert!(!job.finish().0.success());
         assert_none_survives(&fault);
     }

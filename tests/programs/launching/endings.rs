@@ -3,6 +3,7 @@
 use super::{FAULT, MEMBER, Running, assert_none_survives, mpiexec_with};
 use nix::sys::signal::Signal;
 use starling_tests::{Run, Scratch, Transport, mpiexec};
+use std::thread;
 use std::time::{Duration, Instant};
 
 #[test]
@@ -33,6 +34,30 @@ fn a_failing_rank_is_named_with_its_cause() {
 }
 
 #[test]
+fn a_process_that_nobody_depends_on_sets_the_status_and_ends_no_one() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("tests/programs/launching/late_failure.c");
+    let holds = |(ranks, words, status, message, report): (u32, &str, i32, &str, &str)| {
+        let outcome = mpiexec(ranks).arg(&program).args(words.split(' ')).run().failure(message);
+        let facts = (outcome.status.code(), &*outcome.stdout, outcome.stderr.lines().count());
+        assert_eq!(facts, (Some(status), report, 1), "{outcome}");
+    };
+    thread::scope(|scope| {
+        for case in [
+            (3, "finalized exit", 2, "rank 2 exited with status 2", "report\n"),
+            (2, "finalized kill", 137, "rank 1 was killed", "report\n"),
+            (3, "child exit", 2, "rank 0 of spawned job 1 exited with status 2", "report\n"),
+            (1, "child abort", 2, "called MPI_Abort", "report\n"),
+            (1, "parent kill", 137, "rank 0 was killed", "report\n"),
+            (3, "connected kill", 137, "rank 0 of spawned job 1 was killed", ""),
+            (1, "connected abort", 2, "called MPI_Abort", ""),
+        ] {
+            scope.spawn(move || holds(case));
+        }
+    });
+}
+
+#[test]
 fn a_wrapper_cannot_hide_a_failure() {
     let scratch = Scratch::new();
     let fault = scratch.compile(FAULT);
@@ -59,6 +84,23 @@ fn no_rank_outlives_mpiexec() {
             assert_eq!(job.finish().0.code(), status);
             assert_none_survives(&fault);
         }
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn no_rank_outlives_mpiexec_as_process_1_of_a_container() {
+    let scratch = Scratch::new();
+    let (fault, sleep) = (scratch.compile(FAULT), scratch.join("sleep"));
+    for (program, lines, script) in [
+        (&fault, 1, r#"exec unshare --pid --fork "$0" hang"#),
+        (&fault, 1, r#"setsid unshare --pid --fork "$0" hang; true"#),
+        (&sleep, 3, r#"exec unshare --pid --fork bash -c 'echo; exec -a "$0" sleep 100' "$0""#),
+    ] {
+        let job = Running::start(mpiexec(3).args(["sh", "-c", script]).arg(program), lines);
+        super::eventually("the start of all", || super::instances(program) == 3);
+        job.signal(Signal::SIGKILL);
+        assert_none_survives(program);
     }
 }
 

@@ -1,0 +1,51 @@
+//! Signalling a rank, which may be a wrapper with the MPI program somewhere below it.
+
+use crate::signals;
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, getpgid};
+use std::fs;
+
+/// An MPI process that is not our child, so that its number may be reused without our knowing.
+pub struct Wrapped {
+    pid: Pid,
+    start_time: u64,
+}
+
+impl Wrapped {
+    pub fn new(pid: Pid) -> Option<Wrapped> {
+        Some(Wrapped { pid, start_time: start_time(pid)? })
+    }
+
+    fn pid_if_alive(&self) -> Option<Pid> {
+        (start_time(self.pid) == Some(self.start_time)).then_some(self.pid)
+    }
+}
+
+/// Reaches the group of `leader`, and the MPI process if that has left the group or outlived the leader.
+///
+/// A request for a checkpoint would kill a plain script and so the job. It goes past a wrapper that does not catch it.
+pub fn signal(leader: Option<Pid>, wrapped: Option<&Wrapped>, signal: Signal) {
+    let wrapped = wrapped.and_then(Wrapped::pid_if_alive);
+    let is_spared = |leader| wrapped.is_some() && signals::NOTICES.contains(&signal) && !catches(leader, signal);
+    let group = leader.filter(|&leader| !is_spared(leader));
+    if let Some(group) = group {
+        _ = killpg(group, signal);
+    }
+    if let Some(pid) = wrapped.filter(|&pid| getpgid(Some(pid)).ok() != group) {
+        _ = kill(pid, signal);
+    }
+}
+
+fn start_time(pid: Pid) -> Option<u64> {
+    stat_field(pid, 22)
+}
+
+fn catches(pid: Pid, signal: Signal) -> bool {
+    stat_field(pid, 34).is_some_and(|caught| caught >> (signal as i32 - 1) & 1 == 1)
+}
+
+/// By its number in proc_pid_stat(5). The second is the command's name in parentheses, which may hold any byte.
+fn stat_field(pid: Pid, number: usize) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.parse().ok()
+}
