@@ -96,7 +96,7 @@ static void shared_log(void) {
     enum { RECORDS = 50 };
     int log[RECORDS * 3 + 2], seen[RECORDS * 3] = {0};
     MPI_File file;
-    OK(MPI_File_open(MPI_COMM_WORLD, "log", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
+    OK(MPI_File_open(MPI_COMM_WORLD, "UFS:log", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
     for (int i = 0; i < RECORDS; i++) {
         OK(MPI_File_write_shared(file, (int[]){rank * RECORDS + i}, 1, MPI_INT, MPI_STATUS_IGNORE));
     }

@@ -5,13 +5,14 @@ use super::amode::Direction;
 use super::file::File;
 use super::independent::Job;
 use super::representation::Items;
-use super::shared_pointer::FIRST_FREE_TAG;
+use super::tags;
 use super::two_phase::Collective;
 use super::view::View;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::pml::Status;
 use crate::{ensure, error};
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,39 +25,57 @@ pub enum Position {
     Shared,
 }
 
+#[derive(Clone, Copy)]
 pub struct Access {
     pub direction: Direction,
     pub position: Position,
-    pub items: Items,
     pub is_collective: bool,
 }
 
-/// An access whose arguments are good, and whose data is in the file's representation.
-struct Prepared {
-    access: Access,
-    view: Rc<View>,
+/// Data whose arguments are good, in the file's representation.
+struct Checked {
+    items: Items,
     bytes: Buffer,
-    /// A rank that could not convert its data still joins a collective access, with none.
-    converted: Result<()>,
     etypes: u64,
-    /// Unless the shared pointer is yet to say.
-    offset: Option<u64>,
-    /// The access's place among the collectives, and the tag of its messages.
-    turn: Option<(Assembly, i32)>,
+    /// Of the view's stream, unless the shared pointer is yet to say.
+    range: Option<Range<usize>>,
+}
+
+/// A collective access's place among the file's collectives, and the tag of its messages.
+struct Turn {
+    assembly: Assembly,
+    tag: i32,
 }
 
 impl File {
     /// Checks the arguments and moves the individual pointer at once. The future does the rest.
-    pub fn start(self: &Rc<Self>, access: Access) -> Result<impl Future<Output = Result<Status>> + use<>> {
-        self.amode().permit(access.direction)?;
-        let view = self.view();
-        let bytes = match access.direction {
-            Direction::Read => view.representation.destination(&access.items),
-            Direction::Write => view.representation.encode(&access.items),
-        };
-        let (bytes, converted) = match bytes {
-            Err(failure) if access.is_collective => (Buffer::empty(), Err(failure)),
-            bytes => (bytes?, Ok(())),
+    ///
+    /// If they are refused, this rank still takes part in a collective access, with no data and in the background, so
+    /// that the others fail too and do not wait for it.
+    pub fn start(
+        self: &Rc<Self>,
+        access: Access,
+        items: Result<Items>,
+    ) -> Result<impl Future<Output = Result<Status>> + use<>> {
+        let checked = self.check(access, items);
+        let refusal = checked.as_ref().err().cloned();
+        let completion = self.complete(access, checked);
+        let Some(refusal) = refusal else { return Ok(completion) };
+        self.comm.pml().spawn(async { drop(completion.await) });
+        Err(refusal)
+    }
+
+    /// The blocking form of [`start`](Self::start).
+    pub fn access(self: &Rc<Self>, access: Access, items: Result<Items>) -> impl Future<Output = Result<Status>> {
+        self.complete(access, self.check(access, items))
+    }
+
+    fn check(&self, Access { direction, position, .. }: Access, items: Result<Items>) -> Result<Checked> {
+        let (items, view) = (items?, self.view());
+        self.amode().permit(direction)?;
+        let bytes = match direction {
+            Direction::Read => view.representation.destination(&items)?,
+            Direction::Write => view.representation.encode(&items)?,
         };
         let (len, unit) = (bytes.len(), view.etype_size);
         ensure!(
@@ -65,60 +84,87 @@ impl File {
             "the data has {len} bytes, which is not a whole number of etypes of {unit}"
         );
         let etypes = (len / unit) as u64;
-        let offset = match access.position {
+        let range = match position {
             Position::At(offset) => {
                 self.amode().permit_random_access()?;
-                Some(offset.try_into().map_err(|_| error!(Arg, "offset is {offset}; it must not be negative"))?)
+                ensure!(offset >= 0, Arg, "offset is {offset}; it must not be negative");
+                Some(view.range(offset as u64, len)?)
             }
             Position::Individual => {
-                view.range(self.position()?, len)?;
-                Some(self.pointer.replace(self.pointer.get() + etypes))
+                let range = view.range(self.position()?, len)?;
+                self.pointer.set(self.pointer.get() + etypes);
+                Some(range)
             }
             Position::Shared => None,
         };
-        let turn = access.is_collective.then(|| {
-            let begun = self.collectives_begun.replace(self.collectives_begun.get().wrapping_add(1));
-            (Assembly::of(&self.comm), FIRST_FREE_TAG + (begun % (1 << 30)) as i32)
-        });
-        Ok(self.clone().complete(Prepared { access, view, bytes, converted, etypes, offset, turn }))
+        Ok(Checked { items, bytes, etypes, range })
     }
 
-    async fn complete(self: Rc<Self>, prepared: Prepared) -> Result<Status> {
-        let Prepared {
-            access: Access { direction, position, items, .. },
-            view,
-            bytes,
-            converted,
-            etypes,
-            offset,
-            turn,
-        } = prepared;
-        let offset = match (offset, &turn) {
-            (Some(offset), _) => offset,
-            (None, None) => self.shared_pointer.advance(etypes).await?,
-            (None, Some((assembly, _))) => self.advance_in_order(assembly, etypes).await?,
+    /// Takes the access's turn at once.
+    fn complete(
+        self: &Rc<Self>,
+        access: Access,
+        checked: Result<Checked>,
+    ) -> impl Future<Output = Result<Status>> + use<> {
+        let turn = (access.is_collective && self.comm.size() > 1).then(|| {
+            let number = self.collectives_begun.replace(self.collectives_begun.get().wrapping_add(1));
+            Turn { assembly: Assembly::of(&self.comm), tag: tags::of_collective(number) }
+        });
+        let (file, view, under_way) = (self.clone(), self.view(), self.accesses.clone());
+        async move {
+            let _under_way = under_way;
+            let moved = match &turn {
+                None => file.move_alone(access, &view, checked.as_ref().map_err(Clone::clone)?).await?,
+                Some(turn) => file.move_together(access, &view, &checked, turn).await?,
+            };
+            let Checked { items, bytes, .. } = checked?;
+            let bytes = match access.direction {
+                Direction::Read => view.representation.decode(&bytes, moved, &items)?,
+                Direction::Write if moved == bytes.len() => items.buffer.len(),
+                Direction::Write => return Err(error!(Io, "cannot write {} bytes: the view is empty", bytes.len())),
+            };
+            Ok(Status { bytes, ..Status::EMPTY })
+        }
+    }
+
+    fn job<'a>(&'a self, access: Access, view: &'a View, range: Range<usize>, data: &'a Buffer) -> Job<'a> {
+        Job { storage: &self.storage, tiling: &view.tiling, range, data, direction: access.direction }
+    }
+
+    async fn move_alone(&self, access: Access, view: &View, checked: &Checked) -> Result<usize> {
+        let range = match &checked.range {
+            Some(range) => range.clone(),
+            None => view.range(self.shared_pointer.advance(checked.etypes).await?, checked.bytes.len())?,
         };
-        let range = view.range(offset, bytes.len())?;
-        let job = Job { storage: &self.storage, tiling: &view.tiling, range, data: &bytes, direction };
-        let is_atomic = self.is_atomic();
-        let moved = match turn.filter(|_| self.comm.size() > 1) {
-            None => converted.and_then(|()| job.run(is_atomic))?,
-            Some((ref assembly, tag)) => {
-                let (channel, candidates, hints) = (self.comm.channel(), &self.candidates, self.hints.borrow().clone());
-                let moved = match position {
-                    // Ranks that take turns in one view do not interleave.
-                    Position::Shared => job.run(is_atomic),
-                    _ => Collective { assembly, channel, tag, candidates, hints, is_atomic }.run(&job).await?,
-                };
-                assembly.agree(converted.and(moved)).await?
+        self.run(&self.job(access, view, range, &checked.bytes)).await
+    }
+
+    async fn run(&self, job: &Job<'_>) -> Result<usize> {
+        let locks = self.locks.borrow().clone();
+        locks.run(job).await
+    }
+
+    /// Fails on all ranks if it fails on any.
+    async fn move_together(&self, access: Access, view: &View, checked: &Result<Checked>, turn: &Turn) -> Result<usize> {
+        let (Turn { assembly, tag }, checked) = (turn, checked.as_ref().map_err(Clone::clone));
+        let (bytes, etypes, range) = match &checked {
+            Ok(Checked { bytes, etypes, range, .. }) => (bytes.clone(), *etypes, range.clone()),
+            Err(_) => (Buffer::empty(), 0, None),
+        };
+        let moved = if let Position::Shared = access.position {
+            // Ranks that take turns in one view do not interleave.
+            let offset = self.advance_in_order(assembly, etypes).await?;
+            async { self.run(&self.job(access, view, view.range(offset, bytes.len())?, &bytes)).await }.await
+        } else {
+            let job = self.job(access, view, range.unwrap_or_default(), &bytes);
+            let (channel, candidates, hints) = (self.comm.channel(), &self.candidates, self.hints.borrow().clone());
+            let collective = Collective { assembly, channel, tag: *tag, candidates, hints, is_atomic: self.is_atomic() };
+            match collective.plan(&job).await? {
+                Some(plan) => collective.aggregate(&plan, &job).await,
+                None => self.run(&job).await,
             }
         };
-        let bytes = match direction {
-            Direction::Read => view.representation.decode(&bytes, moved, &items)?,
-            Direction::Write if moved == bytes.len() => items.buffer.len(),
-            Direction::Write => return Err(error!(Io, "cannot write {} bytes: the view is empty", bytes.len())),
-        };
-        Ok(Status { bytes, ..Status::EMPTY })
+        assembly.agree(checked.and(moved)).await
     }
 
     /// Moves the shared pointer past the data of all ranks. Returns where this rank's starts.
@@ -131,9 +177,12 @@ impl File {
     }
 
     /// The first half of a split collective, which does all the work.
-    pub async fn begin_split(self: &Rc<Self>, access: Access) -> Result<()> {
-        ensure!(self.split.get().is_none(), Io, "another split collective access to the file has not ended");
-        self.split.set(Some((access.direction, self.start(access)?.await?)));
+    pub async fn begin_split(self: &Rc<Self>, access: Access, items: Result<Items>) -> Result<()> {
+        let items = match self.split.get() {
+            Some(_) => Err(error!(Io, "another split collective access to the file has not ended")),
+            None => items,
+        };
+        self.split.set(Some((access.direction, self.access(access, items).await?)));
         Ok(())
     }
 

@@ -52,7 +52,7 @@ impl Assembly {
     }
 
     /// The highest value, or else this rank's failure, or else that of the first rank that failed.
-    async fn highest(&self, mine: Result<u64>) -> Result<u64> {
+    pub async fn highest(&self, mine: Result<u64>) -> Result<u64> {
         let [failure, highest] = match &mine {
             Ok(value) => self.maximum([0, *value]).await?,
             Err(error) => self.maximum([u64::from(self.size - self.rank) << 32 | error.class() as u64, 0]).await?,

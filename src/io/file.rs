@@ -2,6 +2,7 @@
 
 use super::agree::Assembly;
 use super::amode::{Amode, Direction};
+use super::atomic_mode::RangeLocks;
 use super::hints::Hints;
 use super::representation::Representation;
 use super::shared_pointer::SharedPointer;
@@ -11,11 +12,11 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
-use crate::pml::Status;
-use crate::{ensure, error};
+use crate::pml::{Status, until};
+use crate::{bail, ensure, error};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,6 +30,10 @@ pub struct File {
     pub(super) pointer: Cell<u64>,
     pub(super) shared_pointer: SharedPointer,
     is_atomic: Cell<bool>,
+    pub(super) locks: RefCell<RangeLocks>,
+    is_on_one_host: bool,
+    /// Each access holds a reference until it is over.
+    pub(super) accesses: Rc<()>,
     pub(super) hints: RefCell<Hints>,
     /// The ranks, best aggregators first.
     pub(super) candidates: Vec<u32>,
@@ -51,6 +56,20 @@ pub enum Displacement {
     Current,
 }
 
+pub struct OpenArguments {
+    pub name: PathBuf,
+    pub amode: Amode,
+    pub hints: Info,
+}
+
+pub struct ViewArguments {
+    pub displacement: Displacement,
+    pub etype: Rc<Datatype>,
+    pub filetype: Rc<Datatype>,
+    pub representation: Representation,
+    pub hints: Info,
+}
+
 /// Every host's first rank, then every host's second, and so on; and the number of hosts.
 fn spread_over_hosts(comm: &Comm) -> (Vec<u32>, u32) {
     let mut seen = HashMap::new();
@@ -61,12 +80,14 @@ fn spread_over_hosts(comm: &Comm) -> (Vec<u32>, u32) {
     (ranks, seen.len() as u32)
 }
 
+/// A rank whose arguments to a collective call were refused passes the error in their place. Then all ranks fail.
 impl File {
-    pub async fn open(comm: &Comm, name: &Path, amode: Amode, info: &Info, errhandler: Errhandler) -> Result<Rc<File>> {
+    pub async fn open(comm: &Comm, arguments: Result<OpenArguments>, errhandler: Errhandler) -> Result<Rc<File>> {
         comm.require_intra()?;
         let comm = comm.dup().await?;
         let assembly = Assembly::of(&comm);
-        assembly.agree(amode.check()).await?;
+        let checked = arguments.and_then(|arguments| arguments.amode.check().and(Ok(arguments)));
+        let OpenArguments { ref name, amode, hints: ref info } = assembly.agree(checked).await?;
         assembly.require_same("amode", amode.bits().into()).await?;
 
         let (candidates, hosts) = spread_over_hosts(&comm);
@@ -92,6 +113,9 @@ impl File {
             view: RefCell::new(Rc::new(View::bytes()?)),
             pointer: Cell::new(start),
             is_atomic: Cell::new(false),
+            locks: RefCell::new(RangeLocks::None),
+            is_on_one_host: hosts == 1,
+            accesses: Rc::new(()),
             hints: RefCell::new(hints),
             candidates,
             collectives_begun: Cell::new(0),
@@ -103,12 +127,21 @@ impl File {
     /// Afterwards every process that opens the file sees all that was written. Only `sync` waits for the device.
     pub async fn close(&self) -> Result<()> {
         let assembly = Assembly::of(&self.comm);
-        let flushed = assembly.agree(self.storage.flush()).await;
+        self.finish_accesses().await;
+        // Before it is deleted: NFS would only rename a file that is open.
+        let closed = assembly.agree(self.storage.close()).await;
         self.shared_pointer.close().await?;
+        self.locks.replace(RangeLocks::None).close().await?;
         if self.amode.contains(Amode::DELETE_ON_CLOSE) {
             assembly.once(|| self.storage.delete().map(|()| 0)).await?;
+            self.storage.revalidate_name();
         }
-        flushed
+        closed
+    }
+
+    /// Some have no request that the program could wait for: it has freed it, or the call that began them has failed.
+    async fn finish_accesses(&self) {
+        until(|| Rc::strong_count(&self.accesses) == 1).await;
     }
 
     pub fn comm(&self) -> &Comm {
@@ -149,6 +182,7 @@ impl File {
     }
 
     pub async fn sync(&self) -> Result<()> {
+        self.finish_accesses().await;
         let synced = if self.amode.contains(Amode::RDONLY) { Ok(()) } else { self.storage.sync() };
         Assembly::of(&self.comm).agree(synced).await
     }
@@ -158,7 +192,21 @@ impl File {
     }
 
     pub async fn set_atomic(&self, is_atomic: bool) -> Result<()> {
-        Assembly::of(&self.comm).require_same("flag", is_atomic.into()).await?;
+        let assembly = Assembly::of(&self.comm);
+        self.finish_accesses().await;
+        assembly.require_same("flag", is_atomic.into()).await?;
+        if is_atomic == self.is_atomic() {
+            return Ok(());
+        }
+        let is_remote = !(self.is_on_one_host && self.storage.is_local());
+        let locks = if !is_atomic || self.amode.contains(Amode::RDONLY) {
+            RangeLocks::None
+        } else if assembly.highest(Ok(is_remote.into())).await? == 0 {
+            RangeLocks::Kernel
+        } else {
+            RangeLocks::managed(&assembly, self.comm.channel()).await?
+        };
+        self.locks.replace(locks).close().await?;
         self.is_atomic.set(is_atomic);
         Ok(())
     }
@@ -168,13 +216,7 @@ impl File {
     }
 
     /// The view stays as it was unless every rank's arguments are good.
-    pub async fn set_view(
-        &self,
-        displacement: Displacement,
-        etype: Rc<Datatype>,
-        filetype: Rc<Datatype>,
-        representation: Result<Representation>,
-    ) -> Result<()> {
+    pub async fn set_view(&self, arguments: Result<ViewArguments>) -> Result<()> {
         let assembly = Assembly::of(&self.comm);
         let is_sequential = self.amode.contains(Amode::SEQUENTIAL);
         let mut current = 0;
@@ -182,18 +224,21 @@ impl File {
             assembly.ticket.barrier().await?;
             current = assembly.once(|| Ok(self.shared_pointer.at_root().load(Relaxed))).await?;
         }
-        let displacement = match displacement {
-            Displacement::Current if is_sequential => self.view().byte_offset(current),
-            Displacement::Current => Err(error!(Arg, "disp is MPI_DISPLACEMENT_CURRENT without MPI_MODE_SEQUENTIAL")),
-            Displacement::Bytes(bytes) => {
-                bytes.try_into().map_err(|_| error!(Arg, "disp is {bytes}; it must not be negative"))
-            }
-        };
-        let view = displacement.and_then(|displacement| View::new(displacement, etype, filetype, representation?));
-        let view = assembly.agree(view).await?;
+        let checked = arguments.and_then(|ViewArguments { displacement, etype, filetype, representation, hints }| {
+            let displacement = match displacement {
+                Displacement::Current if is_sequential => self.view().byte_offset(current)?,
+                Displacement::Current => bail!(Arg, "disp is MPI_DISPLACEMENT_CURRENT without MPI_MODE_SEQUENTIAL"),
+                Displacement::Bytes(bytes) => {
+                    bytes.try_into().map_err(|_| error!(Arg, "disp is {bytes}; it must not be negative"))?
+                }
+            };
+            Ok((View::new(displacement, etype, filetype, representation)?, hints))
+        });
+        let (view, hints) = assembly.agree(checked).await?;
         assembly.once(|| Ok(self.shared_pointer.at_root().swap(0, Relaxed))).await?;
         self.view.replace(Rc::new(view));
         self.pointer.set(0);
+        self.set_hints(&hints);
         Ok(())
     }
 
@@ -212,9 +257,10 @@ impl File {
         self.shared_pointer.advance(0).await
     }
 
-    pub async fn seek_shared(&self, offset: i64, whence: Whence) -> Result<()> {
+    pub async fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result<()> {
         self.amode.permit_random_access()?;
         let assembly = Assembly::of(&self.comm);
+        let whence = assembly.agree(whence).await?;
         assembly.require_same("offset", offset as u64).await?;
         assembly.require_same("whence", whence as u64).await?;
         let seek = || {

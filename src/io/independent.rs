@@ -29,14 +29,13 @@ impl Job<'_> {
     }
 
     /// Returns the bytes moved. They are fewer than asked for only if a read meets the end of the file.
-    pub fn run(&self, is_atomic: bool) -> Result<usize> {
+    pub fn run(&self) -> Result<usize> {
         let (span, runs) = (self.span(), self.tiling.runs_in(self.range.len()) as u64);
         let is_sieved = self.tiling.is_ascending && runs > 2 && (span.end - span.start) / runs <= CALL_COST;
-        let access = || if self.direction == Direction::Read && is_sieved { self.sieve(&span) } else { self.by_runs() };
-        match runs {
-            0 => Ok(0),
-            _ if is_atomic => self.storage.locked(span.clone(), self.direction, access),
-            _ => access(),
+        match self.direction {
+            _ if runs == 0 => Ok(0),
+            Direction::Read if is_sieved => self.sieve(&span),
+            _ => self.by_runs(),
         }
     }
 

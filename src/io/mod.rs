@@ -1,4 +1,4 @@
-//! Files, on any file system that all ranks see with POSIX semantics.
+//! Files, on any file system that all ranks see.
 //!
 //! A `view` turns a file into a stream of bytes, and a `representation` turns the program's data into a range of that
 //! stream. The range is then moved by one rank alone (`independent`) or through a few aggregators (`two_phase`).
@@ -6,19 +6,23 @@
 mod access;
 mod agree;
 mod amode;
+mod atomic_mode;
+mod coherence;
 mod excerpt;
 mod file;
 mod hints;
 mod independent;
+mod record_lock;
 mod representation;
 mod shared_pointer;
 mod storage;
+mod tags;
 mod two_phase;
 mod view;
 
 pub use access::{Access, Position};
 pub use amode::{Amode, Direction};
-pub use file::{Displacement, File, Whence};
+pub use file::{Displacement, File, OpenArguments, ViewArguments, Whence};
 pub use representation::{Conversion, Items, Representation, Representations, UserRepresentation};
 pub use storage::delete;
 pub use view::View;

@@ -3,16 +3,12 @@
 //! Nothing is kept in the file system, so nothing is left there.
 
 use super::agree::{Assembly, buffer_of, words_in};
+use super::tags::{ADVANCE_POINTER, POINTER_WAS};
 use crate::error::Result;
-use crate::pml::{ANY_SOURCE, Channel};
+use crate::pml::{ANY_SOURCE, BackgroundProgress, Channel};
 use crate::sys::host_memory::Region;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-const ASK: i32 = 0;
-const ANSWER: i32 = 1;
-/// The tags below this one are taken here.
-pub(super) const FIRST_FREE_TAG: i32 = 2;
 
 pub(super) struct SharedPointer {
     channel: Channel,
@@ -54,11 +50,12 @@ impl SharedPointer {
         };
         let offset = assembly.once(create).await?;
         let mapped = memory.filter(|_| channel.rank > 0).map(|memory| memory.map(offset, size_of::<u64>()));
-        let mapped = assembly.agree(mapped.transpose()).await?;
-
         let is_serving = channel.rank == 0 && !(1..assembly.size).all(is_near);
-        if let Some(counter) = counter.as_ref().filter(|_| is_serving) {
-            pml.serve(serve(channel.clone(), counter.clone()));
+        let background = is_serving.then(|| pml.serve_in_background()).transpose();
+        let (mapped, background) = assembly.agree(mapped.transpose().and_then(|mapped| Ok((mapped, background?)))).await?;
+
+        if let Some((counter, background)) = counter.clone().zip(background) {
+            pml.serve(serve(channel.clone(), counter, background));
         }
         let counter = counter.or(mapped.map(|region| Rc::new(Counter::Shared(region))));
         Ok(SharedPointer { channel: channel.clone(), counter, is_serving })
@@ -70,8 +67,8 @@ impl SharedPointer {
             return Ok(counter.word().fetch_add(etypes, Relaxed));
         }
         let answer = buffer_of([0]);
-        let answered = self.channel.irecv(0, ANSWER, answer.clone());
-        self.channel.isend(0, ASK, buffer_of([etypes])).await?;
+        let answered = self.channel.irecv(0, POINTER_WAS, answer.clone());
+        self.channel.isend(0, ADVANCE_POINTER, buffer_of([etypes])).await?;
         answered.await?;
         Ok(words_in::<1>(&answer, 0)[0])
     }
@@ -84,23 +81,21 @@ impl SharedPointer {
     /// For when no rank will ask any more.
     pub async fn close(&self) -> Result<()> {
         if self.is_serving {
-            self.channel.issend(0, ASK, buffer_of([])).await?;
+            self.channel.issend(0, ADVANCE_POINTER, buffer_of([])).await?;
         }
         Ok(())
     }
 }
 
-/// Answers until rank 0 itself asks. Few programs use the shared pointer, so only the first question starts the thread
-/// that answers while this rank computes.
-async fn serve(channel: Channel, counter: Rc<Counter>) -> Result<()> {
-    let (question, mut background) = (buffer_of([0]), None);
+/// Answers, also while this rank computes, until it asks itself.
+async fn serve(channel: Channel, counter: Rc<Counter>, _background: BackgroundProgress) -> Result<()> {
+    let question = buffer_of([0]);
     loop {
-        let asker = channel.irecv(ANY_SOURCE, ASK, question.clone()).await?.source;
+        let asker = channel.irecv(ANY_SOURCE, ADVANCE_POINTER, question.clone()).await?.source;
         if asker == 0 {
             return Ok(());
         }
         let was = counter.word().fetch_add(words_in::<1>(&question, 0)[0], Relaxed);
-        channel.isend(asker, ANSWER, buffer_of([was])).await?;
-        background = background.or_else(|| channel.pml.serve_in_background().ok());
+        channel.isend(asker, POINTER_WAS, buffer_of([was])).await?;
     }
 }

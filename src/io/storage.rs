@@ -1,34 +1,42 @@
 //! The system calls on a file, with the standard's error classes.
 
 use super::amode::{Amode, Direction};
+use super::coherence::{self, Coherence};
+use super::record_lock;
 use crate::datatype::Buffer;
 use crate::error::{Class, Error, Result};
 use crate::sys::interrupts::restarting;
 use crate::sys::lock;
 use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl, posix_fallocate};
-use std::cell::Cell;
+use nix::fcntl::{FallocateFlags, fallocate};
+use std::cell::{Cell, RefCell};
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 /// Other libraries choose a driver by such a prefix of the name, and programs pass them.
-const DRIVER_PREFIXES: [&str; 7] = ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:", "beegfs:"];
+const DRIVER_PREFIXES: [&str; 8] = ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:", "pvfs2:", "beegfs:"];
+/// Where space can only be reserved by writing, so many zeros are written at a time.
+const ZEROS_PER_WRITE: usize = 1 << 20;
 
 pub(super) struct Storage {
-    file: File,
+    /// Until it is closed.
+    file: RefCell<Option<Rc<File>>>,
     /// Absolute, since the program may change its directory before it closes the file.
     path: PathBuf,
-    /// A range lock belongs to the descriptor, so it does not keep other threads out: the library lock must.
-    holds_range: Cell<bool>,
+    coherence: Cell<Coherence>,
+    holds_record_lock: Cell<bool>,
 }
 
 fn without_prefix(name: &Path) -> &Path {
-    let rest = DRIVER_PREFIXES.iter().find_map(|prefix| name.as_os_str().as_bytes().strip_prefix(prefix.as_bytes()));
-    rest.map_or(name, |rest| Path::new(std::ffi::OsStr::from_bytes(rest)))
+    let bytes = name.as_os_str().as_bytes();
+    let is_given = |prefix: &[u8]| bytes.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    let prefix = DRIVER_PREFIXES.into_iter().find(|prefix| is_given(prefix.as_bytes())).unwrap_or_default();
+    Path::new(std::ffi::OsStr::from_bytes(&bytes[prefix.len()..]))
 }
 
 fn failure(doing: &str, path: &Path, cause: io::Error) -> Error {
@@ -49,13 +57,16 @@ fn failure(doing: &str, path: &Path, cause: io::Error) -> Error {
 }
 
 pub fn delete(name: &Path) -> Result<()> {
-    std::fs::remove_file(without_prefix(name)).map_err(|cause| failure("delete", name, cause))
+    let path = without_prefix(name);
+    coherence::revalidate_name(path);
+    std::fs::remove_file(path).map_err(|cause| failure("delete", name, cause))
 }
 
 impl Storage {
     pub fn open(name: &Path, amode: Amode, permissions: u32) -> Result<Storage> {
         let open = || {
             let name = without_prefix(name);
+            coherence::revalidate_name(name);
             let file = OpenOptions::new()
                 .read(!amode.contains(Amode::WRONLY))
                 .write(!amode.contains(Amode::RDONLY))
@@ -66,24 +77,59 @@ impl Storage {
             if file.metadata()?.is_dir() {
                 return Err(Errno::EISDIR.into());
             }
-            Ok(Storage { file, path: std::path::absolute(name)?, holds_range: Cell::new(false) })
+            Ok(Storage {
+                coherence: Cell::new(Coherence::establish(&file)?),
+                file: RefCell::new(Some(Rc::new(file))),
+                path: std::path::absolute(name)?,
+                holds_record_lock: Cell::new(false),
+            })
         };
         open().map_err(|cause| failure("open", name, cause))
     }
 
-    /// Lets other threads into the library meanwhile.
+    pub fn is_local(&self) -> bool {
+        self.coherence.get() == Coherence::Local
+    }
+
+    fn with_file<T>(&self, doing: &str, call: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        let file = self.file.borrow().clone().ok_or(Errno::EBADF.into());
+        file.and_then(|file| call(&file)).map_err(|cause| failure(doing, &self.path, cause))
+    }
+
+    /// Lets other threads into the library meanwhile, unless they would share a record lock.
     fn call<T>(&self, doing: &str, call: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
-        let outcome = if self.holds_range.get() { call(&self.file) } else { lock::released(|| call(&self.file)) };
-        outcome.map_err(|cause| failure(doing, &self.path, cause))
+        let is_locked = self.holds_record_lock.get();
+        self.with_file(doing, |file| if is_locked { call(file) } else { lock::released(|| call(file)) })
+    }
+
+    /// Reads or writes, coherently with other hosts. `transfer` may be repeated.
+    fn transfer<T>(&self, direction: Direction, mut transfer: impl FnMut(&File) -> io::Result<T>) -> Result<T> {
+        let doing = if direction == Direction::Read { "read" } else { "write" };
+        match self.coherence.get() {
+            Coherence::Local | Coherence::Cluster => return self.call(doing, transfer),
+            Coherence::Direct => match self.call(doing, |file| Ok(transfer(file)))? {
+                // This file system wants direct I/O to be aligned.
+                Err(cause) if cause.raw_os_error() == Some(libc::EINVAL) => {
+                    self.with_file(doing, |file| coherence::set_direct(file, false))?;
+                    self.coherence.set(Coherence::Flushed);
+                }
+                outcome => return outcome.map_err(|cause| failure(doing, &self.path, cause)),
+            },
+            Coherence::Flushed => {}
+        }
+        self.with_file(doing, |file| coherence::with_empty_cache(file, direction, || transfer(file)))
     }
 
     /// Fills a contiguous buffer, as far as the end of the file. Returns how far that is.
     pub fn read(&self, at: u64, into: &Buffer) -> Result<usize> {
         // SAFETY: only the kernel looks at the memory through this slice.
         let (bytes, mut done) = (unsafe { into.as_bytes() }, 0);
+        // Under FUSE, even a direct read ends at the size that this host has cached.
+        let mut may_have_grown = self.coherence.get() == Coherence::Direct;
         while done < bytes.len() {
-            let rest = &mut bytes[done..];
-            match self.call("read", |file| restarting(|| nix::sys::uio::pread(file, rest, at as i64 + done as i64)))? {
+            let (rest, at) = (&mut bytes[done..], at + done as u64);
+            match self.transfer(Direction::Read, |file| restarting(|| file.read_at(rest, at)))? {
+                0 if std::mem::take(&mut may_have_grown) && self.size()? > at => {}
                 0 => break,
                 more => done += more,
             }
@@ -95,49 +141,61 @@ impl Storage {
     pub fn write(&self, at: u64, from: &Buffer) -> Result<()> {
         // SAFETY: only the kernel looks at the memory through this slice.
         let bytes = unsafe { std::slice::from_raw_parts(from.address(), from.len()) };
-        self.call("write", |file| file.write_all_at(bytes, at))
+        self.transfer(Direction::Write, |file| file.write_all_at(bytes, at))
     }
 
-    /// Keeps conflicting accesses of other processes out of a nonempty range while `access` runs.
+    /// Keeps conflicting accesses of this host's other processes out of a nonempty range while `access` runs.
     pub fn locked<T>(&self, range: Range<u64>, direction: Direction, access: impl FnOnce() -> Result<T>) -> Result<T> {
-        let set = |kind: i32| {
-            let (l_start, l_len) = (range.start as i64, (range.end - range.start) as i64);
-            let lock = libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 };
-            self.call("lock", |file| restarting(|| fcntl(file, FcntlArg::F_OFD_SETLKW(&lock))))
-        };
-        self.holds_range.set(true);
-        let outcome =
-            set(if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK }).and_then(|_| access());
-        let unlocked = set(libc::F_UNLCK);
-        self.holds_range.set(false);
-        outcome.and_then(|value| unlocked.map(|_| value))
+        self.with_file("lock", |file| {
+            let _lock = record_lock::acquire(file, range, direction)?;
+            self.holds_record_lock.set(true);
+            let outcome = access();
+            self.holds_record_lock.set(false);
+            Ok(outcome)
+        })?
     }
 
     pub fn size(&self) -> Result<u64> {
-        self.call("measure", |file| Ok(file.metadata()?.len()))
+        self.call("measure", coherence::current_size)
     }
 
     pub fn set_size(&self, size: u64) -> Result<()> {
+        // NFS skips a truncation to the size that it has cached.
+        self.size()?;
         self.call("resize", |file| file.set_len(size))
     }
 
+    /// The C library's stand-in for `fallocate` would write single bytes, over what other hosts have appended.
     pub fn preallocate(&self, size: u64) -> Result<()> {
-        match size {
-            0 => Ok(()),
-            _ => self.call("preallocate", |file| restarting(|| posix_fallocate(file, 0, size as i64))),
+        let reserve = |file: &File| match restarting(|| fallocate(file, FallocateFlags::empty(), 0, size as i64)) {
+            Err(cause) if cause.raw_os_error() == Some(libc::EOPNOTSUPP) => Ok(false),
+            outcome => outcome.map(|()| true),
+        };
+        if size == 0 || self.call("preallocate", reserve)? {
+            return Ok(());
         }
+        let zeros = Buffer::scratch(ZEROS_PER_WRITE)?;
+        zeros.fill(0);
+        let mut starts = (self.size()?..size).step_by(ZEROS_PER_WRITE);
+        starts.try_for_each(|at| self.write(at, &zeros.slice(0, ZEROS_PER_WRITE.min((size - at) as usize))))
     }
 
     pub fn sync(&self) -> Result<()> {
         self.call("sync", File::sync_data)
     }
 
-    /// Sends a network file system what it has cached, and learns of failures, as closing any descriptor does.
-    pub fn flush(&self) -> Result<()> {
-        self.call("close", |file| Ok(nix::unistd::close(file.try_clone()?)?))
+    /// A network file system may report a failed write only now.
+    pub fn close(&self) -> Result<()> {
+        let Some(file) = self.file.take().and_then(Rc::into_inner) else { return Ok(()) };
+        lock::released(|| nix::unistd::close(file)).map_err(|cause| failure("close", &self.path, cause.into()))
     }
 
     pub fn delete(&self) -> Result<()> {
         delete(&self.path)
+    }
+
+    /// For when another host has deleted the file.
+    pub fn revalidate_name(&self) {
+        coherence::revalidate_name(&self.path);
     }
 }

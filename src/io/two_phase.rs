@@ -3,6 +3,9 @@
 //!
 //! A rank describes its view to the aggregators once. Both sides then work out which range of its stream lies in each
 //! stripe, so no lists of offsets travel.
+//!
+//! A rank that runs out of memory, or whose storage fails, keeps exchanging with empty messages. So nobody waits for it,
+//! and no transfer outlasts the access.
 
 use super::agree::Assembly;
 use super::amode::Direction;
@@ -11,8 +14,9 @@ use super::hints::Hints;
 use super::independent::Job;
 use super::view::Tiling;
 use crate::datatype::Buffer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pml::{Channel, Transfer};
+use std::cell::OnceCell;
 use std::ops::Range;
 
 /// Runs this long are moved as well by their owners.
@@ -27,7 +31,7 @@ struct Share {
 }
 
 /// The file is cut into stripes, which are dealt to the aggregators in turn.
-struct Plan<'a> {
+pub(super) struct Plan<'a> {
     shares: Vec<Share>,
     aggregators: &'a [u32],
     stripe: u64,
@@ -46,16 +50,8 @@ pub(super) struct Collective<'a> {
 }
 
 impl Collective<'_> {
-    /// The inner result is this rank's own: the bytes moved, or the failure of its storage.
-    pub async fn run(&self, job: &Job<'_>) -> Result<Result<usize>> {
-        match self.plan(job).await? {
-            Some(plan) => self.aggregate(&plan, job).await,
-            None => Ok(job.run(self.is_atomic)),
-        }
-    }
-
     /// `None` if the ranks do better each by itself.
-    async fn plan(&self, job: &Job<'_>) -> Result<Option<Plan<'_>>> {
+    pub async fn plan(&self, job: &Job<'_>) -> Result<Option<Plan<'_>>> {
         let (range, span, hints) = (&job.range, job.span(), &self.hints);
         let runs = job.tiling.runs_in(range.len()) as u64;
         let can_aggregate = (job.tiling.is_ascending || runs == 0) && hints.collective_buffering && !self.is_atomic;
@@ -84,10 +80,11 @@ impl Collective<'_> {
         Ok(pays.then(|| Plan { shares, aggregators: &self.candidates[..nodes as usize], stripe, span }))
     }
 
-    /// A rank whose storage fails keeps exchanging, so that nobody waits for it.
-    async fn aggregate(&self, plan: &Plan<'_>, job: &Job<'_>) -> Result<Result<usize>> {
-        let clients = self.exchange_views(plan, job).await?;
-        let (mut moved, mut stored) = (0, Ok(()));
+    /// Returns the bytes moved, or this rank's first failure.
+    pub async fn aggregate(&self, plan: &Plan<'_>, job: &Job<'_>) -> Result<usize> {
+        // An aggregator that lacks a view would not know which messages to expect.
+        let clients = self.assembly.agree(self.exchange_views(plan, job).await).await?;
+        let (mut moved, failure) = (0, FirstFailure::default());
         let (stripes, per_round) =
             (plan.span.start / plan.stripe..plan.span.end.div_ceil(plan.stripe), plan.aggregators.len());
         for first in stripes.step_by(per_round) {
@@ -96,17 +93,17 @@ impl Collective<'_> {
                 let stripe = index * plan.stripe..(index + 1) * plan.stripe;
                 let part = job.tiling.clip(&job.range, &stripe);
                 if !part.is_empty() {
-                    exchanges.push(self.start_exchange(job, part, aggregator)?);
+                    exchanges.push(self.start_exchange(job, part, aggregator, &failure));
                 }
                 if aggregator == self.assembly.rank {
                     own_stripe = Some(stripe);
                 }
             }
             if let Some(stripe) = own_stripe {
-                stored = stored.and(self.serve(job, &clients, stripe).await?);
+                self.serve(job, &clients, stripe, &failure).await;
             }
             for (offset, bytes, transfer) in exchanges {
-                let status = transfer.await?;
+                let Some(status) = failure.note(transfer.await) else { continue };
                 if job.direction == Direction::Read {
                     job.data.store_part(offset, &bytes.slice(0, status.bytes));
                     moved += status.bytes;
@@ -115,12 +112,12 @@ impl Collective<'_> {
                 }
             }
         }
-        Ok(stored.map(|()| moved))
+        failure.or(moved)
     }
 
     /// On an aggregator, returns the ranks that have data.
     async fn exchange_views(&self, plan: &Plan<'_>, job: &Job<'_>) -> Result<Vec<Client>> {
-        let mut sends = Vec::new();
+        let (mut sends, failure) = (Vec::new(), FirstFailure::default());
         if !job.range.is_empty() {
             let view = Buffer::from_slice(&job.tiling.encode());
             sends.extend(plan.aggregators.iter().map(|&rank| self.channel.isend(rank, self.tag, view.clone())));
@@ -128,62 +125,87 @@ impl Collective<'_> {
         let mut clients = Vec::new();
         if plan.aggregators.contains(&self.assembly.rank) {
             for (rank, share) in (0..).zip(&plan.shares).filter(|(_, share)| share.runs > 0) {
-                let tiling = Tiling::decode(&self.channel.recv_vec(rank, self.tag).await?.0)?;
+                let view = self.channel.recv_vec(rank, self.tag).await;
+                let Some(tiling) = failure.note(view.and_then(|(view, _)| Tiling::decode(&view))) else { continue };
                 clients.push(Client { rank, tiling, range: share.range.clone(), span: share.span.clone() });
             }
         }
         for send in sends {
-            send.await?;
+            failure.note(send.await);
         }
-        Ok(clients)
+        failure.or(clients)
     }
 
     /// Returns the part's offset in the data, its packed bytes and their transfer.
-    fn start_exchange(&self, job: &Job<'_>, part: Range<usize>, aggregator: u32) -> Result<(usize, Buffer, Transfer)> {
+    fn start_exchange(
+        &self,
+        job: &Job<'_>,
+        part: Range<usize>,
+        aggregator: u32,
+        failure: &FirstFailure,
+    ) -> (usize, Buffer, Transfer) {
         let offset = part.start - job.range.start;
-        Ok(match job.direction {
+        match job.direction {
             Direction::Read => {
-                let bytes = Buffer::scratch(part.len())?;
+                let bytes = failure.or_empty(Buffer::scratch(part.len()));
                 (offset, bytes.clone(), self.channel.irecv(aggregator, self.tag, bytes))
             }
             Direction::Write => {
-                let bytes = job.data.packed_part(offset..offset + part.len())?;
+                let bytes = failure.or_empty(job.data.packed_part(offset..offset + part.len()));
                 (offset, bytes.clone(), self.channel.isend(aggregator, self.tag, bytes))
             }
-        })
+        }
     }
 
-    /// An aggregator's side of one stripe. The inner result is that of the storage.
-    async fn serve(&self, job: &Job<'_>, clients: &[Client], stripe: Range<u64>) -> Result<Result<()>> {
+    /// An aggregator's side of one stripe.
+    async fn serve(&self, job: &Job<'_>, clients: &[Client], stripe: Range<u64>, failure: &FirstFailure) {
         let near = clients.iter().filter(|client| client.span.start < stripe.end && stripe.start < client.span.end);
         let parts = near.map(|client| (client, client.tiling.clip(&client.range, &stripe)));
         let parts: Vec<_> = parts.filter(|(_, part)| !part.is_empty()).collect();
         let spans = parts.iter().filter_map(|(client, part)| client.tiling.span(part));
-        let Some(used) = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return Ok(Ok(())) };
+        let Some(used) = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return };
 
-        let mut transfers = Vec::new();
         if job.direction == Direction::Read {
-            let excerpt = Excerpt::read(job.storage, used);
+            let (excerpt, mut sends) = (failure.note(Excerpt::read(job.storage, used)), Vec::new());
             for (client, part) in parts {
-                let bytes =
-                    excerpt.as_ref().map_or(Ok(Buffer::empty()), |excerpt| excerpt.extract(&client.tiling, part))?;
-                transfers.push((self.channel.isend(client.rank, self.tag, bytes.clone()), bytes));
+                let bytes = excerpt.as_ref().map_or(Ok(Buffer::empty()), |read| read.extract(&client.tiling, part));
+                sends.push(self.channel.isend(client.rank, self.tag, failure.or_empty(bytes)));
             }
-            for (send, _) in transfers {
-                send.await?;
+            for send in sends {
+                failure.note(send.await);
             }
-            return Ok(excerpt.map(drop));
+            return;
         }
+        let mut receives = Vec::new();
         for (client, part) in &parts {
-            let bytes = Buffer::scratch(part.len())?;
-            transfers.push((self.channel.irecv(client.rank, self.tag, bytes.clone()), bytes));
+            let bytes = failure.or_empty(Buffer::scratch(part.len()));
+            receives.push((self.channel.irecv(client.rank, self.tag, bytes.clone()), bytes));
         }
-        let draft = Draft::new(used)?;
-        for ((client, part), (receive, bytes)) in parts.into_iter().zip(transfers) {
-            receive.await?;
-            draft.insert(&client.tiling, part, bytes);
+        let draft = failure.note(Draft::new(used));
+        for ((client, part), (receive, bytes)) in parts.into_iter().zip(receives) {
+            let is_whole = failure.note(receive.await).is_some_and(|status| status.bytes == part.len());
+            if let Some(draft) = draft.as_ref().filter(|_| is_whole) {
+                draft.insert(&client.tiling, part, bytes);
+            }
         }
-        Ok(draft.write(job.storage))
+        failure.note(draft.map_or(Ok(()), |draft| draft.write(job.storage)));
+    }
+}
+
+#[derive(Default)]
+struct FirstFailure(OnceCell<Error>);
+
+impl FirstFailure {
+    fn note<T>(&self, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.0.set(error)).ok()
+    }
+
+    fn or<T>(self, value: T) -> Result<T> {
+        self.0.into_inner().map_or(Ok(value), Err)
+    }
+
+    fn or_empty(&self, buffer: Result<Buffer>) -> Buffer {
+        self.note(buffer).unwrap_or_else(Buffer::empty)
     }
 }
 

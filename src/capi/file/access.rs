@@ -9,28 +9,35 @@ use starling::io::{Access, File, Items};
 use starling::pml::Request;
 use std::rc::Rc;
 
-fn alone(direction: Direction, position: Position, buf: Typed) -> Result<Access> {
+fn alone(direction: Direction, position: Position) -> Access {
+    Access { direction, position, is_collective: false }
+}
+
+fn together(direction: Direction, position: Position) -> Access {
+    Access { direction, position, is_collective: true }
+}
+
+fn items(buf: Typed) -> Result<Items> {
     let (buffer, datatype) = (buf.buffer()?, buf.datatype()?);
-    let items = Items { buffer, base: buf.start.address(), handle: datatype.common.handle.get(), datatype };
-    Ok(Access { direction, position, items, is_collective: false })
+    Ok(Items { buffer, base: buf.start.address(), handle: datatype.common.handle.get(), datatype })
 }
 
-fn together(direction: Direction, position: Position, buf: Typed) -> Result<Access> {
-    Ok(Access { is_collective: true, ..alone(direction, position, buf)? })
-}
-
-fn blocking(file: Rc<File>, access: Access, status: StatusOut) -> Result<()> {
-    status.set(wait(&file, file.start(access)?)?);
+fn blocking(file: Rc<File>, access: Access, buf: Typed, status: Later<StatusOut>) -> Result<()> {
+    let outcome = wait(&file, file.access(access, status.get().and_then(|_| items(buf))))?;
+    status.get()?.set(outcome);
     Ok(())
 }
 
-fn nonblocking(file: Rc<File>, access: Access, request: Out<Handle<Request>>) -> Result<()> {
-    request.set(Handle::new(Request::spawn(file.comm().pml(), file.start(access)?).owned_by(file)));
+fn nonblocking(file: Rc<File>, access: Access, buf: Typed, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    let started = file.start(access, request.get().and_then(|_| items(buf)));
+    let request = request.get()?;
+    request.set(Handle::null());
+    request.set(Handle::new(Request::spawn(file.comm().pml(), started?).owned_by(file)));
     Ok(())
 }
 
-fn begin(file: Rc<File>, access: Access) -> Result<()> {
-    wait(&file, file.begin_split(access))
+fn begin(file: Rc<File>, access: Access, buf: Typed) -> Result<()> {
+    wait(&file, file.begin_split(access, items(buf)))
 }
 
 fn end(file: Rc<File>, direction: Direction, status: StatusOut) -> Result<()> {
@@ -40,48 +47,48 @@ fn end(file: Rc<File>, direction: Direction, status: StatusOut) -> Result<()> {
 
 // Explicit offsets
 
-pub fn file_read_at(fh: Rc<File>, offset: Offset, buf: RecvBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, alone(Read, At(offset), buf)?, status)
+pub fn file_read_at(fh: Rc<File>, offset: Offset, buf: RecvBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, alone(Read, At(offset)), buf, status)
 }
 
-pub fn file_iread_at(fh: Rc<File>, offset: Offset, buf: RecvBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, alone(Read, At(offset), buf)?, request)
+pub fn file_iread_at(fh: Rc<File>, offset: Offset, buf: RecvBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, alone(Read, At(offset)), buf, request)
 }
 
-pub fn file_read_at_all(fh: Rc<File>, offset: Offset, buf: RecvBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, together(Read, At(offset), buf)?, status)
+pub fn file_read_at_all(fh: Rc<File>, offset: Offset, buf: RecvBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, together(Read, At(offset)), buf, status)
 }
 
-pub fn file_iread_at_all(fh: Rc<File>, offset: Offset, buf: RecvBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, together(Read, At(offset), buf)?, request)
+pub fn file_iread_at_all(fh: Rc<File>, offset: Offset, buf: RecvBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, together(Read, At(offset)), buf, request)
 }
 
 pub fn file_read_at_all_begin(fh: Rc<File>, offset: Offset, buf: RecvBuf) -> Result<()> {
-    begin(fh, together(Read, At(offset), buf)?)
+    begin(fh, together(Read, At(offset)), buf)
 }
 
 pub fn file_read_at_all_end(fh: Rc<File>, _buf: RecvPtr, status: StatusOut) -> Result<()> {
     end(fh, Read, status)
 }
 
-pub fn file_write_at(fh: Rc<File>, offset: Offset, buf: SendBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, alone(Write, At(offset), buf)?, status)
+pub fn file_write_at(fh: Rc<File>, offset: Offset, buf: SendBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, alone(Write, At(offset)), buf, status)
 }
 
-pub fn file_iwrite_at(fh: Rc<File>, offset: Offset, buf: SendBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, alone(Write, At(offset), buf)?, request)
+pub fn file_iwrite_at(fh: Rc<File>, offset: Offset, buf: SendBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, alone(Write, At(offset)), buf, request)
 }
 
-pub fn file_write_at_all(fh: Rc<File>, offset: Offset, buf: SendBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, together(Write, At(offset), buf)?, status)
+pub fn file_write_at_all(fh: Rc<File>, offset: Offset, buf: SendBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, together(Write, At(offset)), buf, status)
 }
 
-pub fn file_iwrite_at_all(fh: Rc<File>, offset: Offset, buf: SendBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, together(Write, At(offset), buf)?, request)
+pub fn file_iwrite_at_all(fh: Rc<File>, offset: Offset, buf: SendBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, together(Write, At(offset)), buf, request)
 }
 
 pub fn file_write_at_all_begin(fh: Rc<File>, offset: Offset, buf: SendBuf) -> Result<()> {
-    begin(fh, together(Write, At(offset), buf)?)
+    begin(fh, together(Write, At(offset)), buf)
 }
 
 pub fn file_write_at_all_end(fh: Rc<File>, _buf: SendPtr, status: StatusOut) -> Result<()> {
@@ -90,48 +97,48 @@ pub fn file_write_at_all_end(fh: Rc<File>, _buf: SendPtr, status: StatusOut) -> 
 
 // The individual pointer
 
-pub fn file_read(fh: Rc<File>, buf: RecvBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, alone(Read, Individual, buf)?, status)
+pub fn file_read(fh: Rc<File>, buf: RecvBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, alone(Read, Individual), buf, status)
 }
 
-pub fn file_iread(fh: Rc<File>, buf: RecvBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, alone(Read, Individual, buf)?, request)
+pub fn file_iread(fh: Rc<File>, buf: RecvBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, alone(Read, Individual), buf, request)
 }
 
-pub fn file_read_all(fh: Rc<File>, buf: RecvBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, together(Read, Individual, buf)?, status)
+pub fn file_read_all(fh: Rc<File>, buf: RecvBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, together(Read, Individual), buf, status)
 }
 
-pub fn file_iread_all(fh: Rc<File>, buf: RecvBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, together(Read, Individual, buf)?, request)
+pub fn file_iread_all(fh: Rc<File>, buf: RecvBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, together(Read, Individual), buf, request)
 }
 
 pub fn file_read_all_begin(fh: Rc<File>, buf: RecvBuf) -> Result<()> {
-    begin(fh, together(Read, Individual, buf)?)
+    begin(fh, together(Read, Individual), buf)
 }
 
 pub fn file_read_all_end(fh: Rc<File>, _buf: RecvPtr, status: StatusOut) -> Result<()> {
     end(fh, Read, status)
 }
 
-pub fn file_write(fh: Rc<File>, buf: SendBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, alone(Write, Individual, buf)?, status)
+pub fn file_write(fh: Rc<File>, buf: SendBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, alone(Write, Individual), buf, status)
 }
 
-pub fn file_iwrite(fh: Rc<File>, buf: SendBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, alone(Write, Individual, buf)?, request)
+pub fn file_iwrite(fh: Rc<File>, buf: SendBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, alone(Write, Individual), buf, request)
 }
 
-pub fn file_write_all(fh: Rc<File>, buf: SendBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, together(Write, Individual, buf)?, status)
+pub fn file_write_all(fh: Rc<File>, buf: SendBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, together(Write, Individual), buf, status)
 }
 
-pub fn file_iwrite_all(fh: Rc<File>, buf: SendBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, together(Write, Individual, buf)?, request)
+pub fn file_iwrite_all(fh: Rc<File>, buf: SendBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, together(Write, Individual), buf, request)
 }
 
 pub fn file_write_all_begin(fh: Rc<File>, buf: SendBuf) -> Result<()> {
-    begin(fh, together(Write, Individual, buf)?)
+    begin(fh, together(Write, Individual), buf)
 }
 
 pub fn file_write_all_end(fh: Rc<File>, _buf: SendPtr, status: StatusOut) -> Result<()> {
@@ -140,40 +147,40 @@ pub fn file_write_all_end(fh: Rc<File>, _buf: SendPtr, status: StatusOut) -> Res
 
 // The shared pointer
 
-pub fn file_read_shared(fh: Rc<File>, buf: RecvBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, alone(Read, Shared, buf)?, status)
+pub fn file_read_shared(fh: Rc<File>, buf: RecvBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, alone(Read, Shared), buf, status)
 }
 
-pub fn file_iread_shared(fh: Rc<File>, buf: RecvBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, alone(Read, Shared, buf)?, request)
+pub fn file_iread_shared(fh: Rc<File>, buf: RecvBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, alone(Read, Shared), buf, request)
 }
 
-pub fn file_read_ordered(fh: Rc<File>, buf: RecvBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, together(Read, Shared, buf)?, status)
+pub fn file_read_ordered(fh: Rc<File>, buf: RecvBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, together(Read, Shared), buf, status)
 }
 
 pub fn file_read_ordered_begin(fh: Rc<File>, buf: RecvBuf) -> Result<()> {
-    begin(fh, together(Read, Shared, buf)?)
+    begin(fh, together(Read, Shared), buf)
 }
 
 pub fn file_read_ordered_end(fh: Rc<File>, _buf: RecvPtr, status: StatusOut) -> Result<()> {
     end(fh, Read, status)
 }
 
-pub fn file_write_shared(fh: Rc<File>, buf: SendBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, alone(Write, Shared, buf)?, status)
+pub fn file_write_shared(fh: Rc<File>, buf: SendBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, alone(Write, Shared), buf, status)
 }
 
-pub fn file_iwrite_shared(fh: Rc<File>, buf: SendBuf, request: Out<Handle<Request>>) -> Result<()> {
-    nonblocking(fh, alone(Write, Shared, buf)?, request)
+pub fn file_iwrite_shared(fh: Rc<File>, buf: SendBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+    nonblocking(fh, alone(Write, Shared), buf, request)
 }
 
-pub fn file_write_ordered(fh: Rc<File>, buf: SendBuf, status: StatusOut) -> Result<()> {
-    blocking(fh, together(Write, Shared, buf)?, status)
+pub fn file_write_ordered(fh: Rc<File>, buf: SendBuf, status: Later<StatusOut>) -> Result<()> {
+    blocking(fh, together(Write, Shared), buf, status)
 }
 
 pub fn file_write_ordered_begin(fh: Rc<File>, buf: SendBuf) -> Result<()> {
-    begin(fh, together(Write, Shared, buf)?)
+    begin(fh, together(Write, Shared), buf)
 }
 
 pub fn file_write_ordered_end(fh: Rc<File>, _buf: SendPtr, status: StatusOut) -> Result<()> {

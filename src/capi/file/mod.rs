@@ -1,4 +1,6 @@
 //! Files: opening and closing, sizes, hints, views, pointers and consistency.
+//!
+//! The arguments of a collective call are `Later`, since a rank must take part even if they are bad.
 
 pub mod access;
 pub mod datarep;
@@ -13,7 +15,7 @@ use starling::datatype::Datatype;
 use starling::ensure;
 use starling::error::Result;
 use starling::group::Group;
-use starling::io::{self, Amode, File, Whence};
+use starling::io::{self, Amode, File, OpenArguments, ViewArguments, Whence};
 use starling::object::Info;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -22,9 +24,19 @@ fn wait<T>(file: &File, operation: impl Future<Output = T>) -> T {
     file.comm().pml().block_on(operation)
 }
 
-pub fn file_open(comm: Rc<Comm>, filename: PathBuf, amode: Amode, info: Info, fh: Out<Option<Rc<File>>>) -> Result<()> {
-    fh.set(None);
-    fh.set(Some(comm.pml().block_on(File::open(&comm, &filename, amode, &info, null_file().errhandler()))?));
+pub fn file_open(
+    comm: Rc<Comm>,
+    filename: Later<PathBuf>,
+    amode: Later<Amode>,
+    info: Later<Info>,
+    fh: Later<Out<Option<Rc<File>>>>,
+) -> Result<()> {
+    let arguments = || {
+        fh.get()?.set(None);
+        Ok(OpenArguments { name: filename.get()?, amode: amode.get()?, hints: info.get()? })
+    };
+    let file = comm.pml().block_on(File::open(&comm, arguments(), null_file().errhandler()))?;
+    fh.get()?.set(Some(file));
     Ok(())
 }
 
@@ -74,17 +86,23 @@ pub fn file_get_info(fh: Rc<File>, info_used: Out<Info>) -> Result<()> {
 pub fn file_set_view(
     fh: Rc<File>,
     disp: Offset,
-    etype: Rc<Datatype>,
-    filetype: Rc<Datatype>,
-    datarep: String,
-    info: Info,
+    etype: Later<Rc<Datatype>>,
+    filetype: Later<Rc<Datatype>>,
+    datarep: Later<String>,
+    info: Later<Info>,
 ) -> Result<()> {
-    ensure!(etype.is_committed(), Type, "etype is not committed");
-    ensure!(filetype.is_committed(), Type, "filetype is not committed");
-    let start =
-        if disp == abi::MPI_DISPLACEMENT_CURRENT { io::Displacement::Current } else { io::Displacement::Bytes(disp) };
-    wait(&fh, fh.set_view(start, etype, filetype, datarep::REPRESENTATIONS.find(&datarep)))?;
-    file_set_info(fh, info)
+    let arguments = || {
+        let (etype, filetype) = (etype.get()?, filetype.get()?);
+        ensure!(etype.is_committed(), Type, "etype is not committed");
+        ensure!(filetype.is_committed(), Type, "filetype is not committed");
+        let displacement = match disp {
+            abi::MPI_DISPLACEMENT_CURRENT => io::Displacement::Current,
+            bytes => io::Displacement::Bytes(bytes),
+        };
+        let representation = datarep::REPRESENTATIONS.find(&datarep.get()?)?;
+        Ok(ViewArguments { displacement, etype, filetype, representation, hints: info.get()? })
+    };
+    wait(&fh, fh.set_view(arguments()))
 }
 
 pub fn file_get_view(
@@ -122,8 +140,8 @@ pub fn file_get_position(fh: Rc<File>, offset: Out<Offset>) -> Result<()> {
     Ok(())
 }
 
-pub fn file_seek_shared(fh: Rc<File>, offset: Offset, whence: Whence) -> Result<()> {
-    wait(&fh, fh.seek_shared(offset, whence))
+pub fn file_seek_shared(fh: Rc<File>, offset: Offset, whence: Later<Whence>) -> Result<()> {
+    wait(&fh, fh.seek_shared(offset, whence.get()))
 }
 
 pub fn file_get_position_shared(fh: Rc<File>, offset: Out<Offset>) -> Result<()> {

@@ -1,0 +1,129 @@
+//! Atomic mode: each access locks its range against the other ranks of the file.
+//!
+//! The locks of a network file system may be missing, or silently local to each host. So unless all ranks share one
+//! kernel and a local disk, rank 0 manages the locks, and grants those that conflict in the order of asking.
+
+use super::agree::{Assembly, buffer_of, words_in};
+use super::amode::Direction;
+use super::independent::Job;
+use super::tags::{LOCK, LOCK_GRANTED};
+use crate::error::Result;
+use crate::pml::{ANY_SOURCE, BackgroundProgress, Channel, until};
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+
+#[derive(Clone)]
+pub(super) enum RangeLocks {
+    None,
+    Kernel,
+    Managed(Rc<LockClient>),
+}
+
+/// A rank has one request out at a time, and its other accesses queue by ticket.
+pub(super) struct LockClient {
+    channel: Channel,
+    next_ticket: Cell<u64>,
+    serving: Cell<u64>,
+    /// Locks are granted, used and released while the program computes.
+    _background: BackgroundProgress,
+}
+
+/// The first word of a message to the manager. A range follows.
+const READ: u64 = 0;
+const WRITE: u64 = 1;
+const RELEASE: u64 = 2;
+const STOP: u64 = 3;
+
+impl RangeLocks {
+    /// Collective.
+    pub async fn managed(assembly: &Assembly, channel: &Channel) -> Result<RangeLocks> {
+        let _background = assembly.agree(channel.pml.serve_in_background()).await?;
+        if channel.rank == 0 {
+            channel.pml.serve(manage(channel.clone()));
+        }
+        let (channel, next_ticket, serving) = (channel.clone(), Cell::new(0), Cell::new(0));
+        Ok(RangeLocks::Managed(Rc::new(LockClient { channel, next_ticket, serving, _background })))
+    }
+
+    /// Runs the job with its range locked.
+    pub async fn run(&self, job: &Job<'_>) -> Result<usize> {
+        match self {
+            RangeLocks::Kernel if !job.range.is_empty() => job.storage.locked(job.span(), job.direction, || job.run()),
+            RangeLocks::Managed(client) if !job.range.is_empty() => {
+                let ticket = client.next_ticket.replace(client.next_ticket.get() + 1);
+                until(|| client.serving.get() == ticket).await;
+                let moved = client.run(job).await;
+                client.serving.set(ticket + 1);
+                moved
+            }
+            _ => job.run(),
+        }
+    }
+
+    /// For when no rank has an access under way.
+    pub async fn close(self) -> Result<()> {
+        match self {
+            RangeLocks::Managed(client) if client.channel.rank == 0 => client.tell(STOP, 0..0).await,
+            _ => Ok(()),
+        }
+    }
+}
+
+impl LockClient {
+    async fn run(&self, job: &Job<'_>) -> Result<usize> {
+        let granted = self.channel.irecv(0, LOCK_GRANTED, buffer_of([]));
+        self.tell(if job.direction == Direction::Read { READ } else { WRITE }, job.span()).await?;
+        granted.await?;
+        let moved = job.run();
+        self.tell(RELEASE, 0..0).await.and(moved)
+    }
+
+    /// Synchronous, so that no message is still on its way when the manager stops.
+    async fn tell(&self, what: u64, range: Range<u64>) -> Result<()> {
+        self.channel.issend(0, LOCK, buffer_of([what, range.start, range.end])).await.map(drop)
+    }
+}
+
+struct Request {
+    rank: u32,
+    range: Range<u64>,
+    is_write: bool,
+    /// How many earlier requests conflict with it. With none, it holds the lock.
+    blockers: usize,
+}
+
+impl Request {
+    fn conflicts_with(&self, other: &Request) -> bool {
+        (self.is_write || other.is_write) && self.range.start < other.range.end && other.range.start < self.range.end
+    }
+}
+
+async fn manage(channel: Channel) -> Result<()> {
+    let (message, mut queue) = (buffer_of([0; 3]), Vec::<Request>::new());
+    let grant_if_free = |request: &Request| {
+        if request.blockers == 0 {
+            drop(channel.isend(request.rank, LOCK_GRANTED, buffer_of([])));
+        }
+    };
+    loop {
+        let rank = channel.irecv(ANY_SOURCE, LOCK, message.clone()).await?.source;
+        match words_in::<3>(&message, 0) {
+            [STOP, ..] => return Ok(()),
+            [RELEASE, ..] => {
+                let index = queue.iter().position(|request| request.rank == rank).expect("it holds a lock");
+                let released = queue.remove(index);
+                for later in queue[index..].iter_mut().filter(|later| later.conflicts_with(&released)) {
+                    later.blockers -= 1;
+                    grant_if_free(later);
+                }
+            }
+            [kind, start, end] => {
+                let mut request = Request { rank, range: start..end, is_write: kind == WRITE, blockers: 0 };
+                request.blockers = queue.iter().filter(|earlier| earlier.conflicts_with(&request)).count();
+                grant_if_free(&request);
+                queue.push(request);
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Which file systems keep the caches of their hosts coherent, and how to get past the caches of the others.
+//!
+//! An NFS client writes back whole pages, with its own stale copy of the bytes that another host has written. It also
+//! trusts what it has cached of data, sizes and names for up to a minute. See "Data and metadata coherence" in nfs(5).
+
+use super::amode::Direction;
+use super::record_lock;
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, PosixFadviseAdvice, fcntl, posix_fadvise};
+use nix::sys::statfs::fstatfs;
+use nix::NixPath;
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd};
+use std::path::Path;
+
+/// By the type that `statfs` gives.
+const LOCAL: &[u32] = &[
+    0x0000_ef53, // ext2, ext3, ext4
+    0x5846_5342, // XFS
+    0x9123_683e, // Btrfs
+    0x2fc1_2fc1, // ZFS
+    0xca45_1a4e, // bcachefs
+    0xf2f5_2010, // F2FS
+    0x3153_464a, // JFS
+    0x0000_4d44, // FAT
+    0x2011_bab0, // exFAT
+    0x0102_1994, // tmpfs
+    0x8584_58f6, // ramfs
+    0x794c_7630, // overlayfs
+    0x7371_7368, // SquashFS
+    0xe0f5_e1e2, // EROFS
+    0x0000_9660, // ISO 9660
+];
+
+/// These give all hosts POSIX semantics, by locks of their own.
+const CLUSTER: &[u32] = &[
+    0x0bd0_0bd0, // Lustre
+    0x4750_4653, // GPFS
+    0x00c3_6400, // CephFS
+    0x0116_1970, // GFS2
+    0x7461_636f, // OCFS2
+];
+
+/// What makes the reads and writes of one descriptor coherent with those of other hosts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Coherence {
+    /// There is one page cache, in this host.
+    Local,
+    /// The file system sees to it.
+    Cluster,
+    /// `O_DIRECT`, which NFS allows at any alignment.
+    Direct,
+    /// Where direct I/O is refused, each access goes through [`with_empty_cache`].
+    Flushed,
+}
+
+impl Coherence {
+    pub fn establish(file: &File) -> io::Result<Coherence> {
+        let kind = fstatfs(file)?.filesystem_type().0 as u32;
+        Ok(if LOCAL.contains(&kind) || !file.metadata()?.is_file() {
+            Coherence::Local
+        } else if CLUSTER.contains(&kind) {
+            Coherence::Cluster
+        } else if set_direct(file, true).is_ok() {
+            Coherence::Direct
+        } else {
+            Coherence::Flushed
+        })
+    }
+}
+
+pub(super) fn set_direct(file: &File, is_direct: bool) -> io::Result<()> {
+    fcntl(file, FcntlArg::F_SETFL(if is_direct { OFlag::O_DIRECT } else { OFlag::empty() }))?;
+    Ok(())
+}
+
+/// Runs an access that starts with nothing cached, and leaves nothing unwritten. Pages may be of any size, so the
+/// whole file is locked meanwhile, if the file system has locks.
+pub(super) fn with_empty_cache<T>(
+    file: &File,
+    direction: Direction,
+    access: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
+    let _lock = match record_lock::acquire(file, record_lock::WHOLE_FILE, direction) {
+        Err(cause) if matches!(cause.raw_os_error(), Some(libc::ENOLCK | libc::ENOSYS | libc::EOPNOTSUPP)) => None,
+        lock => Some(lock?),
+    };
+    posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?;
+    current_size(file)?;
+    let value = access()?;
+    if direction == Direction::Write {
+        file.sync_data()?;
+    }
+    Ok(value)
+}
+
+/// Asks the server, if there is one, which also renews this host's idea of the size.
+pub(super) fn current_size(file: &File) -> io::Result<u64> {
+    Ok(fetch_attributes(file, Path::new(""))?.stx_size)
+}
+
+/// Makes this host forget what it has cached of a name, if another host has changed its folder since.
+pub(super) fn revalidate_name(path: &Path) {
+    let Some(folder) = path.parent() else { return };
+    if fetch_attributes(AT_FDCWD, folder).is_err() {
+        // The folder itself may be new. If it is not there at all, the caller will find that out.
+        revalidate_name(folder);
+        let _ = fetch_attributes(AT_FDCWD, folder);
+    }
+}
+
+fn fetch_attributes(base: impl AsFd, path: &Path) -> io::Result<libc::statx> {
+    let (base, flags) = (base.as_fd().as_raw_fd(), libc::AT_STATX_FORCE_SYNC | libc::AT_EMPTY_PATH);
+    let mut attributes = MaybeUninit::uninit();
+    // SAFETY: the path is a C string, and there is room for the attributes.
+    let fetch = |path: &std::ffi::CStr| unsafe {
+        libc::statx(base, path.as_ptr(), flags, libc::STATX_SIZE, attributes.as_mut_ptr())
+    };
+    Errno::result(path.with_nix_path(fetch)?)?;
+    // SAFETY: the call has filled them in.
+    Ok(unsafe { attributes.assume_init() })
+}
