@@ -91,6 +91,11 @@ impl Pml {
         self.engine.borrow_mut().protocol.matches.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// A wait that time alone will end says so whenever it is polled, and so is not taken for a deadlock.
+    pub fn note_timed_wait(&self) {
+        self.insight.stir();
+    }
+
     /// It is the same after two naps only if this process has done nothing in between.
     pub fn epoch(&self) -> u64 {
         self.insight.epoch.get()
