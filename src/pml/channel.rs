@@ -198,9 +198,10 @@ impl Channel {
         })
         .await;
         let message = claimed.expect("just awaited");
-        let bytes = Buffer::scratch(message.status.bytes)?;
-        let status = message.irecv(bytes.clone()).await?;
-        Ok((bytes.to_vec(), status))
+        let bytes = Buffer::scratch(message.status.bytes);
+        // Even with no memory for it, since its sender may be waiting.
+        let status = message.irecv(bytes.clone().unwrap_or_else(|_| Buffer::empty())).await;
+        Ok((bytes?.to_vec(), status?))
     }
 }
 
