@@ -1,5 +1,5 @@
 // Wrong accesses and wrong synchronization are refused, and leave the window usable.
-// ranks: 2
+// ranks: 2 3
 #include "flavors.h"
 
 enum { INTS = 4 };
@@ -90,11 +90,29 @@ static void epochs(const Window *w) {
     all_fail_with(MPI_ERR_RMA_SYNC, w, 0, 0);
 }
 
+/* Nobody waits for the rank that is at fault. */
+static void one_rank_fails(const Window *w) {
+    MPI_Win win = w->win;
+    int is_bad = w->rank == w->size - 1;
+    FAILS(MPI_Win_fence(is_bad ? -1 : 0, win), is_bad ? MPI_ERR_ASSERT : MPI_SUCCESS);
+    if (is_bad) OK(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win));
+    FAILS(MPI_Win_fence(0, win), is_bad ? MPI_ERR_RMA_SYNC : MPI_SUCCESS);
+    FAILS(MPI_Win_free(&win), MPI_ERR_RMA_SYNC);
+    if (is_bad) OK(MPI_Win_unlock(0, win));
+
+    void *base;
+    FAILS(MPI_Win_create(data, is_bad ? -1 : 4, 1, MPI_INFO_NULL, w->comm, &win), MPI_ERR_SIZE);
+    FAILS(MPI_Win_allocate(4, !is_bad, MPI_INFO_NULL, w->comm, &base, &win), MPI_ERR_DISP);
+    FAILS(MPI_Win_allocate_shared(4, 1, MPI_INFO_NULL, w->comm, is_bad ? NULL : &base, &win), MPI_ERR_ARG);
+    FAILS(MPI_Win_create_dynamic(MPI_INFO_NULL, w->comm, is_bad ? NULL : &win), MPI_ERR_ARG);
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
     return_errors();
     on_every_flavor(accesses, INTS);
     on_every_flavor(epochs, INTS);
+    on_every_flavor(one_rank_fails, INTS);
 
     MPI_Win win;
     void *base;

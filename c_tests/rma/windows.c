@@ -58,12 +58,14 @@ static void segments(MPI_Comm host, const char *noncontiguous) {
     OK(MPI_Win_allocate_shared(3 * rank, 1 + rank, info, host, &own, &win));
     check_hint(win, "alloc_shared_noncontig", noncontiguous);
     OK(MPI_Win_lock_all(MPI_MODE_NOCHECK, win));
-    memset(own, rank, 3 * rank);
+    if (rank > 0) memset(own, rank, 3 * rank);
     OK(MPI_Win_sync(win));
     OK(MPI_Barrier(host));
     OK(MPI_Win_sync(win));
     OK(MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first));
     CHECK_EQ(bytes, size > 1 ? 3 : 0);
+    OK(MPI_Win_shared_query(win, 0, &bytes, &unit, &base));
+    CHECK(bytes == 0 && base == (strcmp(noncontiguous, "true") == 0 ? NULL : first));
     for (int other = 1; other < size; other++) {
         OK(MPI_Win_shared_query(win, other, &bytes, &unit, &base));
         CHECK(bytes == 3 * other && unit == 1 + other && base[0] == other && base[bytes - 1] == other);

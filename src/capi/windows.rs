@@ -6,7 +6,7 @@ use starling::comm::Comm;
 use starling::error::Result;
 use starling::group::Group;
 use starling::object::Info;
-use starling::rma::{self, LockKind, Window, memory};
+use starling::rma::{self, LockKind, Window, WindowArguments, memory};
 use starling::{bail, ensure};
 use std::rc::Rc;
 
@@ -25,50 +25,62 @@ pub fn free_mem(base: RecvPtr) -> Result<()> {
     memory::free(base.address())
 }
 
-fn create(comm: &Comm, source: rma::Source, size: isize, disp_unit: isize, info: &Info) -> Result<Rc<Window>> {
-    ensure!(disp_unit > 0, Disp, "disp_unit is {disp_unit}; it must be positive");
-    comm.pml().block_on(Window::new(comm, source, bytes(size)?, disp_unit as usize, info))
+/// The arguments are `Later`, since a rank must take part even if they are bad.
+fn create(
+    comm: &Comm,
+    source: rma::Source,
+    (size, disp_unit): (isize, isize),
+    info: Later<Info>,
+    baseptr: Option<Later<PointerOut>>,
+    win: Later<Out<Rc<Window>>>,
+) -> Result<()> {
+    let results = || Ok((baseptr.as_ref().map(Later::get).transpose()?, win.get()?));
+    let arguments = results().and_then(|_| {
+        ensure!(disp_unit > 0, Disp, "disp_unit is {disp_unit}; it must be positive");
+        Ok(WindowArguments { source, size: bytes(size)?, disp_unit: disp_unit as usize, hints: info.get()? })
+    });
+    let window = comm.pml().block_on(Window::new(comm, arguments))?;
+    let (baseptr, win) = results()?;
+    baseptr.inspect(|baseptr| baseptr.set(window.base()));
+    win.set(window);
+    Ok(())
 }
 
 pub fn win_create(
     base: RecvPtr,
     size: Aint,
     disp_unit: Displacement,
-    info: Info,
+    info: Later<Info>,
     comm: Rc<Comm>,
-    win: Out<Rc<Window>>,
+    win: Later<Out<Rc<Window>>>,
 ) -> Result<()> {
-    win.set(create(&comm, rma::Source::Given(base.address()), size, disp_unit, &info)?);
-    Ok(())
+    create(&comm, rma::Source::Given(base.address()), (size, disp_unit), info, None, win)
 }
 
 pub fn win_allocate(
     size: Aint,
     disp_unit: Displacement,
-    info: Info,
+    info: Later<Info>,
     comm: Rc<Comm>,
-    baseptr: PointerOut,
-    win: Out<Rc<Window>>,
+    baseptr: Later<PointerOut>,
+    win: Later<Out<Rc<Window>>>,
 ) -> Result<()> {
-    win.set(create(&comm, rma::Source::Allocated, size, disp_unit, &info).inspect(|win| baseptr.set(win.base()))?);
-    Ok(())
+    create(&comm, rma::Source::Allocated, (size, disp_unit), info, Some(baseptr), win)
 }
 
 pub fn win_allocate_shared(
     size: Aint,
     disp_unit: Displacement,
-    info: Info,
+    info: Later<Info>,
     comm: Rc<Comm>,
-    baseptr: PointerOut,
-    win: Out<Rc<Window>>,
+    baseptr: Later<PointerOut>,
+    win: Later<Out<Rc<Window>>>,
 ) -> Result<()> {
-    win.set(create(&comm, rma::Source::Shared, size, disp_unit, &info).inspect(|win| baseptr.set(win.base()))?);
-    Ok(())
+    create(&comm, rma::Source::Shared, (size, disp_unit), info, Some(baseptr), win)
 }
 
-pub fn win_create_dynamic(info: Info, comm: Rc<Comm>, win: Out<Rc<Window>>) -> Result<()> {
-    win.set(create(&comm, rma::Source::Dynamic, 0, 1, &info)?);
-    Ok(())
+pub fn win_create_dynamic(info: Later<Info>, comm: Rc<Comm>, win: Later<Out<Rc<Window>>>) -> Result<()> {
+    create(&comm, rma::Source::Dynamic, (0, 1), info, None, win)
 }
 
 pub fn win_attach(win: Rc<Window>, base: RecvPtr, size: Aint) -> Result<()> {
@@ -81,7 +93,6 @@ pub fn win_detach(win: Rc<Window>, base: SendPtr) -> Result<()> {
 
 pub fn win_free(win: InOut<Rc<Window>>) -> Result<()> {
     let window = win.get()?;
-    window.require_no_epoch()?;
     window.comm().pml().block_on(window.close())?;
     // Only now, since a callback may free the window's memory.
     window.common.delete_attributes()?;
@@ -129,7 +140,7 @@ fn asserts(assert: i32, mode: i32) -> Result<bool> {
 }
 
 pub fn win_fence(assert: i32, win: Rc<Window>) -> Result<()> {
-    win.fence(asserts(assert, abi::MPI_MODE_NOSUCCEED)?)
+    win.fence(asserts(assert, abi::MPI_MODE_NOSUCCEED))
 }
 
 pub fn win_post(group: Group, assert: i32, win: Rc<Window>) -> Result<()> {

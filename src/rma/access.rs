@@ -67,16 +67,16 @@ impl Location<'_> {
 
 impl Direct {
     #[inline(always)]
-    fn perform(&self, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
+    fn perform(&self, origin: u32, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
         match self.memory {
             Memory::Mapped(base) => {
                 // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
                 let place = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
-                operation.perform(&place, self.control())
+                operation.perform(&place, self.control(), origin)
             }
             Memory::Attached { pid, base } => {
                 let place = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
-                operation.perform(&place, self.control())
+                operation.perform(&place, self.control(), origin)
             }
         }
     }
@@ -139,7 +139,7 @@ impl Window {
             {
                 self.send(courier, operation, offset, len, at)
             }
-            Path::Direct(direct) => direct.perform(operation, offset, len, at),
+            Path::Direct(direct) => direct.perform(self.comm.rank(), operation, offset, len, at),
         }
     }
 

@@ -1,13 +1,30 @@
-//! The locks of one rank's window. Neighbours take them directly, and the rank's service takes them for the others.
+//! The locks of one rank's window. Local peers take them directly, and the rank's target handler takes them for others.
+//!
+//! The ranks of a window on one host map one block:
+//!
+//! ```text
+//! +-----------+-----------+-----+----------+----------+-----+
+//! | Control 0 | Control 1 | ... | memory 0 | memory 1 | ... |
+//! +-----------+-----------+-----+----------+----------+-----+
+//!                               ^ a page boundary; memory follows only if the library allocates it
+//!
+//! Control:  0         4         8       16             24        28       128
+//!           +---------+---------+-------+--------------+---------+--------+
+//!           | holders | waiters | aging | update_aging | updater | unused |
+//!           +---------+---------+-------+--------------+---------+--------+
+//!            \_____ MPI_Win_lock _____/  \____ accumulates _____/
+//! ```
 
+use super::aging::{Aging, Time, Waiter};
 use crate::group::Proc;
 use crate::pml::{Pml, until};
 use crate::sys::host_memory::Shared;
 use serde::{Deserialize, Serialize};
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
-const EXCLUSIVE: u32 = u32::MAX;
+/// Marks a lock word as held by one rank, which the other bits give.
+const EXCLUSIVE: u32 = 1 << 31;
 const SPINS_BEFORE_YIELD: u32 = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,67 +36,124 @@ pub enum LockKind {
 #[derive(Default)]
 #[repr(C, align(128))]
 pub struct Control {
-    /// The number of shared locks, or `EXCLUSIVE`. A waiting exclusive lock does not hold up a shared one, since
-    /// those who share may be waiting for each other.
+    /// The number of shared locks, or `EXCLUSIVE` and the origin's rank.
     holders: AtomicU32,
     waiters: AtomicU32,
-    /// Held during an accumulate operation, which makes it atomic for any operation, type and alignment.
-    is_updating: AtomicBool,
+    aging: Aging,
+    update_aging: Aging,
+    /// `EXCLUSIVE` and the rank that is carrying out an accumulate operation, which is thus atomic for any operation,
+    /// type and alignment.
+    updater: AtomicU32,
 }
 
 // SAFETY: only atomics, and zero is a window that nobody has locked.
 unsafe impl Shared for Control {}
 
+/// Takes and releases locks for one origin.
+#[derive(Clone, Copy)]
+pub struct Locker<'a> {
+    pub origin: u32,
+    pub pml: &'a Pml,
+    /// Whoever waits is among them.
+    pub neighbours: &'a [Proc],
+}
+
+impl Locker<'_> {
+    /// Takes all the locks, and holds none while it waits for one, whose holder may want another.
+    #[inline]
+    pub async fn lock<'c>(self, controls: impl Iterator<Item = &'c Control> + Clone, kind: LockKind) {
+        if controls.clone().any(|control| control.aging.is_anybody_starving()) || !self.try_lock(controls.clone(), kind) {
+            self.contend(controls, kind).await;
+        }
+    }
+
+    async fn contend<'c>(self, controls: impl Iterator<Item = &'c Control> + Clone, kind: LockKind) {
+        let waiter = Waiter::new(Time::now(), kind == LockKind::Shared);
+        controls.clone().for_each(|control| _ = control.waiters.fetch_add(1, SeqCst));
+        until(|| {
+            let now = Time::now();
+            let gives_way = controls.clone().filter(|control| !control.aging.admits(waiter, now)).count() > 0;
+            let is_free = controls.clone().all(|control| self.holders_with(control.holders.load(SeqCst), kind).is_some());
+            if is_free && gives_way {
+                self.pml.note_timed_wait();
+            }
+            is_free && !gives_way && self.try_lock(controls.clone(), kind)
+        })
+        .await;
+        let mut was_oldest = false;
+        for control in controls {
+            was_oldest |= control.aging.withdraw(waiter);
+            control.waiters.fetch_sub(1, Relaxed);
+        }
+        if was_oldest {
+            self.wake_neighbours();
+        }
+    }
+
+    /// The lock word once this origin has joined the holders, if it can.
+    #[inline]
+    fn holders_with(self, holders: u32, kind: LockKind) -> Option<u32> {
+        match kind {
+            LockKind::Exclusive => (holders == 0).then_some(EXCLUSIVE | self.origin),
+            LockKind::Shared => (holders & EXCLUSIVE == 0).then(|| holders + 1),
+        }
+    }
+
+    /// All or none. Pairs with the subtraction in `unlock`.
+    #[inline]
+    fn try_lock<'c>(self, controls: impl Iterator<Item = &'c Control> + Clone, kind: LockKind) -> bool {
+        let is_busy =
+            |control: &Control| control.holders.fetch_update(SeqCst, SeqCst, |old| self.holders_with(old, kind)).is_err();
+        let Some(taken) = controls.clone().position(is_busy) else { return true };
+        controls.take(taken).for_each(|control| self.unlock(control, kind));
+        false
+    }
+
+    /// Either this sees the waiter, or the waiter sees the lock free.
+    #[inline]
+    pub fn unlock(self, control: &Control, kind: LockKind) {
+        control.holders.fetch_sub(if kind == LockKind::Exclusive { EXCLUSIVE | self.origin } else { 1 }, SeqCst);
+        if control.waiters.load(SeqCst) != 0 {
+            self.wake_neighbours();
+        }
+    }
+
+    fn wake_neighbours(self) {
+        self.neighbours.iter().for_each(|&neighbour| self.pml.wake(neighbour));
+    }
+}
+
 impl Control {
-    /// Pairs with the subtraction in `unlock`.
+    /// `rank` is this process's. `update` must not wait for anything.
     #[inline]
-    pub fn try_lock(&self, kind: LockKind) -> bool {
-        let admit = |holders| match kind {
-            LockKind::Exclusive => (holders == 0).then_some(EXCLUSIVE),
-            LockKind::Shared => (holders != EXCLUSIVE).then(|| holders + 1),
-        };
-        self.holders.fetch_update(SeqCst, SeqCst, admit).is_ok()
-    }
-
-    pub async fn lock(&self, kind: LockKind) {
-        if !self.try_lock(kind) {
-            self.waiters.fetch_add(1, SeqCst);
-            until(|| self.try_lock(kind)).await;
-            self.waiters.fetch_sub(1, Relaxed);
-        }
-    }
-
-    /// Whoever waits is among the `neighbours`. Either this sees the waiter, or the waiter sees the lock free.
-    #[inline]
-    pub fn unlock(&self, kind: LockKind, pml: &Pml, neighbours: &[Proc]) {
-        self.holders.fetch_sub(if kind == LockKind::Exclusive { EXCLUSIVE } else { 1 }, SeqCst);
-        if self.waiters.load(SeqCst) != 0 {
-            neighbours.iter().for_each(|&neighbour| pml.wake(neighbour));
-        }
-    }
-
-    /// `update` must not wait for anything.
-    #[inline]
-    pub fn atomically<T>(&self, update: impl FnOnce() -> T) -> T {
-        // Acquire pairs with the Release below.
-        while self.is_updating.swap(true, Acquire) {
-            self.await_update();
+    pub fn atomically<T>(&self, rank: u32, update: impl FnOnce() -> T) -> T {
+        if self.update_aging.is_anybody_starving() || !self.try_update(rank) {
+            self.contend_for_update(rank);
         }
         let result = update();
-        self.is_updating.store(false, Release);
+        self.updater.store(0, Release);
         result
     }
 
+    /// Acquire pairs with the Release in `atomically`.
+    #[inline]
+    fn try_update(&self, rank: u32) -> bool {
+        self.updater.compare_exchange(0, EXCLUSIVE | rank, Acquire, Relaxed).is_ok()
+    }
+
     #[cold]
-    fn await_update(&self) {
-        let mut spins = 0;
-        while self.is_updating.load(Relaxed) {
-            if spins < SPINS_BEFORE_YIELD {
-                spins += 1;
-                std::hint::spin_loop();
-            } else {
-                std::thread::yield_now();
+    fn contend_for_update(&self, rank: u32) {
+        let take_if_free = || self.updater.load(Relaxed) == 0 && self.try_update(rank);
+        for _ in 0..SPINS_BEFORE_YIELD {
+            if !self.update_aging.is_anybody_starving() && take_if_free() {
+                return;
             }
+            std::hint::spin_loop();
         }
+        let waiter = Waiter::new(Time::now(), false);
+        while !(self.update_aging.admits(waiter, Time::now()) && take_if_free()) {
+            std::thread::yield_now();
+        }
+        self.update_aging.withdraw(waiter);
     }
 }

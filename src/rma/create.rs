@@ -34,6 +34,34 @@ pub enum Source {
     Dynamic,
 }
 
+pub struct WindowArguments {
+    pub source: Source,
+    pub size: usize,
+    pub disp_unit: usize,
+    pub hints: Info,
+}
+
+impl WindowArguments {
+    fn flavor(&self) -> Flavor {
+        match self.source {
+            Source::Given(_) => Flavor::Created,
+            Source::Allocated => Flavor::Allocated,
+            Source::Shared => Flavor::Shared,
+            Source::Dynamic => Flavor::Dynamic,
+        }
+    }
+
+    fn is_contiguous(&self) -> bool {
+        self.flavor() == Flavor::Shared && self.hints.parsed(NONCONTIGUOUS) != Some(true)
+    }
+
+    fn offer(&self) -> Offer {
+        let alignment = if self.is_contiguous() { 1 } else { memory::alignment_in(&self.hints).min(PAGE) };
+        let address = if let Source::Given(base) = self.source { base.expose_provenance() } else { 0 };
+        Offer { size: self.size, disp_unit: self.disp_unit, alignment, address }
+    }
+}
+
 /// What each rank tells the others first.
 #[derive(Serialize, Deserialize)]
 struct Offer {
@@ -79,21 +107,15 @@ struct Builder<'a> {
 }
 
 impl Window {
-    /// Collective. If it fails anywhere, it fails everywhere.
-    pub async fn new(parent: &Comm, source: Source, size: usize, disp_unit: usize, hints: &Info) -> Result<Rc<Window>> {
+    /// Collective. If it fails anywhere, or any rank's arguments were refused, it fails everywhere.
+    pub async fn new(parent: &Comm, arguments: Result<WindowArguments>) -> Result<Rc<Window>> {
         parent.require_intra()?;
         let comm = parent.dup().await?;
         let ticket = comm.team().begin();
-        let (flavor, given) = match source {
-            Source::Given(base) => (Flavor::Created, base),
-            Source::Allocated => (Flavor::Allocated, std::ptr::null_mut()),
-            Source::Shared => (Flavor::Shared, std::ptr::null_mut()),
-            Source::Dynamic => (Flavor::Dynamic, std::ptr::null_mut()),
-        };
-        let is_contiguous = flavor == Flavor::Shared && hints.parsed(NONCONTIGUOUS) != Some(true);
-        let alignment = if is_contiguous { 1 } else { memory::alignment_in(hints).min(PAGE) };
-        let offer = Offer { size, disp_unit, alignment, address: given.expose_provenance() };
-        let builder = Builder::new(&comm, flavor, pool(&ticket, Ok(offer)).await?)?;
+        let offers = pool(&ticket, arguments.as_ref().map(WindowArguments::offer).map_err(Clone::clone)).await;
+        let arguments = arguments?;
+        let (flavor, is_contiguous) = (arguments.flavor(), arguments.is_contiguous());
+        let builder = Builder::new(&comm, flavor, offers?)?;
 
         let parts = builder.host_block(&ticket).await?.map(|block| (builder.targets(&block), block));
         let need = |(targets, _): &(Vec<Target>, _)| targets.iter().map(Need::of).max();
@@ -120,10 +142,12 @@ impl Window {
             epochs: Default::default(),
             background: RefCell::default(),
             hints: RefCell::new([(NONCONTIGUOUS, flavor == Flavor::Shared && !is_contiguous)].into_iter().collect()),
-            size: size as isize,
-            disp_unit: disp_unit as i32,
+            size: arguments.size as isize,
+            disp_unit: arguments.disp_unit as i32,
         };
-        window.set_hints(hints)?;
+        let started = window.set_hints(&arguments.hints);
+        // Only a service's thread can fail to start.
+        if window.service.is_some() { pool(&ticket, started).await.map(drop) } else { started }?;
         Ok(Rc::new(window))
     }
 }
@@ -199,6 +223,8 @@ impl<'a> Builder<'a> {
         let proc = self.comm.group().proc(seat.rank);
         let in_block = Memory::Mapped(block.start().wrapping_add(seat.memory));
         match self.flavor {
+            // Among contiguous segments, programs count from the address of an empty one too.
+            Flavor::Shared if offer.size == 0 && offer.alignment > 1 => Some(Memory::Mapped(std::ptr::null_mut())),
             Flavor::Shared => Some(in_block),
             Flavor::Allocated => (proc == pml.me() || pml.shares_memory_with(proc)).then_some(in_block),
             _ if proc == pml.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(offer.address))),

@@ -1,9 +1,10 @@
 //! This process's own part of a window.
 
-use super::control::Control;
+use super::control::{Control, Locker};
 use super::memory::Block;
 use crate::error::Result;
 use crate::group::Proc;
+use crate::pml::Pml;
 use crate::{ensure, error};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -16,7 +17,7 @@ pub struct Exposed {
     attached: Option<RefCell<BTreeMap<usize, usize>>>,
     control: NonNull<Control>,
     /// The window's processes on this host, this one included.
-    pub neighbours: Vec<Proc>,
+    neighbours: Vec<Proc>,
     /// Their controls, and their memory if the library allocated that.
     _block: Block,
 }
@@ -43,6 +44,11 @@ impl Exposed {
     pub fn control(&self) -> &Control {
         // SAFETY: it lies in the block that this holds.
         unsafe { self.control.as_ref() }
+    }
+
+    #[inline]
+    pub fn locker<'a>(&'a self, pml: &'a Pml, origin: u32) -> Locker<'a> {
+        Locker { origin, pml, neighbours: &self.neighbours }
     }
 
     fn regions(&self) -> Result<&RefCell<BTreeMap<usize, usize>>> {

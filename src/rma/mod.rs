@@ -5,6 +5,7 @@
 //! `service` does the same work. Either way the locks are words in the memory of the target's host (`control`).
 
 mod access;
+mod aging;
 mod control;
 mod courier;
 mod create;
@@ -21,12 +22,13 @@ mod target;
 
 pub use access::{Data, Location};
 pub use control::LockKind;
-pub use create::Source;
+pub use create::{Source, WindowArguments};
 pub use shortcut::Update;
 
 use crate::comm::Comm;
+use crate::comm::wire::pool;
 use crate::error::Result;
-use crate::object::{Common, Info};
+use crate::object::{Common, Errhandler, Info};
 use crate::pml::BackgroundProgress;
 use crate::{ensure, error};
 use epochs::Epochs;
@@ -114,8 +116,18 @@ impl Window {
         self.exposed.detach(base)
     }
 
-    /// Collective: when it is over, nobody touches the window's memory any more.
+    /// Collective: when it is over, nobody touches the window's memory any more. If it fails anywhere, it fails
+    /// everywhere, and the window stays usable.
     pub async fn close(&self) -> Result<()> {
-        self.comm.team().begin().barrier().await
+        let checked = self.require_no_epoch();
+        if checked.is_err() && self.are_errors_fatal() {
+            return checked;
+        }
+        pool(&self.comm.team().begin(), checked).await.map(drop)
+    }
+
+    /// Then a collective call that is at fault does not wait for the others, which may be waiting for its lock.
+    fn are_errors_fatal(&self) -> bool {
+        matches!(self.common.errhandler(), Errhandler::Fatal | Errhandler::Abort)
     }
 }

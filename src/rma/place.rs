@@ -49,13 +49,14 @@ pub trait Place {
 }
 
 impl Operation {
+    /// `rank` is this process's.
     #[inline(always)]
-    pub fn perform(&self, place: &impl Place, control: &Control) -> Result<()> {
+    pub fn perform(&self, place: &impl Place, control: &Control, rank: u32) -> Result<()> {
         match self.action {
             Action::Put => place.store(&self.operand),
             Action::Get => place.load(&self.result),
-            Action::Accumulate(op, element) => control.atomically(|| self.accumulate(place, op, element)),
-            Action::CompareAndSwap => control.atomically(|| self.compare_and_swap(place)),
+            Action::Accumulate(op, element) => control.atomically(rank, || self.accumulate(place, op, element)),
+            Action::CompareAndSwap => control.atomically(rank, || self.compare_and_swap(place)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The target's end of the message path.
 
-use super::control::LockKind;
+use super::control::{LockKind, Locker};
 use super::exposed::Exposed;
 use super::place::{Action, Operation};
 use super::protocol::{ANSWER, Access, COMPLETED, OPERAND, ORDER, Order, Reply};
@@ -11,6 +11,7 @@ use crate::pml::{ANY_SOURCE, Channel, Message, until};
 use std::cell::RefCell;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::iter::once;
 use std::rc::Rc;
 
 /// Attends to a desk until it is dropped.
@@ -72,7 +73,7 @@ impl Desk {
             let order;
             (order, rest) = decode_prefix(rest)?;
             match order {
-                Order::Lock(kind) => self.exposed.control().lock(kind).await,
+                Order::Lock(kind) => self.locker(origin).lock(once(self.exposed.control()), kind).await,
                 Order::Access(access) => {
                     let inline = bytes.slice(bytes.len() - rest.len(), access.inline_len());
                     rest = &rest[inline.len()..];
@@ -91,9 +92,13 @@ impl Desk {
         Ok(())
     }
 
+    fn locker(&self, origin: u32) -> Locker<'_> {
+        self.exposed.locker(self.channel.pml, origin)
+    }
+
     fn flush(&self, origin: u32, unlock: Option<LockKind>) {
         if let Some(kind) = unlock {
-            self.exposed.control().unlock(kind, self.channel.pml, &self.exposed.neighbours);
+            self.locker(origin).unlock(self.exposed.control(), kind);
         }
         let verdict: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
         drop(self.channel.isend(origin, ANSWER, Buffer::from_slice(verdict)));
@@ -121,7 +126,7 @@ impl Desk {
         } else {
             let result = if reply == Reply::None { Buffer::empty() } else { Buffer::scratch(place.len())? };
             let operation = Operation { action, operand, result };
-            operation.perform(&place, self.exposed.control())?;
+            operation.perform(&place, self.exposed.control(), self.channel.rank)?;
             operation.result
         };
         match reply {

@@ -33,7 +33,7 @@ impl Window {
         };
         let value = base.wrapping_add(offset);
         // SAFETY: the bytes lie in the target's window, which stays mapped until it is freed.
-        direct.control().atomically(|| unsafe {
+        direct.control().atomically(self.comm.rank(), || unsafe {
             result.into_iter().for_each(|result| copy::bytes(value, result.start(), len));
             change.iter().for_each(|(reducer, operand)| reducer.apply_raw(value, *operand, value, len));
         });

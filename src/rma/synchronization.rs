@@ -1,7 +1,7 @@
 //! Synchronization: fences, post-start-complete-wait, locks and flushes.
 
 use super::Window;
-use super::control::{Control, LockKind};
+use super::control::{LockKind, Locker};
 use super::courier::Courier;
 use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
@@ -11,13 +11,14 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
 use crate::{bail, ensure, error};
+use std::iter::once;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 /// How many calls that need no progress themselves go by before one makes some anyway.
 const CALLS_BETWEEN_POLLS: u32 = 64;
 
 impl Window {
-    pub fn require_no_epoch(&self) -> Result<()> {
+    pub(super) fn require_no_epoch(&self) -> Result<()> {
         self.epochs.require_no_access().and(self.epochs.require_no_exposure())
     }
 
@@ -64,16 +65,19 @@ impl Window {
         self.epochs.access.get() == Access::Fence
     }
 
-    pub fn fence(&self, is_last: bool) -> Result<()> {
+    /// A rank whose assertions or epochs are at fault still joins the others, and then fails alone.
+    pub fn fence(&self, is_last: Result<bool>) -> Result<()> {
         if self.is_in_fence_epoch() {
             self.epochs.access.set(Access::None);
         }
-        self.require_no_epoch()?;
-        self.epochs.is_fenced.set(!is_last);
+        let checked = self.require_no_epoch().and(is_last).map(|is_last| self.epochs.is_fenced.set(!is_last));
+        if checked.is_err() && self.are_errors_fatal() {
+            return checked;
+        }
         self.epochs.has_copied.set(false);
         let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
         let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
-        self.comm.team().barrier().and(outcome)
+        checked.and(self.comm.team().barrier()).and(outcome)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Few<u32>> {
@@ -167,7 +171,7 @@ impl Window {
         target.epoch.set(Epoch::Locked(kind));
         match (&target.path, kind) {
             (_, None) => {}
-            (Path::Direct(direct), Some(kind)) => self.comm.pml().block_on(direct.control().lock(kind)),
+            (Path::Direct(direct), Some(kind)) => self.comm.pml().block_on(self.locker().lock(once(direct.control()), kind)),
             (Path::Messages(courier), Some(kind)) => {
                 courier.lock(kind);
                 courier.ask_for_flush(None);
@@ -184,7 +188,7 @@ impl Window {
             bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all")
         };
         self.epochs.access.set(if locks > 1 { Access::Locks(locks - 1) } else { Access::None });
-        self.release(std::iter::once(target))
+        self.release(once(target))
     }
 
     pub fn lock_all(&self, needs_locks: bool) -> Result<()> {
@@ -194,24 +198,15 @@ impl Window {
         self.targets.iter().for_each(|target| target.epoch.set(Epoch::Locked(kind)));
         if needs_locks {
             self.targets.iter().filter_map(Target::courier).for_each(|courier| courier.defer_lock(LockKind::Shared));
-            self.comm.pml().block_on(self.share_direct_locks());
+            let controls = self.targets.iter().filter_map(Target::control);
+            self.comm.pml().block_on(self.locker().lock(controls, LockKind::Shared));
         }
         Ok(())
     }
 
-    /// Holds none while it waits for one, whose holder may want another.
-    async fn share_direct_locks(&self) {
-        let controls = self.targets.iter().filter_map(|target| match &target.path {
-            Path::Direct(direct) => Some(direct.control()),
-            Path::Messages(_) => None,
-        });
-        let unlock = |control: &Control| control.unlock(LockKind::Shared, self.comm.pml(), &self.exposed.neighbours);
-        while let Some((taken, busy)) = controls.clone().enumerate().find(|(_, next)| !next.try_lock(LockKind::Shared))
-        {
-            controls.clone().take(taken).for_each(unlock);
-            busy.lock(LockKind::Shared).await;
-            unlock(busy);
-        }
+    #[inline]
+    fn locker(&self) -> Locker<'_> {
+        self.exposed.locker(self.comm.pml(), self.comm.rank())
     }
 
     pub fn unlock_all(&self) -> Result<()> {
@@ -226,9 +221,7 @@ impl Window {
             let Epoch::Locked(kind) = target.epoch.replace(Epoch::Closed) else { continue };
             match (&target.path, kind) {
                 (Path::Messages(courier), _) => courier.ask_for_flush(kind),
-                (Path::Direct(direct), Some(kind)) => {
-                    direct.control().unlock(kind, self.comm.pml(), &self.exposed.neighbours)
-                }
+                (Path::Direct(direct), Some(kind)) => self.locker().unlock(direct.control(), kind),
                 (Path::Direct(_), None) => fence(SeqCst),
             }
         }

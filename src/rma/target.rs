@@ -34,6 +34,12 @@ impl Target {
         if let Path::Messages(courier) = &self.path { Some(courier) } else { None }
     }
 
+    /// If this process takes the target's locks itself.
+    #[inline]
+    pub fn control(&self) -> Option<&Control> {
+        if let Path::Direct(direct) = &self.path { Some(direct.control()) } else { None }
+    }
+
     pub fn fence_courier(&self) -> Option<&Courier> {
         if let Path::Direct(direct) = &self.path { direct.fence_courier.as_deref() } else { self.courier() }
     }
