@@ -116,7 +116,8 @@ pub trait Transport {
         Ok(())
     }
 
-    /// Tells linked jobs that this process is about to exit. True once those that it depends on have said so too.
+    /// Tells linked jobs that this process is about to exit. True once those that it depends on have said so too,
+    /// and every peer has had room for what was sent to it.
     fn take_leave(&mut self) -> bool {
         true
     }

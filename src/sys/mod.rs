@@ -5,6 +5,7 @@ pub mod caches;
 pub mod copy;
 pub mod cpus;
 pub mod cross_memory;
+pub mod descriptors;
 mod extents;
 pub mod futex;
 pub mod host_memory;

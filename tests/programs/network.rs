@@ -1,8 +1,10 @@
 //! TCP between hosts made of namespaces, on networks that are odd or that fail.
 
-use starling_tests::{Cluster, Outcome, Run, Scratch};
+use starling_tests::{Cluster, Outcome, Run, Scratch, isolated, prefix};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+const BUSY_ROOT: &str = "tests/programs/network/busy_root.c";
 
 /// Hosts `a` and `b`, with a second link between them that the launcher does not use.
 struct Pair {
@@ -77,4 +79,52 @@ fn a_link_cut_in_mid_job_ends_it_in_the_stated_time() {
 #[ignore = "outside"]
 fn a_peer_that_computes_has_not_vanished() {
     Pair::new().run(&[("TIMEOUT", "2")], &["compute", "10"]).success();
+}
+
+/// A job whose ranks each play a host, under a kernel that gives up on connections within a second or two.
+fn with_impatient_kernel(ranks: &str, program: &str, argument: &str) -> Outcome {
+    let scratch = Scratch::new();
+    let script = r#"ip address add 10.9.0.1/16 dev lo && sysctl -qe net.core.somaxconn=8 net.ipv4.tcp_rto_max_ms=1000 \
+        net.ipv4.tcp_orphan_retries=1 net.ipv4.tcp_fin_timeout=1 && exec "$@""#;
+    let mut job = isolated("sh");
+    job.args(["-c", script, "sh"]).arg(prefix().join("bin/mpiexec")).args(["-n", ranks]);
+    job.env("STARLING_RANKS_PER_HOST", "1").env("STARLING_TCP_INTERFACES", "10.9.0.0/16");
+    job.env("STARLING_TCP_TIMEOUT", "4").arg(scratch.compile(program)).arg(argument).run()
+}
+
+#[test]
+#[ignore = "outside"]
+fn more_peers_than_the_backlog_holds_reach_a_rank_that_computes() {
+    with_impatient_kernel("25", BUSY_ROOT, "7").success();
+}
+
+#[test]
+#[ignore = "outside"]
+fn messages_outlast_the_timers_of_a_sender_that_has_finished() {
+    std::thread::scope(|threads| {
+        for ending in ["exit", "_exit"] {
+            threads
+                .spawn(move || with_impatient_kernel("2", "tests/programs/network/late_receiver.c", ending).success());
+        }
+    });
+}
+
+#[test]
+#[ignore = "outside"]
+fn a_busy_rank_with_five_addresses_gets_one_connection_from_each_peer() {
+    let (pair, scratch) = (Pair::new(), Scratch::new());
+    for (host, number) in [("a", 1), ("b", 2)] {
+        (1..4).for_each(|subnet| pair.ip(host, &[&format!("address add 10.7.{subnet}.{number}/24 dev fast")]));
+    }
+    pair.cluster.mpiexec().args(["--host", "a,b:20"]).arg(scratch.compile(BUSY_ROOT)).arg("4").succeed();
+}
+
+#[test]
+#[ignore = "outside"]
+fn the_loopback_address_of_another_host_is_never_tried() {
+    let pair = Pair::new();
+    pair.ip("a", &["route add prohibit 10.8.0.2"]);
+    pair.ip("b", &["route add prohibit 10.8.0.1"]);
+    let outcome = pair.run(&[("INTERFACES", "lo,fast")], &[]).failure("; tried 10.8.0.");
+    assert!(!outcome.stderr.contains("127.0.0.1") && !outcome.stderr.contains("[::1]"), "{outcome}");
 }

@@ -87,11 +87,15 @@ pub fn local_networks(wanted: &[&str]) -> Result<Vec<IpNet>> {
     Ok(chosen)
 }
 
-/// Puts first the addresses that share a subnet with `ours`, and last those that we have too, as with docker0.
-pub fn sort_by_promise(theirs: &mut [SocketAddr], ours: &[IpNet]) {
-    theirs.sort_by_key(|address| {
-        let is_also_ours = ours.iter().any(|network| network.addr() == address.ip());
-        let is_routed = !ours.iter().any(|network| network.contains(&address.ip()));
-        (is_also_ours, is_routed)
-    });
+/// Keeps those of a peer's addresses that can lead to it, and puts first those that share a subnet with `ours`.
+///
+/// Loopback, and an address that we have too, as with docker0, lead to this host. They are kept only for a peer that
+/// has no other, and so is on this host if it can be reached at all.
+pub fn choose_routes(theirs: &mut Vec<SocketAddr>, ours: &[IpNet]) {
+    let leads_away =
+        |address: &SocketAddr| !address.ip().is_loopback() && ours.iter().all(|network| network.addr() != address.ip());
+    if theirs.iter().any(leads_away) {
+        theirs.retain(leads_away);
+    }
+    theirs.sort_by_key(|address| !ours.iter().any(|network| network.contains(&address.ip())));
 }

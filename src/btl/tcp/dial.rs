@@ -1,10 +1,10 @@
-//! Calling a peer that has several addresses.
+//! Connecting to a peer that has several addresses.
 //!
-//! A peer that computes answers as little as an address that leads elsewhere. So silence never ends an attempt; it
-//! only starts the next one beside it.
+//! A peer that is stopped answers as little as an address that leads elsewhere. So silence never ends an attempt that
+//! has a connection; it only starts the next one beside it.
 
 use super::address::Address;
-use super::handshake::{ANSWER, Greeting, Key};
+use super::handshake::{ACCEPTED, ANSWER, Greeting, Key};
 use super::identity::Identity;
 use super::socket::{self, Awaited, Event, Poller, Watched};
 use crate::error::{Doing, Result};
@@ -15,35 +15,47 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+/// How long an address has to take the connection before the next is tried beside it, as in RFC 8305.
 const HEAD_START: Duration = Duration::from_millis(200);
-/// The peer drops callers that are slow to greet, as we are if the program computes between polls.
+/// How long it then has to answer the greeting. Whoever has taken the connection is most likely the peer.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(3);
+/// The peer closes connections that are slow to greet, and a greeting may cross that on the way.
 const REDIALS: u8 = 3;
-/// So a redial waits this long for the connection, to greet within the same poll.
+/// A second attempt waits this long for the connection, to greet before the program goes back to computing.
 const REDIAL_WAIT: Duration = Duration::from_millis(100);
 
 pub struct Dial {
     me: Identity,
-    poller: Rc<Poller>,
+    pub poller: Rc<Poller>,
     peer: Proc,
     key: Key,
     untried: VecDeque<Target>,
     attempts: Vec<Attempt>,
-    last_start: Instant,
     failures: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
 struct Target {
     address: Address,
-    redials: u8,
+    is_redial: bool,
+    /// How often the other side has closed the connection after our greeting.
+    refusals: u8,
 }
 
 struct Attempt {
     target: Target,
     socket: Watched,
     greeting: Greeting,
-    has_greeted: bool,
-    answer: Awaited<ANSWER>,
+    step: Step,
+    /// When this step began.
+    since: Instant,
+}
+
+enum Step {
+    Connecting,
+    Greeted(Awaited<ANSWER>),
+    /// The peer has proved who it is. If it is connecting to us too, it has yet to choose between the two.
+    Answered(Awaited<{ ACCEPTED.len() }>),
 }
 
 pub enum Progress {
@@ -55,9 +67,8 @@ pub enum Progress {
 
 impl Dial {
     pub fn new(me: Identity, poller: &Rc<Poller>, peer: Proc, key: Key, addresses: Vec<Address>) -> Dial {
-        let untried = addresses.into_iter().map(|address| Target { address, redials: 0 }).collect();
-        let (poller, last_start) = (poller.clone(), Instant::now());
-        Dial { me, poller, peer, key, untried, attempts: Vec::new(), last_start, failures: Vec::new() }
+        let untried = addresses.into_iter().map(|address| Target { address, is_redial: false, refusals: 0 }).collect();
+        Dial { me, poller: poller.clone(), peer, key, untried, attempts: Vec::new(), failures: Vec::new() }
     }
 
     pub fn advance(&mut self) -> Result<Progress> {
@@ -66,38 +77,47 @@ impl Dial {
                 match attempt.advance(&self.me, self.key) {
                     Ok(true) => return Ok(Progress::Answered(attempt.socket, attempt.target.address)),
                     Ok(false) => self.attempts.push(attempt),
-                    Err(cause) => self.note_failure(attempt.target, cause)?,
+                    Err(cause) => {
+                        self.note_failure(attempt.target, !matches!(attempt.step, Step::Connecting), cause)?
+                    }
                 }
             }
-            if !self.attempts.is_empty() && (self.untried.is_empty() || self.last_start.elapsed() < HEAD_START) {
+            if self.attempts.iter().any(Attempt::is_promising) {
                 return Ok(Progress::Waiting);
             }
-            match self.untried.pop_front() {
-                Some(target) => self.start(target)?,
-                None => return Ok(Progress::Failed(self.failures.join("; "))),
+            let Some(target) = self.untried.pop_front() else {
+                let has_failed = self.attempts.is_empty();
+                return Ok(if has_failed { Progress::Failed(self.failures.join("; ")) } else { Progress::Waiting });
+            };
+            match connect(target, self.me.timeout) {
+                Ok(socket) => self.start(target, socket)?,
+                // A Unix socket's backlog is full. The next tick tries again.
+                Err(cause) if socket::is_transient(&cause) => {
+                    self.untried.push_front(target);
+                    return Ok(Progress::Waiting);
+                }
+                Err(cause) => self.note_failure(target, true, cause)?,
             }
         }
     }
 
-    fn start(&mut self, target: Target) -> Result<()> {
-        self.last_start = Instant::now();
-        let socket = match connect(target, self.me.timeout) {
-            Ok(socket) => self.poller.watch(socket, Event::Peer(self.peer))?,
-            Err(cause) => return self.note_failure(target, cause),
-        };
+    fn start(&mut self, target: Target, socket: socket2::Socket) -> Result<()> {
+        let socket = self.poller.watch(socket, Event::Peer(self.peer))?;
         let mut nonce = [0; 16];
         getrandom::fill(&mut nonce).doing("drawing a random number")?;
         let greeting = Greeting::new(self.me.name, self.me.build, nonce, self.key, &target.address.to_string());
-        self.attempts.push(Attempt { target, socket, greeting, has_greeted: false, answer: Awaited::new() });
+        self.attempts.push(Attempt { target, socket, greeting, step: Step::Connecting, since: Instant::now() });
         Ok(())
     }
 
-    fn note_failure(&mut self, Target { address, redials }: Target, cause: io::Error) -> Result<()> {
+    /// A connection that is closed before we have greeted says only that we were slow, so it `counts` for nothing.
+    fn note_failure(&mut self, Target { address, refusals, .. }: Target, counts: bool, cause: io::Error) -> Result<()> {
         if socket::is_shortage(&cause) {
             return Err(cause).doing(format_args!("connecting to {address}"));
         }
-        if socket::is_hang_up(&cause) && redials < REDIALS {
-            self.untried.push_back(Target { address, redials: redials + 1 });
+        let refusals = refusals + u8::from(counts);
+        if socket::is_hang_up(&cause) && refusals <= REDIALS {
+            self.untried.push_front(Target { address, is_redial: true, refusals });
         } else {
             self.failures.push(format!("{address}: {cause}"));
         }
@@ -106,35 +126,60 @@ impl Dial {
 }
 
 impl Attempt {
-    /// Says whether the peer has answered.
-    fn advance(&mut self, me: &Identity, key: Key) -> io::Result<bool> {
-        if !self.has_greeted {
-            match socket::send_first(&self.socket, &self.greeting.0) {
-                Err(cause) if !socket::is_transient(&cause) => return Err(cause),
-                outcome => self.has_greeted = outcome.is_ok(),
-            }
-            self.socket.want_room(!self.has_greeted);
-            return Ok(false);
+    /// Whether it is too early to try another address.
+    fn is_promising(&self) -> bool {
+        match self.step {
+            Step::Connecting => self.since.elapsed() < HEAD_START,
+            Step::Greeted(_) => self.since.elapsed() < TIME_TO_ANSWER,
+            Step::Answered(_) => true,
         }
-        let Some(answer) = self.answer.read(&self.socket)? else { return Ok(false) };
-        match self.greeting.check_answer(&answer, key) {
-            None => Err(io::Error::other("something else answered")),
-            Some(build) if build != me.build => Err(io::Error::other("it runs an incompatible build of Starling MPI")),
-            // The limit would also end a connection to a peer that merely takes long to receive.
-            Some(_) if self.target.address.crosses_a_network() => self.socket.set_tcp_user_timeout(None).map(|()| true),
-            Some(_) => Ok(true),
+    }
+
+    /// Says whether the peer has accepted the connection.
+    fn advance(&mut self, me: &Identity, key: Key) -> io::Result<bool> {
+        loop {
+            self.step = match &mut self.step {
+                Step::Connecting => {
+                    // This fails if the connection could not be made, or has been closed.
+                    let mut answer = Awaited::new();
+                    answer.read(&self.socket)?;
+                    let sent = socket::send_first(&self.socket, &self.greeting.0);
+                    self.socket.want_room(sent.is_err());
+                    match sent {
+                        Err(cause) if socket::is_transient(&cause) => return Ok(false),
+                        sent => sent.map(|()| Step::Greeted(answer))?,
+                    }
+                }
+                Step::Greeted(answer) => {
+                    let Some(answer) = answer.read(&self.socket)? else { return Ok(false) };
+                    match self.greeting.check_answer(&answer, key) {
+                        None => return Err(io::Error::other("something else answered")),
+                        Some(build) if build == me.build => Step::Answered(Awaited::new()),
+                        Some(_) => return Err(io::Error::other("it runs an incompatible build of Starling MPI")),
+                    }
+                }
+                Step::Answered(verdict) => {
+                    let is_accepted = verdict.read(&self.socket)?.is_some();
+                    if is_accepted && self.target.address.crosses_a_network() {
+                        // The limit would also end a connection to a peer that merely takes long to receive.
+                        self.socket.set_tcp_user_timeout(None)?;
+                    }
+                    return Ok(is_accepted);
+                }
+            };
+            self.since = Instant::now();
         }
     }
 }
 
-fn connect(Target { address, redials }: Target, timeout: Duration) -> io::Result<socket2::Socket> {
+fn connect(Target { address, is_redial, .. }: Target, timeout: Duration) -> io::Result<socket2::Socket> {
     let socket = socket::open(address, timeout)?;
     if address.crosses_a_network() {
         socket.set_tcp_user_timeout(Some(timeout))?;
     }
     match socket.connect(&address.to_kernel()) {
         Err(cause) if cause.raw_os_error() != Some(libc::EINPROGRESS) => return Err(cause),
-        _ if redials > 0 => _ = socket::is_ready(&socket, PollFlags::POLLOUT, REDIAL_WAIT),
+        _ if is_redial => _ = socket::is_ready(&socket, PollFlags::POLLOUT, REDIAL_WAIT),
         _ => {}
     }
     Ok(socket)

@@ -1,46 +1,24 @@
-//! Listening: callers are strangers until they have greeted us with the right key.
+//! The listening sockets, and the connections that the acceptor thread has taken from them.
 
+use super::acceptor::{Acceptor, Caller, Handover};
 use super::address::Address;
-use super::handshake::{ANSWER, GREETING, Greeting};
 use super::identity::Identity;
-use super::socket::{self, Awaited, Event, Poller, Watched};
+use super::socket::{self, Event, Poller, Watched};
 use crate::error::{Doing, Result};
 use crate::group::ProcName;
-use nix::poll::PollFlags;
-use socket2::Socket;
-use std::collections::VecDeque;
-use std::io;
+use crate::sys::thread::spawn_quiet;
+use socket2::{Domain, Socket, Type};
+use std::io::{self, Read};
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
-
-/// A real caller that is dropped under either limit calls again.
-const MOST_STRANGERS: usize = 32;
-const TIME_TO_GREET: Duration = Duration::from_secs(3);
-/// A flood of calls must not keep a poll from returning.
-const ACCEPTS_PER_POLL: usize = 16;
+use std::sync::{Arc, Mutex};
 
 pub struct Door {
-    me: Identity,
-    poller: Rc<Poller>,
-    listeners: Vec<(Address, Watched)>,
-    strangers: VecDeque<Stranger>,
-}
-
-struct Stranger {
-    socket: Watched,
-    dialled: Address,
-    greeting: Awaited<GREETING>,
-    since: Instant,
-}
-
-/// Someone who has proved to hold our key, and awaits the answer.
-pub struct Caller {
-    pub name: ProcName,
-    pub socket: Watched,
-    pub dialled: Address,
-    pub answer: [u8; ANSWER],
+    addresses: Vec<SocketAddr>,
+    handover: Arc<Mutex<Handover>>,
+    wake_up: Watched,
+    was_short: bool,
 }
 
 impl Door {
@@ -63,70 +41,40 @@ impl Door {
                 }
             }
         }
-        let listeners = listeners.into_iter().map(|(at, listener)| Ok((at, poller.watch(listener, Event::Door)?)));
-        Ok(Door { me, poller: poller.clone(), listeners: listeners.collect::<Result<_>>()?, strangers: [].into() })
+        let addresses = listeners.iter().filter_map(|(address, _)| address.to_kernel().as_socket()).collect();
+        let (ours, theirs) =
+            Socket::pair(Domain::UNIX, Type::STREAM.nonblocking(), None).doing("making a socket pair")?;
+        let (wake_up, handover) = (poller.watch(ours, Event::Door)?, Arc::default());
+        let acceptor =
+            Acceptor { me, listeners, strangers: [].into(), handover: Arc::clone(&handover), wake_up: theirs };
+        spawn_quiet("starling-accept", || acceptor.run())?;
+        Ok(Door { addresses, handover, wake_up, was_short: false })
     }
 
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.listeners.iter().filter_map(|(address, _)| address.to_kernel().as_socket()).collect()
+        self.addresses.clone()
     }
 
-    /// Accepts calls and reads greetings. Drops without a word whoever is wrong or slow.
-    pub fn attend(&mut self) -> Result<Vec<Caller>> {
-        let mut callers = Vec::new();
-        for stranger in std::mem::take(&mut self.strangers) {
-            callers.extend(self.hear(stranger));
-        }
-        for listener in 0..self.listeners.len() {
-            for _ in 0..ACCEPTS_PER_POLL {
-                let Some(stranger) = self.accept(listener)? else { break };
-                callers.extend(self.hear(stranger));
-            }
-        }
-        Ok(callers)
+    /// The connections that have authenticated since the last time.
+    pub fn attend(&self) -> Vec<Caller> {
+        _ = (&*self.wake_up).read(&mut [0; 256]);
+        std::mem::take(&mut self.handover.lock().unwrap().callers)
     }
 
-    pub fn has_strangers(&self) -> bool {
-        !self.strangers.is_empty()
+    /// Gives the connection that the thread has accepted from `name`. Without one, the thread will accept none: this
+    /// process is about to connect, and the transport chooses between the two.
+    pub fn claim(&self, name: ProcName) -> Option<Caller> {
+        let Handover { callers, claimed, .. } = &mut *self.handover.lock().unwrap();
+        claimed.insert(name);
+        callers.extract_if(.., |caller| caller.name == name && caller.is_accepted).next()
     }
 
-    fn accept(&mut self, listener: usize) -> Result<Option<Stranger>> {
-        let (dialled, listener) = &self.listeners[listener];
-        match listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) {
-            Ok((socket, _)) => {
-                let socket = self.poller.watch(socket, Event::Door)?;
-                Ok(Some(Stranger { socket, dialled: *dialled, greeting: Awaited::new(), since: Instant::now() }))
-            }
-            // The kernel looks for a descriptor before it looks for a call.
-            Err(cause)
-                if socket::is_shortage(&cause) && socket::is_ready(listener, PollFlags::POLLIN, Duration::ZERO) =>
-            {
-                self.strangers.pop_front().map(|_| None).ok_or(cause).doing("accepting a connection")
-            }
-            Err(_) => Ok(None),
-        }
-    }
-
-    fn hear(&mut self, mut stranger: Stranger) -> Option<Caller> {
-        let Some(greeting) = stranger.greeting.read(&stranger.socket).ok()?.map(Greeting) else {
-            if stranger.since.elapsed() < TIME_TO_GREET {
-                if self.strangers.len() == MOST_STRANGERS {
-                    self.strangers.pop_front();
-                }
-                self.strangers.push_back(stranger);
-            }
-            return None;
-        };
-        let Stranger { socket, dialled, .. } = stranger;
-        let name = greeting.caller();
-        let key = self.me.key_for(name).filter(|&key| greeting.is_sealed_with(key, &dialled.to_string()))?;
-        let answer = greeting.answer(self.me.build, key);
-        if greeting.build() != self.me.build {
-            // The answer tells the caller, who reports it.
-            _ = socket::send_first(&socket, &answer);
-            return None;
-        }
-        Some(Caller { name, socket, dialled, answer })
+    /// Fails if connections could not be accepted at two checks in a row. One failure may stem from a time when the
+    /// program held all descriptors itself.
+    pub fn check_shortage(&mut self) -> Result<()> {
+        let shortage = self.handover.lock().unwrap().shortage.take();
+        let was_short = std::mem::replace(&mut self.was_short, shortage.is_some());
+        shortage.filter(|_| was_short).map_or(Ok(()), Err).doing("accepting a connection")
     }
 }
 

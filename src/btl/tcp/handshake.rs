@@ -1,4 +1,4 @@
-//! The two messages that open a connection. Each is sealed with the key of the process that is called.
+//! The messages that open a connection. The greeting and its answer are sealed with the key of the process that is called.
 //!
 //! The seals also cover the address that was dialled, so a greeting that went astray opens no other door.
 
@@ -45,6 +45,8 @@ pub fn fingerprint(build: &str) -> Build {
 
 pub const GREETING: usize = 52;
 pub const ANSWER: usize = 24;
+/// Follows the answer on the one connection that a pair keeps. Frames follow it.
+pub const ACCEPTED: [u8; 1] = [1];
 
 /// The caller's job and rank, its build, a nonce, and the seal. The layout is the same in every build.
 pub struct Greeting(pub [u8; GREETING]);
@@ -73,7 +75,7 @@ impl Greeting {
             == u128::from_le_bytes(field(&self.0, Self::SEAL_AT))
     }
 
-    /// The build of the process that was called, and the seal. If the builds are equal, frames follow.
+    /// The build of the process that was called, and the seal.
     pub fn answer(&self, build: Build, key: Key) -> [u8; ANSWER] {
         let seal = key.seal(&[b"answer", &self.0, &build.to_le_bytes()]);
         field(&[&build.to_le_bytes()[..], &seal.to_le_bytes()].concat(), 0)

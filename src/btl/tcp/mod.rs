@@ -1,5 +1,6 @@
 //! The transport between hosts, and between jobs: one authenticated stream socket for each pair, made on first use.
 
+mod acceptor;
 mod address;
 mod dial;
 mod door;
@@ -18,6 +19,7 @@ use crate::error;
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
 use crate::wireup::Job;
+use acceptor::Caller;
 use address::{Address, Card};
 use dial::Dial;
 use door::Door;
@@ -42,6 +44,8 @@ const GATHER_UP_TO: usize = 16 << 10;
 const SCRATCH: usize = 16 << 10;
 /// A card must fit into the shortest port name of any ABI, encoded and beside what else that holds.
 const LONGEST_CARD: usize = 150;
+/// No event tells of an acknowledgement, so a process that is exiting looks for them this often.
+const LINGER_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Tcp {
     setup: Setup,
@@ -114,16 +118,23 @@ impl Tcp {
         let me = self.setup.me;
         let known = self.node()?.peers.get(proc).map(|peer| peer.name);
         let name = known.unwrap_or(ProcName { job: me.name.job, rank: proc.0 });
+        let node = self.node()?;
+        if let Some(caller) = node.door.claim(name) {
+            node.take_call(proc, caller)?;
+            return self.node();
+        }
         let mut card = self.card_of(proc)?;
         let node = self.node()?;
-        address::sort_by_promise(&mut card.addresses, &node.networks);
+        address::choose_routes(&mut card.addresses, &node.networks);
         let mut addresses: Vec<Address> = card.addresses.into_iter().map(Address::Ip).collect();
         if name.job == me.name.job {
             card.key = Key::for_members(&me.secret, name.rank);
         } else {
             addresses.insert(0, Address::Local(name));
         }
-        node.peers.meet(proc, name, &me).call(Dial::new(me, &node.poller, proc, card.key, addresses))?;
+        let peer = node.peers.meet(proc, name, &me);
+        peer.call(Dial::new(me, &node.poller, proc, card.key, addresses))?;
+        node.open.extend(peer.stream().map(|_| proc));
         Ok(node)
     }
 
@@ -177,7 +188,7 @@ impl Node {
             moved |= match event {
                 Event::Peer(proc) => self.serve(proc, inbox)?,
                 Event::Door => self.attend_door(inbox)?,
-                Event::Tick => self.tick(inbox)?,
+                Event::Tick => self.tick()?,
             };
         }
         Ok(moved)
@@ -197,21 +208,25 @@ impl Node {
     #[cold]
     fn attend_door(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
         let mut moved = false;
-        for caller in self.door.attend()? {
+        for caller in self.door.attend() {
             let name = caller.name;
             let proc = if name.job == self.me.name.job { Proc(name.rank) } else { inbox.identify(name) };
-            if self.peers.meet(proc, name, &self.me).take_call(caller, self.me.name) {
-                self.open.push(proc);
-                moved = true;
-            }
+            moved |= self.take_call(proc, caller)?;
         }
         Ok(moved)
     }
 
+    fn take_call(&mut self, proc: Proc, caller: Caller) -> Result<bool> {
+        let is_taken = self.peers.meet(proc, caller.name, &self.me).take_call(caller, self.me.name, &self.poller)?;
+        self.open.extend(is_taken.then_some(proc));
+        Ok(is_taken)
+    }
+
     #[cold]
-    fn tick(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+    fn tick(&mut self) -> Result<bool> {
         self.poller.take_tick();
-        let mut moved = self.door.has_strangers() && self.attend_door(inbox)?;
+        self.door.check_shortage()?;
+        let mut moved = false;
         self.open.clear();
         for peer in self.peers.iter_mut() {
             moved |= peer.tick(&self.me)?;
@@ -293,13 +308,19 @@ impl Transport for Tcp {
         let Some(Node { peers, me, .. }) = &mut self.node else { return true };
         let guests = peers.iter_mut().filter(|peer| peer.name.job != me.name.job);
         guests.map(Peer::take_leave).filter(|&is_done| !is_done).count() == 0
+            && !peers.iter_mut().any(|peer| peer.has_unsent())
     }
 
     fn close(&mut self) {
         let Some(Node { peers, scratch, me, .. }) = &mut self.node else { return };
-        let streams: Vec<_> = peers.iter_mut().filter_map(|peer| Peer::stream(peer)).collect();
+        let mut streams: Vec<_> = peers.iter_mut().filter_map(Peer::stream_mut).collect();
         streams.iter().for_each(|stream| stream.finish_writing());
-        let deadline = Instant::now() + me.timeout;
-        streams.iter().for_each(|stream| stream.linger(scratch, deadline));
+        loop {
+            streams.retain_mut(|stream| stream.linger(scratch, me.timeout));
+            if streams.is_empty() {
+                return;
+            }
+            std::thread::sleep(LINGER_PAUSE);
+        }
     }
 }

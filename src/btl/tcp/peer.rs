@@ -1,11 +1,12 @@
 //! The life of the one connection to a peer.
 
+use super::acceptor::Caller;
 use super::address::{Address, Card};
 use super::dial::{Dial, Progress};
-use super::door::Caller;
 use super::frame::Outbox;
+use super::handshake::ACCEPTED;
 use super::identity::Identity;
-use super::socket::{self, Event, Watched};
+use super::socket::{self, Event, Poller, Watched};
 use super::stream::Stream;
 use crate::btl::Inbox;
 use crate::error;
@@ -13,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
 use std::io;
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// A lost peer has most often died. Its launcher knows why, and gets this long to say so and to end the job.
@@ -80,7 +82,13 @@ impl Peer {
             || matches!(self.link, Link::Lost { was_announced: true, .. })
     }
 
-    /// Says whether this process may exit, as far as this peer goes.
+    /// Whether bytes for this peer still wait for it to make room. The kernel keeps those of a process that has exited
+    /// for only a few minutes, and drops them at once if the peer sends anything.
+    pub fn has_unsent(&self) -> bool {
+        self.stream().is_some_and(|stream| self.outbox.held() != 0 || stream.has_unsent())
+    }
+
+    /// Says whether this process may exit, as far as this peer of another job goes.
     pub fn take_leave(&mut self) -> bool {
         if self.stream().is_none() {
             return self.is_unlinked() || self.may_leave();
@@ -97,35 +105,37 @@ impl Peer {
         if let Link::Open(stream) = &self.link { Some(stream) } else { None }
     }
 
+    pub fn stream_mut(&mut self) -> Option<&mut Stream> {
+        if let Link::Open(stream) = &mut self.link { Some(stream) } else { None }
+    }
+
     pub fn call(&mut self, dial: Dial) -> Result<()> {
         self.link = Link::Dialling { dial: Box::new(dial), their_call: None };
         self.advance_dial().map(drop)
     }
 
     /// Says whether the call became the connection.
-    pub fn take_call(&mut self, mut caller: Caller, me: ProcName) -> bool {
+    pub fn take_call(&mut self, caller: Caller, me: ProcName, poller: &Rc<Poller>) -> Result<bool> {
         match &mut self.link {
             Link::Dialling { their_call, .. } if me < self.name => {
-                caller.socket.mute();
                 *their_call = Some(Box::new(caller));
-                false
+                Ok(false)
             }
-            Link::None | Link::Dialling { .. } | Link::Unreachable { .. } => {
-                self.answer(caller);
-                true
-            }
-            Link::Open(_) | Link::Lost { .. } => false,
+            Link::None | Link::Dialling { .. } | Link::Unreachable { .. } => self.answer(caller, poller).map(|()| true),
+            Link::Open(_) | Link::Lost { .. } => Ok(false),
         }
     }
 
-    fn answer(&mut self, caller: Caller) {
-        // If this fails, so does the first read.
-        _ = socket::send_first(&caller.socket, &caller.answer);
-        self.open(caller.socket, caller.dialled);
+    fn answer(&mut self, caller: Caller, poller: &Rc<Poller>) -> Result<()> {
+        if !caller.is_accepted {
+            // If this fails, so does the first read.
+            _ = socket::send_first(&caller.socket, &ACCEPTED);
+        }
+        self.open(poller.watch(caller.socket, Event::Peer(self.proc))?, caller.dialled);
+        Ok(())
     }
 
-    fn open(&mut self, mut socket: Watched, address: Address) {
-        socket.hand_to(Event::Peer(self.proc));
+    fn open(&mut self, socket: Watched, address: Address) {
         self.link = Link::Open(Stream::new(socket, address));
         self.write();
     }
@@ -136,7 +146,10 @@ impl Peer {
             Progress::Waiting => return Ok(false),
             Progress::Answered(socket, address) => self.open(socket, address),
             Progress::Failed(tried) => match their_call.take() {
-                Some(caller) => self.answer(*caller),
+                Some(caller) => {
+                    let poller = dial.poller.clone();
+                    self.answer(*caller, &poller)?;
+                }
                 None => self.link = Link::Unreachable { since: Instant::now(), tried },
             },
         }

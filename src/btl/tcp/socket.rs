@@ -3,6 +3,7 @@
 use super::address::Address;
 use crate::error::{Doing, Result};
 use crate::group::Proc;
+use crate::sys::descriptors;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::time::TimeSpec;
@@ -99,23 +100,9 @@ impl Watched {
     pub fn want_room(&mut self, wanted: bool) {
         let flags = if wanted { EpollFlags::EPOLLIN | EpollFlags::EPOLLOUT } else { EpollFlags::EPOLLIN };
         if flags != self.flags {
-            self.rewatch(self.event, flags);
+            self.flags = flags;
+            self.poller.epoll.modify(&self.socket, &mut self.event.when(flags)).expect("the socket is in the set");
         }
-    }
-
-    /// Raises `event` from now on.
-    pub fn hand_to(&mut self, event: Event) {
-        self.rewatch(event, EpollFlags::EPOLLIN);
-    }
-
-    /// Raises nothing until it is handed on, but for one hang-up.
-    pub fn mute(&mut self) {
-        self.rewatch(self.event, EpollFlags::EPOLLONESHOT);
-    }
-
-    fn rewatch(&mut self, event: Event, flags: EpollFlags) {
-        (self.event, self.flags) = (event, flags);
-        self.poller.epoll.modify(&self.socket, &mut event.when(flags)).expect("the socket is in the set");
     }
 }
 
@@ -137,7 +124,8 @@ impl Drop for Watched {
 
 /// A socket to listen at `address` or to call it. Accepted sockets inherit the options.
 pub fn open(address: Address, timeout: Duration) -> io::Result<Socket> {
-    let socket = Socket::new(address.to_kernel().domain(), Type::STREAM.nonblocking(), None)?;
+    let socket =
+        descriptors::open_with_room(|| Socket::new(address.to_kernel().domain(), Type::STREAM.nonblocking(), None))?;
     if address.crosses_a_network() {
         let pause = Duration::from_secs((timeout.as_secs() / 6).max(1));
         let probes = (timeout.as_secs() / pause.as_secs()) as u32;
@@ -167,6 +155,7 @@ impl<const N: usize> Awaited<N> {
     /// Reads no further than the message's end.
     pub fn read(&mut self, mut socket: &Socket) -> io::Result<Option<[u8; N]>> {
         match socket.read(&mut self.bytes[self.arrived..]) {
+            Ok(0) if self.arrived == N => {}
             Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "closed without an answer")),
             Ok(len) => self.arrived += len,
             Err(cause) if is_transient(&cause) => {}
@@ -176,7 +165,7 @@ impl<const N: usize> Awaited<N> {
     }
 }
 
-/// Sends the first message of a connection, for which there is always room.
+/// Sends a message of the handshake, for which there is always room.
 pub fn send_first(socket: &Socket, message: &[u8]) -> io::Result<()> {
     socket.send_with_flags(message, libc::MSG_NOSIGNAL).map(drop)
 }

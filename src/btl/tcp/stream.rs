@@ -94,6 +94,11 @@ impl Stream {
         if pulse.changed.elapsed() < timeout {
             return Ok(());
         }
+        // A host that waits for us to read sends only window probes, up to two minutes apart.
+        if socket::is_ready(&self.socket, PollFlags::POLLIN, Duration::ZERO) {
+            pulse.changed = Instant::now();
+            return Ok(());
+        }
         let complaint = format!("its host has been silent for {} s (STARLING_TCP_TIMEOUT)", timeout.as_secs());
         Err(io::Error::new(ErrorKind::TimedOut, complaint))
     }
@@ -106,17 +111,17 @@ impl Stream {
         _ = self.socket.shutdown(Shutdown::Write);
     }
 
-    /// Waits until the other host has all that was written. Closing a socket that holds unread bytes resets the
-    /// connection, and so throws away what is still unsent.
-    pub fn linger(&self, scratch: &mut [MaybeUninit<u8>], deadline: Instant) {
+    /// Whether the kernel holds bytes for which the peer has had no room.
+    pub fn has_unsent(&self) -> bool {
+        queued(&self.socket, libc::SIOCOUTQNSD as _) > 0
+    }
+
+    /// Discards what has arrived, and says whether the other host has yet to acknowledge something. Closing a socket
+    /// that holds unread bytes resets the connection, and so throws away what may need to be sent again.
+    pub fn linger(&mut self, scratch: &mut [MaybeUninit<u8>], timeout: Duration) -> bool {
+        let is_open = self.socket.recv(scratch).map_or_else(|cause| socket::is_transient(&cause), |len| len > 0);
         // The end-of-stream mark counts as one byte.
-        while unacknowledged(&self.socket) > 1 && Instant::now() < deadline {
-            if socket::is_ready(&self.socket, PollFlags::POLLIN, Duration::from_millis(1))
-                && !self.socket.recv(scratch).is_ok_and(|len| len > 0)
-            {
-                return;
-            }
-        }
+        is_open && queued(&self.socket, libc::TIOCOUTQ) > 1 && self.check_pulse(timeout).is_ok()
     }
 }
 
@@ -130,12 +135,12 @@ fn segments_received(socket: &Watched) -> u32 {
     }
 }
 
-/// Nothing for a Unix socket, whose writes go straight into the other end's queue.
-fn unacknowledged(socket: &Watched) -> libc::c_int {
+/// The bytes in the send queue that `request` counts. None for a Unix socket, which writes into the other end's queue.
+fn queued(socket: &Watched, request: libc::Ioctl) -> libc::c_int {
     let mut bytes = 0;
     if socket.domain().is_ok_and(|domain| domain != socket2::Domain::UNIX) {
-        // SAFETY: the request writes one int.
-        unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
+        // SAFETY: both requests for a queue's length write one int.
+        unsafe { libc::ioctl(socket.as_raw_fd(), request, &mut bytes) };
     }
     bytes
 }

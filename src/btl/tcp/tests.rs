@@ -277,3 +277,31 @@ fn another_job_needs_the_card() {
     poll_until(&mut ranks, |ranks| ranks[1].inbox.frames == [hello()]).unwrap();
     assert!(ranks[1].tcp.introduce(GUEST, ranks[0].tcp.setup.me.name, b"no card").is_err());
 }
+
+#[test]
+fn addresses_that_lead_to_this_host_serve_only_a_peer_that_has_no_other() {
+    let ours = ["10.9.0.1/24", "172.17.0.1/16", "127.0.0.1/8"].map(|network| network.parse().unwrap());
+    let chosen = |theirs: &str| {
+        let mut theirs: Vec<_> = theirs.split(' ').map(|ip| SocketAddr::new(ip.parse().unwrap(), 1)).collect();
+        address::choose_routes(&mut theirs, &ours);
+        theirs.iter().map(|address| address.ip().to_string()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(chosen("192.168.0.2 172.17.0.1 10.9.0.2 127.0.0.1 ::1"), "10.9.0.2 192.168.0.2");
+    assert_eq!(chosen("10.9.0.1 127.0.0.1"), "10.9.0.1 127.0.0.1");
+}
+
+#[test]
+fn a_peer_that_does_not_poll_takes_frames_and_is_waited_for_until_it_has_room() {
+    let mut ranks = job::<2>(|_| {});
+    ranks[0].send(1, &hello(), Urgency::Now);
+    poll_until(&mut ranks[..1], |ranks| ranks[0].tcp.is_flushed(Proc(1))).unwrap();
+    assert!(ranks[0].tcp.take_leave());
+    let (frame, mut sent) = (([0; 3], vec![7; 1000]), 1);
+    while ranks[0].tcp.is_flushed(Proc(1)) {
+        ranks[0].send(1, &frame, Urgency::Now);
+        sent += 1;
+    }
+    assert!(!ranks[0].tcp.take_leave());
+    poll_until(&mut ranks, |ranks| ranks[0].tcp.take_leave()).unwrap();
+    poll_until(&mut ranks[1..], |ranks| ranks[0].inbox.frames.len() == sent).unwrap();
+}

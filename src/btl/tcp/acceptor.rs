@@ -1,0 +1,162 @@
+//! The thread that accepts connections and answers their greetings, whatever the program is doing.
+//!
+//! The kernel drops connection requests once a listener's backlog is full. Without this thread, a rank that computes
+//! while many peers connect could not be told from a host that is down.
+
+use super::address::Address;
+use super::handshake::{ACCEPTED, GREETING, Greeting};
+use super::identity::Identity;
+use super::socket::{self, Awaited};
+use crate::group::ProcName;
+use crate::sys::descriptors;
+use nix::poll::{PollFd, PollFlags, PollTimeout};
+use socket2::Socket;
+use std::collections::{HashSet, VecDeque};
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// How many connections may wait to authenticate, beyond one for each rank of the job. Then the oldest is closed.
+const SPARE_STRANGERS: usize = 32;
+/// A real peer whose connection is closed for being late connects again.
+const TIME_TO_GREET: Duration = Duration::from_secs(3);
+/// A flood of connections must not keep greetings from being read.
+const ACCEPTS_AT_ONCE: usize = 16;
+/// A listener stays readable while there is no descriptor to accept with, so the thread sleeps between tries.
+const SHORTAGE_PAUSE: Duration = Duration::from_millis(50);
+
+/// A connection whose peer has proved to hold our key, and has had our proof.
+pub struct Caller {
+    pub name: ProcName,
+    pub socket: Socket,
+    pub dialled: Address,
+    /// Whether the peer has been sent [`ACCEPTED`]. If not, it waits for that or for the connection to close.
+    pub is_accepted: bool,
+}
+
+/// What the thread shares with the transport.
+#[derive(Default)]
+pub struct Handover {
+    pub callers: Vec<Caller>,
+    /// The peers that have a connection, or that this process is connecting to.
+    pub claimed: HashSet<ProcName>,
+    /// Why a waiting connection could not be accepted.
+    pub shortage: Option<io::Error>,
+}
+
+pub struct Acceptor {
+    pub me: Identity,
+    pub listeners: Vec<(Address, Socket)>,
+    pub strangers: VecDeque<Stranger>,
+    pub handover: Arc<Mutex<Handover>>,
+    /// A byte sent here wakes the transport. The thread ends when the transport closes its end.
+    pub wake_up: Socket,
+}
+
+/// A connection that has not yet sent its whole greeting.
+pub struct Stranger {
+    socket: Socket,
+    dialled: Address,
+    greeting: Awaited<GREETING>,
+    since: Instant,
+}
+
+impl Acceptor {
+    pub fn run(mut self) {
+        loop {
+            let mut readable = self.wait().into_iter();
+            if readable.next() == Some(true) && !self.is_wanted() {
+                return;
+            }
+            for (stranger, is_readable) in std::mem::take(&mut self.strangers).into_iter().zip(&mut readable) {
+                if is_readable { self.hear(stranger) } else { self.keep(stranger) }
+            }
+            for (listener, _) in readable.enumerate().filter(|&(_, is_readable)| is_readable) {
+                for _ in 0..ACCEPTS_AT_ONCE {
+                    let Some(stranger) = self.accept(listener) else { break };
+                    self.hear(stranger);
+                }
+            }
+        }
+    }
+
+    /// Says which may be readable of the wake-up socket, the strangers and the listeners, in that order.
+    fn wait(&self) -> Vec<bool> {
+        let strangers = self.strangers.iter().map(|stranger| &stranger.socket);
+        let sockets = [&self.wake_up].into_iter().chain(strangers).chain(self.listeners.iter().map(|(_, it)| it));
+        let mut entries: Vec<_> = sockets.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN)).collect();
+        let left = self.strangers.front().map(|oldest| TIME_TO_GREET.saturating_sub(oldest.since.elapsed()));
+        let limit = PollTimeout::from(left.map(|left| left.as_millis() as u16 + 1));
+        // This fails with more entries than the limit on open files, which the program may have lowered.
+        let has_failed = nix::poll::poll(&mut entries, limit).is_err();
+        if has_failed {
+            std::thread::sleep(SHORTAGE_PAUSE);
+        }
+        entries.iter().map(|entry| has_failed || entry.any() != Some(false)).collect()
+    }
+
+    fn is_wanted(&self) -> bool {
+        Awaited::<1>::new().read(&self.wake_up).is_ok()
+    }
+
+    fn accept(&mut self, listener: usize) -> Option<Stranger> {
+        let (dialled, listener) = &self.listeners[listener];
+        // `accept` looks for a free descriptor before it looks for a connection.
+        if !socket::is_ready(listener, PollFlags::POLLIN, Duration::ZERO) {
+            return None;
+        }
+        match descriptors::open_with_room(|| Ok(listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?.0)) {
+            Ok(socket) => Some(Stranger { socket, dialled: *dialled, greeting: Awaited::new(), since: Instant::now() }),
+            Err(cause) => {
+                if socket::is_shortage(&cause) && self.strangers.pop_front().is_none() {
+                    self.handover.lock().unwrap().shortage = Some(cause);
+                    std::thread::sleep(SHORTAGE_PAUSE);
+                }
+                None
+            }
+        }
+    }
+
+    fn keep(&mut self, stranger: Stranger) {
+        if stranger.since.elapsed() < TIME_TO_GREET {
+            if self.strangers.len() == SPARE_STRANGERS + self.me.job_size as usize {
+                self.strangers.pop_front();
+            }
+            self.strangers.push_back(stranger);
+        }
+    }
+
+    fn hear(&mut self, mut stranger: Stranger) {
+        match stranger.greeting.read(&stranger.socket) {
+            Ok(Some(greeting)) => self.answer(stranger, &Greeting(greeting)),
+            Ok(None) => self.keep(stranger),
+            Err(_) => {}
+        }
+    }
+
+    /// Closes the connection without a reply if the greeting is wrong.
+    fn answer(&self, Stranger { socket, dialled, .. }: Stranger, greeting: &Greeting) {
+        let name = greeting.caller();
+        let is_right = |key: &_| greeting.is_sealed_with(*key, &dialled.to_string());
+        let Some(key) = self.me.key_for(name).filter(is_right) else { return };
+        // The answer tells a peer of another build so, and that peer reports it.
+        if socket::send_first(&socket, &greeting.answer(self.me.build, key)).is_err()
+            || greeting.build() != self.me.build
+        {
+            return;
+        }
+        let mut handover = self.handover.lock().unwrap();
+        if handover.callers.iter().any(|other| other.name == name && other.is_accepted) {
+            return;
+        }
+        let is_accepted = handover.claimed.insert(name);
+        if is_accepted {
+            // If this fails, so does the first read.
+            _ = socket::send_first(&socket, &ACCEPTED);
+        }
+        handover.callers.push(Caller { name, socket, dialled, is_accepted });
+        // A full socket holds a wake-up already.
+        _ = socket::send_first(&self.wake_up, &[0]);
+    }
+}
