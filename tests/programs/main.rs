@@ -15,6 +15,7 @@ mod headers;
 mod launching;
 mod mpi4py;
 mod network;
+mod nfs;
 mod packaging;
 mod profile;
 mod roomy;

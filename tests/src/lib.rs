@@ -2,6 +2,7 @@
 
 mod abi;
 mod cluster;
+mod guest;
 mod launch;
 mod loader;
 mod places;
@@ -10,6 +11,7 @@ mod scratch;
 
 pub use abi::Abi;
 pub use cluster::Cluster;
+pub use guest::Guest;
 pub use launch::{Transport, mpiexec};
 pub use loader::LoaderLog;
 pub use places::{conda, prefix, repository, unpacked, venv};

@@ -36,6 +36,11 @@ pub fn unpacked() -> PathBuf {
     cache().join("unpacked")
 }
 
+/// Debian's kernel and the packages of `tests/packages/guest.txt`, unpacked into one tree.
+pub fn guest_files() -> PathBuf {
+    cache().join("guest")
+}
+
 fn cache() -> PathBuf {
     let caches = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     caches.join("starling-tests")
