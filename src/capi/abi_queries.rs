@@ -60,9 +60,9 @@ pub fn abi_get_fortran_info(info: Out<Option<Info>>) -> Result<()> {
 
 pub fn abi_set_fortran_info(info: Rc<RefCell<Info>>) -> Result<()> {
     static IS_SET: AtomicBool = AtomicBool::new(false);
-    for (key, ours) in fortran_properties().iter().filter(|(key, _)| key.ends_with("_size")) {
-        if let Some(theirs) = info.borrow().get(key).filter(|theirs| *theirs != ours) {
-            bail!(Abi, "{key} is {theirs}, but the library is built for {ours}");
+    for (key, ours) in fortran_properties().iter().filter(|(key, _)| key.as_encoded_bytes().ends_with(b"_size")) {
+        if let Some(theirs) = info.borrow().get_bytes(key).filter(|theirs| *theirs != ours) {
+            bail!(Abi, "{} is {}, but the library is built for {}", key.display(), theirs.display(), ours.display());
         }
     }
     ensure!(!IS_SET.swap(true, Relaxed), Abi, "the Fortran properties have been set already");

@@ -127,17 +127,17 @@ pub fn comm_disconnect(comm: InOut<Rc<Comm>>) -> Result<()> {
     parting.pml().block_on(dynamic::disconnect(&parting))
 }
 
-pub fn publish_name(service_name: String, _info: Info, port_name: String) -> Result<()> {
+pub fn publish_name(service_name: OsString, _info: Info, port_name: OsString) -> Result<()> {
     let (len, most) = (port_name.len(), abi::MPI_MAX_PORT_NAME - 1);
     ensure!(len <= most as usize, Port, "port_name has {len} characters, and the limit is {most}");
     dynamic()?.names.publish(&service_name, &port_name)
 }
 
-pub fn unpublish_name(service_name: String, _info: Info, port_name: String) -> Result<()> {
+pub fn unpublish_name(service_name: OsString, _info: Info, port_name: OsString) -> Result<()> {
     dynamic()?.names.unpublish(&service_name, &port_name)
 }
 
-pub fn lookup_name(service_name: String, _info: Info, port_name: TextOut) -> Result<()> {
+pub fn lookup_name(service_name: OsString, _info: Info, port_name: TextOut) -> Result<()> {
     port_name.set(&dynamic()?.names.lookup(&service_name)?, abi::MPI_MAX_PORT_NAME as usize);
     Ok(())
 }

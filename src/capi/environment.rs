@@ -34,7 +34,7 @@ pub fn get_library_version(version: TextOut, resultlen: Out<u32>) -> Result<()> 
 /// Shell: unlocked
 pub fn get_processor_name(name: TextOut, resultlen: Out<u32>) -> Result<()> {
     let host = gethostname().doing("asking for the host's name")?;
-    resultlen.set(name.set(&host.to_string_lossy(), abi::MPI_MAX_PROCESSOR_NAME as usize) as u32);
+    resultlen.set(name.set(host, abi::MPI_MAX_PROCESSOR_NAME as usize) as u32);
     Ok(())
 }
 

@@ -27,7 +27,7 @@ fn get(object: &Common, errhandler: Out<Errhandler>) -> Result<()> {
 
 fn call(kind: ObjectKind, object: &Common, code: i32) -> Result<()> {
     let meaning = error_codes::describe(code).unwrap_or_default();
-    let message = format!("the program called the error handler of a {kind} with code {code}: {meaning}");
+    let message = format!("the program called the error handler of a {kind} with code {code}: {}", meaning.display());
     handle_error(&object.errhandler(), object.handle.get(), code, &message);
     Ok(())
 }

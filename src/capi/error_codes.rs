@@ -8,6 +8,7 @@ use starling::object::UserErrors;
 use starling::sys::lock::Guarded;
 use starling::{ensure, error};
 use std::cell::RefCell;
+use std::ffi::OsString;
 
 const STRING_CAPACITY: usize = abi::MPI_MAX_ERROR_STRING as usize;
 
@@ -53,8 +54,8 @@ fn describe_predefined(code: i32) -> Option<String> {
     Some(format!("{}: {}{cause}", class.name(), class.meaning()))
 }
 
-pub(super) fn describe(code: i32) -> Option<String> {
-    describe_predefined(code).or_else(|| ADDED.borrow().string_of(code).map(str::to_owned))
+pub(super) fn describe(code: i32) -> Option<OsString> {
+    describe_predefined(code).map(OsString::from).or_else(|| ADDED.borrow().string_of(code).map(OsString::from))
 }
 
 pub(super) fn last_used() -> i32 {
@@ -77,7 +78,8 @@ pub fn error_class(errorcode: i32, errorclass: Out<i32>) -> Result<()> {
 
 pub fn error_string(errorcode: i32, string: TextOut, resultlen: Out<u32>) -> Result<()> {
     checked_class_of(errorcode)?;
-    let text = describe(errorcode).unwrap_or_else(|| format!("error {errorcode}, which this library never raises"));
+    let text =
+        describe(errorcode).unwrap_or_else(|| format!("error {errorcode}, which this library never raises").into());
     resultlen.set(string.set(&text, STRING_CAPACITY) as u32);
     Ok(())
 }
@@ -97,7 +99,7 @@ pub fn add_error_string(errorcode: i32, string: Label) -> Result<()> {
     let Label(string) = string;
     let len = string.len();
     ensure!(len <= STRING_CAPACITY, Arg, "string has {len} characters; the limit is {STRING_CAPACITY}");
-    ADDED.borrow_mut().add_string(errorcode, &string)
+    ADDED.borrow_mut().add_string(errorcode, string)
 }
 
 pub fn remove_error_class(errorclass: i32) -> Result<()> {

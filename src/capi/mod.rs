@@ -52,7 +52,7 @@
 //! | `PointerOut` | `void *` that is a `void **` | `.set(address)` |
 //! | `StatusOut`, `StatusesOut` | `MPI_Status *` | `.set(status)`, `.at(i)`, `.set_error(code)`. May be ignored |
 //! | `StatusIn`, `StatusInOut` | `MPI_Status *` | `.get()`, `.fields()`; `.update(..)` |
-//! | `String`, `Label`, `PathBuf`, `TextOut` | `const char *`, `char *` | `.set(text, capacity)` |
+//! | `OsString`, `Label`, `PathBuf`, `TextOut` | `const char *`, `char *` | `.set(text, capacity)` |
 //! | `Argv`, `Argvs`, `Commands`, `Weights`, `Ranges`, ... | | See `arg/text.rs` and `arg/array.rs` |
 //! | `UserFunction`, `CommCopyAttrFunction`, ... | Callbacks | `.call(..)`, in either language. See `arg/callback.rs` |
 //! | `Form` | nothing | Tells whether the call came through the `_c` twin, or from Fortran |

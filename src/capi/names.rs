@@ -8,11 +8,12 @@ use starling::datatype::Datatype;
 use starling::error::Result;
 use starling::object::Common;
 use starling::rma::Window;
+use std::ffi::OsStr;
 use std::rc::Rc;
 
-/// Blanks at the end of a name do not count.
+/// Blanks at the end of a name do not count, in C either.
 fn set(object: &Common, Label(name): Label) -> Result<()> {
-    object.set_name(name.trim_end_matches(' ').to_owned());
+    object.rename(without_trailing_blanks(&name).into());
     Ok(())
 }
 
@@ -22,7 +23,7 @@ where
     Rc<T>: Object,
 {
     let text = match object.predefined_name() {
-        Some(null) if object.is_null() => null.into(),
+        Some(null) if object.is_null() => OsStr::new(null).into(),
         _ => common(&*object.get()?).name(),
     };
     resultlen.set(name.set(&text, abi::MPI_MAX_OBJECT_NAME as usize) as u32);

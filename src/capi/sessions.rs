@@ -8,6 +8,7 @@ use starling::group::Group;
 use starling::object::{Common, Errhandler, Info, ObjectKind};
 use starling::runtime::{self, ThreadLevel};
 use starling::{ensure, error};
+use std::ffi::{OsStr, OsString};
 use std::rc::Rc;
 
 const THREAD_LEVELS: [(&str, ThreadLevel); 4] = [
@@ -19,7 +20,7 @@ const THREAD_LEVELS: [(&str, ThreadLevel); 4] = [
 
 pub fn session_init(info: Info, errhandler: Option<Errhandler>, session: Out<Rc<Session>>) -> Result<()> {
     let common = Common::with_errhandler(errhandler.unwrap_or_default().for_kind(ObjectKind::Session)?);
-    let asked = info.get("thread_level").unwrap_or("MPI_THREAD_MULTIPLE");
+    let asked = info.get_bytes("thread_level").unwrap_or("MPI_THREAD_MULTIPLE".as_ref());
     let known = THREAD_LEVELS.into_iter().find(|&(name, _)| name == asked);
     let (thread_level, level) =
         known.ok_or_else(|| error!(InfoValue, "thread_level is {asked:?}, which is no MPI_THREAD_*"))?;
@@ -68,7 +69,7 @@ pub fn group_from_session_pset(session: Rc<Session>, pset_name: String, newgroup
     Ok(())
 }
 
-fn comm_of(group: &Group, stringtag: &str, errhandler: Option<Errhandler>) -> Result<Rc<Comm>> {
+fn comm_of(group: &Group, stringtag: &OsStr, errhandler: Option<Errhandler>) -> Result<Rc<Comm>> {
     let (len, most) = (stringtag.len(), abi::MPI_MAX_STRINGTAG_LEN as usize);
     ensure!(len <= most, Arg, "stringtag has {len} characters; the most is {most}");
     let errhandler = errhandler.unwrap_or_default().for_kind(ObjectKind::Comm)?;
@@ -79,7 +80,7 @@ fn comm_of(group: &Group, stringtag: &str, errhandler: Option<Errhandler>) -> Re
 
 pub fn comm_create_from_group(
     group: Group,
-    stringtag: String,
+    stringtag: OsString,
     info: Info,
     errhandler: Option<Errhandler>,
     newcomm: Out<Option<Rc<Comm>>>,
@@ -94,7 +95,7 @@ pub fn intercomm_create_from_groups(
     local_leader: Rank,
     remote_group: Later<Group>,
     remote_leader: Rank,
-    stringtag: String,
+    stringtag: OsString,
     info: Info,
     errhandler: Option<Errhandler>,
     newintercomm: Out<Option<Rc<Comm>>>,

@@ -161,7 +161,7 @@ impl Comm {
 
     /// The level at which an unguided split made this communicator, as a hint that would guide one to it.
     pub fn level_hint(&self) -> Info {
-        self.hints.read(|hints| hints.iter().filter(|&(key, _)| key == RESOURCE_KEY).collect())
+        self.hints.read(|hints| hints.get(RESOURCE_KEY).map(|level| (RESOURCE_KEY, level)).into_iter().collect())
     }
 
     /// For each level of the locality, a number that is the same for the processes in this one's place.

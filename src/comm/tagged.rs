@@ -10,6 +10,7 @@ use crate::group::{Group, Proc, ProcName};
 use crate::object::{Common, Errhandler};
 use crate::pml::{Channel, Context, Pml};
 use crate::{ensure, error};
+use std::ffi::OsStr;
 use std::hash::Hash;
 use std::rc::Rc;
 
@@ -53,7 +54,7 @@ impl Comm {
     }
 
     /// `MPI_Comm_create_from_group`.
-    pub async fn from_group(pml: &'static Pml, group: &Group, tag: &str, origin: Origin) -> Result<Rc<Comm>> {
+    pub async fn from_group(pml: &'static Pml, group: &Group, tag: &OsStr, origin: Origin) -> Result<Rc<Comm>> {
         let channel = meeting(pml, group, ("group", tag));
         let channel = channel.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
         let block = Block::agree(pml, Team::intra(channel).begin()).await?;
@@ -76,7 +77,7 @@ impl Comm {
         &self,
         leader: u32,
         other_leader: impl Fn() -> Result<Proc>,
-        tag: &str,
+        tag: &OsStr,
     ) -> Result<Rc<Comm>> {
         self.meet(leader, async |mine| self.swap_with_leader(other_leader()?, ("leaders of groups", tag), mine).await)
             .await

@@ -273,7 +273,7 @@ fn is_checked(comm: &Comm) -> bool {
 fn signature(data: &Data, bytes: usize) -> Signature {
     let Data { count, datatype } = data;
     let is_typed = !matches!(datatype.element(), Some(Predefined::Byte | Predefined::Packed));
-    let description = match (datatype.as_predefined(), &*datatype.common.name(), datatype.element()) {
+    let description = match (datatype.as_predefined(), &*datatype.common.name().to_string_lossy(), datatype.element()) {
         (Some(predefined), ..) => format!("{count} x {}", predefined.name()),
         (None, "", Some(element)) => format!("{count} x a derived type of {}", element.name()),
         (None, "", None) => format!("{count} x a derived type"),

@@ -29,6 +29,6 @@ pub struct CommLabel {
 impl CommLabel {
     pub(super) fn of(comm: &Comm) -> CommLabel {
         let context = comm.context().unwrap_or_default().0;
-        CommLabel { context, name: comm.common.name().into_owned(), size: comm.size() }
+        CommLabel { context, name: comm.common.name().to_string_lossy().into(), size: comm.size() }
     }
 }

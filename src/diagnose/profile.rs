@@ -6,13 +6,14 @@ use crate::comm::Comm;
 use crate::pml::{self, Pml};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::time::{Duration, Instant};
 
 pub struct Profiler {
     pml: &'static Pml,
     since: Instant,
     calls: BTreeMap<&'static str, Totals>,
-    comms: BTreeMap<(Cow<'static, str>, u32), Totals>,
+    comms: BTreeMap<(Cow<'static, OsStr>, u32), Totals>,
     sizes: BTreeMap<(Traffic, u32), u64>,
     traffic: BTreeMap<(Traffic, u32, u32), Volume>,
 }
@@ -97,7 +98,10 @@ impl Profiler {
             host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             time: since.elapsed(),
             calls: calls.into_iter().map(|(name, totals)| (name.into(), totals)).collect(),
-            comms: comms.into_iter().map(|((name, size), totals)| ((name.into(), size), totals)).collect(),
+            comms: comms
+                .into_iter()
+                .map(|((name, size), totals)| ((name.to_string_lossy().into(), size), totals))
+                .collect(),
             sizes,
             traffic,
         }

@@ -10,6 +10,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{Shutdown, shutdown};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
@@ -22,15 +23,15 @@ const PATIENCE: Option<Duration> = Some(Duration::from_secs(5));
 #[derive(PartialEq, Serialize, Deserialize)]
 enum Request {
     Read,
-    TakeDownIfItIs(String),
+    TakeDownIfItIs(OsString),
 }
 
-fn door_of(service: &str) -> u64 {
+fn door_of(service: &OsStr) -> u64 {
     digest((geteuid().as_raw(), service))
 }
 
 /// False if the name is taken.
-pub fn post(service: &str, port: &str) -> Result<bool> {
+pub fn post(service: &OsStr, port: &OsStr) -> Result<bool> {
     let door = match Door::open_at(door_of(service)) {
         Err(cause) if cause.kind() == ErrorKind::AddrInUse => return Ok(false),
         door => door.doing(format_args!("publishing {service:?}"))?,
@@ -39,16 +40,16 @@ pub fn post(service: &str, port: &str) -> Result<bool> {
     thread::spawn_quiet("starling-name", move || _ = serve(door, port)).map(|_| true)
 }
 
-pub fn read(service: &str) -> Option<String> {
+pub fn read(service: &OsStr) -> Option<OsString> {
     ask(service, &Request::Read).ok()
 }
 
 /// False unless the name was posted with this port.
-pub fn take_down(service: &str, port: &str) -> bool {
+pub fn take_down(service: &OsStr, port: &OsStr) -> bool {
     ask(service, &Request::TakeDownIfItIs(port.into())).is_ok_and(|posted| posted == port)
 }
 
-fn ask(service: &str, request: &Request) -> io::Result<String> {
+fn ask(service: &OsStr, request: &Request) -> io::Result<OsString> {
     let socket = door::knock(door_of(service))?;
     frame::send(&socket, request, &[])?;
     hear(&socket)
@@ -59,7 +60,7 @@ fn hear<T: serde::de::DeserializeOwned>(socket: &UnixStream) -> io::Result<T> {
     Ok(frame::receive(socket)?.0)
 }
 
-fn serve(door: Door, port: String) -> io::Result<()> {
+fn serve(door: Door, port: OsString) -> io::Result<()> {
     let last_request = Request::TakeDownIfItIs(port.clone());
     loop {
         _ = poll(&mut [PollFd::new(door.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);

@@ -4,6 +4,7 @@ use super::bulletin;
 use crate::error::Result;
 use crate::wireup::Job;
 use crate::{ensure, error};
+use std::ffi::{OsStr, OsString};
 
 pub struct Names {
     job: &'static Job,
@@ -15,7 +16,7 @@ impl Names {
     }
 
     /// Unrelated jobs of `mpiexec` may use the same name. Each finds its own, and outsiders find the first.
-    pub fn publish(&self, service: &str, port: &str) -> Result<()> {
+    pub fn publish(&self, service: &OsStr, port: &OsStr) -> Result<()> {
         if self.job.has_mpiexec() {
             self.job.publish_name(service, port)?;
         }
@@ -24,7 +25,7 @@ impl Names {
         Ok(())
     }
 
-    pub fn unpublish(&self, service: &str, port: &str) -> Result<()> {
+    pub fn unpublish(&self, service: &OsStr, port: &OsStr) -> Result<()> {
         if self.job.has_mpiexec() {
             self.job.unpublish_name(service, port)?;
         }
@@ -37,7 +38,7 @@ impl Names {
         Ok(())
     }
 
-    pub fn lookup(&self, service: &str) -> Result<String> {
+    pub fn lookup(&self, service: &OsStr) -> Result<OsString> {
         let found = self.job.lookup_name(service).ok().or_else(|| bulletin::read(service));
         found.ok_or_else(|| error!(Name, "service_name {service:?} is not published"))
     }

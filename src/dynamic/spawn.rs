@@ -10,7 +10,8 @@ use crate::sys::lock;
 use crate::wireup::protocol::App;
 use crate::{ensure, error};
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 /// However these reached the parent, its children need them to load the same library.
@@ -35,21 +36,28 @@ impl Command {
         let Command { program, arguments, processes, info } = self;
         let here = env::current_dir().doing("finding the working directory")?;
         let inherited = LOADER_VARIABLES.into_iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
-        let assignments = info.get("env").unwrap_or_default().lines().filter(|line| !line.trim().is_empty());
-        let given = assignments.map(|line| match line.split_once('=') {
-            Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.into())),
-            _ => Err(error!(InfoValue, "the hint env has the line {line:?}, but takes lines of NAME=VALUE")),
-        });
+        let lines = info.get_bytes("env").unwrap_or_default().as_bytes().split(|&byte| byte == b'\n');
+        let given = lines.filter(|line| !line.trim_ascii().is_empty()).map(assignment);
         Ok(App {
             program,
             arguments,
             ranks: Some(processes),
-            directory: Some(info.get("wdir").map_or(here.clone(), |directory| here.join(directory))),
-            path: info.get("path").map(OsString::from),
+            directory: Some(info.get_bytes("wdir").map_or(here.clone(), |directory| here.join(directory))),
+            path: info.get_bytes("path").map(OsString::from),
             environment: inherited.map(Ok).chain(given).collect::<Result<_>>()?,
-            hosts: info.get("host").map(str::to_owned),
+            hosts: info.get_bytes("host").map(|hosts| hosts.to_string_lossy().into()),
         })
     }
+}
+
+/// A line of the hint `env`.
+fn assignment(line: &[u8]) -> Result<(OsString, OsString)> {
+    let mut sides = line.strip_suffix(b"\r").unwrap_or(line).splitn(2, |&byte| byte == b'=');
+    let name = sides.next().map(<[u8]>::trim_ascii).filter(|name| !name.is_empty());
+    let (name, value) = name.zip(sides.next()).ok_or_else(|| {
+        error!(InfoValue, "the hint env has the line {:?}, but takes lines of NAME=VALUE", OsStr::from_bytes(line))
+    })?;
+    Ok((OsStr::from_bytes(name).into(), OsStr::from_bytes(value).into()))
 }
 
 impl Dynamic {

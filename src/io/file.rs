@@ -92,7 +92,7 @@ impl File {
 
         let (candidates, hosts) = spread_over_hosts(&comm);
         let mut reported = comm.memory_kinds().as_hint();
-        reported.set("filename", name.display());
+        reported.set_bytes("filename", name);
         let mut hints = Hints::new(comm.size(), hosts, reported);
         hints.update(info);
 

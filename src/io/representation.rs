@@ -4,6 +4,7 @@ use crate::datatype::{Buffer, Datatype, Predefined, external32};
 use crate::error::Result;
 use crate::{ensure, error};
 use std::cell::RefCell;
+use std::ffi::{OsStr, OsString};
 use std::rc::Rc;
 
 /// The program's data, with what a conversion function is told about it.
@@ -21,7 +22,7 @@ pub type Conversion = Box<dyn Fn(&Items, usize, *mut u8) -> Result<()>>;
 
 /// Without a function for a direction, bytes are copied as they are.
 pub struct UserRepresentation {
-    pub name: String,
+    pub name: OsString,
     pub read: Option<Conversion>,
     pub write: Option<Conversion>,
     pub size_of: Box<dyn Fn(Predefined) -> Result<usize>>,
@@ -44,7 +45,7 @@ impl Representations {
         Representations(RefCell::new(Vec::new()))
     }
 
-    pub fn find(&self, name: &str) -> Result<Representation> {
+    pub fn find(&self, name: &OsStr) -> Result<Representation> {
         let (predefined, registered) =
             ([Representation::Native, Representation::Internal, Representation::External32], self.0.borrow());
         // Programs written for other libraries say "NATIVE".
@@ -67,11 +68,11 @@ impl Default for Representations {
 }
 
 impl Representation {
-    pub fn name(&self) -> &str {
+    pub fn name(&self) -> &OsStr {
         match self {
-            Representation::Native => "native",
-            Representation::Internal => "internal",
-            Representation::External32 => "external32",
+            Representation::Native => "native".as_ref(),
+            Representation::Internal => "internal".as_ref(),
+            Representation::External32 => "external32".as_ref(),
             Representation::User(user) => &user.name,
         }
     }

@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::sys::rare::Rare;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
+use std::ffi::{OsStr, OsString};
 
 /// The part that communicators, datatypes, windows, files and sessions share. Making one allocates nothing.
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub struct Common {
     /// What the program calls this object, and what its callbacks are given. The handle table sets it.
     pub handle: Cell<i64>,
     pub attributes: Attributes,
-    name: Rare<Cow<'static, str>>,
+    name: Rare<Cow<'static, OsStr>>,
     errhandler: RefCell<Errhandler>,
 }
 
@@ -32,11 +33,17 @@ impl Common {
         Common { errhandler: RefCell::new(errhandler), ..Common::default() }
     }
 
-    pub fn name(&self) -> Cow<'static, str> {
+    pub fn name(&self) -> Cow<'static, OsStr> {
         self.name.read(Cow::clone)
     }
 
-    pub fn set_name(&self, name: impl Into<Cow<'static, str>>) {
+    /// To a name of the standard's.
+    pub fn set_name(&self, name: &'static str) {
+        *self.name.borrow_mut() = OsStr::new(name).into();
+    }
+
+    /// To a name of the program's.
+    pub fn rename(&self, name: OsString) {
         *self.name.borrow_mut() = name.into();
     }
 

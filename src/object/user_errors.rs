@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::{bail, ensure, error};
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 
 /// Classes and codes share one range of numbers, above the predefined ones. A class is its own class.
 pub struct UserErrors {
@@ -12,7 +13,7 @@ pub struct UserErrors {
 
 struct Added {
     class: i32,
-    string: Option<String>,
+    string: Option<OsString>,
 }
 
 impl UserErrors {
@@ -30,7 +31,7 @@ impl UserErrors {
     }
 
     /// Empty for a code that was added without a string.
-    pub fn string_of(&self, code: i32) -> Option<&str> {
+    pub fn string_of(&self, code: i32) -> Option<&OsStr> {
         Some(self.added.get(&code)?.string.as_deref().unwrap_or_default())
     }
 
@@ -44,8 +45,8 @@ impl UserErrors {
         code
     }
 
-    pub fn add_string(&mut self, code: i32, string: &str) -> Result<()> {
-        self.entry(code)?.string = Some(string.to_owned());
+    pub fn add_string(&mut self, code: i32, string: OsString) -> Result<()> {
+        self.entry(code)?.string = Some(string);
         Ok(())
     }
 

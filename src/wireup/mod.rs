@@ -18,7 +18,9 @@ use channel::Channel;
 use launcher::{Launcher, Membership};
 use protocol::{App, Description, Place, Request, Ticket, WantedTools};
 use singleton::Singleton;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 /// This process's membership of the set of ranks that were started together.
@@ -170,19 +172,19 @@ impl Job {
     }
 
     /// Names are known to all the jobs of one `mpiexec`.
-    pub fn publish_name(&self, service: &str, port: &str) -> Result<()> {
+    pub fn publish_name(&self, service: &OsStr, port: &OsStr) -> Result<()> {
         let request = Request::PublishName { service: service.into(), port: port.into() };
         self.mpiexec()?.ask(&request, Class::Service).map(drop)
     }
 
-    pub fn unpublish_name(&self, service: &str, port: &str) -> Result<()> {
+    pub fn unpublish_name(&self, service: &OsStr, port: &OsStr) -> Result<()> {
         let request = Request::UnpublishName { service: service.into(), port: port.into() };
         self.mpiexec()?.ask(&request, Class::Service).map(drop)
     }
 
-    pub fn lookup_name(&self, service: &str) -> Result<String> {
+    pub fn lookup_name(&self, service: &OsStr) -> Result<OsString> {
         let port = self.mpiexec()?.ask(&Request::LookupName { service: service.into() }, Class::Name)?;
-        Ok(String::from_utf8_lossy(&port).into_owned())
+        Ok(OsString::from_vec(port))
     }
 
     pub fn tools(&self) -> WantedTools {

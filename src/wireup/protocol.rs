@@ -185,17 +185,17 @@ pub enum Request {
     },
     /// Answered; refused if the service has a port already.
     PublishName {
-        service: String,
-        port: String,
+        service: OsString,
+        port: OsString,
     },
     /// Answered; refused unless the service has this port.
     UnpublishName {
-        service: String,
-        port: String,
+        service: OsString,
+        port: OsString,
     },
     /// Answered; refused if the service has no port.
     LookupName {
-        service: String,
+        service: OsString,
     },
     /// An encoded `diagnose::notes::Letter`.
     Note(Vec<u8>),

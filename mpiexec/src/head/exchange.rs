@@ -3,6 +3,8 @@
 use crate::orders::Who;
 use starling::wireup::protocol::Reply;
 use std::collections::{BTreeMap, btree_map};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 
 /// The round of the job in which it was published, the publisher, and its name.
 pub type Key = (u32, u32, String);
@@ -41,10 +43,10 @@ impl Exchange {
 }
 
 #[derive(Default)]
-pub struct Names(BTreeMap<String, String>);
+pub struct Names(BTreeMap<OsString, OsString>);
 
 impl Names {
-    pub fn publish(&mut self, service: String, port: String) -> Reply {
+    pub fn publish(&mut self, service: OsString, port: OsString) -> Reply {
         match self.0.entry(service) {
             btree_map::Entry::Occupied(entry) => return Err(format!("service {:?} is already published", entry.key())),
             btree_map::Entry::Vacant(entry) => entry.insert(port),
@@ -52,7 +54,7 @@ impl Names {
         Ok(Vec::new())
     }
 
-    pub fn unpublish(&mut self, service: &str, port: &str) -> Reply {
+    pub fn unpublish(&mut self, service: &OsStr, port: &OsStr) -> Reply {
         if self.lookup(service)? != port.as_bytes() {
             return Err(format!("service {service:?} is published with another port"));
         }
@@ -60,10 +62,10 @@ impl Names {
         Ok(Vec::new())
     }
 
-    pub fn lookup(&self, service: &str) -> Reply {
+    pub fn lookup(&self, service: &OsStr) -> Reply {
         self.0
             .get(service)
-            .map(|port| port.clone().into())
+            .map(|port| port.as_bytes().into())
             .ok_or_else(|| format!("service {service:?} is not published"))
     }
 }

@@ -22,13 +22,19 @@ fn fortran_text(raw: Raw) -> FortranText {
 
 /// The string at an index of a Fortran array, without the blanks around it.
 fn fortran_string(raw: Raw, index: usize) -> OsString {
-    OsStr::from_bytes(padded_string(&raw, index).trim_ascii()).to_owned()
+    let text = without_trailing_blanks(padded_string(&raw, index)).as_bytes();
+    OsStr::from_bytes(&text[text.iter().take_while(|&&byte| byte == b' ').count()..]).to_owned()
 }
 
-fn padded_string(raw: &Raw, index: usize) -> &[u8] {
+pub fn without_trailing_blanks(text: &OsStr) -> &OsStr {
+    let text = text.as_bytes();
+    OsStr::from_bytes(&text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)])
+}
+
+fn padded_string(raw: &Raw, index: usize) -> &OsStr {
     let FortranText { start, len } = fortran_text(*raw);
     // SAFETY: by the contract of `Raw`. The compiler passes an address even for an empty string.
-    unsafe { std::slice::from_raw_parts(start.add(index * len), len) }
+    OsStr::from_bytes(unsafe { std::slice::from_raw_parts(start.add(index * len), len) })
 }
 
 /// The string at an address that came through a `Raw` and is not null.
@@ -61,6 +67,8 @@ impl Arg for OsString {
     }
 }
 
+/// One of the library's own names, which are all ASCII. Text that the program chooses is an `OsString`.
+///
 /// C: const char *
 impl Arg for String {
     type Raw = Raw;
@@ -82,15 +90,15 @@ impl Arg for PathBuf {
 /// A name or a message, in which leading blanks count in Fortran too.
 ///
 /// C: const char *
-pub struct Label(pub String);
+pub struct Label(pub OsString);
 
 impl Arg for Label {
     type Raw = Raw;
 
     fn accept(raw: Raw) -> Result<Label> {
         match raw.is_fortran() {
-            true => Ok(Label(String::from_utf8_lossy(padded_string(&raw, 0).trim_ascii_end()).into_owned())),
-            false => String::accept(raw).map(Label),
+            true => Ok(Label(without_trailing_blanks(padded_string(&raw, 0)).into())),
+            false => OsString::accept(raw).map(Label),
         }
     }
 }
@@ -128,7 +136,8 @@ keeps_raw!(Ok => Argv, Argvs, Commands, MainArgc, MainArgv);
 
 impl TextOut {
     /// Writes as much as fits in `capacity` bytes, C's closing zero included, and returns that length.
-    pub fn set(&self, text: &str, capacity: usize) -> usize {
+    pub fn set(&self, text: impl AsRef<OsStr>, capacity: usize) -> usize {
+        let text = text.as_ref().as_bytes();
         let Some(room) = capacity.checked_sub(1) else { return 0 };
         let (start, room, padding, end) = if self.0.is_fortran() {
             let FortranText { start, len } = fortran_text(self.0);
@@ -149,7 +158,8 @@ impl TextOut {
 impl Later<TextOut> {
     /// Writes as much as fits in `room`, which may be none, and returns the room that the whole text needs. Only C
     /// counts a closing zero in either.
-    pub fn set_and_measure(&self, text: &str, room: u32, form: Form) -> Result<u32> {
+    pub fn set_and_measure(&self, text: impl AsRef<OsStr>, room: u32, form: Form) -> Result<u32> {
+        let text = text.as_ref();
         let closing_zero = usize::from(!form.is_fortran);
         if room > 0 {
             self.get()?.set(text, room as usize + 1 - closing_zero);

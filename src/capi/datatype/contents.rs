@@ -106,7 +106,7 @@ impl Contents {
             datatype.as_predefined().is_none(),
             Type,
             "datatype is {}, which has no contents",
-            datatype.common.name()
+            datatype.common.name().display()
         );
         require_room("max_integers", room[0], self.integers.len())?;
         require_room("max_addresses", room[1], self.addresses.len())?;

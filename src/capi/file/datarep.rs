@@ -7,6 +7,7 @@ use starling::error::{Error, Result};
 use starling::io::{Conversion, Items, Representations, UserRepresentation};
 use starling::sys::lock::{self, Guarded};
 use starling::{ensure, error};
+use std::ffi::OsString;
 use std::rc::Rc;
 
 // SAFETY: only procedures come here, and they hold the library lock.
@@ -29,7 +30,7 @@ fn conversion(function: ConversionFunction, extra_state: ExtraState, form: Form)
 }
 
 pub fn register_datarep(
-    datarep: String,
+    datarep: OsString,
     read_conversion_fn: ConversionFunction,
     write_conversion_fn: ConversionFunction,
     dtype_file_extent_fn: ExtentFunction,

@@ -17,6 +17,7 @@ use starling::error::Result;
 use starling::group::Group;
 use starling::io::{self, Amode, File, OpenArguments, ViewArguments, Whence};
 use starling::object::Info;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -88,7 +89,7 @@ pub fn file_set_view(
     disp: Offset,
     etype: Later<Rc<Datatype>>,
     filetype: Later<Rc<Datatype>>,
-    datarep: Later<String>,
+    datarep: Later<OsString>,
     info: Later<Info>,
 ) -> Result<()> {
     let arguments = || {

@@ -3,8 +3,21 @@
 use nix::unistd::gethostname;
 use starling::object::Info;
 use starling::runtime;
+use starling::wireup::foreign::announced_size;
 use std::env;
 use std::ffi::OsString;
+use std::sync::LazyLock;
+
+/// Found once, so that the answer is the same before, during and after MPI.
+static CIRCUMSTANCES: LazyLock<[(&str, Option<OsString>); 4]> = LazyLock::new(|| {
+    let size = runtime::get().map_or_else(announced_size, |runtime| runtime.job.size());
+    [
+        ("maxprocs", Some(size.to_string().into())),
+        ("host", gethostname().ok()),
+        ("arch", Some(env::consts::ARCH.into())),
+        ("wdir", env::current_dir().ok().map(OsString::from)),
+    ]
+});
 
 /// How this process was started. An empty command line stands for its own.
 pub fn describe(mut command_line: Vec<OsString>) -> Info {
@@ -13,20 +26,13 @@ pub fn describe(mut command_line: Vec<OsString>) -> Info {
     }
     let mut info = Info::new();
     if let Some((command, arguments)) = command_line.split_first() {
-        info.set("command", command.display());
+        info.set_bytes("command", command);
         if !arguments.is_empty() {
-            info.set("argv", arguments.join(" ".as_ref()).display());
+            info.set_bytes("argv", arguments.join(" ".as_ref()));
         }
     }
-    if let Some(runtime) = runtime::get() {
-        info.set("maxprocs", runtime.job.size());
-    }
-    if let Ok(host) = gethostname() {
-        info.set("host", host.display());
-    }
-    info.set("arch", env::consts::ARCH);
-    if let Ok(folder) = env::current_dir() {
-        info.set("wdir", folder.display());
+    for (key, value) in &*CIRCUMSTANCES {
+        value.iter().for_each(|value| info.set_bytes(key, value));
     }
     info
 }

@@ -58,3 +58,8 @@ fn obstacle() -> &'static str {
          or use mpiexec -n 1 for a job of one rank"
     }
 }
+
+/// The job's size as the environment gives it, for a process that has not joined yet. Our `mpiexec` sets these too.
+pub fn announced_size() -> u32 {
+    SIZE_VARIABLES.into_iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
+}
