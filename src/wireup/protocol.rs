@@ -135,6 +135,7 @@ pub struct App {
     pub arguments: Vec<OsString>,
     /// `None` means one for each slot.
     pub ranks: Option<u32>,
+    #[serde(with = "path_as_bytes")]
     pub directory: Option<PathBuf>,
     /// Directories to search for the program before those of `PATH`.
     pub path: Option<OsString>,
@@ -149,6 +150,20 @@ impl App {
     pub fn variable(&self, wanted: &str) -> Option<OsString> {
         let given = self.environment.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
         given.or_else(|| std::env::var_os(wanted))
+    }
+}
+
+/// Serde refuses a path that is not UTF-8.
+mod path_as_bytes {
+    use super::{Deserialize, OsString, PathBuf, Serialize};
+    use serde::{Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_ref().map(|path| path.as_os_str()).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+        Ok(Option::<OsString>::deserialize(deserializer)?.map(PathBuf::from))
     }
 }
 
