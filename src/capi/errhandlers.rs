@@ -2,7 +2,7 @@
 
 use super::arg::*;
 use super::error_codes;
-use super::shell::{handle_error, null_file};
+use super::shell::{handle_error, note_handler_of, null_file};
 use starling::comm::{Comm, Session};
 use starling::error::Result;
 use starling::io::File;
@@ -41,7 +41,7 @@ pub fn comm_create_errhandler(comm_errhandler_fn: CommErrhandlerFunction, errhan
 }
 
 pub fn comm_set_errhandler(comm: Rc<Comm>, errhandler: Errhandler) -> Result<()> {
-    set(ObjectKind::Comm, &comm.common, errhandler)
+    set(ObjectKind::Comm, &comm.common, errhandler).map(|()| note_handler_of(&comm.common))
 }
 
 pub fn comm_get_errhandler(comm: Rc<Comm>, errhandler: Out<Errhandler>) -> Result<()> {

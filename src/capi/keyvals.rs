@@ -9,15 +9,30 @@ use starling::{ensure, error};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 /// Clear of every ABI's predefined keys and of its `MPI_KEYVAL_INVALID`.
 const NUMBERS: Range<i32> = 1024..0x2400_0000;
 
-/// The keys that the program has not freed. A freed one lives on in its attributes, so no number is used twice.
+/// No number is used twice.
 struct Keys {
     unused: Range<i32>,
-    live: BTreeMap<i32, Rc<Keyval>>,
+    live: BTreeMap<i32, Key>,
+}
+
+/// A key lives until the program has freed it and its last attribute is gone.
+struct Key {
+    keyval: Weak<Keyval>,
+    programs_reference: Option<Rc<Keyval>>,
+}
+
+/// Takes a key off the list as it dies.
+struct Listing(i32);
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        KEYS.borrow_mut().live.remove(&self.0);
+    }
 }
 
 // SAFETY: only procedures come here, and they hold the library lock.
@@ -25,7 +40,7 @@ static KEYS: Guarded<RefCell<Keys>> =
     unsafe { Guarded::new(RefCell::new(Keys { unused: NUMBERS, live: BTreeMap::new() })) };
 
 pub(super) fn find(kind: ObjectKind, number: i32) -> Result<Rc<Keyval>> {
-    let keyval = KEYS.borrow().live.get(&number).cloned().ok_or_else(|| unknown(number))?;
+    let keyval = KEYS.borrow().live.get(&number).and_then(|key| key.keyval.upgrade()).ok_or_else(|| unknown(number))?;
     ensure!(keyval.kind == kind, Keyval, "keyval is {number}, which is for a {} and not a {kind}", keyval.kind);
     Ok(keyval)
 }
@@ -41,14 +56,19 @@ fn create(kind: ObjectKind, copy: CopyAttrFunction, delete: DeleteAttrFunction, 
     let mut keys = KEYS.borrow_mut();
     let number = keys.unused.next().ok_or_else(|| error!(Keyval, "all {} keys have been used", NUMBERS.len()))?;
     let copy = Box::new(move |object, key, value: &_| copy.call(object, key, extra, value));
-    let delete = Box::new(move |object, key, value: &_| delete.call(object, key, extra, value));
-    keys.live.insert(number, Rc::new(Keyval { kind, number, copy, delete }));
+    let listing = Listing(number);
+    let delete = Box::new(move |object, key, value: &_| {
+        let _kept_by_this_closure = &listing;
+        delete.call(object, key, extra, value)
+    });
+    let keyval = Rc::new(Keyval { kind, number, copy, delete });
+    keys.live.insert(number, Key { keyval: Rc::downgrade(&keyval), programs_reference: Some(keyval) });
     Ok(number)
 }
 
 fn free(kind: ObjectKind, keyval: InOut<i32>) -> Result<()> {
-    let number = find(kind, keyval.get()?)?.number;
-    KEYS.borrow_mut().live.remove(&number);
+    let freed = find(kind, keyval.get()?)?;
+    KEYS.borrow_mut().live.entry(freed.number).and_modify(|key| key.programs_reference = None);
     keyval.set(abi::MPI_KEYVAL_INVALID);
     Ok(())
 }

@@ -45,7 +45,6 @@ pub enum Family {
     Real,
     Complex,
     Logical,
-    Byte,
     Pair,
     /// Takes no arithmetic.
     Other,
@@ -105,7 +104,7 @@ table! {
     Count MPI_COUNT Integer Signed(8);
     Offset MPI_OFFSET Integer Signed(8);
     Wchar MPI_WCHAR Other Unsigned(4);
-    Byte MPI_BYTE Byte Unsigned(1);
+    Byte MPI_BYTE Integer Unsigned(1);
     Packed MPI_PACKED Other Unsigned(1);
     CBool MPI_C_BOOL Logical Unsigned(1);
     CxxBool MPI_CXX_BOOL Logical Unsigned(1);

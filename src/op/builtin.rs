@@ -56,7 +56,7 @@ impl Builtin {
             Max | Min => matches!(family, Family::Integer | Family::Real),
             Sum | Prod => matches!(family, Family::Integer | Family::Real | Family::Complex),
             Land | Lor | Lxor => matches!(family, Family::Integer | Family::Logical),
-            Band | Bor | Bxor => matches!(family, Family::Integer | Family::Byte),
+            Band | Bor | Bxor => family == Family::Integer,
             Minloc | Maxloc => family == Family::Pair,
             Replace | NoOp => true,
         }

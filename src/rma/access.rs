@@ -112,7 +112,7 @@ impl Window {
     /// Each buffer, like the location, is one item.
     pub fn compare_and_swap(&self, new: Buffer, expected: Buffer, result: Buffer, at: &Location) -> Result<()> {
         let family = at.datatype.element().filter(|element| element.size() == new.len()).map(Predefined::family);
-        let is_valid = matches!(family, Some(Family::Integer | Family::Logical | Family::Byte));
+        let is_valid = matches!(family, Some(Family::Integer | Family::Logical));
         ensure!(is_valid, Type, "datatype is not a predefined integer, logical or byte type");
         let len = new.len();
         let mut both = [0; 2 * size_of::<u128>()];

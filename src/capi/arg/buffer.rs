@@ -7,6 +7,7 @@ use crate::capi::handle::Handle;
 use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error;
 use starling::error::{Error, Result};
+use starling::sys::aside;
 use std::rc::Rc;
 
 /// A buffer whose count and datatype are given elsewhere, or plain memory.
@@ -116,7 +117,14 @@ impl Typed {
 
     #[inline(always)]
     pub fn datatype(self) -> Result<Rc<Datatype>> {
-        Arg::accept(self.datatype)
+        self.datatype_handle()?.get()
+    }
+
+    /// No items need no datatype.
+    #[inline(always)]
+    fn datatype_handle(self) -> Result<Handle<Rc<Datatype>>> {
+        let handle = Handle::accept(self.datatype)?;
+        Ok(if handle.is_null() && self.count.bits() == 0 { aside(|| Handle::named("MPI_BYTE")) } else { handle })
     }
 
     #[inline(always)]
@@ -149,8 +157,7 @@ impl Typed {
     #[inline(always)]
     pub fn times(self, ranks: usize) -> Result<Buffer> {
         let count = self.count()?.saturating_mul(ranks);
-        let datatype = Handle::<Rc<Datatype>>::accept(self.datatype)?;
-        datatype.with(
+        self.datatype_handle()?.with(
             #[inline(always)]
             |datatype| self.start.buffer(count, datatype),
         )?

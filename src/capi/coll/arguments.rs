@@ -43,7 +43,7 @@ pub(super) fn equal_blocks(buffer: Typed, count: u32) -> Result<BlockList> {
     Ok(BlockList::equal(buffer.times(count as usize)?, count))
 }
 
-/// The blocks of a call whose name ends in `v`.
+/// The blocks of a call whose name ends in `v`. An empty one needs no datatype.
 #[inline]
 pub(super) fn varying_blocks(
     start: Choice,
@@ -52,13 +52,18 @@ pub(super) fn varying_blocks(
     datatype: &Later<Rc<Datatype>>,
     count: u32,
 ) -> Result<BlockList> {
-    let datatype = datatype.get()?;
+    let datatype = datatype.get();
     BlockList::varying(count, |index| {
         let (count, displ) = (counts.get(index)?, displs.get(index)?);
+        let datatype = match &datatype {
+            Ok(datatype) => datatype,
+            Err(_) if count == 0 => return Ok(Buffer::empty()),
+            Err(fault) => return Err(fault.clone()),
+        };
         let offset = displ.checked_mul(datatype.extent()).or((count == 0).then_some(0));
         let offset =
             offset.ok_or_else(|| error!(Arg, "{}[{index}] is {displ}, which no address can hold", displs.name()))?;
-        start.buffer_at(offset, count, &datatype)
+        start.buffer_at(offset, count, datatype)
     })
 }
 

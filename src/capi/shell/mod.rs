@@ -9,7 +9,7 @@ mod reading;
 mod rivals;
 
 pub use codes::{ToolError, ToolResult};
-pub use raise::{Owner, end_job, handle_error, null_file};
+pub use raise::{Owner, end_job, handle_error, note_handler_of, null_file};
 pub use rivals::warn_of_second_library;
 
 use super::arg::{Raw, Value};

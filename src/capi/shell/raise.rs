@@ -11,6 +11,7 @@ use starling::runtime;
 use starling::sys::lock::{self, Guarded};
 use std::any::Any;
 use std::cell::LazyCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The argument whose error handler runs, unless the error names an object itself.
 #[derive(Clone, Copy)]
@@ -93,13 +94,17 @@ impl Owner {
     }
 }
 
-/// For an error that belongs to no object. Since MPI 4.0 it is that of `MPI_COMM_SELF`; programs for the older ABIs
-/// may still count on that of `MPI_COMM_WORLD`.
+/// Whether the program has given `MPI_COMM_SELF` a handler.
+static SELF_HAS_HANDLER: AtomicBool = AtomicBool::new(false);
+
+pub fn note_handler_of(comm: &Common) {
+    SELF_HAS_HANDLER.fetch_or(kind::COMM.named("MPI_COMM_SELF") == Some(comm.handle.get()), Relaxed);
+}
+
+/// For an error that belongs to no object. Since MPI 4.0 it is that of `MPI_COMM_SELF`, but older programs set only that
+/// of `MPI_COMM_WORLD`.
 fn default_handler() -> Chosen {
-    let candidates = if cfg!(abi = "standard") { &["MPI_COMM_SELF"][..] } else { &["MPI_COMM_SELF", "MPI_COMM_WORLD"] };
-    candidates
-        .iter()
-        .filter_map(|name| handler_by_handle(&kind::COMM, kind::COMM.named(name)?))
-        .find(|(handler, _)| !matches!(handler, Errhandler::Fatal))
-        .unwrap_or((Errhandler::Fatal, kind::COMM.null()))
+    let name = if SELF_HAS_HANDLER.load(Relaxed) { "MPI_COMM_SELF" } else { "MPI_COMM_WORLD" };
+    let handler = kind::COMM.named(name).and_then(|bits| handler_by_handle(&kind::COMM, bits));
+    handler.unwrap_or((Errhandler::Fatal, kind::COMM.null()))
 }
