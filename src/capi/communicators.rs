@@ -181,8 +181,9 @@ pub fn comm_free(comm: InOut<Rc<Comm>>) -> Result<()> {
     if (!object.common.attributes.is_empty() || object.attachment.is_attached()) && comm.handle().is_last_reference() {
         let_go_of_holdings(&object)?;
     }
-    comm.free()?;
-    object.release();
+    // A further reference would pass for a pending operation.
+    drop(object);
+    comm.free()?.release();
     Ok(())
 }
 

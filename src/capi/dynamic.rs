@@ -77,7 +77,7 @@ pub fn comm_get_parent(parent: Out<Handle<Rc<Comm>>>) -> Result<()> {
     // There is one reference however often the program asks, and freeing it makes the handle null.
     parent.set(dynamic()?.parent().map_or(Handle::null(), |comm| match comm.common.handle.get() {
         0 => Handle::new(comm.clone()),
-        bits => Handle::from_bits(bits),
+        bits => Some(Handle::from_bits(bits)).filter(|known| known.get().is_ok()).unwrap_or(Handle::null()),
     }));
     Ok(())
 }
@@ -124,7 +124,7 @@ pub fn comm_disconnect(comm: InOut<Rc<Comm>>) -> Result<()> {
     let parting = comm.get()?;
     // First, since the callbacks of its attributes may still communicate.
     super::communicators::comm_free(comm)?;
-    parting.pml().block_on(dynamic::disconnect(&parting))
+    parting.pml().block_on(dynamic::disconnect(&parting)).map_err(|error| error.raised_on(parting.clone()))
 }
 
 pub fn publish_name(service_name: OsString, _info: Info, port_name: OsString) -> Result<()> {

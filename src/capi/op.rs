@@ -5,11 +5,16 @@ use starling::datatype::Datatype;
 use starling::ensure;
 use starling::error::Result;
 use starling::op::Op;
+use starling::sys::lock;
 use std::rc::Rc;
 
 pub fn op_create(user_fn: UserFunction, commute: bool, op: Out<Rc<Op>>) -> Result<()> {
-    // SAFETY: an operation calls its function only on vectors of so many items of that datatype.
-    op.set(Op::user(move |input, inout, len, datatype| unsafe { user_fn.call(input, inout, len, datatype) }, commute));
+    let function = move |input: *mut u8, inout, len, datatype| {
+        // SAFETY: an operation calls its function only on vectors of so many items of that datatype.
+        let call = || unsafe { user_fn.call(input, inout, len, datatype) };
+        Handle::<Rc<Datatype>>::from_bits(datatype).pinned_for(|| lock::released(call));
+    };
+    op.set(Op::user(function, commute));
     Ok(())
 }
 

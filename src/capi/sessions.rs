@@ -30,9 +30,10 @@ pub fn session_init(info: Info, errhandler: Option<Errhandler>, session: Out<Rc<
 }
 
 pub fn session_finalize(session: InOut<Rc<Session>>) -> Result<()> {
-    let session = session.free()?;
-    session.pml.block_on(session.attachment.detach());
-    runtime::running()?.stop().map(|()| starling::diagnose::take_leave())
+    let ending = session.get()?;
+    session.free()?;
+    ending.pml.block_on(ending.attachment.detach());
+    runtime::running()?.stop().map(|()| starling::diagnose::take_leave()).map_err(|error| error.raised_on(ending))
 }
 
 pub fn session_get_info(session: Rc<Session>, info_used: Out<Info>) -> Result<()> {

@@ -85,8 +85,7 @@ impl Op {
                 }
             }
             Definition::User { function, .. } => {
-                let handle = datatype.common.handle.get();
-                let bound = user::Bound { function: function.clone(), datatype: datatype.clone(), handle };
+                let bound = user::Bound { function: function.clone(), datatype: datatype.clone() };
                 let element_size = datatype.size().max(1);
                 Ok(Reducer { method: Method::User(bound), element_size })
             }

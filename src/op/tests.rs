@@ -69,7 +69,6 @@ fn integers_wrap_and_compare_by_their_sign() {
 
 #[test]
 fn a_user_function_sees_its_own_layout_whichever_operand_is_the_output() {
-    let _entered = crate::sys::lock::enter();
     for stride in [1, 3, -2] {
         let recipe = Recipe::Vector { count: 2, blocklength: 1, stride, unit: Unit::Elements };
         let datatype = Datatype::predefined(Predefined::Int).derive(recipe).unwrap();

@@ -3,10 +3,10 @@
 use crate::datatype::{Buffer, Datatype};
 use crate::error;
 use crate::error::Result;
-use crate::sys::lock;
 use std::rc::Rc;
 
-/// `inout = input op inout` on `count` items. The last argument is the C handle of their datatype.
+/// `inout = input op inout` on `count` items. The last argument is the C handle of their datatype. It may let go of
+/// the library lock.
 pub(super) type UserFunction = dyn Fn(*mut u8, *mut u8, usize, i64);
 
 /// A user's function with the datatype that it is applied to.
@@ -14,8 +14,6 @@ pub(super) type UserFunction = dyn Fn(*mut u8, *mut u8, usize, i64);
 pub(super) struct Bound {
     pub function: Rc<UserFunction>,
     pub datatype: Rc<Datatype>,
-    /// Kept from the start of the operation: the program may free the datatype before the end.
-    pub handle: i64,
 }
 
 impl Bound {
@@ -25,7 +23,7 @@ impl Bound {
         for done in (0..count).step_by(MOST) {
             let at = done as isize * self.datatype.extent();
             let (input, inout) = (input.wrapping_offset(at), inout.wrapping_offset(at));
-            lock::released(|| (self.function)(input, inout, MOST.min(count - done), self.handle));
+            (self.function)(input, inout, MOST.min(count - done), self.datatype.common.handle.get());
         }
     }
 

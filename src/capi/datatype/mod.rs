@@ -28,6 +28,8 @@ pub fn type_free(datatype: InOut<Rc<Datatype>>) -> Result<()> {
     if datatype.handle().is_last_reference() {
         freed.common.delete_attributes()?;
     }
+    // A further reference would pass for a pending operation.
+    drop(freed);
     datatype.free().map(drop)
 }
 

@@ -23,8 +23,8 @@ fn conversion(function: ConversionFunction, extra_state: ExtraState, form: Form)
         ensure!(fits, ValueTooLarge, "{elements} elements need a conversion function from MPI_Register_datarep_c");
         let (userbuf, datatype) = (items.base, items.handle);
         // SAFETY: both buffers hold these elements, from the first on.
-        lock::released(|| unsafe { function.call(userbuf, datatype, elements, filebuf, 0, extra_state) })
-            .map_err(failed)
+        let call = || unsafe { function.call(userbuf, datatype, elements, filebuf, 0, extra_state) };
+        Handle::<Rc<Datatype>>::from_bits(datatype).pinned_for(|| lock::released(call)).map_err(failed)
     };
     (!function.is_null()).then(|| Box::new(convert) as Conversion)
 }

@@ -43,7 +43,8 @@ pub fn file_open(
 
 /// The handle is freed even if closing fails.
 pub fn file_close(fh: InOut<Rc<File>>) -> Result<()> {
-    let file = fh.free()?;
+    let file = fh.get()?;
+    fh.free()?;
     wait(&file, file.close()).map_err(|error| error.raised_on(file.clone()))
 }
 

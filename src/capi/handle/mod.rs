@@ -5,7 +5,7 @@ pub mod kind;
 pub mod objects;
 mod table;
 
-pub use table::Table;
+pub use table::{Table, Upgrade};
 
 use super::value::{Name, Param, Value};
 use kind::Kind;
@@ -32,6 +32,11 @@ pub trait Object: Sized + 'static {
 
     /// Where the object remembers its handle. One that does is given out under the same handle each time.
     fn handle_cell(&self) -> Option<&Cell<i64>> {
+        None
+    }
+
+    /// For an object that callbacks are given, if anything but its table holds it.
+    fn downgrade_if_in_use(&self) -> Option<Upgrade<Self>> {
         None
     }
 }
@@ -117,11 +122,13 @@ impl<T: Object> Handle<T> {
         if let Some(name) = object.predefined_name() {
             return Handle::named(name);
         }
-        if let Some(known) = object.handle_cell().map(Cell::get)
-            && let Some(references) = T::table().borrow_mut().references(known)
-        {
-            *references = references.saturating_add(1);
-            return Handle::from_bits(known);
+        if let Some(known) = object.handle_cell().map(Cell::get).filter(|&known| table::is_of_kind(known, T::KIND)) {
+            let mut table = T::table().borrow_mut();
+            table.restore(known);
+            if let Some(references) = table.references(known) {
+                *references = references.saturating_add(1);
+                return Handle::from_bits(known);
+            }
         }
         Handle::new_cyclic(|_| object)
     }
@@ -185,6 +192,15 @@ impl<T: Object> Handle<T> {
             .ok_or_else(move || invalid(T::KIND, self.bits, self.name))
     }
 
+    /// Runs a callback that is given this handle, which is valid meanwhile even if the program has freed it. The caller
+    /// must hold the object.
+    pub fn pinned_for<R>(self, callback: impl FnOnce() -> R) -> R {
+        T::table().borrow_mut().pin(self.bits);
+        let result = callback();
+        let _dropped_after_the_borrow = T::table().borrow_mut().unpin(self.bits);
+        result
+    }
+
     /// Whether [`Handle::free`] would make it invalid.
     #[inline]
     pub fn is_last_reference(self) -> bool {
@@ -211,13 +227,18 @@ impl<T: Object + Clone> Handle<T> {
     /// freed too; other predefined objects may not.
     #[inline]
     pub fn free(self) -> Result<T> {
-        if self.is_last_reference() { self.take() } else { self.free_shared() }
+        if !self.is_last_reference() {
+            return self.free_shared();
+        }
+        let object = T::table().borrow_mut().invalidate(self.bits);
+        object.map_or_else(|| self.get(), Ok)
     }
 
     #[inline(never)]
     fn free_shared(self) -> Result<T> {
         let object = self.get()?;
         match T::table().borrow_mut().references(self.bits) {
+            Some(0) => return Err(invalid(T::KIND, self.bits, self.name)),
             Some(references) => *references -= 1,
             None if matches!(T::KIND.class, Class::Group | Class::Errhandler) => {}
             None => {

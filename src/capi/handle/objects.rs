@@ -1,7 +1,7 @@
 //! Binds the core's types to handles. The `C:` line makes the type a kind of argument.
 
 use super::kind::Kind;
-use super::{Handle, Object, table_of};
+use super::{Handle, Object, Upgrade, table_of};
 use crate::capi::value::{Name, Value};
 use starling::comm::{Comm, Session};
 use starling::datatype::{Datatype, Predefined};
@@ -25,6 +25,21 @@ pub const HANDLED: &[Handled] = &[
     Handled::of::<Window>(|any| Some(&any.downcast_ref::<Window>()?.common)),
 ];
 
+/// Fills in an `impl Object` for a type that has a [`Common`].
+macro_rules! given_to_callbacks {
+    () => {
+        fn handle_cell(&self) -> Option<&Cell<i64>> {
+            Some(&self.common.handle)
+        }
+
+        #[inline]
+        fn downgrade_if_in_use(&self) -> Option<Upgrade<Self>> {
+            let weak = (Rc::strong_count(self) > 1).then(|| Rc::downgrade(self))?;
+            Some(Box::new(move || weak.upgrade()))
+        }
+    };
+}
+
 /// C: MPI_Comm
 impl Object for Rc<Comm> {
     table_of!(COMM, Rc<Comm>);
@@ -33,9 +48,7 @@ impl Object for Rc<Comm> {
         if name == "MPI_COMM_WORLD" { runtime::world() } else { runtime::only_self() }.map(Some)
     }
 
-    fn handle_cell(&self) -> Option<&Cell<i64>> {
-        Some(&self.common.handle)
-    }
+    given_to_callbacks!();
 }
 
 /// C: MPI_Datatype
@@ -50,9 +63,7 @@ impl Object for Rc<Datatype> {
         self.as_predefined().map(Predefined::name)
     }
 
-    fn handle_cell(&self) -> Option<&Cell<i64>> {
-        Some(&self.common.handle)
-    }
+    given_to_callbacks!();
 }
 
 /// C: MPI_Op
@@ -82,27 +93,21 @@ impl Object for Message {
 impl Object for Rc<Session> {
     table_of!(SESSION, Rc<Session>);
 
-    fn handle_cell(&self) -> Option<&Cell<i64>> {
-        Some(&self.common.handle)
-    }
+    given_to_callbacks!();
 }
 
 /// C: MPI_Win
 impl Object for Rc<Window> {
     table_of!(WIN, Rc<Window>);
 
-    fn handle_cell(&self) -> Option<&Cell<i64>> {
-        Some(&self.common.handle)
-    }
+    given_to_callbacks!();
 }
 
 /// C: MPI_File
 impl Object for Rc<File> {
     table_of!(FILE, Rc<File>);
 
-    fn handle_cell(&self) -> Option<&Cell<i64>> {
-        Some(&self.common.handle)
-    }
+    given_to_callbacks!();
 }
 
 /// C: MPI_Group

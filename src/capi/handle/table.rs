@@ -4,9 +4,14 @@
 //! four bits of kind, four of generation and 23 of index. So a freed handle is detected (until its slot has been used
 //! 16 more times), and so is one of another kind. Predefined handles are whatever the ABI says, addresses even, and
 //! are found by hashing. No handle is ever dereferenced.
+//!
+//! A pending operation may show a handle to a callback after the program has freed it. So the slot of an object that is
+//! still in use is *retired*: the handle is invalid, but goes to no other object, and can be made valid again.
 
+use super::Object;
 use super::kind::Kind;
 use starling::sys::prefetch::Lookahead;
+use std::collections::BTreeMap;
 
 const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -17,6 +22,12 @@ const SIGN: u32 = 1 << 31;
 /// More than twice the predefined handles of any kind.
 const BUCKETS: usize = 256;
 
+/// So that a small table is not swept at each retirement.
+const LEAST_SWEEP: usize = 64;
+
+/// Gives an object for as long as anything holds it.
+pub type Upgrade<T> = Box<dyn Fn() -> Option<T>>;
+
 pub struct Table<T> {
     slots: Vec<Slot<T>>,
     /// Past the end of `slots` if none is vacant.
@@ -24,6 +35,11 @@ pub struct Table<T> {
     lookahead: Lookahead,
     /// The predefined objects that the program has used so far. Open addressing.
     predefined: [Option<(i64, T)>; BUCKETS],
+    retired: BTreeMap<i64, Upgrade<T>>,
+    /// With so many retired slots, those of dead objects are made vacant.
+    sweep_at: usize,
+    /// The handles that running callbacks have been given. They stay valid even with no reference.
+    pinned: Vec<i64>,
 }
 
 struct Slot<T> {
@@ -57,6 +73,9 @@ impl<T> Table<T> {
         first_vacant: u32::MAX,
         lookahead: Lookahead::NONE,
         predefined: [const { None }; BUCKETS],
+        retired: BTreeMap::new(),
+        sweep_at: LEAST_SWEEP,
+        pinned: Vec::new(),
     };
 
     #[inline(always)]
@@ -156,5 +175,52 @@ impl<T> Table<T> {
         slot.references = next_vacant;
         self.first_vacant = handle & INDEX_MASK;
         Some(object)
+    }
+}
+
+impl<T: Object> Table<T> {
+    /// Makes a retired handle valid again, with no references.
+    #[inline]
+    pub(super) fn restore(&mut self, bits: i64) {
+        if let Some(object) = self.retired.get(&bits).and_then(|upgrade| upgrade()) {
+            self.retired.remove(&bits);
+            self.slots[index_of(bits)].object = Some(object);
+        }
+    }
+
+    pub(super) fn pin(&mut self, bits: i64) {
+        self.restore(bits);
+        self.pinned.push(bits);
+    }
+
+    /// Gives the object if its handle is now invalid.
+    pub(super) fn unpin(&mut self, bits: i64) -> Option<T> {
+        self.pinned.swap_remove(self.pinned.iter().rposition(|pinned| *pinned == bits)?);
+        self.references(bits).filter(|references| **references == 0)?;
+        self.invalidate(bits)
+    }
+
+    /// For a handle whose last reference is gone. Gives the object, unless the handle is pinned.
+    #[inline]
+    pub(super) fn invalidate(&mut self, bits: i64) -> Option<T> {
+        self.slot(bits)?.references = 0;
+        if self.pinned.contains(&bits) {
+            return None;
+        }
+        match self.slot(bits)?.object.as_ref()?.downgrade_if_in_use() {
+            Some(upgrade) => self.retire(bits, upgrade),
+            None => self.remove(bits).map(|object| super::remembering(object, T::KIND.null())),
+        }
+    }
+
+    #[inline(never)]
+    fn retire(&mut self, bits: i64, upgrade: Upgrade<T>) -> Option<T> {
+        if self.retired.len() >= self.sweep_at {
+            let dead: Vec<_> = self.retired.extract_if(.., |_, upgrade| upgrade().is_none()).collect();
+            dead.into_iter().for_each(|(bits, _)| _ = self.vacate(bits, |_| Some(())));
+            self.sweep_at = LEAST_SWEEP.max(2 * self.retired.len());
+        }
+        self.retired.insert(bits, upgrade);
+        self.slot(bits)?.object.take()
     }
 }

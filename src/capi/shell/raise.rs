@@ -5,12 +5,16 @@ use super::codes;
 use crate::capi::arg::{Handle, Raw};
 use crate::capi::handle::kind::{self, Kind};
 use crate::capi::handle::objects::HANDLED;
+use starling::comm::{Comm, Session};
 use starling::error::{Class, Error};
+use starling::io::File;
 use starling::object::{Common, Errhandler, ObjectKind};
+use starling::rma::Window;
 use starling::runtime;
 use starling::sys::lock::{self, Guarded};
 use std::any::Any;
 use std::cell::LazyCell;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The argument whose error handler runs, unless the error names an object itself.
@@ -42,7 +46,16 @@ pub fn handle_error(handler: &Errhandler, object: i64, code: i32, message: &str)
     match handler {
         Errhandler::Fatal | Errhandler::Abort => end_job(code, message),
         Errhandler::Return => {}
-        Errhandler::User(handler) => handler.call(object, code),
+        Errhandler::User(handler) => {
+            let call = || handler.call(object, code);
+            match handler.kind {
+                ObjectKind::Comm => Handle::<Rc<Comm>>::from_bits(object).pinned_for(call),
+                ObjectKind::File => Handle::<Rc<File>>::from_bits(object).pinned_for(call),
+                ObjectKind::Session => Handle::<Rc<Session>>::from_bits(object).pinned_for(call),
+                ObjectKind::Window => Handle::<Rc<Window>>::from_bits(object).pinned_for(call),
+                ObjectKind::Datatype => unreachable!("datatypes have no error handlers"),
+            }
+        }
     }
 }
 

@@ -153,7 +153,7 @@ impl Drop for Section {
         }
         if let Some((_, datatype)) = self.replacement {
             let _entered = lock::enter();
-            drop(Handle::<Rc<Datatype>>::from_bits(datatype.into()).take());
+            drop(Handle::<Rc<Datatype>>::from_bits(datatype.into()).free());
         }
     }
 }
