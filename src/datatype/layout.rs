@@ -1,5 +1,6 @@
 //! Where a datatype's bytes lie, normalised to runs and strides, and the walk over any range of them.
 
+use super::nesting::descend;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -25,6 +26,8 @@ pub(super) struct List {
     parts: Vec<Part>,
     /// The layouts of the parts that are not runs.
     nested: Vec<Layout>,
+    /// How many levels of lists lie below this one.
+    depth: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,7 +126,7 @@ impl Layout {
         match self {
             Layout::Run(len) => usize::from(*len > 0),
             Layout::Repeat(repeat) => repeat.count * repeat.each.runs(),
-            Layout::List(list) => list.layouts().map(|(_, layout)| layout.runs()).sum(),
+            Layout::List(list) => descend(list.depth, || list.layouts().map(|(_, layout)| layout.runs()).sum()),
         }
     }
 
@@ -135,9 +138,17 @@ impl Layout {
                 let end = repeat.each.ascends_to().filter(|&end| end <= repeat.stride)?;
                 Some((repeat.count as isize - 1) * repeat.stride + end)
             }
-            Layout::List(list) => {
+            Layout::List(list) => descend(list.depth, || {
                 list.layouts().try_fold(0, |end, (at, layout)| Some(at + layout.ascends_to().filter(|_| end <= at)?))
-            }
+            }),
+        }
+    }
+
+    fn depth(&self) -> usize {
+        match self {
+            Layout::Run(_) => 0,
+            Layout::Repeat(repeat) => repeat.each.depth(),
+            Layout::List(list) => list.depth + 1,
         }
     }
 
@@ -182,7 +193,9 @@ impl Layout {
                 let (first, last) = (holding(range.start), holding(range.end - 1));
                 let clipped = |part: &Part, visitor: &mut V| {
                     let within = range.start.saturating_sub(part.start)..part.len.min(range.end - part.start);
-                    list.layout(part).walk_part(place.moved(part.at, part.start), within, visitor);
+                    descend(list.depth, || {
+                        list.layout(part).walk_part(place.moved(part.at, part.start), within, visitor)
+                    });
                 };
                 clipped(&list.parts[first], visitor);
                 if first < last {
@@ -230,7 +243,7 @@ impl Layout {
 
 impl List {
     pub fn with_capacity(parts: usize) -> List {
-        List { parts: Vec::with_capacity(parts), nested: Vec::new() }
+        List { parts: Vec::with_capacity(parts), ..List::default() }
     }
 
     /// Appends to the sequence, joining runs that touch. The first nonempty layout must be at 0.
@@ -243,6 +256,7 @@ impl List {
             _ => {
                 self.parts.push(Part { at, start: self.size(), len: layout.size(), nested: self.nested.len() });
                 self.nested.push(layout.clone());
+                self.depth = self.depth.max(layout.depth());
             }
         }
     }
@@ -303,7 +317,7 @@ impl List {
             let place = place.moved(part.at, part.start);
             match self.nested.get(part.nested) {
                 None => visitor.run(place, part.len),
-                Some(layout) => layout.walk_copies(1, 0, place, visitor),
+                Some(layout) => descend(self.depth, || layout.walk_copies(1, 0, place, visitor)),
             }
         }
     }

@@ -9,6 +9,7 @@ mod buffer;
 mod copy;
 pub mod external32;
 mod layout;
+mod nesting;
 mod object;
 mod predefined;
 mod recipe;

@@ -222,6 +222,18 @@ impl Construction {
     }
 }
 
+/// Frees a chain of types in a loop. Each type's map goes before the old types whose maps it shares, so that needs no
+/// recursion either.
+impl Drop for Construction {
+    fn drop(&mut self) {
+        while let Some(old) = self.old_types.pop() {
+            if let Some(mut last_user) = Rc::into_inner(old) {
+                self.old_types.append(&mut last_user.construction.old_types);
+            }
+        }
+    }
+}
+
 /// Holds back each run until it knows that the next does not continue it.
 struct Joiner<F> {
     at: isize,

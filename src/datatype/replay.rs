@@ -17,29 +17,22 @@ struct Step<'a> {
     old: Vec<usize>,
 }
 
-/// Lists each call once, however often its result is used.
-#[derive(Default)]
-struct Script<'a> {
-    steps: Vec<Step<'a>>,
-    seen: HashMap<*const Construction, usize>,
-}
-
-impl<'a> Script<'a> {
-    fn of(datatype: &'a Datatype) -> Vec<Step<'a>> {
-        let mut script = Script::default();
-        script.add(datatype.construction());
-        script.steps
-    }
-
-    fn add(&mut self, construction: &'a Construction) -> usize {
-        if let Some(&index) = self.seen.get(&std::ptr::from_ref(construction)) {
-            return index;
+/// Lists each call once, however often its result is used, and after those of its old types.
+fn script(datatype: &Datatype) -> Vec<Step<'_>> {
+    let (mut steps, mut step_of) = (Vec::new(), HashMap::new());
+    let mut pending = vec![(datatype, false)];
+    while let Some((datatype, has_old_steps)) = pending.pop() {
+        let Construction { recipe, old_types, .. } = datatype.construction();
+        if has_old_steps {
+            let old = old_types.iter().map(|old| step_of[&Rc::as_ptr(old)]).collect();
+            step_of.insert(std::ptr::from_ref(datatype), steps.len());
+            steps.push(Step { recipe: Cow::Borrowed(recipe), old });
+        } else if !step_of.contains_key(&std::ptr::from_ref(datatype)) {
+            pending.push((datatype, true));
+            pending.extend(old_types.iter().map(|old| (&**old, false)));
         }
-        let old = construction.old_types.iter().map(|old| self.add(old.construction())).collect();
-        self.seen.insert(construction, self.steps.len());
-        self.steps.push(Step { recipe: Cow::Borrowed(&construction.recipe), old });
-        self.steps.len() - 1
     }
+    steps
 }
 
 /// The committed result of the last step. `substitute` may put another type in the place of each result.
@@ -55,7 +48,7 @@ fn replay(steps: Vec<Step>, substitute: impl Fn(Rc<Datatype>) -> Result<Rc<Datat
 impl Datatype {
     /// The length follows the constructors' arguments, not the number of elements.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(&Script::of(self)).expect("a vector grows as needed")
+        postcard::to_stdvec(&script(self)).expect("a vector grows as needed")
     }
 
     /// A committed equivalent of the type that a process of this library encoded.
@@ -67,7 +60,7 @@ impl Datatype {
     /// This type as it lies in a file where each basic type takes `size_of` it bytes, unaligned. Strides in elements
     /// scale; those in bytes stay. The result's elements are plain bytes.
     pub fn represented(&self, size_of: &dyn Fn(Predefined) -> Result<usize>) -> Result<Rc<Datatype>> {
-        replay(Script::of(self), |made| {
+        replay(script(self), |made| {
             let Some(element) = made.element().filter(|_| made.construction().is_predefined()) else { return Ok(made) };
             let size = match element.format() {
                 Format::Pair(value, index) => size_of(value)?.saturating_add(size_of(index)?),

@@ -1,5 +1,6 @@
 //! A datatype's sequence of basic types, without their displacements.
 
+use super::nesting::descend;
 use super::predefined::Predefined;
 use std::rc::Rc;
 
@@ -16,6 +17,8 @@ pub(super) struct Sequence {
     items: Vec<(Signature, usize)>,
     size: usize,
     elements: usize,
+    /// How many levels of sequences lie below this one.
+    depth: usize,
 }
 
 impl Sequence {
@@ -24,6 +27,9 @@ impl Sequence {
         let count = bytes / unit.size();
         self.size += bytes;
         self.elements += count * unit.elements();
+        if let Signature::Sequence(inner) = unit {
+            self.depth = self.depth.max(inner.depth + 1);
+        }
         match self.items.last_mut() {
             Some((last, repeats)) if last.is_same(unit) => *repeats += count,
             _ => self.items.push((unit.clone(), count)),
@@ -72,7 +78,7 @@ impl Signature {
                     break;
                 }
                 let taken = rest.min(repeats * from(unit));
-                converted = converted.checked_add(unit.convert(taken, from, to)?)?;
+                converted = converted.checked_add(descend(sequence.depth, || unit.convert(taken, from, to))?)?;
                 rest -= taken;
             }
         }
@@ -97,7 +103,7 @@ impl Signature {
                         break;
                     }
                     let taken = bytes.min(repeats * unit.size());
-                    unit.for_each(taken, visit);
+                    descend(sequence.depth, || unit.for_each(taken, visit));
                     bytes -= taken;
                 }
             }
@@ -110,7 +116,7 @@ impl Signature {
             Signature::Basic(basic) => measure(*basic),
             Signature::Sequence(sequence) => {
                 let each = sequence.items.iter().map(|(unit, repeats)| unit.total(measure).saturating_mul(*repeats));
-                each.fold(0, usize::saturating_add)
+                descend(sequence.depth, || each.fold(0, usize::saturating_add))
             }
         }
     }
@@ -124,10 +130,11 @@ impl Signature {
                     sequence.items.iter().fold(Hash::EMPTY, |hash, (unit, repeats)| {
                         let taken = rest.min(repeats * unit.size());
                         rest -= taken;
-                        if taken == 0 { hash } else { hash.then(unit.hash(taken)) }
+                        if taken == 0 { hash } else { hash.then(descend(sequence.depth, || unit.hash(taken))) }
                     })
                 };
-                prefix(sequence.size).repeated(bytes / sequence.size).then(prefix(bytes % sequence.size))
+                let whole = if bytes < sequence.size { Hash::EMPTY } else { prefix(sequence.size) };
+                whole.repeated(bytes / sequence.size).then(prefix(bytes % sequence.size))
             }
         }
     }
