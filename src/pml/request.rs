@@ -72,6 +72,12 @@ impl Request {
         Request::doing(Activity::Done)
     }
 
+    /// It costs nothing while it is pending. A task completes it, by calling the function.
+    pub fn promised() -> (Request, impl FnOnce()) {
+        let (task, complete) = Task::promised();
+        (Request::doing(Activity::Task(task)), || complete(Outcome { status: Status::EMPTY, result: Ok(()) }))
+    }
+
     pub fn from_proc_null() -> Request {
         Request::doing(Activity::Void)
     }

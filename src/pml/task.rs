@@ -30,6 +30,12 @@ impl<T> Task<T> {
         Task(Rc::new(Some(output).into()))
     }
 
+    /// One with no future behind it, and the function that completes it.
+    pub(super) fn promised() -> (Task<T>, impl FnOnce(T)) {
+        let output = Rc::<RefCell<Option<T>>>::default();
+        (Task(output.clone()), move |value| drop(output.replace(Some(value))))
+    }
+
     pub fn is_complete(&self) -> bool {
         self.0.borrow().is_some()
     }
