@@ -1,6 +1,6 @@
 //! Put, get and the accumulate operations, at the origin.
 
-use super::courier::{Courier, Haste};
+use super::courier::Haste;
 use super::epochs::Access;
 use super::place::{Action, Attached, Memory, Operation};
 use super::protocol::{LONGEST_INLINE, Runs};
@@ -9,7 +9,7 @@ use super::{Flavor, Window};
 use crate::datatype::{Buffer, Datatype, Family, Predefined};
 use crate::error::{Error, Result};
 use crate::op::{Builtin, Reducer};
-use crate::pml::{Request, Status, until};
+use crate::pml::Request;
 use crate::{bail, ensure, error};
 use std::rc::Rc;
 
@@ -133,18 +133,18 @@ impl Window {
         }
         let offset = self.offset_of(at, target)?;
         match &target.path {
-            Path::Messages(courier) => self.send(courier, operation, offset, len, at),
-            Path::Direct(Direct { fence_courier: Some(courier), .. })
+            Path::Messages => self.send(operation, offset, len, at),
+            Path::Direct(Direct { memory: Memory::Attached { .. }, .. })
                 if self.leaves_to_fence(operation.action, len, at) =>
             {
-                self.send(courier, operation, offset, len, at)
+                self.send(operation, offset, len, at)
             }
             Path::Direct(direct) => direct.perform(self.comm.rank(), operation, offset, len, at),
         }
     }
 
     #[inline(never)]
-    fn send(&self, courier: &Courier, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
+    fn send(&self, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
         // The target has no way to refuse a bad pair.
         if let Action::Accumulate(op, element) = operation.action {
             Reducer::builtin(op, element)?;
@@ -152,11 +152,12 @@ impl Window {
         // Under a lock, programs expect an access to arrive some time even without a flush.
         let is_active = matches!(self.epochs.access.get(), Access::Fence | Access::Start);
         let haste = if is_active { Haste::ByEndOfEpoch } else { Haste::Now };
-        courier.access(operation, runs(at.datatype, offset, len), len, haste);
+        self.couriers.to(at.rank).access(operation, runs(at.datatype, offset, len), len, haste);
         Ok(())
     }
 
-    /// Accumulate operations all go one way, which keeps them in order.
+    /// For memory that only the kernel reaches, a message costs less than a system call, and the target will come to
+    /// the closing fence to act on it. Accumulate operations all go one way, which keeps them in order.
     fn leaves_to_fence(&self, action: Action, len: usize, at: &Location) -> bool {
         let is_copy = matches!(action, Action::Put | Action::Get);
         self.is_in_fence_epoch()
@@ -193,17 +194,12 @@ impl Window {
     }
 
     /// Completes when all operations on this target so far have completed here.
-    pub fn request(self: &Rc<Self>, rank: u32) -> Request {
-        let Path::Messages(courier) = &self.targets[rank as usize].path else {
-            self.stay_responsive();
-            return Request::done();
-        };
-        let (window, mark) = (self.clone(), courier.mark());
-        let has_passed = move || window.targets[rank as usize].courier().is_none_or(|courier| courier.has_passed(mark));
-        Request::spawn(self.comm.pml(), async {
-            until(has_passed).await;
-            Ok(Status::EMPTY)
-        })
+    pub fn request(&self, rank: u32) -> Request {
+        if let Path::Messages = self.targets[rank as usize].path {
+            return self.couriers.to(rank).request();
+        }
+        self.stay_responsive();
+        Request::done()
     }
 }
 

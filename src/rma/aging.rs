@@ -57,7 +57,8 @@ impl Aging {
     /// Whether the waiter may try the lock. It must ask again and again, since an older one takes its place here.
     pub fn admits(&self, waiter: Waiter, now: Time) -> bool {
         if waiter.age(now) > STARVING_AFTER {
-            let _ = self.0.fetch_update(SeqCst, SeqCst, |oldest| (oldest == 0 || waiter.0 < oldest).then_some(waiter.0));
+            let _ =
+                self.0.fetch_update(SeqCst, SeqCst, |oldest| (oldest == 0 || waiter.0 < oldest).then_some(waiter.0));
         }
         let oldest = Waiter(self.0.load(SeqCst));
         let is_rival = oldest.0 != 0 && oldest.0 < waiter.0 && !(oldest.is_shared() && waiter.is_shared());
@@ -84,7 +85,8 @@ mod tests {
         let (aging, at) = (Aging::default(), |periods: f64| Time(1 + (periods * FIRST_PERIOD as f64) as u64));
         let (old, young) = (Waiter::new(at(0.0), false), Waiter::new(at(0.1), true));
         assert!(aging.admits(young, at(0.2)) && aging.admits(old, at(0.2)));
-        for (periods, is_admitted) in [(0.4, false), (0.6, true), (1.9, false), (2.1, true), (4.9, false), (5.1, true)] {
+        for (periods, is_admitted) in [(0.4, false), (0.6, true), (1.9, false), (2.1, true), (4.9, false), (5.1, true)]
+        {
             assert_eq!(aging.admits(young, at(periods)), is_admitted, "after {periods} periods");
             assert!(aging.admits(old, at(periods)));
         }

@@ -62,7 +62,8 @@ impl Locker<'_> {
     /// Takes all the locks, and holds none while it waits for one, whose holder may want another.
     #[inline]
     pub async fn lock<'c>(self, controls: impl Iterator<Item = &'c Control> + Clone, kind: LockKind) {
-        if controls.clone().any(|control| control.aging.is_anybody_starving()) || !self.try_lock(controls.clone(), kind) {
+        if controls.clone().any(|control| control.aging.is_anybody_starving()) || !self.try_lock(controls.clone(), kind)
+        {
             self.contend(controls, kind).await;
         }
     }
@@ -73,7 +74,8 @@ impl Locker<'_> {
         until(|| {
             let now = Time::now();
             let gives_way = controls.clone().filter(|control| !control.aging.admits(waiter, now)).count() > 0;
-            let is_free = controls.clone().all(|control| self.holders_with(control.holders.load(SeqCst), kind).is_some());
+            let is_free =
+                controls.clone().all(|control| self.holders_with(control.holders.load(SeqCst), kind).is_some());
             if is_free && gives_way {
                 self.pml.note_timed_wait();
             }
@@ -102,8 +104,9 @@ impl Locker<'_> {
     /// All or none. Pairs with the subtraction in `unlock`.
     #[inline]
     fn try_lock<'c>(self, controls: impl Iterator<Item = &'c Control> + Clone, kind: LockKind) -> bool {
-        let is_busy =
-            |control: &Control| control.holders.fetch_update(SeqCst, SeqCst, |old| self.holders_with(old, kind)).is_err();
+        let is_busy = |control: &Control| {
+            control.holders.fetch_update(SeqCst, SeqCst, |old| self.holders_with(old, kind)).is_err()
+        };
         let Some(taken) = controls.clone().position(is_busy) else { return true };
         controls.take(taken).for_each(|control| self.unlock(control, kind));
         false

@@ -1,18 +1,77 @@
 //! The origin's end of the message path to one target.
 
 use super::control::LockKind;
+use super::epochs::Few;
 use super::place::Operation;
-use super::protocol::{ANSWER, Access, LONGEST_INLINE, OPERAND, ORDER, Order, Reply, Runs};
+use super::protocol::{ANSWER, Access, LONGEST_INLINE, ORDER, Order, Reply, Runs};
 use crate::comm::wire::encode_onto;
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
-use crate::pml::{Channel, Transfer};
+use crate::pml::{Channel, Request, Transfer, until};
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 
 /// Orders wait no longer once they or their results come to this many bytes.
 const FULL: usize = 6 << 10;
+
+/// Only the targets that have been sent something since the whole window was last flushed have one.
+pub struct Couriers {
+    channel: Channel,
+    may_refuse: bool,
+    by_target: RefCell<BTreeMap<u32, Rc<Courier>>>,
+}
+
+impl Couriers {
+    pub fn new(channel: Channel, may_refuse: bool) -> Couriers {
+        Couriers { channel, may_refuse, by_target: RefCell::default() }
+    }
+
+    /// Makes one if there is none.
+    pub fn to(&self, target: u32) -> Rc<Courier> {
+        let new = || Rc::new(Courier::new(self.channel.clone(), target, self.may_refuse));
+        self.by_target.borrow_mut().entry(target).or_insert_with(new).clone()
+    }
+
+    /// That of one target if it has one, or with no target all.
+    fn active(&self, target: Option<u32>) -> Few<Rc<Courier>> {
+        let by_target = self.by_target.borrow();
+        match target {
+            Some(target) => by_target.get(&target).cloned().into_iter().collect(),
+            None => by_target.values().cloned().collect(),
+        }
+    }
+
+    /// Waits for all that the [`active`](Self::active) ones have started, and gives the first error.
+    #[inline]
+    pub fn settle(&self, target: Option<u32>) -> Result<()> {
+        if self.by_target.borrow().is_empty() { Ok(()) } else { self.settle_active(target) }
+    }
+
+    /// The same, and until the targets have carried it out.
+    #[inline]
+    pub fn flush(&self, target: Option<u32>) -> Result<()> {
+        if self.by_target.borrow().is_empty() {
+            return Ok(());
+        }
+        self.ask_for_flush(target);
+        self.settle_active(target)
+    }
+
+    pub fn ask_for_flush(&self, target: Option<u32>) {
+        self.active(target).iter().for_each(|courier| courier.ask_for_flush(None));
+    }
+
+    fn settle_active(&self, target: Option<u32>) -> Result<()> {
+        let outcome = self.active(target).into_iter().map(|courier| courier.settle()).fold(Ok(()), Result::and);
+        if target.is_none() {
+            // Another thread may be about to use one.
+            self.by_target.borrow_mut().retain(|_, courier| Rc::strong_count(courier) > 1 || !courier.is_idle());
+        }
+        outcome
+    }
+}
 
 pub struct Courier {
     channel: Channel,
@@ -26,10 +85,12 @@ pub struct Courier {
     finished: Cell<u64>,
     /// There have been orders since the last flush.
     is_dirty: Cell<bool>,
-    /// A lock that is asked for only if the epoch turns out to touch this target.
-    deferred_lock: Cell<Option<LockKind>>,
     was_refused: Cell<bool>,
+    /// The marks of pending requests, oldest first, and what completes each.
+    requests: RefCell<VecDeque<(u64, Completion)>>,
 }
+
+type Completion = Box<dyn FnOnce()>;
 
 /// When an access has to be sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +119,7 @@ enum Errand {
 }
 
 impl Courier {
-    pub fn new(channel: Channel, target: u32, may_refuse: bool) -> Courier {
+    fn new(channel: Channel, target: u32, may_refuse: bool) -> Courier {
         Courier {
             channel,
             target,
@@ -67,13 +128,13 @@ impl Courier {
             in_flight: RefCell::default(),
             finished: Cell::new(0),
             is_dirty: Cell::new(false),
-            deferred_lock: Cell::new(None),
             was_refused: Cell::new(false),
+            requests: RefCell::default(),
         }
     }
 
-    pub fn defer_lock(&self, kind: LockKind) {
-        self.deferred_lock.set(Some(kind));
+    fn is_idle(&self) -> bool {
+        !self.is_dirty.get() && !self.was_refused.get() && self.in_flight.borrow().is_empty()
     }
 
     /// The order goes with the next access or flush.
@@ -84,9 +145,6 @@ impl Courier {
     /// `len` bytes of the target are accessed.
     pub fn access(&self, operation: Operation, runs: Runs, len: usize, haste: Haste) {
         let Operation { action, operand, result } = operation;
-        if let Some(kind) = self.deferred_lock.take() {
-            self.lock(kind);
-        }
         let may_wait = haste == Haste::ByEndOfEpoch && len <= LONGEST_INLINE;
         let reply = match result.is_empty() {
             true => Reply::None,
@@ -113,7 +171,7 @@ impl Courier {
         if !may_wait || is_full {
             self.dispatch();
             if !is_inline {
-                self.track(self.channel.isend(self.target, OPERAND, operand), Errand::Data);
+                self.track(self.channel.isend(self.target, ORDER, operand), Errand::Data);
             }
             self.reap();
         }
@@ -121,7 +179,6 @@ impl Courier {
 
     /// Asks the target to say when it has carried out all orders so far, and then to release the lock, if any.
     pub fn ask_for_flush(&self, unlock: Option<LockKind>) {
-        let unlock = unlock.filter(|_| self.deferred_lock.take().is_none());
         if self.is_dirty.get() || unlock.is_some() {
             self.note(&Order::Flush(unlock));
             self.track(self.channel.irecv(self.target, ANSWER, Buffer::from_slice(&[0])), Errand::Verdict);
@@ -163,18 +220,38 @@ impl Courier {
     }
 
     /// Stands for all that has been started so far, which then waits no longer to be sent.
-    pub fn mark(&self) -> u64 {
+    fn mark(&self) -> u64 {
         self.dispatch();
         self.finished.get() + self.in_flight.borrow().len() as u64
     }
 
-    pub fn has_passed(&self, mark: u64) -> bool {
+    fn has_passed(&self, mark: u64) -> bool {
         self.reap();
         self.finished.get() >= mark
     }
 
+    /// Completes when all that has been started so far has. One task serves all the requests, however many they are.
+    pub fn request(self: Rc<Self>) -> Request {
+        let mark = self.mark();
+        if self.has_passed(mark) {
+            return Request::done();
+        }
+        let (request, complete) = Request::promised();
+        self.requests.borrow_mut().push_back((mark, Box::new(complete)));
+        if self.requests.borrow().len() == 1 {
+            self.channel.pml.spawn(until(move || {
+                let mut requests = self.requests.borrow_mut();
+                while let Some((_, complete)) = requests.pop_front_if(|(mark, _)| self.has_passed(*mark)) {
+                    complete();
+                }
+                requests.is_empty()
+            }));
+        }
+        request
+    }
+
     /// Waits for all that has been started so far.
-    pub fn settle(&self) -> Result<()> {
+    fn settle(&self) -> Result<()> {
         let mark = self.mark();
         self.channel.pml.wait_until(|| self.has_passed(mark).then_some(()));
         ensure!(

@@ -1,7 +1,7 @@
 //! Making a window. The ranks of each host share one block: their locks, then any memory that the library allocates.
 
 use super::control::Control;
-use super::courier::Courier;
+use super::courier::Couriers;
 use super::epochs::Epoch;
 use super::exposed::Exposed;
 use super::hints::NONCONTIGUOUS;
@@ -90,9 +90,9 @@ enum Need {
 impl Need {
     fn of(target: &Target) -> Need {
         match &target.path {
-            Path::Direct(Direct { fence_courier: None, .. }) => Need::Nothing,
+            Path::Direct(Direct { memory: Memory::Mapped(_), .. }) => Need::Nothing,
             Path::Direct(_) => Need::InFences,
-            Path::Messages(_) => Need::Always,
+            Path::Messages => Need::Always,
         }
     }
 }
@@ -136,6 +136,7 @@ impl Window {
             flavor,
             service: desk.as_ref().filter(|_| need == Some(Need::Always)).map(Desk::serve),
             desk,
+            couriers: Couriers::new(comm.channel().clone(), flavor == Flavor::Dynamic),
             comm,
             exposed,
             targets,
@@ -202,16 +203,15 @@ impl<'a> Builder<'a> {
     fn targets(&self, block: &Block) -> Vec<Target> {
         let mut seats = self.seats.iter().peekable();
         let target = |(rank, offer): (u32, &Offer)| {
-            let courier = || Box::new(Courier::new(self.comm.channel().clone(), rank, self.flavor == Flavor::Dynamic));
             let direct = match seats.next_if(|seat| seat.rank == rank) {
                 Some(seat) => self.reach(seat, block).map(|memory| {
                     let control =
                         NonNull::new(block.start().wrapping_add(seat.control).cast()).expect("it is in a block");
-                    Direct { memory, control, fence_courier: matches!(memory, Memory::Attached { .. }).then(courier) }
+                    Direct { memory, control }
                 }),
                 None => None,
             };
-            let path = direct.map_or_else(|| Path::Messages(courier()), Path::Direct);
+            let path = direct.map_or(Path::Messages, Path::Direct);
             Target { size: offer.size, disp_unit: offer.disp_unit, path, epoch: Cell::new(Epoch::Closed) }
         };
         (0..).zip(&self.offers).map(target).collect()

@@ -16,6 +16,8 @@ pub enum Epoch {
     Started,
     /// With no lock, if the program asserted that there is no conflict.
     Locked(Option<LockKind>),
+    /// `MPI_Win_lock_all` asks for a lock by message only if the epoch turns out to touch the target.
+    LockDeferred,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -31,6 +31,7 @@ use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
 use crate::pml::BackgroundProgress;
 use crate::{ensure, error};
+use courier::Couriers;
 use epochs::Epochs;
 use exposed::Exposed;
 use place::Memory;
@@ -54,6 +55,7 @@ pub struct Window {
     comm: Rc<Comm>,
     exposed: Rc<Exposed>,
     targets: Vec<Target>,
+    couriers: Couriers,
     epochs: Epochs,
     /// Exists if any origin may send orders. It is attended during fences, and always if there is a service.
     desk: Option<Rc<Desk>>,

@@ -5,14 +5,13 @@ use super::place::Action;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-/// Encoded [`Order`]s, each followed by its operand if that is short.
+/// Encoded [`Order`]s, each followed by its operand. A long operand is the origin's next message, with this tag too:
+/// under another, the target's search for orders from any source would have to pass all the operands that wait.
 pub const ORDER: i32 = 0;
-/// The operand that was too long to come with its order.
-pub const OPERAND: i32 = 1;
 /// Answers come in the order of the questions, so the origin posts a receive for each as it asks.
-pub const ANSWER: i32 = 2;
-pub const POSTED: i32 = 3;
-pub const COMPLETED: i32 = 4;
+pub const ANSWER: i32 = 1;
+pub const POSTED: i32 = 2;
+pub const COMPLETED: i32 = 3;
 
 /// The longest operand that comes with its order, and the longest result that shares an answer.
 pub const LONGEST_INLINE: usize = 2 << 10;

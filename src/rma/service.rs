@@ -3,7 +3,7 @@
 use super::control::{LockKind, Locker};
 use super::exposed::Exposed;
 use super::place::{Action, Operation};
-use super::protocol::{ANSWER, Access, COMPLETED, OPERAND, ORDER, Order, Reply};
+use super::protocol::{ANSWER, Access, COMPLETED, ORDER, Order, Reply};
 use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
@@ -22,7 +22,7 @@ pub struct Service {
 pub struct Desk {
     channel: Channel,
     exposed: Rc<Exposed>,
-    /// The orders that wait behind the one in hand, for each origin that is being served. An origin that waits for
+    /// The messages that wait behind the one in hand, for each origin that is being served. An origin that waits for
     /// a lock, or is slow to send its data, holds up no other.
     queues: RefCell<BTreeMap<u32, VecDeque<Message>>>,
     /// Origins that will be told of a refused access at their next flush.
@@ -57,11 +57,23 @@ impl Desk {
             let mut next = Some(order);
             while let Some(order) = next {
                 desk.carry_out(origin, order).await?;
-                next = desk.queues.borrow_mut().get_mut(&origin).and_then(VecDeque::pop_front);
+                next = desk.next_from(origin);
             }
             desk.queues.borrow_mut().remove(&origin);
             Ok(())
         });
+    }
+
+    fn next_from(&self, origin: u32) -> Option<Message> {
+        self.queues.borrow_mut().get_mut(&origin).and_then(VecDeque::pop_front)
+    }
+
+    async fn receive_operand(&self, origin: u32, into: Buffer) -> Result<()> {
+        let transfer = match self.next_from(origin) {
+            Some(message) => message.irecv(into),
+            None => self.channel.irecv(origin, ORDER, into),
+        };
+        transfer.await.map(drop)
     }
 
     async fn carry_out(&self, origin: u32, message: Message) -> Result<()> {
@@ -113,7 +125,7 @@ impl Desk {
         let mut operand = inline;
         if operand.len() < operand_len {
             operand = if is_put { place.clone() } else { Buffer::scratch(operand_len)? };
-            self.channel.irecv(origin, OPERAND, operand.clone()).await?;
+            self.receive_operand(origin, operand.clone()).await?;
             if is_put {
                 return Ok(());
             }

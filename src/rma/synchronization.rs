@@ -2,7 +2,6 @@
 
 use super::Window;
 use super::control::{LockKind, Locker};
-use super::courier::Courier;
 use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
 use super::service::Desk;
@@ -34,10 +33,17 @@ impl Window {
         match (target.epoch.get(), self.epochs.access.get()) {
             _ if self.is_open_on(target) => {}
             (Epoch::Starting, _) => self.await_post(rank, target),
+            (Epoch::LockDeferred, _) => self.take_deferred_lock(rank, target),
             (_, Access::None) if self.epochs.is_fenced.get() => self.epochs.access.set(Access::Fence),
             _ => bail!(RmaSync, "no access epoch is open on rank {rank}"),
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn take_deferred_lock(&self, rank: u32, target: &Target) {
+        self.couriers.to(rank).lock(LockKind::Shared);
+        target.epoch.set(Epoch::Locked(Some(LockKind::Shared)));
     }
 
     /// A program may poll a window with calls that never wait, while its peers wait for a message or for the CPU.
@@ -49,15 +55,11 @@ impl Window {
         }
     }
 
-    /// Completes all direct operations, and those of these couriers, at both ends.
+    /// Completes the operations on one target or on all, at both ends.
     #[inline]
-    fn complete_on<'a>(&self, couriers: impl Iterator<Item = &'a Courier> + Clone) -> Result<()> {
+    fn complete_on(&self, rank: Option<u32>) -> Result<()> {
         fence(SeqCst);
-        if self.desk.is_none() {
-            return Ok(());
-        }
-        couriers.clone().for_each(|courier| courier.ask_for_flush(None));
-        settle(couriers)
+        self.couriers.flush(rank)
     }
 
     #[inline]
@@ -76,7 +78,7 @@ impl Window {
         }
         self.epochs.has_copied.set(false);
         let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
-        let outcome = self.complete_on(self.targets.iter().filter_map(Target::fence_courier));
+        let outcome = self.complete_on(None);
         checked.and(self.comm.team().barrier()).and(outcome)
     }
 
@@ -137,13 +139,13 @@ impl Window {
             if target.epoch.replace(Epoch::Closed) == Epoch::Starting {
                 drop(self.comm.channel().irecv(rank, POSTED, Buffer::empty()));
             }
-            match target.courier() {
-                Some(courier) => courier.complete(),
-                None => self.signal(&[rank], COMPLETED),
+            match target.path {
+                Path::Messages => self.couriers.to(rank).complete(),
+                Path::Direct(_) => self.signal(&[rank], COMPLETED),
             }
         }
         self.epochs.access.set(Access::None);
-        settle(ranks.iter().filter_map(|&rank| self.targets[rank as usize].courier()))
+        ranks.iter().map(|&rank| self.couriers.settle(Some(rank))).fold(Ok(()), Result::and)
     }
 
     /// Ends the exposure epoch if all its origins have completed. Makes no progress.
@@ -171,11 +173,12 @@ impl Window {
         target.epoch.set(Epoch::Locked(kind));
         match (&target.path, kind) {
             (_, None) => {}
-            (Path::Direct(direct), Some(kind)) => self.comm.pml().block_on(self.locker().lock(once(direct.control()), kind)),
-            (Path::Messages(courier), Some(kind)) => {
-                courier.lock(kind);
-                courier.ask_for_flush(None);
-                courier.settle()?;
+            (Path::Direct(direct), Some(kind)) => {
+                self.comm.pml().block_on(self.locker().lock(once(direct.control()), kind))
+            }
+            (Path::Messages, Some(kind)) => {
+                self.couriers.to(rank).lock(kind);
+                self.couriers.flush(Some(rank))?;
             }
         }
         Ok(())
@@ -188,16 +191,21 @@ impl Window {
             bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all")
         };
         self.epochs.access.set(if locks > 1 { Access::Locks(locks - 1) } else { Access::None });
-        self.release(once(target))
+        self.release(rank, target);
+        self.stay_responsive();
+        self.couriers.settle(Some(rank))
     }
 
     pub fn lock_all(&self, needs_locks: bool) -> Result<()> {
         self.epochs.require_no_access()?;
         self.epochs.access.set(Access::LockAll);
-        let kind = needs_locks.then_some(LockKind::Shared);
-        self.targets.iter().for_each(|target| target.epoch.set(Epoch::Locked(kind)));
+        for target in &self.targets {
+            target.epoch.set(match target.path {
+                Path::Messages if needs_locks => Epoch::LockDeferred,
+                _ => Epoch::Locked(needs_locks.then_some(LockKind::Shared)),
+            });
+        }
         if needs_locks {
-            self.targets.iter().filter_map(Target::courier).for_each(|courier| courier.defer_lock(LockKind::Shared));
             let controls = self.targets.iter().filter_map(Target::control);
             self.comm.pml().block_on(self.locker().lock(controls, LockKind::Shared));
         }
@@ -212,51 +220,53 @@ impl Window {
     pub fn unlock_all(&self) -> Result<()> {
         ensure!(self.epochs.access.get() == Access::LockAll, RmaSync, "no access epoch from MPI_Win_lock_all is open");
         self.epochs.access.set(Access::None);
-        self.release(self.targets.iter())
+        (0..).zip(&self.targets).for_each(|(rank, target)| self.release(rank, target));
+        self.stay_responsive();
+        self.couriers.settle(None)
     }
 
     #[inline]
-    fn release<'a>(&self, targets: impl Iterator<Item = &'a Target> + Clone) -> Result<()> {
-        for target in targets.clone() {
-            let Epoch::Locked(kind) = target.epoch.replace(Epoch::Closed) else { continue };
-            match (&target.path, kind) {
-                (Path::Messages(courier), _) => courier.ask_for_flush(kind),
-                (Path::Direct(direct), Some(kind)) => self.locker().unlock(direct.control(), kind),
-                (Path::Direct(_), None) => fence(SeqCst),
-            }
+    fn release(&self, rank: u32, target: &Target) {
+        let Epoch::Locked(kind) = target.epoch.replace(Epoch::Closed) else { return };
+        match (&target.path, kind) {
+            (Path::Messages, Some(_)) => self.couriers.to(rank).ask_for_flush(kind),
+            (Path::Messages, None) => self.couriers.ask_for_flush(Some(rank)),
+            (Path::Direct(direct), Some(kind)) => self.locker().unlock(direct.control(), kind),
+            (Path::Direct(_), None) => fence(SeqCst),
         }
-        self.stay_responsive();
-        settle(targets.filter_map(Target::courier))
     }
 
     #[inline]
     fn locked(&self, rank: u32) -> Result<&Target> {
         let target = self.target(rank)?;
-        ensure!(matches!(target.epoch.get(), Epoch::Locked(_)), RmaSync, "this process has not locked rank {rank}");
+        let is_locked = matches!(target.epoch.get(), Epoch::Locked(_) | Epoch::LockDeferred);
+        ensure!(is_locked, RmaSync, "this process has not locked rank {rank}");
         Ok(target)
     }
 
     /// One target that must be locked, or all of them if any is.
     #[inline]
-    fn to_flush(&self, rank: Option<u32>) -> Result<&[Target]> {
+    fn require_locked(&self, rank: Option<u32>) -> Result<()> {
         let Some(rank) = rank else {
             let is_passive = matches!(self.epochs.access.get(), Access::Locks(_) | Access::LockAll);
             ensure!(is_passive, RmaSync, "this process has not locked any rank");
-            return Ok(&self.targets);
+            return Ok(());
         };
-        self.locked(rank).map(std::slice::from_ref)
+        self.locked(rank).map(drop)
     }
 
     #[inline]
     pub fn flush(&self, rank: Option<u32>) -> Result<()> {
-        self.complete_on(self.to_flush(rank)?.iter().filter_map(Target::courier))?;
+        self.require_locked(rank)?;
+        self.complete_on(rank)?;
         self.stay_responsive();
         Ok(())
     }
 
     #[inline]
     pub fn flush_local(&self, rank: Option<u32>) -> Result<()> {
-        settle(self.to_flush(rank)?.iter().filter_map(Target::courier))?;
+        self.require_locked(rank)?;
+        self.couriers.settle(rank)?;
         self.stay_responsive();
         Ok(())
     }
@@ -266,14 +276,4 @@ impl Window {
         self.stay_responsive();
         fence(SeqCst);
     }
-}
-
-/// Waits for every courier, and gives the first error.
-#[inline]
-fn settle<'a>(couriers: impl Iterator<Item = &'a Courier>) -> Result<()> {
-    let mut outcome = Ok(());
-    for courier in couriers {
-        outcome = outcome.and(courier.settle());
-    }
-    outcome
 }
