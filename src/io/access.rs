@@ -145,7 +145,13 @@ impl File {
     }
 
     /// Fails on all ranks if it fails on any.
-    async fn move_together(&self, access: Access, view: &View, checked: &Result<Checked>, turn: &Turn) -> Result<usize> {
+    async fn move_together(
+        &self,
+        access: Access,
+        view: &View,
+        checked: &Result<Checked>,
+        turn: &Turn,
+    ) -> Result<usize> {
         let (Turn { assembly, tag }, checked) = (turn, checked.as_ref().map_err(Clone::clone));
         let (bytes, etypes, range) = match &checked {
             Ok(Checked { bytes, etypes, range, .. }) => (bytes.clone(), *etypes, range.clone()),
@@ -158,7 +164,8 @@ impl File {
         } else {
             let job = self.job(access, view, range.unwrap_or_default(), &bytes);
             let (channel, candidates, hints) = (self.comm.channel(), &self.candidates, self.hints.borrow().clone());
-            let collective = Collective { assembly, channel, tag: *tag, candidates, hints, is_atomic: self.is_atomic() };
+            let collective =
+                Collective { assembly, channel, tag: *tag, candidates, hints, is_atomic: self.is_atomic() };
             match collective.plan(&job).await? {
                 Some(plan) => collective.aggregate(&plan, &job).await,
                 None => self.run(&job).await,

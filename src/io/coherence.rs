@@ -5,10 +5,10 @@
 
 use super::amode::Direction;
 use super::record_lock;
+use nix::NixPath;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, PosixFadviseAdvice, fcntl, posix_fadvise};
 use nix::sys::statfs::fstatfs;
-use nix::NixPath;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;

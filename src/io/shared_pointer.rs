@@ -52,7 +52,8 @@ impl SharedPointer {
         let mapped = memory.filter(|_| channel.rank > 0).map(|memory| memory.map(offset, size_of::<u64>()));
         let is_serving = channel.rank == 0 && !(1..assembly.size).all(is_near);
         let background = is_serving.then(|| pml.serve_in_background()).transpose();
-        let (mapped, background) = assembly.agree(mapped.transpose().and_then(|mapped| Ok((mapped, background?)))).await?;
+        let (mapped, background) =
+            assembly.agree(mapped.transpose().and_then(|mapped| Ok((mapped, background?)))).await?;
 
         if let Some((counter, background)) = counter.clone().zip(background) {
             pml.serve(serve(channel.clone(), counter, background));

@@ -1,8 +1,8 @@
 //! Collective access. Where the ranks' data interleaves finely, a few aggregators each read or write large stripes of
 //! the file, and exchange the contents with the other ranks.
 //!
-//! A rank describes its view to the aggregators once. Both sides then work out which range of its stream lies in each
-//! stripe, so no lists of offsets travel.
+//! A rank describes its part of its view to the aggregators once in an access. Both sides then work out which range of
+//! its stream lies in each stripe.
 //!
 //! A rank that runs out of memory, or whose storage fails, keeps exchanging with empty messages. So nobody waits for it,
 //! and no transfer outlasts the access.
@@ -24,7 +24,7 @@ const LONG_RUN: u64 = 32 << 10;
 
 /// What a rank wants moved.
 struct Share {
-    range: Range<usize>,
+    len: usize,
     span: Range<u64>,
     runs: u64,
     can_aggregate: bool,
@@ -55,12 +55,12 @@ impl Collective<'_> {
         let (range, span, hints) = (&job.range, job.span(), &self.hints);
         let runs = job.tiling.runs_in(range.len()) as u64;
         let can_aggregate = (job.tiling.is_ascending || runs == 0) && hints.collective_buffering && !self.is_atomic;
-        let (start, end, stripe, nodes) = (range.start as u64, range.end as u64, hints.cb_buffer_size, hints.cb_nodes);
-        let mine = [start, end, span.start, span.end, runs, can_aggregate.into(), stripe, nodes.into()];
+        let (len, stripe, nodes) = (range.len() as u64, hints.cb_buffer_size, hints.cb_nodes);
+        let mine = [len, span.start, span.end, runs, can_aggregate.into(), stripe, nodes.into()];
         let all = self.assembly.gather(mine).await?;
         let [.., stripe, nodes] = all[0];
-        let share = |[start, end, low, high, runs, can_aggregate, ..]: [u64; 8]| Share {
-            range: start as usize..end as usize,
+        let share = |[len, low, high, runs, can_aggregate, ..]: [u64; 7]| Share {
+            len: len as usize,
             span: low..high,
             runs,
             can_aggregate: can_aggregate != 0,
@@ -75,7 +75,7 @@ impl Collective<'_> {
         }
         let span = busy[0].span.start..busy.iter().fold(0, |end, share| share.span.end.max(end));
         let runs: u64 = busy.iter().map(|share| share.runs).sum();
-        let bytes: u64 = busy.iter().map(|share| share.range.len() as u64).sum();
+        let bytes: u64 = busy.iter().map(|share| share.len as u64).sum();
         let pays = runs > busy.len() as u64 && bytes / runs < LONG_RUN && (span.end - span.start) / runs < LONG_RUN * 4;
         Ok(pays.then(|| Plan { shares, aggregators: &self.candidates[..nodes as usize], stripe, span }))
     }
@@ -119,15 +119,17 @@ impl Collective<'_> {
     async fn exchange_views(&self, plan: &Plan<'_>, job: &Job<'_>) -> Result<Vec<Client>> {
         let (mut sends, failure) = (Vec::new(), FirstFailure::default());
         if !job.range.is_empty() {
-            let view = Buffer::from_slice(&job.tiling.encode());
+            let view = failure.or_empty(job.tiling.encode(&job.range));
             sends.extend(plan.aggregators.iter().map(|&rank| self.channel.isend(rank, self.tag, view.clone())));
         }
         let mut clients = Vec::new();
         if plan.aggregators.contains(&self.assembly.rank) {
             for (rank, share) in (0..).zip(&plan.shares).filter(|(_, share)| share.runs > 0) {
                 let view = self.channel.recv_vec(rank, self.tag).await;
-                let Some(tiling) = failure.note(view.and_then(|(view, _)| Tiling::decode(&view))) else { continue };
-                clients.push(Client { rank, tiling, range: share.range.clone(), span: share.span.clone() });
+                // An empty one comes from a rank that has failed.
+                let Some((view, _)) = failure.note(view).filter(|(view, _)| !view.is_empty()) else { continue };
+                let Some((tiling, start)) = failure.note(Tiling::decode(&view)) else { continue };
+                clients.push(Client { rank, tiling, range: start..start + share.len, span: share.span.clone() });
             }
         }
         for send in sends {

@@ -1,11 +1,15 @@
 //! What a rank sees of a file: a stream of bytes, laid out by an endless row of its filetype.
 
 use super::representation::Representation;
-use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
 use crate::{ensure, error};
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
+
+/// About what a run adds to an encoded datatype.
+const BYTES_PER_RUN: usize = 4;
 
 pub struct View {
     pub etype: Rc<Datatype>,
@@ -17,7 +21,6 @@ pub struct View {
 }
 
 /// The places of a stream's bytes in the file.
-#[derive(Clone)]
 pub(super) struct Tiling {
     pub displacement: u64,
     /// The filetype, in the file's representation.
@@ -25,6 +28,7 @@ pub(super) struct Tiling {
     /// Every byte lies above the one before it, so that a range of the file is a range of the stream.
     pub is_ascending: bool,
     runs_per_tile: usize,
+    encoded_tile: OnceCell<Vec<u8>>,
 }
 
 impl View {
@@ -79,7 +83,8 @@ impl View {
 
 impl Tiling {
     fn new(displacement: u64, tile: Rc<Datatype>) -> Tiling {
-        Tiling { displacement, is_ascending: tile.is_ascending(), runs_per_tile: tile.runs(), tile }
+        let (is_ascending, runs_per_tile) = (tile.is_ascending(), tile.runs());
+        Tiling { displacement, is_ascending, runs_per_tile, tile, encoded_tile: OnceCell::new() }
     }
 
     /// The place of a byte of the stream.
@@ -139,12 +144,38 @@ impl Tiling {
         }
     }
 
-    pub fn encode(&self) -> Vec<u8> {
-        [&self.displacement.to_le_bytes()[..], &self.tile.encode()].concat()
+    /// Describes where a nonempty range of the stream lies: by the filetype, or by its own runs if that is shorter.
+    pub fn encode(&self, range: &Range<usize>) -> Result<Buffer> {
+        let whole = self.encoded_tile.get_or_init(|| self.tile.encode());
+        let (start, tile) = match self.runs_in(range.len()) * BYTES_PER_RUN < whole.len() {
+            true => (0, &self.runs_as_tile(range)?.encode()),
+            false => (range.start as u64, whole),
+        };
+        let header = [self.displacement, start].map(u64::to_le_bytes);
+        let bytes = Buffer::scratch(size_of_val(&header) + tile.len())?;
+        bytes.write(0, header.as_flattened());
+        bytes.write(size_of_val(&header), tile);
+        Ok(bytes)
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Tiling> {
-        let (displacement, tile) = bytes.split_first_chunk().expect("an encoded tiling");
-        Ok(Tiling::new(u64::from_le_bytes(*displacement), Datatype::decode(tile)?))
+    fn runs_as_tile(&self, range: &Range<usize>) -> Result<Rc<Datatype>> {
+        let (mut displacements, mut blocklengths) = (Vec::new(), Vec::new());
+        self.tile.for_each_run(range.clone(), |at, len| {
+            displacements.push(at as i64);
+            blocklengths.push(len as i64);
+        });
+        Datatype::predefined(Predefined::Byte).derive(Recipe::Indexed {
+            blocklengths,
+            displacements,
+            unit: Unit::Bytes,
+        })
+    }
+
+    /// Also gives where the encoded range starts in the new stream.
+    pub fn decode(bytes: &[u8]) -> Result<(Tiling, usize)> {
+        let (displacement, rest) = bytes.split_first_chunk().expect("an encoded tiling");
+        let (start, tile) = rest.split_first_chunk().expect("an encoded tiling");
+        let tiling = Tiling::new(u64::from_le_bytes(*displacement), Datatype::decode(tile)?);
+        Ok((tiling, u64::from_le_bytes(*start) as usize))
     }
 }
