@@ -59,7 +59,12 @@ pub fn file_read_at_all(fh: Rc<File>, offset: Offset, buf: RecvBuf, status: Late
     blocking(fh, together(Read, At(offset)), buf, status)
 }
 
-pub fn file_iread_at_all(fh: Rc<File>, offset: Offset, buf: RecvBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+pub fn file_iread_at_all(
+    fh: Rc<File>,
+    offset: Offset,
+    buf: RecvBuf,
+    request: Later<Out<Handle<Request>>>,
+) -> Result<()> {
     nonblocking(fh, together(Read, At(offset)), buf, request)
 }
 
@@ -83,7 +88,12 @@ pub fn file_write_at_all(fh: Rc<File>, offset: Offset, buf: SendBuf, status: Lat
     blocking(fh, together(Write, At(offset)), buf, status)
 }
 
-pub fn file_iwrite_at_all(fh: Rc<File>, offset: Offset, buf: SendBuf, request: Later<Out<Handle<Request>>>) -> Result<()> {
+pub fn file_iwrite_at_all(
+    fh: Rc<File>,
+    offset: Offset,
+    buf: SendBuf,
+    request: Later<Out<Handle<Request>>>,
+) -> Result<()> {
     nonblocking(fh, together(Write, At(offset)), buf, request)
 }
 
