@@ -107,14 +107,14 @@ pub fn accumulate(
     op: Rc<Op>,
     win: Rc<Window>,
 ) -> Result<()> {
-    let at_once = || {
+    let fast_path = || {
         let (op, element) = (op.as_builtin().filter(|&op| op != Builtin::NoOp)?, target_datatype.as_predefined()?);
         let (count, datatype) = (origin_addr.count().ok()?, origin_addr.datatype().ok()?);
         (count == target_count && Rc::ptr_eq(&datatype, &target_datatype)).then_some(())?;
         let update = Update { op, element, operand: Some(origin_addr.plain()?), result: None };
-        win.accumulate_at_once(target_rank.member(win.comm().size())?, target_disp, update)
+        win.try_fast_accumulate(target_rank.member(win.comm().size())?, target_disp, update)
     };
-    if at_once().is_some() {
+    if fast_path().is_some() {
         return Ok(());
     }
     aside(move || {
@@ -150,13 +150,13 @@ pub fn fetch_and_op(
 ) -> Result<()> {
     ensure!(datatype.construction().is_predefined(), Type, "datatype is not predefined");
     let op = builtin(&op)?;
-    let at_once = || {
+    let fast_path = || {
         let one = |item: Choice| item.plain_at(0, 1, &datatype);
         let operand = if op == Builtin::NoOp { None } else { Some(one(origin_addr)?) };
         let update = Update { op, element: datatype.as_predefined()?, operand, result: Some(one(result_addr)?) };
-        win.accumulate_at_once(target_rank.member(win.comm().size())?, target_disp, update)
+        win.try_fast_accumulate(target_rank.member(win.comm().size())?, target_disp, update)
     };
-    if at_once().is_some() {
+    if fast_path().is_some() {
         return Ok(());
     }
     aside(move || {

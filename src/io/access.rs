@@ -1,9 +1,9 @@
 //! Reads and writes. Every kind is one future: the blocking calls wait for it, and the others make it a request.
 
-use super::agree::Assembly;
+use super::agree::Agreement;
 use super::amode::Direction;
 use super::file::File;
-use super::independent::Job;
+use super::independent::RangeIo;
 use super::representation::Items;
 use super::tags;
 use super::two_phase::Collective;
@@ -41,9 +41,9 @@ struct Checked {
     range: Option<Range<usize>>,
 }
 
-/// A collective access's place among the file's collectives, and the tag of its messages.
-struct Turn {
-    assembly: Assembly,
+/// A collective access's position among the file's collectives, and the tag of its messages.
+struct Sequenced {
+    agreement: Agreement,
     tag: i32,
 }
 
@@ -100,22 +100,22 @@ impl File {
         Ok(Checked { items, bytes, etypes, range })
     }
 
-    /// Takes the access's turn at once.
+    /// Takes its position among the collectives at once.
     fn complete(
         self: &Rc<Self>,
         access: Access,
         checked: Result<Checked>,
     ) -> impl Future<Output = Result<Status>> + use<> {
-        let turn = (access.is_collective && self.comm.size() > 1).then(|| {
+        let sequenced = (access.is_collective && self.comm.size() > 1).then(|| {
             let number = self.collectives_begun.replace(self.collectives_begun.get().wrapping_add(1));
-            Turn { assembly: Assembly::of(&self.comm), tag: tags::of_collective(number) }
+            Sequenced { agreement: Agreement::of(&self.comm), tag: tags::of_collective(number) }
         });
         let (file, view, under_way) = (self.clone(), self.view(), self.accesses.clone());
         async move {
             let _under_way = under_way;
-            let moved = match &turn {
+            let moved = match &sequenced {
                 None => file.move_alone(access, &view, checked.as_ref().map_err(Clone::clone)?).await?,
-                Some(turn) => file.move_together(access, &view, &checked, turn).await?,
+                Some(sequenced) => file.move_together(access, &view, &checked, sequenced).await?,
             };
             let Checked { items, bytes, .. } = checked?;
             let bytes = match access.direction {
@@ -127,8 +127,8 @@ impl File {
         }
     }
 
-    fn job<'a>(&'a self, access: Access, view: &'a View, range: Range<usize>, data: &'a Buffer) -> Job<'a> {
-        Job { storage: &self.storage, tiling: &view.tiling, range, data, direction: access.direction }
+    fn io<'a>(&'a self, access: Access, view: &'a View, range: Range<usize>, data: &'a Buffer) -> RangeIo<'a> {
+        RangeIo { storage: &self.storage, tiling: &view.tiling, range, data, direction: access.direction }
     }
 
     async fn move_alone(&self, access: Access, view: &View, checked: &Checked) -> Result<usize> {
@@ -136,12 +136,12 @@ impl File {
             Some(range) => range.clone(),
             None => view.range(self.shared_pointer.advance(checked.etypes).await?, checked.bytes.len())?,
         };
-        self.run(&self.job(access, view, range, &checked.bytes)).await
+        self.run(&self.io(access, view, range, &checked.bytes)).await
     }
 
-    async fn run(&self, job: &Job<'_>) -> Result<usize> {
+    async fn run(&self, io: &RangeIo<'_>) -> Result<usize> {
         let locks = self.locks.borrow().clone();
-        locks.run(job).await
+        locks.run(io).await
     }
 
     /// Fails on all ranks if it fails on any.
@@ -150,37 +150,37 @@ impl File {
         access: Access,
         view: &View,
         checked: &Result<Checked>,
-        turn: &Turn,
+        sequenced: &Sequenced,
     ) -> Result<usize> {
-        let (Turn { assembly, tag }, checked) = (turn, checked.as_ref().map_err(Clone::clone));
+        let (Sequenced { agreement, tag }, checked) = (sequenced, checked.as_ref().map_err(Clone::clone));
         let (bytes, etypes, range) = match &checked {
             Ok(Checked { bytes, etypes, range, .. }) => (bytes.clone(), *etypes, range.clone()),
             Err(_) => (Buffer::empty(), 0, None),
         };
         let moved = if let Position::Shared = access.position {
             // Ranks that take turns in one view do not interleave.
-            let offset = self.advance_in_order(assembly, etypes).await?;
-            async { self.run(&self.job(access, view, view.range(offset, bytes.len())?, &bytes)).await }.await
+            let offset = self.advance_in_order(agreement, etypes).await?;
+            async { self.run(&self.io(access, view, view.range(offset, bytes.len())?, &bytes)).await }.await
         } else {
-            let job = self.job(access, view, range.unwrap_or_default(), &bytes);
+            let io = self.io(access, view, range.unwrap_or_default(), &bytes);
             let (channel, candidates, hints) = (self.comm.channel(), &self.candidates, self.hints.borrow().clone());
             let collective =
-                Collective { assembly, channel, tag: *tag, candidates, hints, is_atomic: self.is_atomic() };
-            match collective.plan(&job).await? {
-                Some(plan) => collective.aggregate(&plan, &job).await,
-                None => self.run(&job).await,
+                Collective { agreement, channel, tag: *tag, candidates, hints, is_atomic: self.is_atomic() };
+            match collective.plan(&io).await? {
+                Some(plan) => collective.aggregate(&plan, &io).await,
+                None => self.run(&io).await,
             }
         };
-        assembly.agree(checked.and(moved)).await
+        agreement.agree(checked.and(moved)).await
     }
 
     /// Moves the shared pointer past the data of all ranks. Returns where this rank's starts.
-    async fn advance_in_order(&self, assembly: &Assembly, etypes: u64) -> Result<u64> {
-        let all = assembly.gather([etypes]).await?;
+    async fn advance_in_order(&self, agreement: &Agreement, etypes: u64) -> Result<u64> {
+        let all = agreement.gather([etypes]).await?;
         let before = |rank: u32| all[..rank as usize].as_flattened().iter().sum::<u64>();
         let start =
-            assembly.once(|| Ok(self.shared_pointer.at_root().fetch_add(before(assembly.size), Relaxed))).await?;
-        Ok(start + before(assembly.rank))
+            agreement.once(|| Ok(self.shared_pointer.at_root().fetch_add(before(agreement.size), Relaxed))).await?;
+        Ok(start + before(agreement.rank))
     }
 
     /// The first half of a split collective, which does all the work.

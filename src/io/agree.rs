@@ -1,4 +1,4 @@
-//! Small collectives by which ranks stay of one mind about a file. Each is also a barrier.
+//! Small collectives by which the ranks of a file agree. Each is also a barrier.
 
 use crate::coll::Ticket;
 use crate::comm::Comm;
@@ -7,8 +7,8 @@ use crate::ensure;
 use crate::error::{Class, Error, Result};
 use crate::op::{Builtin, Reducer};
 
-/// The ranks of a file, at one place in their order of collectives.
-pub(super) struct Assembly {
+/// The ranks of a file, at one point in their order of collectives.
+pub(super) struct Agreement {
     pub ticket: Ticket,
     pub rank: u32,
     pub size: u32,
@@ -24,9 +24,9 @@ pub(super) fn words_in<const N: usize>(buffer: &Buffer, index: usize) -> [u64; N
     words.map(u64::from_le_bytes)
 }
 
-impl Assembly {
-    pub fn of(comm: &Comm) -> Assembly {
-        Assembly { ticket: comm.team().begin(), rank: comm.rank(), size: comm.size() }
+impl Agreement {
+    pub fn of(comm: &Comm) -> Agreement {
+        Agreement { ticket: comm.team().begin(), rank: comm.rank(), size: comm.size() }
     }
 
     async fn maximum<const N: usize>(&self, mine: [u64; N]) -> Result<[u64; N]> {

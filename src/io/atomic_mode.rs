@@ -3,9 +3,9 @@
 //! The locks of a network file system may be missing, or silently local to each host. So unless all ranks share one
 //! kernel and a local disk, rank 0 manages the locks, and grants those that conflict in the order of asking.
 
-use super::agree::{Assembly, buffer_of, words_in};
+use super::agree::{Agreement, buffer_of, words_in};
 use super::amode::Direction;
-use super::independent::Job;
+use super::independent::RangeIo;
 use super::tags::{LOCK, LOCK_GRANTED};
 use crate::error::Result;
 use crate::pml::{ANY_SOURCE, BackgroundProgress, Channel, until};
@@ -37,8 +37,8 @@ const STOP: u64 = 3;
 
 impl RangeLocks {
     /// Collective.
-    pub async fn managed(assembly: &Assembly, channel: &Channel) -> Result<RangeLocks> {
-        let _background = assembly.agree(channel.pml.serve_in_background()).await?;
+    pub async fn managed(agreement: &Agreement, channel: &Channel) -> Result<RangeLocks> {
+        let _background = agreement.agree(channel.pml.serve_in_background()).await?;
         if channel.rank == 0 {
             channel.pml.serve(manage(channel.clone()));
         }
@@ -46,18 +46,18 @@ impl RangeLocks {
         Ok(RangeLocks::Managed(Rc::new(LockClient { channel, next_ticket, serving, _background })))
     }
 
-    /// Runs the job with its range locked.
-    pub async fn run(&self, job: &Job<'_>) -> Result<usize> {
+    /// Runs the access with its range locked.
+    pub async fn run(&self, io: &RangeIo<'_>) -> Result<usize> {
         match self {
-            RangeLocks::Kernel if !job.range.is_empty() => job.storage.locked(job.span(), job.direction, || job.run()),
-            RangeLocks::Managed(client) if !job.range.is_empty() => {
+            RangeLocks::Kernel if !io.range.is_empty() => io.storage.locked(io.span(), io.direction, || io.run()),
+            RangeLocks::Managed(client) if !io.range.is_empty() => {
                 let ticket = client.next_ticket.replace(client.next_ticket.get() + 1);
                 until(|| client.serving.get() == ticket).await;
-                let moved = client.run(job).await;
+                let moved = client.run(io).await;
                 client.serving.set(ticket + 1);
                 moved
             }
-            _ => job.run(),
+            _ => io.run(),
         }
     }
 
@@ -71,11 +71,11 @@ impl RangeLocks {
 }
 
 impl LockClient {
-    async fn run(&self, job: &Job<'_>) -> Result<usize> {
+    async fn run(&self, io: &RangeIo<'_>) -> Result<usize> {
         let granted = self.channel.irecv(0, LOCK_GRANTED, buffer_of([]));
-        self.tell(if job.direction == Direction::Read { READ } else { WRITE }, job.span()).await?;
+        self.tell(if io.direction == Direction::Read { READ } else { WRITE }, io.span()).await?;
         granted.await?;
-        let moved = job.run();
+        let moved = io.run();
         self.tell(RELEASE, 0..0).await.and(moved)
     }
 

@@ -1,6 +1,6 @@
 //! An open file: its life, size, view, pointers and modes.
 
-use super::agree::Assembly;
+use super::agree::Agreement;
 use super::amode::{Amode, Direction};
 use super::atomic_mode::RangeLocks;
 use super::hints::Hints;
@@ -85,10 +85,10 @@ impl File {
     pub async fn open(comm: &Comm, arguments: Result<OpenArguments>, errhandler: Errhandler) -> Result<Rc<File>> {
         comm.require_intra()?;
         let comm = comm.dup().await?;
-        let assembly = Assembly::of(&comm);
+        let agreement = Agreement::of(&comm);
         let checked = arguments.and_then(|arguments| arguments.amode.check().and(Ok(arguments)));
-        let OpenArguments { ref name, amode, hints: ref info } = assembly.agree(checked).await?;
-        assembly.require_same("amode", amode.bits().into()).await?;
+        let OpenArguments { ref name, amode, hints: ref info } = agreement.agree(checked).await?;
+        agreement.require_same("amode", amode.bits().into()).await?;
 
         let (candidates, hosts) = spread_over_hosts(&comm);
         let mut reported = comm.memory_kinds().as_hint();
@@ -102,11 +102,11 @@ impl File {
             let storage = first.insert(Storage::open(name, amode, hints.file_perm)?);
             if amode.contains(Amode::APPEND) { storage.size() } else { Ok(0) }
         };
-        let start = assembly.once(open_first).await?;
+        let start = agreement.once(open_first).await?;
         let storage = first.map_or_else(|| Storage::open(name, amode - Amode::EXCL, hints.file_perm), Ok);
-        let storage = assembly.agree(storage).await?;
+        let storage = agreement.agree(storage).await?;
         Ok(Rc::new(File {
-            shared_pointer: SharedPointer::new(&assembly, comm.channel(), start).await?,
+            shared_pointer: SharedPointer::new(&agreement, comm.channel(), start).await?,
             comm,
             storage,
             amode,
@@ -126,14 +126,14 @@ impl File {
 
     /// Afterwards every process that opens the file sees all that was written. Only `sync` waits for the device.
     pub async fn close(&self) -> Result<()> {
-        let assembly = Assembly::of(&self.comm);
+        let agreement = Agreement::of(&self.comm);
         self.finish_accesses().await;
         // Before it is deleted: NFS would only rename a file that is open.
-        let closed = assembly.agree(self.storage.close()).await;
+        let closed = agreement.agree(self.storage.close()).await;
         self.shared_pointer.close().await?;
         self.locks.replace(RangeLocks::None).close().await?;
         if self.amode.contains(Amode::DELETE_ON_CLOSE) {
-            assembly.once(|| self.storage.delete().map(|()| 0)).await?;
+            agreement.once(|| self.storage.delete().map(|()| 0)).await?;
             self.storage.revalidate_name();
         }
         closed
@@ -175,16 +175,16 @@ impl File {
     async fn resize(&self, size: i64, how: fn(&Storage, u64) -> Result<()>) -> Result<()> {
         self.amode.permit(Direction::Write)?;
         self.amode.permit_random_access()?;
-        let assembly = Assembly::of(&self.comm);
-        assembly.require_same("size", size as u64).await?;
+        let agreement = Agreement::of(&self.comm);
+        agreement.require_same("size", size as u64).await?;
         ensure!(size >= 0, Arg, "size is {size}; it must not be negative");
-        assembly.once(|| how(&self.storage, size as u64).map(|()| 0)).await.map(drop)
+        agreement.once(|| how(&self.storage, size as u64).map(|()| 0)).await.map(drop)
     }
 
     pub async fn sync(&self) -> Result<()> {
         self.finish_accesses().await;
         let synced = if self.amode.contains(Amode::RDONLY) { Ok(()) } else { self.storage.sync() };
-        Assembly::of(&self.comm).agree(synced).await
+        Agreement::of(&self.comm).agree(synced).await
     }
 
     pub fn is_atomic(&self) -> bool {
@@ -192,19 +192,19 @@ impl File {
     }
 
     pub async fn set_atomic(&self, is_atomic: bool) -> Result<()> {
-        let assembly = Assembly::of(&self.comm);
+        let agreement = Agreement::of(&self.comm);
         self.finish_accesses().await;
-        assembly.require_same("flag", is_atomic.into()).await?;
+        agreement.require_same("flag", is_atomic.into()).await?;
         if is_atomic == self.is_atomic() {
             return Ok(());
         }
         let is_remote = !(self.is_on_one_host && self.storage.is_local());
         let locks = if !is_atomic || self.amode.contains(Amode::RDONLY) {
             RangeLocks::None
-        } else if assembly.highest(Ok(is_remote.into())).await? == 0 {
+        } else if agreement.highest(Ok(is_remote.into())).await? == 0 {
             RangeLocks::Kernel
         } else {
-            RangeLocks::managed(&assembly, self.comm.channel()).await?
+            RangeLocks::managed(&agreement, self.comm.channel()).await?
         };
         self.locks.replace(locks).close().await?;
         self.is_atomic.set(is_atomic);
@@ -217,12 +217,12 @@ impl File {
 
     /// The view stays as it was unless every rank's arguments are good.
     pub async fn set_view(&self, arguments: Result<ViewArguments>) -> Result<()> {
-        let assembly = Assembly::of(&self.comm);
+        let agreement = Agreement::of(&self.comm);
         let is_sequential = self.amode.contains(Amode::SEQUENTIAL);
         let mut current = 0;
         if is_sequential {
-            assembly.ticket.barrier().await?;
-            current = assembly.once(|| Ok(self.shared_pointer.at_root().load(Relaxed))).await?;
+            agreement.ticket.barrier().await?;
+            current = agreement.once(|| Ok(self.shared_pointer.at_root().load(Relaxed))).await?;
         }
         let checked = arguments.and_then(|ViewArguments { displacement, etype, filetype, representation, hints }| {
             let displacement = match displacement {
@@ -234,8 +234,8 @@ impl File {
             };
             Ok((View::new(displacement, etype, filetype, representation)?, hints))
         });
-        let (view, hints) = assembly.agree(checked).await?;
-        assembly.once(|| Ok(self.shared_pointer.at_root().swap(0, Relaxed))).await?;
+        let (view, hints) = agreement.agree(checked).await?;
+        agreement.once(|| Ok(self.shared_pointer.at_root().swap(0, Relaxed))).await?;
         self.view.replace(Rc::new(view));
         self.pointer.set(0);
         self.set_hints(&hints);
@@ -259,15 +259,15 @@ impl File {
 
     pub async fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result<()> {
         self.amode.permit_random_access()?;
-        let assembly = Assembly::of(&self.comm);
-        let whence = assembly.agree(whence).await?;
-        assembly.require_same("offset", offset as u64).await?;
-        assembly.require_same("whence", whence as u64).await?;
+        let agreement = Agreement::of(&self.comm);
+        let whence = agreement.agree(whence).await?;
+        agreement.require_same("offset", offset as u64).await?;
+        agreement.require_same("whence", whence as u64).await?;
         let seek = || {
             let pointer = self.shared_pointer.at_root();
             Ok(pointer.swap(self.sought(pointer.load(Relaxed), offset, whence)?, Relaxed))
         };
-        assembly.once(seek).await.map(drop)
+        agreement.once(seek).await.map(drop)
     }
 
     fn sought(&self, current: u64, offset: i64, whence: Whence) -> Result<u64> {

@@ -1,7 +1,7 @@
 //! One rank moves a range of its stream by itself.
 
 use super::amode::Direction;
-use super::excerpt::Excerpt;
+use super::staging::StagingBuffer;
 use super::storage::Storage;
 use super::view::Tiling;
 use crate::datatype::Buffer;
@@ -14,7 +14,7 @@ const STEP: usize = 4 << 20;
 const CALL_COST: u64 = 4 << 10;
 
 /// A range of a stream, and the memory for its bytes.
-pub(super) struct Job<'a> {
+pub(super) struct RangeIo<'a> {
     pub storage: &'a Storage,
     pub tiling: &'a Tiling,
     pub range: Range<usize>,
@@ -22,7 +22,7 @@ pub(super) struct Job<'a> {
     pub direction: Direction,
 }
 
-impl Job<'_> {
+impl RangeIo<'_> {
     /// Where the range lies in the file.
     pub fn span(&self) -> Range<u64> {
         if self.range.is_empty() { 0..0 } else { self.tiling.span(&self.range).expect("a checked range") }
@@ -45,8 +45,8 @@ impl Job<'_> {
         while done < self.range.len() {
             let rest = self.range.start + done..self.range.end;
             let start = self.tiling.position(rest.start);
-            let excerpt = Excerpt::read(self.storage, start..span.end.min(start + STEP as u64))?;
-            let bytes = excerpt.extract(self.tiling, rest)?;
+            let staged = StagingBuffer::read(self.storage, start..span.end.min(start + STEP as u64))?;
+            let bytes = staged.extract(self.tiling, rest)?;
             if bytes.is_empty() {
                 break;
             }

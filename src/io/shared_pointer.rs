@@ -2,7 +2,7 @@
 //!
 //! Nothing is kept in the file system, so nothing is left there.
 
-use super::agree::{Assembly, buffer_of, words_in};
+use super::agree::{Agreement, buffer_of, words_in};
 use super::tags::{ADVANCE_POINTER, POINTER_WAS};
 use crate::error::Result;
 use crate::pml::{ANY_SOURCE, BackgroundProgress, Channel};
@@ -33,11 +33,11 @@ impl Counter {
 }
 
 impl SharedPointer {
-    pub async fn new(assembly: &Assembly, channel: &Channel, start: u64) -> Result<SharedPointer> {
+    pub async fn new(agreement: &Agreement, channel: &Channel, start: u64) -> Result<SharedPointer> {
         let pml = channel.pml;
         let is_near = |rank| pml.shares_memory_with(channel.peers.proc(rank));
         let memory = pml.host_memory().filter(|_| match channel.rank {
-            0 => (1..assembly.size).any(is_near),
+            0 => (1..agreement.size).any(is_near),
             _ => is_near(0),
         });
         let mut counter = None;
@@ -48,12 +48,12 @@ impl SharedPointer {
             counter.insert(Rc::new(created)).word().store(start, Relaxed);
             Ok(offset)
         };
-        let offset = assembly.once(create).await?;
+        let offset = agreement.once(create).await?;
         let mapped = memory.filter(|_| channel.rank > 0).map(|memory| memory.map(offset, size_of::<u64>()));
-        let is_serving = channel.rank == 0 && !(1..assembly.size).all(is_near);
+        let is_serving = channel.rank == 0 && !(1..agreement.size).all(is_near);
         let background = is_serving.then(|| pml.serve_in_background()).transpose();
         let (mapped, background) =
-            assembly.agree(mapped.transpose().and_then(|mapped| Ok((mapped, background?)))).await?;
+            agreement.agree(mapped.transpose().and_then(|mapped| Ok((mapped, background?)))).await?;
 
         if let Some((counter, background)) = counter.clone().zip(background) {
             pml.serve(serve(channel.clone(), counter, background));

@@ -1,8 +1,8 @@
 //! Put, get and the accumulate operations, at the origin.
 
-use super::courier::Haste;
 use super::epochs::Access;
-use super::place::{Action, Attached, Memory, Operation};
+use super::operation::{Action, Attached, Memory, Operation};
+use super::origin_queue::Dispatch;
 use super::protocol::{LONGEST_INLINE, Runs};
 use super::target::{Direct, Path, Target};
 use super::{Flavor, Window};
@@ -71,12 +71,12 @@ impl Direct {
         match self.memory {
             Memory::Mapped(base) => {
                 // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
-                let place = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
-                operation.perform(&place, self.control(), origin)
+                let target_buffer = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
+                operation.perform(&target_buffer, self.control(), origin)
             }
             Memory::Attached { pid, base } => {
-                let place = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
-                operation.perform(&place, self.control(), origin)
+                let target_buffer = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
+                operation.perform(&target_buffer, self.control(), origin)
             }
         }
     }
@@ -151,8 +151,8 @@ impl Window {
         }
         // Under a lock, programs expect an access to arrive some time even without a flush.
         let is_active = matches!(self.epochs.access.get(), Access::Fence | Access::Start);
-        let haste = if is_active { Haste::ByEndOfEpoch } else { Haste::Now };
-        self.couriers.to(at.rank).access(operation, runs(at.datatype, offset, len), len, haste);
+        let when = if is_active { Dispatch::ByEndOfEpoch } else { Dispatch::Now };
+        self.queues.to(at.rank).access(operation, runs(at.datatype, offset, len), len, when);
         Ok(())
     }
 
@@ -196,7 +196,7 @@ impl Window {
     /// Completes when all operations on this target so far have completed here.
     pub fn request(&self, rank: u32) -> Request {
         if let Path::Messages = self.targets[rank as usize].path {
-            return self.couriers.to(rank).request();
+            return self.queues.to(rank).request();
         }
         self.stay_responsive();
         Request::done()

@@ -55,7 +55,7 @@ pub struct Locker<'a> {
     pub origin: u32,
     pub pml: &'a Pml,
     /// Whoever waits is among them.
-    pub neighbours: &'a [Proc],
+    pub local_peers: &'a [Proc],
 }
 
 impl Locker<'_> {
@@ -88,7 +88,7 @@ impl Locker<'_> {
             control.waiters.fetch_sub(1, Relaxed);
         }
         if was_oldest {
-            self.wake_neighbours();
+            self.wake_local_peers();
         }
     }
 
@@ -117,12 +117,12 @@ impl Locker<'_> {
     pub fn unlock(self, control: &Control, kind: LockKind) {
         control.holders.fetch_sub(if kind == LockKind::Exclusive { EXCLUSIVE | self.origin } else { 1 }, SeqCst);
         if control.waiters.load(SeqCst) != 0 {
-            self.wake_neighbours();
+            self.wake_local_peers();
         }
     }
 
-    fn wake_neighbours(self) {
-        self.neighbours.iter().for_each(|&neighbour| self.pml.wake(neighbour));
+    fn wake_local_peers(self) {
+        self.local_peers.iter().for_each(|&peer| self.pml.wake(peer));
     }
 }
 

@@ -1,14 +1,14 @@
 //! Making a window. The ranks of each host share one block: their locks, then any memory that the library allocates.
 
 use super::control::Control;
-use super::courier::Couriers;
 use super::epochs::Epoch;
 use super::exposed::Exposed;
 use super::hints::NONCONTIGUOUS;
 use super::memory::{self, Block, PAGE};
-use super::place::Memory;
-use super::service::Desk;
+use super::operation::Memory;
+use super::origin_queue::OriginQueues;
 use super::target::{Direct, Path, Target};
+use super::target_handler::TargetHandler;
 use super::{Flavor, Window};
 use crate::btl::PeerMemory;
 use crate::coll::Ticket;
@@ -55,16 +55,16 @@ impl WindowArguments {
         self.flavor() == Flavor::Shared && self.hints.parsed(NONCONTIGUOUS) != Some(true)
     }
 
-    fn offer(&self) -> Offer {
+    fn info(&self) -> RankInfo {
         let alignment = if self.is_contiguous() { 1 } else { memory::alignment_in(&self.hints).min(PAGE) };
         let address = if let Source::Given(base) = self.source { base.expose_provenance() } else { 0 };
-        Offer { size: self.size, disp_unit: self.disp_unit, alignment, address }
+        RankInfo { size: self.size, disp_unit: self.disp_unit, alignment, address }
     }
 }
 
 /// What each rank tells the others first.
 #[derive(Serialize, Deserialize)]
-struct Offer {
+struct RankInfo {
     size: usize,
     disp_unit: usize,
     /// Of the memory that the library allocates. Segments that must be contiguous have 1.
@@ -73,7 +73,7 @@ struct Offer {
 }
 
 /// A rank of this host, and the offsets of its parts in the host's block.
-struct Seat {
+struct LocalRank {
     rank: u32,
     control: usize,
     memory: usize,
@@ -100,9 +100,9 @@ impl Need {
 struct Builder<'a> {
     comm: &'a Comm,
     flavor: Flavor,
-    offers: Vec<Offer>,
+    infos: Vec<RankInfo>,
     /// In the order of their ranks.
-    seats: Vec<Seat>,
+    local_ranks: Vec<LocalRank>,
     block_len: usize,
 }
 
@@ -112,10 +112,10 @@ impl Window {
         parent.require_intra()?;
         let comm = parent.dup().await?;
         let ticket = comm.team().begin();
-        let offers = pool(&ticket, arguments.as_ref().map(WindowArguments::offer).map_err(Clone::clone)).await;
+        let infos = pool(&ticket, arguments.as_ref().map(WindowArguments::info).map_err(Clone::clone)).await;
         let arguments = arguments?;
         let (flavor, is_contiguous) = (arguments.flavor(), arguments.is_contiguous());
-        let builder = Builder::new(&comm, flavor, offers?)?;
+        let builder = Builder::new(&comm, flavor, infos?)?;
 
         let parts = builder.host_block(&ticket).await?.map(|block| (builder.targets(&block), block));
         let need = |(targets, _): &(Vec<Target>, _)| targets.iter().map(Need::of).max();
@@ -126,17 +126,17 @@ impl Window {
         else {
             unreachable!("a process can reach its own memory")
         };
-        let neighbours = builder.seats.iter().map(|seat| comm.group().proc(seat.rank)).collect();
+        let local_peers = builder.local_ranks.iter().map(|local| comm.group().proc(local.rank)).collect();
         // SAFETY: `targets` took the control from this block.
-        let exposed = unsafe { Exposed::new((flavor != Flavor::Dynamic).then_some(base), control, neighbours, block) };
+        let exposed = unsafe { Exposed::new((flavor != Flavor::Dynamic).then_some(base), control, local_peers, block) };
         let exposed = Rc::new(exposed);
-        let desk = (need > Some(Need::Nothing)).then(|| Desk::new(comm.channel().clone(), exposed.clone()));
+        let handler = (need > Some(Need::Nothing)).then(|| TargetHandler::new(comm.channel().clone(), exposed.clone()));
         let window = Window {
             common: Common::default(),
             flavor,
-            service: desk.as_ref().filter(|_| need == Some(Need::Always)).map(Desk::serve),
-            desk,
-            couriers: Couriers::new(comm.channel().clone(), flavor == Flavor::Dynamic),
+            handler_task: handler.as_ref().filter(|_| need == Some(Need::Always)).map(TargetHandler::start),
+            handler,
+            queues: OriginQueues::new(comm.channel().clone(), flavor == Flavor::Dynamic),
             comm,
             exposed,
             targets,
@@ -147,43 +147,43 @@ impl Window {
             disp_unit: arguments.disp_unit as i32,
         };
         let started = window.set_hints(&arguments.hints);
-        // Only a service's thread can fail to start.
-        if window.service.is_some() { pool(&ticket, started).await.map(drop) } else { started }?;
+        // Only the target handler's thread can fail to start.
+        if window.handler_task.is_some() { pool(&ticket, started).await.map(drop) } else { started }?;
         Ok(Rc::new(window))
     }
 }
 
 impl<'a> Builder<'a> {
-    fn new(comm: &'a Comm, flavor: Flavor, offers: Vec<Offer>) -> Result<Builder<'a>> {
+    fn new(comm: &'a Comm, flavor: Flavor, infos: Vec<RankInfo>) -> Result<Builder<'a>> {
         let pml = comm.pml();
-        let is_neighbour =
+        let is_local =
             |proc| proc == pml.me() || pml.host_memory().is_some() && pml.host_of(proc) == pml.host_of(pml.me());
-        let ranks: Vec<u32> = (0..comm.size()).filter(|&rank| is_neighbour(comm.group().proc(rank))).collect();
-        let can_share = ranks.len() == offers.len();
+        let ranks: Vec<u32> = (0..comm.size()).filter(|&rank| is_local(comm.group().proc(rank))).collect();
+        let can_share = ranks.len() == infos.len();
         ensure!(can_share || flavor != Flavor::Shared, RmaShared, "comm has processes that cannot share memory");
 
         let is_allocated = matches!(flavor, Flavor::Allocated | Flavor::Shared);
         let mut block_len = (ranks.len() * size_of::<Control>()).next_multiple_of(PAGE);
-        let mut seats = Vec::new();
+        let mut local_ranks = Vec::new();
         for (index, rank) in ranks.into_iter().enumerate() {
-            let offer = &offers[rank as usize];
+            let info = &infos[rank as usize];
             // A sum that overflows stays at the top, and is refused as too much memory.
-            let memory = block_len.checked_next_multiple_of(offer.alignment).unwrap_or(usize::MAX);
-            seats.push(Seat { rank, control: index * size_of::<Control>(), memory });
+            let memory = block_len.checked_next_multiple_of(info.alignment).unwrap_or(usize::MAX);
+            local_ranks.push(LocalRank { rank, control: index * size_of::<Control>(), memory });
             if is_allocated {
-                block_len = memory.saturating_add(offer.size);
+                block_len = memory.saturating_add(info.size);
             }
         }
-        Ok(Builder { comm, flavor, offers, seats, block_len })
+        Ok(Builder { comm, flavor, infos, local_ranks, block_len })
     }
 
     fn host_memory(&self) -> &HostMemory {
-        self.comm.pml().host_memory().expect("neighbours have it")
+        self.comm.pml().host_memory().expect("local peers have it")
     }
 
     /// Collective: the first rank of each host allocates. The inner error is one that only this rank knows of.
     async fn host_block(&self, ticket: &Ticket) -> Result<Result<Block>> {
-        let leader = self.seats[0].rank;
+        let leader = self.local_ranks[0].rank;
         let own = (leader == self.comm.rank()).then(|| self.allocate_block()).transpose();
         let offset = |own: &Option<Block>| if let Some(Block::Host(region)) = own { region.offset() } else { 0 };
         let offsets = pool(ticket, own.as_ref().map(offset).map_err(Clone::clone)).await?;
@@ -191,7 +191,7 @@ impl<'a> Builder<'a> {
     }
 
     fn allocate_block(&self) -> Result<Block> {
-        if self.seats.len() > 1 {
+        if self.local_ranks.len() > 1 {
             return self.host_memory().allocate(self.block_len).map(Block::Host);
         }
         let block = Block::private(self.block_len, PAGE)?;
@@ -201,40 +201,40 @@ impl<'a> Builder<'a> {
     }
 
     fn targets(&self, block: &Block) -> Vec<Target> {
-        let mut seats = self.seats.iter().peekable();
-        let target = |(rank, offer): (u32, &Offer)| {
-            let direct = match seats.next_if(|seat| seat.rank == rank) {
-                Some(seat) => self.reach(seat, block).map(|memory| {
+        let mut local_ranks = self.local_ranks.iter().peekable();
+        let target = |(rank, info): (u32, &RankInfo)| {
+            let direct = match local_ranks.next_if(|local| local.rank == rank) {
+                Some(local) => self.reach(local, block).map(|memory| {
                     let control =
-                        NonNull::new(block.start().wrapping_add(seat.control).cast()).expect("it is in a block");
+                        NonNull::new(block.start().wrapping_add(local.control).cast()).expect("it is in a block");
                     Direct { memory, control }
                 }),
                 None => None,
             };
             let path = direct.map_or(Path::Messages, Path::Direct);
-            Target { size: offer.size, disp_unit: offer.disp_unit, path, epoch: Cell::new(Epoch::Closed) }
+            Target { size: info.size, disp_unit: info.disp_unit, path, epoch: Cell::new(Epoch::Closed) }
         };
-        (0..).zip(&self.offers).map(target).collect()
+        (0..).zip(&self.infos).map(target).collect()
     }
 
-    /// How this process can get at a neighbour's memory without its help, if it can.
-    fn reach(&self, seat: &Seat, block: &Block) -> Option<Memory> {
-        let (pml, offer) = (self.comm.pml(), &self.offers[seat.rank as usize]);
-        let proc = self.comm.group().proc(seat.rank);
-        let in_block = Memory::Mapped(block.start().wrapping_add(seat.memory));
+    /// How this process can get at a local peer's memory without its help, if it can.
+    fn reach(&self, local: &LocalRank, block: &Block) -> Option<Memory> {
+        let (pml, info) = (self.comm.pml(), &self.infos[local.rank as usize]);
+        let proc = self.comm.group().proc(local.rank);
+        let in_block = Memory::Mapped(block.start().wrapping_add(local.memory));
         match self.flavor {
             // Among contiguous segments, programs count from the address of an empty one too.
-            Flavor::Shared if offer.size == 0 && offer.alignment > 1 => Some(Memory::Mapped(std::ptr::null_mut())),
+            Flavor::Shared if info.size == 0 && info.alignment > 1 => Some(Memory::Mapped(std::ptr::null_mut())),
             Flavor::Shared => Some(in_block),
             Flavor::Allocated => (proc == pml.me() || pml.shares_memory_with(proc)).then_some(in_block),
-            _ if proc == pml.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(offer.address))),
+            _ if proc == pml.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(info.address))),
             // Only a dynamic window's owner knows what is attached to it.
             Flavor::Dynamic => None,
             _ if !pml.shares_memory_with(proc) => None,
-            _ if offer.size == 0 => Some(Memory::Mapped(std::ptr::null_mut())),
+            _ if info.size == 0 => Some(Memory::Mapped(std::ptr::null_mut())),
             _ => match pml.memory_of(proc) {
                 Some(PeerMemory::Attached(pid)) => {
-                    Some(Memory::Attached { pid: Pid::from_raw(pid), base: offer.address })
+                    Some(Memory::Attached { pid: Pid::from_raw(pid), base: info.address })
                 }
                 _ => None,
             },

@@ -32,7 +32,7 @@ pub enum Access {
     LockAll,
 }
 
-/// An epoch mostly has a handful of neighbours.
+/// An epoch mostly has a handful of peers.
 pub type Few<T> = SmallVec<[T; 6]>;
 
 #[derive(Default)]

@@ -17,7 +17,7 @@ pub struct Exposed {
     attached: Option<RefCell<BTreeMap<usize, usize>>>,
     control: NonNull<Control>,
     /// The window's processes on this host, this one included.
-    neighbours: Vec<Proc>,
+    local_peers: Vec<Proc>,
     /// Their controls, and their memory if the library allocated that.
     _block: Block,
 }
@@ -30,11 +30,11 @@ impl Exposed {
     pub unsafe fn new(
         base: Option<*mut u8>,
         control: NonNull<Control>,
-        neighbours: Vec<Proc>,
+        local_peers: Vec<Proc>,
         block: Block,
     ) -> Exposed {
         let attached = base.is_none().then(RefCell::default);
-        Exposed { base: base.unwrap_or_default(), attached, control, neighbours, _block: block }
+        Exposed { base: base.unwrap_or_default(), attached, control, local_peers, _block: block }
     }
 
     pub fn base(&self) -> *mut u8 {
@@ -48,7 +48,7 @@ impl Exposed {
 
     #[inline]
     pub fn locker<'a>(&'a self, pml: &'a Pml, origin: u32) -> Locker<'a> {
-        Locker { origin, pml, neighbours: &self.neighbours }
+        Locker { origin, pml, local_peers: &self.local_peers }
     }
 
     fn regions(&self) -> Result<&RefCell<BTreeMap<usize, usize>>> {

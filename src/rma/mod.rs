@@ -1,29 +1,29 @@
 //! One-sided communication.
 //!
 //! An origin reaches each `target` by one path, chosen when the window is made. It works on the target's memory
-//! itself where it can map that or attach to it (`place`). Otherwise its `courier` sends orders, and the target's
-//! `service` does the same work. Either way the locks are words in the memory of the target's host (`control`).
+//! itself where it can map that or attach to it (`operation`). Otherwise its `origin_queue` sends active messages, and
+//! the `target_handler` does the same work. Either way the locks are in the memory of the target's host (`control`).
 
 mod access;
 mod aging;
 mod control;
-mod courier;
 mod create;
 mod epochs;
 mod exposed;
+mod fast_path;
 mod hints;
 pub mod memory;
-mod place;
+mod operation;
+mod origin_queue;
 mod protocol;
-mod service;
-mod shortcut;
 mod synchronization;
 mod target;
+mod target_handler;
 
 pub use access::{Data, Location};
 pub use control::LockKind;
 pub use create::{Source, WindowArguments};
-pub use shortcut::Update;
+pub use fast_path::Update;
 
 use crate::comm::Comm;
 use crate::comm::wire::pool;
@@ -31,14 +31,14 @@ use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
 use crate::pml::BackgroundProgress;
 use crate::{ensure, error};
-use courier::Couriers;
 use epochs::Epochs;
 use exposed::Exposed;
-use place::Memory;
-use service::{Desk, Service};
+use operation::Memory;
+use origin_queue::OriginQueues;
 use std::cell::RefCell;
 use std::rc::Rc;
 use target::{Direct, Path, Target};
+use target_handler::{HandlerTask, TargetHandler};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
@@ -55,12 +55,12 @@ pub struct Window {
     comm: Rc<Comm>,
     exposed: Rc<Exposed>,
     targets: Vec<Target>,
-    couriers: Couriers,
+    queues: OriginQueues,
     epochs: Epochs,
-    /// Exists if any origin may send orders. It is attended during fences, and always if there is a service.
-    desk: Option<Rc<Desk>>,
+    /// Exists if any origin may send active messages. It runs during fences, and always if there is a `handler_task`.
+    handler: Option<Rc<TargetHandler>>,
     /// Exists if some origin has no direct path to some target.
-    service: Option<Service>,
+    handler_task: Option<HandlerTask>,
     background: RefCell<Option<BackgroundProgress>>,
     hints: RefCell<Info>,
     /// This process's size and unit, where the program's pointers to those attributes lead.

@@ -1,29 +1,29 @@
 //! The messages on a window's own communicator.
 
 use super::control::LockKind;
-use super::place::Action;
+use super::operation::Action;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-/// Encoded [`Order`]s, each followed by its operand. A long operand is the origin's next message, with this tag too:
-/// under another, the target's search for orders from any source would have to pass all the operands that wait.
-pub const ORDER: i32 = 0;
-/// Answers come in the order of the questions, so the origin posts a receive for each as it asks.
-pub const ANSWER: i32 = 1;
+/// A batch of encoded [`ActiveMessage`]s, each followed by its operand. A long operand is the origin's next message,
+/// with this tag too: under another, the target's search for batches would pass all the operands that wait.
+pub const ACTIVE_MESSAGE: i32 = 0;
+/// Replies come in sequence, so the origin posts a receive for each as it asks.
+pub const REPLY: i32 = 1;
 pub const POSTED: i32 = 2;
 pub const COMPLETED: i32 = 3;
 
-/// The longest operand that comes with its order, and the longest result that shares an answer.
+/// The longest operand that comes with its active message, and the longest result that shares a reply.
 pub const LONGEST_INLINE: usize = 2 << 10;
 
-/// A target carries out each origin's orders one after another.
+/// A target carries out each origin's active messages one after another.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum ActiveMessage {
     Lock(LockKind),
     Access(Access),
-    /// Releases a lock if it names one. The answer is empty, or one byte if an access since the last was refused.
+    /// Releases a lock if it names one. The reply is empty, or one byte if an access since the last was refused.
     Flush(Option<LockKind>),
-    /// Stands for a [`COMPLETED`] that must not overtake the earlier orders. It has no answer.
+    /// Stands for a [`COMPLETED`] that must not overtake the earlier active messages. It has no reply.
     Complete,
 }
 
@@ -36,7 +36,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// How much of the operand follows the order.
+    /// How much of the operand follows the active message.
     pub fn inline_len(&self) -> usize {
         if self.operand_len <= LONGEST_INLINE { self.operand_len } else { 0 }
     }
@@ -50,6 +50,6 @@ pub type Runs = SmallVec<[(usize, usize); 1]>;
 pub enum Reply {
     None,
     Alone,
-    /// With the others of its message, in the last answer to that. Not for an access that may be refused.
+    /// With the others of its batch, in the last reply to that. Not for an access that may be refused.
     Shared,
 }

@@ -4,8 +4,8 @@ use super::Window;
 use super::control::{LockKind, Locker};
 use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
-use super::service::Desk;
 use super::target::{Path, Target};
+use super::target_handler::TargetHandler;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -42,7 +42,7 @@ impl Window {
 
     #[inline(never)]
     fn take_deferred_lock(&self, rank: u32, target: &Target) {
-        self.couriers.to(rank).lock(LockKind::Shared);
+        self.queues.to(rank).lock(LockKind::Shared);
         target.epoch.set(Epoch::Locked(Some(LockKind::Shared)));
     }
 
@@ -50,7 +50,7 @@ impl Window {
     #[inline]
     pub(super) fn stay_responsive(&self) {
         self.epochs.calls.update(|calls| calls.wrapping_add(1));
-        if self.service.is_some() || self.epochs.calls.get().is_multiple_of(CALLS_BETWEEN_POLLS) {
+        if self.handler_task.is_some() || self.epochs.calls.get().is_multiple_of(CALLS_BETWEEN_POLLS) {
             self.comm.pml().test(|| None::<()>);
         }
     }
@@ -59,7 +59,7 @@ impl Window {
     #[inline]
     fn complete_on(&self, rank: Option<u32>) -> Result<()> {
         fence(SeqCst);
-        self.couriers.flush(rank)
+        self.queues.flush(rank)
     }
 
     #[inline]
@@ -77,7 +77,7 @@ impl Window {
             return checked;
         }
         self.epochs.has_copied.set(false);
-        let _service = self.desk.as_ref().filter(|_| self.service.is_none()).map(Desk::serve);
+        let _handler_task = self.handler.as_ref().filter(|_| self.handler_task.is_none()).map(TargetHandler::start);
         let outcome = self.complete_on(None);
         checked.and(self.comm.team().barrier()).and(outcome)
     }
@@ -90,7 +90,7 @@ impl Window {
     /// The program may compute next, so none is left for the network to gather with later messages.
     fn signal(&self, ranks: &[u32], tag: i32) {
         ranks.iter().for_each(|&rank| drop(self.comm.channel().isend(rank, tag, Buffer::empty())));
-        if self.service.is_some() {
+        if self.handler_task.is_some() {
             self.comm.pml().progress();
         }
     }
@@ -140,12 +140,12 @@ impl Window {
                 drop(self.comm.channel().irecv(rank, POSTED, Buffer::empty()));
             }
             match target.path {
-                Path::Messages => self.couriers.to(rank).complete(),
+                Path::Messages => self.queues.to(rank).complete(),
                 Path::Direct(_) => self.signal(&[rank], COMPLETED),
             }
         }
         self.epochs.access.set(Access::None);
-        ranks.iter().map(|&rank| self.couriers.settle(Some(rank))).fold(Ok(()), Result::and)
+        ranks.iter().map(|&rank| self.queues.wait_local(Some(rank))).fold(Ok(()), Result::and)
     }
 
     /// Ends the exposure epoch if all its origins have completed. Makes no progress.
@@ -177,8 +177,8 @@ impl Window {
                 self.comm.pml().block_on(self.locker().lock(once(direct.control()), kind))
             }
             (Path::Messages, Some(kind)) => {
-                self.couriers.to(rank).lock(kind);
-                self.couriers.flush(Some(rank))?;
+                self.queues.to(rank).lock(kind);
+                self.queues.flush(Some(rank))?;
             }
         }
         Ok(())
@@ -193,7 +193,7 @@ impl Window {
         self.epochs.access.set(if locks > 1 { Access::Locks(locks - 1) } else { Access::None });
         self.release(rank, target);
         self.stay_responsive();
-        self.couriers.settle(Some(rank))
+        self.queues.wait_local(Some(rank))
     }
 
     pub fn lock_all(&self, needs_locks: bool) -> Result<()> {
@@ -222,15 +222,15 @@ impl Window {
         self.epochs.access.set(Access::None);
         (0..).zip(&self.targets).for_each(|(rank, target)| self.release(rank, target));
         self.stay_responsive();
-        self.couriers.settle(None)
+        self.queues.wait_local(None)
     }
 
     #[inline]
     fn release(&self, rank: u32, target: &Target) {
         let Epoch::Locked(kind) = target.epoch.replace(Epoch::Closed) else { return };
         match (&target.path, kind) {
-            (Path::Messages, Some(_)) => self.couriers.to(rank).ask_for_flush(kind),
-            (Path::Messages, None) => self.couriers.ask_for_flush(Some(rank)),
+            (Path::Messages, Some(_)) => self.queues.to(rank).ask_for_flush(kind),
+            (Path::Messages, None) => self.queues.ask_for_flush(Some(rank)),
             (Path::Direct(direct), Some(kind)) => self.locker().unlock(direct.control(), kind),
             (Path::Direct(_), None) => fence(SeqCst),
         }
@@ -266,7 +266,7 @@ impl Window {
     #[inline]
     pub fn flush_local(&self, rank: Option<u32>) -> Result<()> {
         self.require_locked(rank)?;
-        self.couriers.settle(rank)?;
+        self.queues.wait_local(rank)?;
         self.stay_responsive();
         Ok(())
     }

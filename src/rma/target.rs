@@ -2,7 +2,7 @@
 
 use super::control::Control;
 use super::epochs::Epoch;
-use super::place::Memory;
+use super::operation::Memory;
 use std::cell::Cell;
 use std::ptr::NonNull;
 

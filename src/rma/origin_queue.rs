@@ -2,8 +2,8 @@
 
 use super::control::LockKind;
 use super::epochs::Few;
-use super::place::Operation;
-use super::protocol::{ANSWER, Access, LONGEST_INLINE, ORDER, Order, Reply, Runs};
+use super::operation::Operation;
+use super::protocol::{ACTIVE_MESSAGE, Access, ActiveMessage, LONGEST_INLINE, REPLY, Reply, Runs};
 use crate::comm::wire::encode_onto;
 use crate::datatype::Buffer;
 use crate::ensure;
@@ -13,29 +13,29 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-/// Orders wait no longer once they or their results come to this many bytes.
+/// Active messages wait no longer once they or their results come to this many bytes.
 const FULL: usize = 6 << 10;
 
 /// Only the targets that have been sent something since the whole window was last flushed have one.
-pub struct Couriers {
+pub struct OriginQueues {
     channel: Channel,
     may_refuse: bool,
-    by_target: RefCell<BTreeMap<u32, Rc<Courier>>>,
+    by_target: RefCell<BTreeMap<u32, Rc<OriginQueue>>>,
 }
 
-impl Couriers {
-    pub fn new(channel: Channel, may_refuse: bool) -> Couriers {
-        Couriers { channel, may_refuse, by_target: RefCell::default() }
+impl OriginQueues {
+    pub fn new(channel: Channel, may_refuse: bool) -> OriginQueues {
+        OriginQueues { channel, may_refuse, by_target: RefCell::default() }
     }
 
     /// Makes one if there is none.
-    pub fn to(&self, target: u32) -> Rc<Courier> {
-        let new = || Rc::new(Courier::new(self.channel.clone(), target, self.may_refuse));
+    pub fn to(&self, target: u32) -> Rc<OriginQueue> {
+        let new = || Rc::new(OriginQueue::new(self.channel.clone(), target, self.may_refuse));
         self.by_target.borrow_mut().entry(target).or_insert_with(new).clone()
     }
 
     /// That of one target if it has one, or with no target all.
-    fn active(&self, target: Option<u32>) -> Few<Rc<Courier>> {
+    fn active(&self, target: Option<u32>) -> Few<Rc<OriginQueue>> {
         let by_target = self.by_target.borrow();
         match target {
             Some(target) => by_target.get(&target).cloned().into_iter().collect(),
@@ -45,8 +45,8 @@ impl Couriers {
 
     /// Waits for all that the [`active`](Self::active) ones have started, and gives the first error.
     #[inline]
-    pub fn settle(&self, target: Option<u32>) -> Result<()> {
-        if self.by_target.borrow().is_empty() { Ok(()) } else { self.settle_active(target) }
+    pub fn wait_local(&self, target: Option<u32>) -> Result<()> {
+        if self.by_target.borrow().is_empty() { Ok(()) } else { self.wait_for_active(target) }
     }
 
     /// The same, and until the targets have carried it out.
@@ -56,34 +56,34 @@ impl Couriers {
             return Ok(());
         }
         self.ask_for_flush(target);
-        self.settle_active(target)
+        self.wait_for_active(target)
     }
 
     pub fn ask_for_flush(&self, target: Option<u32>) {
-        self.active(target).iter().for_each(|courier| courier.ask_for_flush(None));
+        self.active(target).iter().for_each(|queue| queue.ask_for_flush(None));
     }
 
-    fn settle_active(&self, target: Option<u32>) -> Result<()> {
-        let outcome = self.active(target).into_iter().map(|courier| courier.settle()).fold(Ok(()), Result::and);
+    fn wait_for_active(&self, target: Option<u32>) -> Result<()> {
+        let outcome = self.active(target).into_iter().map(|queue| queue.wait_local()).fold(Ok(()), Result::and);
         if target.is_none() {
             // Another thread may be about to use one.
-            self.by_target.borrow_mut().retain(|_, courier| Rc::strong_count(courier) > 1 || !courier.is_idle());
+            self.by_target.borrow_mut().retain(|_, queue| Rc::strong_count(queue) > 1 || !queue.is_idle());
         }
         outcome
     }
 }
 
-pub struct Courier {
+pub struct OriginQueue {
     channel: Channel,
     target: u32,
     /// Only a dynamic window's owner knows what is attached to it.
     may_refuse: bool,
-    unsent: RefCell<Unsent>,
+    batch: RefCell<Batch>,
     /// Oldest first.
-    in_flight: RefCell<VecDeque<(Transfer, Errand)>>,
+    in_flight: RefCell<VecDeque<(Transfer, Purpose)>>,
     /// How many transfers have left the queue.
     finished: Cell<u64>,
-    /// There have been orders since the last flush.
+    /// There have been active messages since the last flush.
     is_dirty: Cell<bool>,
     was_refused: Cell<bool>,
     /// The marks of pending requests, oldest first, and what completes each.
@@ -94,37 +94,37 @@ type Completion = Box<dyn FnOnce()>;
 
 /// When an access has to be sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Haste {
+pub enum Dispatch {
     Now,
     ByEndOfEpoch,
 }
 
-/// Orders that will go as one message.
+/// Active messages that will be sent together.
 #[derive(Default)]
-struct Unsent {
-    orders: Vec<u8>,
-    /// Where the parts of their shared answer go, and how long they are.
+struct Batch {
+    messages: Vec<u8>,
+    /// Where the parts of their shared reply go, and how long they are.
     results: Vec<(Buffer, usize)>,
     results_len: usize,
 }
 
 /// What a transfer is for.
-enum Errand {
-    /// It moves bytes from or to their own place.
+enum Purpose {
+    /// It moves bytes straight from or to their buffer.
     Data,
-    /// The answer to a flush.
-    Verdict,
-    /// A shared answer, and the places of its parts.
+    /// The acknowledgement of a flush.
+    FlushAck,
+    /// A shared reply, and where its parts go.
     Results(Buffer, Vec<(Buffer, usize)>),
 }
 
-impl Courier {
-    fn new(channel: Channel, target: u32, may_refuse: bool) -> Courier {
-        Courier {
+impl OriginQueue {
+    fn new(channel: Channel, target: u32, may_refuse: bool) -> OriginQueue {
+        OriginQueue {
             channel,
             target,
             may_refuse,
-            unsent: RefCell::default(),
+            batch: RefCell::default(),
             in_flight: RefCell::default(),
             finished: Cell::new(0),
             is_dirty: Cell::new(false),
@@ -137,15 +137,15 @@ impl Courier {
         !self.is_dirty.get() && !self.was_refused.get() && self.in_flight.borrow().is_empty()
     }
 
-    /// The order goes with the next access or flush.
+    /// The active message goes with the next access or flush.
     pub fn lock(&self, kind: LockKind) {
-        self.note(&Order::Lock(kind));
+        self.enqueue(&ActiveMessage::Lock(kind));
     }
 
     /// `len` bytes of the target are accessed.
-    pub fn access(&self, operation: Operation, runs: Runs, len: usize, haste: Haste) {
+    pub fn access(&self, operation: Operation, runs: Runs, len: usize, when: Dispatch) {
         let Operation { action, operand, result } = operation;
-        let may_wait = haste == Haste::ByEndOfEpoch && len <= LONGEST_INLINE;
+        let may_wait = when == Dispatch::ByEndOfEpoch && len <= LONGEST_INLINE;
         let reply = match result.is_empty() {
             true => Reply::None,
             false if may_wait && !self.may_refuse => Reply::Shared,
@@ -153,35 +153,35 @@ impl Courier {
         };
         let access = Access { action, runs, operand_len: operand.len(), reply };
         let is_inline = access.inline_len() == operand.len();
-        self.note(&Order::Access(access));
-        let mut unsent = self.unsent.borrow_mut();
+        self.enqueue(&ActiveMessage::Access(access));
+        let mut batch = self.batch.borrow_mut();
         if is_inline {
-            operand.append_to(&mut unsent.orders);
+            operand.append_to(&mut batch.messages);
         }
         match reply {
             Reply::None => {}
-            Reply::Alone => self.track(self.channel.irecv(self.target, ANSWER, result), Errand::Data),
+            Reply::Alone => self.track(self.channel.irecv(self.target, REPLY, result), Purpose::Data),
             Reply::Shared => {
-                unsent.results.push((result, len));
-                unsent.results_len += len;
+                batch.results.push((result, len));
+                batch.results_len += len;
             }
         }
-        let is_full = unsent.orders.len().max(unsent.results_len) >= FULL;
-        drop(unsent);
+        let is_full = batch.messages.len().max(batch.results_len) >= FULL;
+        drop(batch);
         if !may_wait || is_full {
             self.dispatch();
             if !is_inline {
-                self.track(self.channel.isend(self.target, ORDER, operand), Errand::Data);
+                self.track(self.channel.isend(self.target, ACTIVE_MESSAGE, operand), Purpose::Data);
             }
             self.reap();
         }
     }
 
-    /// Asks the target to say when it has carried out all orders so far, and then to release the lock, if any.
+    /// Asks the target to say when it has handled all active messages so far, and then to release the lock, if any.
     pub fn ask_for_flush(&self, unlock: Option<LockKind>) {
         if self.is_dirty.get() || unlock.is_some() {
-            self.note(&Order::Flush(unlock));
-            self.track(self.channel.irecv(self.target, ANSWER, Buffer::from_slice(&[0])), Errand::Verdict);
+            self.enqueue(&ActiveMessage::Flush(unlock));
+            self.track(self.channel.irecv(self.target, REPLY, Buffer::from_slice(&[0])), Purpose::FlushAck);
             self.is_dirty.set(false);
             self.dispatch();
         }
@@ -192,30 +192,30 @@ impl Courier {
         if self.may_refuse {
             self.ask_for_flush(None);
         }
-        self.note(&Order::Complete);
+        self.enqueue(&ActiveMessage::Complete);
         self.dispatch();
     }
 
-    fn note(&self, order: &Order) {
+    fn enqueue(&self, message: &ActiveMessage) {
         self.is_dirty.set(true);
-        encode_onto(order, &mut self.unsent.borrow_mut().orders);
+        encode_onto(message, &mut self.batch.borrow_mut().messages);
     }
 
     fn dispatch(&self) {
-        let Unsent { orders, results, results_len } = self.unsent.take();
+        let Batch { messages, results, results_len } = self.batch.take();
         if !results.is_empty() {
-            let answer = Buffer::scratch(results_len).expect("memory for a short answer");
-            let transfer = self.channel.irecv(self.target, ANSWER, answer.clone());
-            self.track(transfer, Errand::Results(answer, results));
+            let reply = Buffer::scratch(results_len).expect("memory for a short reply");
+            let transfer = self.channel.irecv(self.target, REPLY, reply.clone());
+            self.track(transfer, Purpose::Results(reply, results));
         }
-        if !orders.is_empty() {
-            self.track(self.channel.isend(self.target, ORDER, Buffer::from_slice(&orders)), Errand::Data);
+        if !messages.is_empty() {
+            self.track(self.channel.isend(self.target, ACTIVE_MESSAGE, Buffer::from_slice(&messages)), Purpose::Data);
         }
     }
 
-    fn track(&self, transfer: Transfer, errand: Errand) {
+    fn track(&self, transfer: Transfer, purpose: Purpose) {
         if !transfer.is_trivial() {
-            self.in_flight.borrow_mut().push_back((transfer, errand));
+            self.in_flight.borrow_mut().push_back((transfer, purpose));
         }
     }
 
@@ -251,7 +251,7 @@ impl Courier {
     }
 
     /// Waits for all that has been started so far.
-    fn settle(&self) -> Result<()> {
+    fn wait_local(&self) -> Result<()> {
         let mark = self.mark();
         self.channel.pml.wait_until(|| self.has_passed(mark).then_some(()));
         ensure!(
@@ -265,16 +265,16 @@ impl Courier {
 
     fn reap(&self) {
         let mut in_flight = self.in_flight.borrow_mut();
-        while let Some((oldest, errand)) = in_flight.front_mut()
+        while let Some((oldest, purpose)) = in_flight.front_mut()
             && let Some(outcome) = oldest.try_finish()
         {
-            match errand {
-                Errand::Data => {}
-                Errand::Verdict => self.was_refused.update(|refused| refused || outcome.status.bytes > 0),
-                Errand::Results(answer, results) => {
+            match purpose {
+                Purpose::Data => {}
+                Purpose::FlushAck => self.was_refused.update(|refused| refused || outcome.status.bytes > 0),
+                Purpose::Results(reply, results) => {
                     let mut at = 0;
                     for (result, len) in results {
-                        result.store_part(0, &answer.slice(at, *len));
+                        result.store_part(0, &reply.slice(at, *len));
                         at += *len;
                     }
                 }

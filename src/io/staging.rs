@@ -1,4 +1,4 @@
-//! A copy in memory of a range of the file, so that many small runs cost one system call.
+//! Staging buffers: copies in memory of a range of the file, so that many small runs cost one system call.
 
 use super::storage::Storage;
 use super::view::Tiling;
@@ -6,28 +6,28 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use std::ops::Range;
 
-pub(super) struct Excerpt {
+pub(super) struct StagingBuffer {
     range: Range<u64>,
     memory: Buffer,
 }
 
-impl Excerpt {
-    fn new(range: Range<u64>) -> Result<Excerpt> {
-        Ok(Excerpt { memory: Buffer::scratch((range.end - range.start) as usize)?, range })
+impl StagingBuffer {
+    fn new(range: Range<u64>) -> Result<StagingBuffer> {
+        Ok(StagingBuffer { memory: Buffer::scratch((range.end - range.start) as usize)?, range })
     }
 
     /// It stops at the end of the file.
-    pub fn read(storage: &Storage, range: Range<u64>) -> Result<Excerpt> {
-        let mut excerpt = Excerpt::new(range)?;
-        excerpt.range.end = excerpt.range.start + storage.read(excerpt.range.start, &excerpt.memory)? as u64;
-        Ok(excerpt)
+    pub fn read(storage: &Storage, range: Range<u64>) -> Result<StagingBuffer> {
+        let mut staged = StagingBuffer::new(range)?;
+        staged.range.end = staged.range.start + storage.read(staged.range.start, &staged.memory)? as u64;
+        Ok(staged)
     }
 
-    /// An ascending stream, of which the given part must lie in this excerpt.
+    /// An ascending stream, of which the given part must lie in this buffer.
     fn stream(&self, tiling: &Tiling, part: &Range<usize>) -> Buffer {
         let span = tiling.span(part).expect("a checked range");
         assert!(tiling.is_ascending && self.range.start <= span.start && span.end <= self.range.end);
-        // SAFETY: only `part` is moved, and it lies in the excerpt's memory, as just checked.
+        // SAFETY: only `part` is moved, and it lies in the buffer's memory, as just checked.
         unsafe { tiling.over(self.memory.address().wrapping_sub(self.range.start as usize), part.end) }
     }
 
@@ -40,17 +40,17 @@ impl Excerpt {
     }
 }
 
-/// An excerpt that is being filled for writing. It remembers which bytes were, since the others belong to someone else.
-pub(super) struct Draft {
-    data: Excerpt,
-    filled: Excerpt,
+/// A staging buffer for writing. It remembers which bytes were filled, since the others belong to someone else.
+pub(super) struct WriteBuffer {
+    data: StagingBuffer,
+    filled: StagingBuffer,
 }
 
-impl Draft {
-    pub fn new(range: Range<u64>) -> Result<Draft> {
-        let (data, filled) = (Excerpt::new(range.clone())?, Excerpt::new(range)?);
+impl WriteBuffer {
+    pub fn new(range: Range<u64>) -> Result<WriteBuffer> {
+        let (data, filled) = (StagingBuffer::new(range.clone())?, StagingBuffer::new(range)?);
         filled.memory.fill(0);
-        Ok(Draft { data, filled })
+        Ok(WriteBuffer { data, filled })
     }
 
     /// Takes a contiguous part of a stream, and uses up its memory.

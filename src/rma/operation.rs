@@ -40,7 +40,7 @@ pub struct Operation {
 }
 
 /// The bytes of a window that one operation works on.
-pub trait Place {
+pub trait TargetBuffer {
     /// The bytes themselves, if they are one run in this process.
     fn as_packed(&self) -> Option<&Buffer>;
     fn size(&self) -> usize;
@@ -51,28 +51,28 @@ pub trait Place {
 impl Operation {
     /// `rank` is this process's.
     #[inline(always)]
-    pub fn perform(&self, place: &impl Place, control: &Control, rank: u32) -> Result<()> {
+    pub fn perform(&self, target_buffer: &impl TargetBuffer, control: &Control, rank: u32) -> Result<()> {
         match self.action {
-            Action::Put => place.store(&self.operand),
-            Action::Get => place.load(&self.result),
-            Action::Accumulate(op, element) => control.atomically(rank, || self.accumulate(place, op, element)),
-            Action::CompareAndSwap => control.atomically(rank, || self.compare_and_swap(place)),
+            Action::Put => target_buffer.store(&self.operand),
+            Action::Get => target_buffer.load(&self.result),
+            Action::Accumulate(op, element) => control.atomically(rank, || self.accumulate(target_buffer, op, element)),
+            Action::CompareAndSwap => control.atomically(rank, || self.compare_and_swap(target_buffer)),
         }
     }
 
     #[inline]
-    fn accumulate(&self, place: &impl Place, op: Builtin, element: Predefined) -> Result<()> {
+    fn accumulate(&self, target_buffer: &impl TargetBuffer, op: Builtin, element: Predefined) -> Result<()> {
         let Operation { operand, result, .. } = self;
         // Programs do pass one buffer as both, though the standard forbids it.
         if result.overlaps(operand) {
             let apart = Operation { action: self.action, operand: operand.to_scratch()?, result: result.clone() };
-            return apart.accumulate(place, op, element);
+            return apart.accumulate(target_buffer, op, element);
         }
         let reducer = (!op.is_one_sided_only()).then(|| Reducer::builtin(op, element)).transpose()?;
-        match (reducer, place.as_packed()) {
+        match (reducer, target_buffer.as_packed()) {
             (None, _) => {
-                place.load(result)?;
-                if op == Builtin::Replace { place.store(operand) } else { Ok(()) }
+                target_buffer.load(result)?;
+                if op == Builtin::Replace { target_buffer.store(operand) } else { Ok(()) }
             }
             (Some(reducer), Some(value)) if operand.contiguous().is_some() && operand.len() == value.len() => {
                 if !result.is_empty() {
@@ -82,23 +82,23 @@ impl Operation {
                 Ok(())
             }
             (Some(reducer), _) => {
-                let value = Buffer::scratch(place.size().min(operand.len().max(result.len())))?;
-                place.load(&value)?;
+                let value = Buffer::scratch(target_buffer.size().min(operand.len().max(result.len())))?;
+                target_buffer.load(&value)?;
                 result.copy_from(&value);
                 let changed = value.slice(0, operand.len());
                 reducer.apply(&changed, &packed(operand)?, &changed);
-                place.store(&changed)
+                target_buffer.store(&changed)
             }
         }
     }
 
-    fn compare_and_swap(&self, place: &impl Place) -> Result<()> {
-        let len = place.size();
+    fn compare_and_swap(&self, target_buffer: &impl TargetBuffer) -> Result<()> {
+        let len = target_buffer.size();
         let (mut found, mut expected) = ([0; size_of::<u128>()], [0; size_of::<u128>()]);
         self.operand.read(len, &mut expected[..len]);
-        place.load(&self.result)?;
+        target_buffer.load(&self.result)?;
         self.result.read(0, &mut found[..len]);
-        if found == expected { place.store(&self.operand.slice(0, len)) } else { Ok(()) }
+        if found == expected { target_buffer.store(&self.operand.slice(0, len)) } else { Ok(()) }
     }
 }
 
@@ -106,7 +106,7 @@ fn packed(data: &Buffer) -> Result<Buffer> {
     if data.contiguous().is_some() { Ok(data.clone()) } else { data.to_scratch() }
 }
 
-impl Place for Buffer {
+impl TargetBuffer for Buffer {
     #[inline]
     fn as_packed(&self) -> Option<&Buffer> {
         self.contiguous().and(Some(self))
@@ -129,7 +129,7 @@ impl Place for Buffer {
     }
 }
 
-/// Bytes in a neighbour's private memory, which the kernel copies.
+/// Bytes in a local peer's private memory, which the kernel copies.
 pub struct Attached<'a> {
     pub pid: Pid,
     pub address: usize,
@@ -170,7 +170,7 @@ impl Attached<'_> {
     }
 }
 
-impl Place for Attached<'_> {
+impl TargetBuffer for Attached<'_> {
     fn as_packed(&self) -> Option<&Buffer> {
         None
     }

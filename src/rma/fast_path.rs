@@ -1,6 +1,6 @@
 //! The path of most accumulates: items of one predefined type, in a window that is mapped, in an epoch that is open.
 
-use super::place::Memory;
+use super::operation::Memory;
 use super::target::{Direct, Path};
 use super::{Flavor, Window};
 use crate::datatype::{Plain, Predefined};
@@ -19,7 +19,7 @@ pub struct Update {
 impl Window {
     /// `None` if it is a case for [`accumulate`](Self::accumulate). Nothing has been checked or done then.
     #[inline(always)]
-    pub fn accumulate_at_once(&self, rank: u32, disp: isize, update: Update) -> Option<()> {
+    pub fn try_fast_accumulate(&self, rank: u32, disp: isize, update: Update) -> Option<()> {
         let Update { op, element, operand, result } = update;
         let (target, len) = (self.targets.get(rank as usize)?, operand.or(result)?.size());
         let Path::Direct(direct @ Direct { memory: Memory::Mapped(base), .. }) = &target.path else { return None };

@@ -2,8 +2,8 @@
 
 use super::control::{LockKind, Locker};
 use super::exposed::Exposed;
-use super::place::{Action, Operation};
-use super::protocol::{ANSWER, Access, COMPLETED, ORDER, Order, Reply};
+use super::operation::{Action, Operation};
+use super::protocol::{ACTIVE_MESSAGE, Access, ActiveMessage, COMPLETED, REPLY, Reply};
 use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
@@ -14,12 +14,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::iter::once;
 use std::rc::Rc;
 
-/// Attends to a desk until it is dropped.
-pub struct Service {
+/// Runs a target handler until it is dropped.
+pub struct HandlerTask {
     _is_open: Rc<()>,
 }
 
-pub struct Desk {
+pub struct TargetHandler {
     channel: Channel,
     exposed: Rc<Exposed>,
     /// The messages that wait behind the one in hand, for each origin that is being served. An origin that waits for
@@ -29,37 +29,37 @@ pub struct Desk {
     refused: RefCell<BTreeSet<u32>>,
 }
 
-impl Desk {
-    pub fn new(channel: Channel, exposed: Rc<Exposed>) -> Rc<Desk> {
-        Rc::new(Desk { channel, exposed, queues: RefCell::default(), refused: RefCell::default() })
+impl TargetHandler {
+    pub fn new(channel: Channel, exposed: Rc<Exposed>) -> Rc<TargetHandler> {
+        Rc::new(TargetHandler { channel, exposed, queues: RefCell::default(), refused: RefCell::default() })
     }
 
-    pub fn serve(self: &Rc<Self>) -> Service {
-        let (desk, is_open) = (self.clone(), Rc::new(()));
-        let service = Rc::downgrade(&is_open);
+    pub fn start(self: &Rc<Self>) -> HandlerTask {
+        let (handler, is_open) = (self.clone(), Rc::new(()));
+        let task = Rc::downgrade(&is_open);
         self.channel.pml.spawn(until(move || {
-            while let Some(order) = desk.channel.claim(ANY_SOURCE, ORDER) {
-                desk.accept(order);
+            while let Some(message) = handler.channel.claim(ANY_SOURCE, ACTIVE_MESSAGE) {
+                handler.accept(message);
             }
-            service.strong_count() == 0
+            task.strong_count() == 0
         }));
-        Service { _is_open: is_open }
+        HandlerTask { _is_open: is_open }
     }
 
-    fn accept(self: &Rc<Self>, order: Message) {
-        let origin = order.status.source;
+    fn accept(self: &Rc<Self>, message: Message) {
+        let origin = message.status.source;
         match self.queues.borrow_mut().entry(origin) {
-            Entry::Occupied(mut queue) => return queue.get_mut().push_back(order),
-            Entry::Vacant(place) => place.insert(VecDeque::new()),
+            Entry::Occupied(mut queue) => return queue.get_mut().push_back(message),
+            Entry::Vacant(entry) => entry.insert(VecDeque::new()),
         };
-        let desk = self.clone();
+        let handler = self.clone();
         self.channel.pml.serve(async move {
-            let mut next = Some(order);
-            while let Some(order) = next {
-                desk.carry_out(origin, order).await?;
-                next = desk.next_from(origin);
+            let mut next = Some(message);
+            while let Some(message) = next {
+                handler.handle(origin, message).await?;
+                next = handler.next_from(origin);
             }
-            desk.queues.borrow_mut().remove(&origin);
+            handler.queues.borrow_mut().remove(&origin);
             Ok(())
         });
     }
@@ -71,35 +71,35 @@ impl Desk {
     async fn receive_operand(&self, origin: u32, into: Buffer) -> Result<()> {
         let transfer = match self.next_from(origin) {
             Some(message) => message.irecv(into),
-            None => self.channel.irecv(origin, ORDER, into),
+            None => self.channel.irecv(origin, ACTIVE_MESSAGE, into),
         };
         transfer.await.map(drop)
     }
 
-    async fn carry_out(&self, origin: u32, message: Message) -> Result<()> {
+    async fn handle(&self, origin: u32, message: Message) -> Result<()> {
         let bytes = Buffer::scratch(message.status.bytes)?;
         message.irecv(bytes.clone()).await?;
         // SAFETY: the message has filled the buffer, which nothing writes to again.
-        let (mut rest, mut shared_answer) = (unsafe { &*bytes.as_bytes() }, Vec::new());
+        let (mut rest, mut shared_reply) = (unsafe { &*bytes.as_bytes() }, Vec::new());
         while !rest.is_empty() {
-            let order;
-            (order, rest) = decode_prefix(rest)?;
-            match order {
-                Order::Lock(kind) => self.locker(origin).lock(once(self.exposed.control()), kind).await,
-                Order::Access(access) => {
+            let active;
+            (active, rest) = decode_prefix(rest)?;
+            match active {
+                ActiveMessage::Lock(kind) => self.locker(origin).lock(once(self.exposed.control()), kind).await,
+                ActiveMessage::Access(access) => {
                     let inline = bytes.slice(bytes.len() - rest.len(), access.inline_len());
                     rest = &rest[inline.len()..];
-                    self.access(origin, access, inline, &mut shared_answer).await?;
+                    self.access(origin, access, inline, &mut shared_reply).await?;
                 }
-                Order::Flush(unlock) => self.flush(origin, unlock),
-                Order::Complete => {
+                ActiveMessage::Flush(unlock) => self.flush(origin, unlock),
+                ActiveMessage::Complete => {
                     let as_origin = Channel { rank: origin, ..self.channel.clone() };
                     as_origin.isend(self.channel.rank, COMPLETED, Buffer::empty()).await?;
                 }
             }
         }
-        if !shared_answer.is_empty() {
-            self.channel.isend(origin, ANSWER, Buffer::from_slice(&shared_answer)).await?;
+        if !shared_reply.is_empty() {
+            self.channel.isend(origin, REPLY, Buffer::from_slice(&shared_reply)).await?;
         }
         Ok(())
     }
@@ -112,19 +112,19 @@ impl Desk {
         if let Some(kind) = unlock {
             self.locker(origin).unlock(self.exposed.control(), kind);
         }
-        let verdict: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
-        drop(self.channel.isend(origin, ANSWER, Buffer::from_slice(verdict)));
+        let ack: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
+        drop(self.channel.isend(origin, REPLY, Buffer::from_slice(ack)));
     }
 
-    async fn access(&self, origin: u32, access: Access, inline: Buffer, shared_answer: &mut Vec<u8>) -> Result<()> {
+    async fn access(&self, origin: u32, access: Access, inline: Buffer, shared_reply: &mut Vec<u8>) -> Result<()> {
         let Access { action, runs, operand_len, reply } = access;
         let is_admitted = runs.iter().all(|&(at, len)| self.exposed.admits(at..at.saturating_add(len)));
-        let place = if is_admitted { self.place(&runs)? } else { Buffer::empty() };
+        let target_buffer = if is_admitted { self.target_buffer(&runs)? } else { Buffer::empty() };
         let is_put = is_admitted && matches!(action, Action::Put);
 
         let mut operand = inline;
         if operand.len() < operand_len {
-            operand = if is_put { place.clone() } else { Buffer::scratch(operand_len)? };
+            operand = if is_put { target_buffer.clone() } else { Buffer::scratch(operand_len)? };
             self.receive_operand(origin, operand.clone()).await?;
             if is_put {
                 return Ok(());
@@ -134,22 +134,22 @@ impl Desk {
             self.refused.borrow_mut().insert(origin);
             Buffer::empty()
         } else if matches!(action, Action::Get) {
-            place
+            target_buffer
         } else {
-            let result = if reply == Reply::None { Buffer::empty() } else { Buffer::scratch(place.len())? };
+            let result = if reply == Reply::None { Buffer::empty() } else { Buffer::scratch(target_buffer.len())? };
             let operation = Operation { action, operand, result };
-            operation.perform(&place, self.exposed.control(), self.channel.rank)?;
+            operation.perform(&target_buffer, self.exposed.control(), self.channel.rank)?;
             operation.result
         };
         match reply {
             Reply::None => {}
-            Reply::Alone => drop(self.channel.isend(origin, ANSWER, result).await?),
-            Reply::Shared => result.append_to(shared_answer),
+            Reply::Alone => drop(self.channel.isend(origin, REPLY, result).await?),
+            Reply::Shared => result.append_to(shared_reply),
         }
         Ok(())
     }
 
-    fn place(&self, runs: &[(usize, usize)]) -> Result<Buffer> {
+    fn target_buffer(&self, runs: &[(usize, usize)]) -> Result<Buffer> {
         let base = self.exposed.base();
         if let &[(at, len)] = runs {
             // SAFETY: the run has been checked against the window, whose memory the program keeps until it is freed.
