@@ -1,6 +1,6 @@
 //! Picks the transport for each peer.
 
-use super::sm::{Neighbour, Sm};
+use super::sm::{LocalPeer, Sm};
 use super::tally::{Counting, Tally};
 use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
 use crate::error::Result;
@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    Shared(Neighbour),
+    Shared(LocalPeer),
     Network(Proc),
 }
 

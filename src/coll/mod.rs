@@ -14,7 +14,7 @@ mod barrier;
 mod bcast;
 mod blocks;
 mod board;
-mod brief;
+mod fast_path;
 mod fold;
 mod forest;
 mod gather;
@@ -36,7 +36,7 @@ mod tree;
 mod vecs;
 
 pub use blocks::{BlockList, Blocks};
-pub use brief::FewBlocks;
+pub use fast_path::FewBlocks;
 pub use inter::Root;
 pub use neighbour::Neighbours;
 pub use scan::Prefix;

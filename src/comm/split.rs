@@ -111,11 +111,11 @@ impl Comm {
         let mut bids = [mine.0; _];
         let row = match stock.take(self.size()) {
             Some(row) => {
-                team.brief_allgather_words(mine.0, &mut bids)?;
+                team.fast_path_allgather_words(mine.0, &mut bids)?;
                 row
             }
             None => stock.refill(self.size(), self.pml, |proposed| {
-                let all = team.brief_allgather(mine.proposing(proposed))?.map(Bid::of);
+                let all = team.fast_path_allgather(mine.proposing(proposed))?.map(Bid::of);
                 bids = all.map(|(bid, _)| bid.0);
                 Ok(all[0].1)
             })?,

@@ -1,11 +1,11 @@
 //! How the receiver of an offer gets its bytes: it reads them in place, asks the sender for them, or does some of each.
 
-use super::engine::Engine;
+use super::endpoint::Endpoint;
 use super::frame::{Frame, OpId, Place, Span};
-use super::kept::Kept;
+use super::kept::UnexpectedBuffer;
 use super::op::Stage;
 use super::peer::Outgoing;
-use super::protocol::MatchedOffer;
+use super::protocol::MatchedRts;
 use super::tuning;
 use crate::btl::{PeerMemory, Route};
 use crate::error::Result;
@@ -21,11 +21,8 @@ enum Copier {
     Undecided,
 }
 
-impl Engine {
-    pub(super) fn answer(
-        &mut self,
-        offer @ MatchedOffer { from, send, recv, message, delay }: MatchedOffer,
-    ) -> Result<()> {
+impl Endpoint {
+    pub(super) fn answer(&mut self, offer @ MatchedRts { from, send, recv, message, delay }: MatchedRts) -> Result<()> {
         let route = self.route(from);
         self.latest_offer = recv;
         let ops = &self.protocol.ops;
@@ -51,7 +48,7 @@ impl Engine {
                 match self.choose_copier(offer, route, memory, wanted) {
                     Copier::Sender => false,
                     Copier::Undecided => {
-                        self.protocol.matched.push_back(MatchedOffer { delay: delay + 1, ..offer });
+                        self.protocol.matched.push_back(MatchedRts { delay: delay + 1, ..offer });
                         return Ok(());
                     }
                     copier @ (Copier::Receiver | Copier::Both) => {
@@ -73,23 +70,23 @@ impl Engine {
         }
         let released = message.len - fetched;
         if is_read || released > 0 {
-            self.protocol.peers.tell(from, Frame::Release { send, len: released as u64 });
+            self.protocol.peers.tell(from, Frame::Fin { send, len: released as u64 });
             self.protocol.ops.settle(recv, released);
         }
         Ok(())
     }
 
-    fn choose_copier(&self, offer: MatchedOffer, route: Route, memory: PeerMemory, len: usize) -> Copier {
+    fn choose_copier(&self, offer: MatchedRts, route: Route, memory: PeerMemory, len: usize) -> Copier {
         let recv = &self.protocol.ops[offer.recv];
         let copies = tuning::kernel_copies(|| recv.landing().is_some_and(|start| self.huge_pages.hold(start, len)));
         // Both lengths count, so that two ranks choose alike: one that sent frames and read as well would copy twice.
         let is_in_long_exchange = copies.in_exchange.contains(&len)
             && self.offered_len().is_some_and(|own| copies.in_exchange.contains(&own));
-        let patience = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
+        let wait_policy = if self.router.is_waiting() { tuning::STEPS_FOR_SENDER } else { 1 };
         if self.is_crowded || matches!(memory, PeerMemory::Own) || is_in_long_exchange {
             Copier::Receiver
         } else if !self.router.is_attentive(route) {
-            if offer.delay < patience { Copier::Undecided } else { Copier::Receiver }
+            if offer.delay < wait_policy { Copier::Undecided } else { Copier::Receiver }
         } else if self.are_both_idle(route) && copies.is_by_both(len, recv.envelope.context.is_internal()) {
             Copier::Both
         } else {
@@ -99,7 +96,7 @@ impl Engine {
 
     /// That of this rank's latest offer, while it has no answer.
     fn offered_len(&self) -> Option<usize> {
-        self.protocol.ops.get(self.own_offer).filter(|send| send.stage == Stage::Offered).map(|send| send.len)
+        self.protocol.ops.get(self.own_offer).filter(|send| send.stage == Stage::Unmatched).map(|send| send.len)
     }
 
     /// Whether the sender waits on a core of its own, and this rank has nothing else to do.
@@ -113,18 +110,18 @@ impl Engine {
     }
 
     /// Sets the sender to write the first `part` bytes in place, and gives that number back.
-    fn share_work(&mut self, offer: MatchedOffer, part: usize) -> Result<usize> {
+    fn share_work(&mut self, offer: MatchedRts, part: usize) -> Result<usize> {
         self.fetch(offer, 0..part, true);
         self.flush_all().and(Ok(part))
     }
 
-    fn fetch(&mut self, MatchedOffer { from, send, recv, .. }: MatchedOffer, bytes: Range<usize>, is_in_place: bool) {
+    fn fetch(&mut self, MatchedRts { from, send, recv, .. }: MatchedRts, bytes: Range<usize>, is_in_place: bool) {
         let route = self.route(from);
         let place = match self.room_in_host_memory(route, recv) {
             Some(at) => Place::Host(at),
             None => Place::private(route, self.protocol.ops[recv].landing()),
         };
-        let frame = Frame::Fetch { send, recv, start: bytes.start as u64, is_in_place };
+        let frame = Frame::Cts { send, recv, start: bytes.start as u64, is_in_place };
         self.protocol
             .peers
             .engage(from)
@@ -138,7 +135,7 @@ impl Engine {
         self.protocol.settle_loans(|at, len| {
             // SAFETY: the sender leaves the bytes that it has lent alone until they are released.
             let lent = |region: &Region| unsafe { std::slice::from_raw_parts(region.start().add(at.within), len) };
-            self.router.view(at).map(|region| Kept::new(lent(&region), len))
+            self.router.view(at).map(|region| UnexpectedBuffer::new(lent(&region), len))
         });
     }
 }

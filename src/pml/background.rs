@@ -35,7 +35,7 @@ impl Pml {
         let thread = Rc::new(Thread { pml: self, stop: Arc::default() });
         // SAFETY: the thread uses it only after `try_enter`.
         let pml = unsafe { Guarded::new(self) };
-        let (bell, stop) = (self.bell, thread.stop.clone());
+        let (doorbell, stop) = (self.doorbell, thread.stop.clone());
         spawn_quiet("starling-serve", move || {
             let mut nap = SHORTEST_NAP;
             while !stop.load(Relaxed) {
@@ -43,14 +43,14 @@ impl Pml {
                     std::thread::sleep(STAND_BACK);
                     continue;
                 };
-                let armed = bell.arm();
+                let armed = doorbell.arm();
                 if stop.load(Relaxed) || pml.progress() {
                     nap = SHORTEST_NAP;
                     continue;
                 }
                 pml.prepare_to_sleep();
                 drop(inside);
-                bell.sleep(armed, nap);
+                doorbell.sleep(armed, nap);
                 nap = (2 * nap).min(LONGEST_NAP);
             }
         })?;
@@ -62,6 +62,6 @@ impl Pml {
 impl Drop for Thread {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
-        self.pml.bell.ring();
+        self.pml.doorbell.ring();
     }
 }

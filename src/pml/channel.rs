@@ -7,7 +7,7 @@ use super::fold::Fold;
 use super::task::until;
 use super::transfer::{Outcome, Transfer};
 use super::tuning::{SHARED_FRAME, Traffic};
-use crate::btl::sm::TRAY;
+use crate::btl::sm::CELL;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
@@ -15,7 +15,7 @@ use crate::sys::{caches, copy};
 use std::any::Any;
 use std::rc::Rc;
 
-/// How long a blocking receive watches its sender's lane before it attends to everything else too.
+/// How long a blocking receive watches its sender's queue before it attends to everything else too.
 const WATCH_SPINS: u32 = 256;
 
 /// All that messages need of a communicator.
@@ -56,7 +56,7 @@ impl Channel {
         match data.size() {
             ..=copy::SHORT => self.try_send_light::<{ copy::SHORT }>(dest, tag, data),
             len if len <= SHARED_FRAME => self.try_send_light::<SHARED_FRAME>(dest, tag, data),
-            len => len <= TRAY && self.try_send_on_tray(dest, tag, data, traffic),
+            len => len <= CELL && self.try_send_on_cell(dest, tag, data, traffic),
         }
     }
 
@@ -67,18 +67,19 @@ impl Channel {
     }
 
     #[inline(never)]
-    fn try_send_on_tray(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        caches::here().fills_one_tray && self.send_at_once(dest, tag, data, traffic)
+    fn try_send_on_cell(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
+        caches::here().fills_one_cell && self.send_at_once(dest, tag, data, traffic)
     }
 
     #[inline(always)]
     fn send_at_once(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        self.pml.engine.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data, traffic)
+        self.pml.endpoint.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data, traffic)
     }
 
     #[inline(never)]
     pub fn start_send(&self, dest: u32, tag: i32, data: Buffer, mode: Mode) -> Transfer {
-        let send = self.pml.engine.borrow_mut().send(self.peers.proc(dest), self.envelope(self.rank, tag), data, mode);
+        let send =
+            self.pml.endpoint.borrow_mut().send(self.peers.proc(dest), self.envelope(self.rank, tag), data, mode);
         self.pml.wake_threads();
         Transfer::new(self.pml, Some(self.pml.or_die(send)))
     }
@@ -105,7 +106,7 @@ impl Channel {
 
     pub fn issend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
         let (to, envelope) = (self.peers.proc(dest), self.envelope(self.rank, tag));
-        let at_once = |data| self.pml.engine.borrow_mut().send_synchronous_at_once(to, envelope, data);
+        let at_once = |data| self.pml.endpoint.borrow_mut().send_synchronous_at_once(to, envelope, data);
         // SAFETY: the data is copied before this returns.
         match unsafe { data.plain() }.and_then(at_once) {
             None => self.start_send(dest, tag, data, Mode::Synchronous),
@@ -144,9 +145,9 @@ impl Channel {
     #[inline(always)]
     pub fn try_recv_plain(&self, source: u32, tag: i32, into: Plain) -> Option<Status> {
         let spins = self.spins();
-        let mut engine = self.pml.engine.borrow_mut();
-        let status = engine.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
-        self.pml.or_die(engine.reply());
+        let mut endpoint = self.pml.endpoint.borrow_mut();
+        let status = endpoint.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
+        self.pml.or_die(endpoint.reply());
         Some(status)
     }
 
@@ -160,7 +161,7 @@ impl Channel {
     pub fn peek(&self, source: u32, tag: i32, may_wait: bool) -> Option<Status> {
         let (from, spins) =
             ((source != ANY_SOURCE).then(|| self.peers.proc(source))?, if may_wait { self.spins() } else { 0 });
-        self.pml.engine.borrow_mut().peek(from, self.envelope(source, tag), spins)
+        self.pml.endpoint.borrow_mut().peek(from, self.envelope(source, tag), spins)
     }
 
     #[inline(always)]
@@ -178,13 +179,13 @@ impl Channel {
 
     /// Looks among the messages that have arrived, and makes no progress.
     pub fn probe(&self, source: u32, tag: i32) -> Option<Status> {
-        let protocol = &self.pml.engine.borrow().protocol;
+        let protocol = &self.pml.endpoint.borrow().protocol;
         protocol.unexpected.find(self.envelope(source, tag)).map(|arrival| protocol.status_of(arrival))
     }
 
     /// Like a probe, but no receive can match the message afterwards.
     pub fn claim(&self, source: u32, tag: i32) -> Option<Message> {
-        let protocol = &mut self.pml.engine.borrow_mut().protocol;
+        let protocol = &mut self.pml.endpoint.borrow_mut().protocol;
         let arrival = protocol.claim(self.envelope(source, tag))?;
         Some(Message { pml: self.pml, arrival, status: protocol.status_of(arrival), owner: None })
     }

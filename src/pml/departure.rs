@@ -1,6 +1,6 @@
 //! How a send begins that is more than one frame to a neighbour: eagerly, as a loan or as an offer.
 
-use super::engine::Engine;
+use super::endpoint::Endpoint;
 use super::envelope::Envelope;
 use super::frame::{Frame, OpId, Place, Span};
 use super::op::Stage;
@@ -32,7 +32,7 @@ struct Terms {
     may_lend: bool,
 }
 
-impl Engine {
+impl Endpoint {
     pub fn send(&mut self, to: Proc, envelope: Envelope, buffer: Buffer, mode: Mode) -> Result<OpId> {
         let len = buffer.len();
         let Terms { eager_limit, place, may_lend } = self.terms(to, envelope, &buffer, mode);
@@ -41,13 +41,13 @@ impl Engine {
             // Credit may have come back, unseen by a process that only sends.
             self.advance()?;
         }
-        let send = self.protocol.ops.start(buffer, envelope, Stage::Offered);
-        self.protocol.ops.begin_passage(send, to);
+        let send = self.protocol.ops.start(buffer, envelope, Stage::Unmatched);
+        self.protocol.ops.begin_transfer(send, to);
         let peer = self.protocol.peers.engage(to);
         let first = if len > limit || peer.credit < cost(len) {
             self.counters.offers += 1;
             (self.latest_offer, self.own_offer) = (send, send);
-            Outgoing::Control(Frame::Offer { envelope, send }, Some(Span { place, len }))
+            Outgoing::Control(Frame::Rts { envelope, send }, Some(Span { place, len }))
         } else {
             peer.credit -= cost(len);
             if mode == Mode::Synchronous {

@@ -1,8 +1,8 @@
 //! The frames of the protocol, and their encoding in a transport's header.
 //!
 //! A short message goes at once: `Eager`, then `More` until it is whole. A long one, or one for which the sender has
-//! no credit, is an `Offer`. Its receiver, once matched, reads it in place and sends a `Release`, or sends a `Fetch`,
-//! which the sender answers with `Data`, or writes in place and reports as `Written`.
+//! no credit, is an `Rts`. Its receiver, once matched, reads it in place and sends a `Fin`, or sends a `Cts`,
+//! which the sender answers with `Data`, or writes in place and reports as `PutDone`.
 //!
 //! A `Loan` is an offer on credit. A receiver that has no receive for it copies it aside, so it is buffered like `Eager`.
 
@@ -22,13 +22,13 @@ pub enum Frame {
     },
     /// The payload continues the latest eager message.
     More,
-    /// The payload is a whole message, whose sender waits for a `Release`.
+    /// The payload is a whole message, whose sender waits for a `Fin`.
     Synchronous {
         envelope: Envelope,
         send: OpId,
     },
     /// The payload is a [`Span`]: the message, in the sender's memory.
-    Offer {
+    Rts {
         envelope: Envelope,
         send: OpId,
     },
@@ -38,7 +38,7 @@ pub enum Frame {
         send: OpId,
     },
     /// The payload is a [`Span`] of the receiver's memory, of which the bytes from `start` on are wanted.
-    Fetch {
+    Cts {
         send: OpId,
         recv: OpId,
         start: u64,
@@ -49,12 +49,12 @@ pub enum Frame {
         recv: OpId,
         offset: u64,
     },
-    Written {
+    PutDone {
         recv: OpId,
         len: u64,
     },
     /// The receiver has no more need of this many of the send's bytes.
-    Release {
+    Fin {
         send: OpId,
         len: u64,
     },
@@ -63,11 +63,11 @@ pub enum Frame {
         amount: u64,
     },
     /// Asks to cancel a send, which is answered only if it was still unmatched.
-    Withdraw {
+    Cancel {
         envelope: Envelope,
         send: OpId,
     },
-    Withdrawn {
+    Cancelled {
         send: OpId,
     },
 }
@@ -83,16 +83,16 @@ impl Frame {
             Frame::Eager { envelope, len } => addressed(0, len, envelope),
             Frame::More => plain(1, 0, 0, 0),
             Frame::Synchronous { envelope, send } => addressed(2, send, envelope),
-            Frame::Offer { envelope, send } => addressed(3, send, envelope),
-            Frame::Fetch { send, recv, start, is_in_place } => {
+            Frame::Rts { envelope, send } => addressed(3, send, envelope),
+            Frame::Cts { send, recv, start, is_in_place } => {
                 plain(4, send, u64::from(recv) | u64::from(is_in_place) << 32, start)
             }
             Frame::Data { recv, offset } => plain(5, recv, offset, 0),
-            Frame::Written { recv, len } => plain(6, recv, len, 0),
-            Frame::Release { send, len } => plain(7, send, len, 0),
+            Frame::PutDone { recv, len } => plain(6, recv, len, 0),
+            Frame::Fin { send, len } => plain(7, send, len, 0),
             Frame::Credit { amount } => plain(8, 0, amount, 0),
-            Frame::Withdraw { envelope, send } => addressed(9, send, envelope),
-            Frame::Withdrawn { send } => plain(10, send, 0, 0),
+            Frame::Cancel { envelope, send } => addressed(9, send, envelope),
+            Frame::Cancelled { send } => plain(10, send, 0, 0),
             Frame::Loan { envelope, send } => addressed(11, send, envelope),
         }
     }
@@ -106,7 +106,7 @@ impl Frame {
         }
     }
 
-    /// The envelope of a message whose `payload` is all of it, and the send that waits for a `Release`, if any.
+    /// The envelope of a message whose `payload` is all of it, and the send that waits for a `Fin`, if any.
     #[inline(always)]
     pub fn decode_whole(header: &Header, payload: usize) -> Option<(Envelope, Option<OpId>)> {
         if let Some((envelope, len)) = Frame::decode_eager(header) {
@@ -128,14 +128,14 @@ impl Frame {
             0 => Frame::Eager { envelope, len: small },
             1 => Frame::More,
             2 => Frame::Synchronous { envelope, send: small },
-            3 => Frame::Offer { envelope, send: small },
-            4 => Frame::Fetch { send: small, recv: a as OpId, start: b, is_in_place: a >> 32 != 0 },
+            3 => Frame::Rts { envelope, send: small },
+            4 => Frame::Cts { send: small, recv: a as OpId, start: b, is_in_place: a >> 32 != 0 },
             5 => Frame::Data { recv: small, offset: a },
-            6 => Frame::Written { recv: small, len: a },
-            7 => Frame::Release { send: small, len: a },
+            6 => Frame::PutDone { recv: small, len: a },
+            7 => Frame::Fin { send: small, len: a },
             8 => Frame::Credit { amount: a },
-            9 => Frame::Withdraw { envelope, send: small },
-            10 => Frame::Withdrawn { send: small },
+            9 => Frame::Cancel { envelope, send: small },
+            10 => Frame::Cancelled { send: small },
             11 => Frame::Loan { envelope, send: small },
             kind => panic!("a peer sent a frame of unknown kind {kind}"),
         }

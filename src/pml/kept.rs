@@ -3,7 +3,7 @@
 use crate::datatype::Buffer;
 use crate::sys::copy::{self, SHORT};
 
-pub struct Kept {
+pub struct UnexpectedBuffer {
     room: Room,
     len: usize,
 }
@@ -15,15 +15,15 @@ enum Room {
     Pooled(Buffer),
 }
 
-impl Kept {
+impl UnexpectedBuffer {
     /// Has room for `total` bytes. Like a `Vec`, it ends the process if there is no memory.
     #[inline]
-    pub fn new(first: &[u8], total: usize) -> Kept {
+    pub fn new(first: &[u8], total: usize) -> UnexpectedBuffer {
         let room = match total {
             ..=SHORT => Room::Inline([0; SHORT]),
             _ => Room::Pooled(Buffer::scratch(total).expect("memory for an unexpected message")),
         };
-        let mut kept = Kept { room, len: 0 };
+        let mut kept = UnexpectedBuffer { room, len: 0 };
         kept.extend(first);
         kept
     }

@@ -4,32 +4,32 @@ mod answer;
 mod background;
 mod buffered;
 mod channel;
+mod contention;
 mod counters;
 mod departure;
 mod directory;
-mod engine;
+mod endpoint;
 mod envelope;
+mod fast_path;
 mod fold;
 mod frame;
-mod insight;
+mod introspection;
 mod kept;
 mod op;
-mod outlet;
 mod partitioned;
-mod patience;
 mod peer;
 mod posted;
 mod protocol;
 mod queues;
 mod request;
-mod rivals;
-mod shortcut;
+mod send_queue;
 mod swap;
 mod task;
 mod transfer;
 mod tuning;
 mod unexpected;
 mod wait;
+mod wait_policy;
 
 pub use background::BackgroundProgress;
 pub use buffered::{Attachment, Space};
@@ -38,7 +38,7 @@ pub use counters::{Counters, Levels};
 pub use departure::Mode;
 pub use envelope::{ANY_SOURCE, ANY_TAG, Context, Envelope, PROC_NULL, Status};
 pub use fold::Fold;
-pub use insight::{Idleness, Monitor, Unmatched, time_waited};
+pub use introspection::{Idleness, Monitor, Unmatched, time_waited};
 pub use partitioned::{Partitioned, PartitionedRecv, PartitionedSend};
 pub use request::{External, Request, Restart};
 pub use swap::Swap;
@@ -46,20 +46,20 @@ pub use task::{poll_once, until};
 pub use transfer::{Outcome, Transfer};
 pub use tuning::Traffic;
 
-use crate::btl::sm::{Presence, Sm};
+use crate::btl::sm::{PollingFlag, Sm};
 use crate::btl::{Route, Router, Transport};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
-use crate::sys::bell::Bell;
+use crate::sys::doorbell::Doorbell;
 use crate::sys::host_memory::HostMemory;
 use crate::sys::watcher::Watcher;
+use contention::Contention;
 use directory::Directory;
-use engine::Engine;
-use insight::Insight;
+use endpoint::Endpoint;
+use introspection::Introspection;
 use op::Stage;
 use protocol::Protocol;
-use rivals::Rivals;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Weak;
 use task::Tasks;
@@ -83,18 +83,18 @@ pub struct Setup {
 
 /// One process's end of all its messages.
 pub struct Pml {
-    engine: RefCell<Engine>,
+    endpoint: RefCell<Endpoint>,
     tasks: Tasks,
-    bell: &'static Bell,
-    presence: &'static Presence,
+    doorbell: &'static Doorbell,
+    presence: &'static PollingFlag,
     is_crowded: bool,
     /// Waits do not spin while this is above zero: for good if crowded, and otherwise while a neighbour is on this CPU.
     cpu_sharing: Cell<u8>,
-    rivals: RefCell<Rivals>,
+    contention: RefCell<Contention>,
     futile_polls: Cell<u32>,
     delays_probes: Cell<bool>,
     watcher: OnceCell<Watcher>,
-    insight: Insight,
+    introspection: Introspection,
     background: RefCell<Weak<background::Thread>>,
     me: ProcName,
     job_size: u32,
@@ -108,25 +108,25 @@ impl Pml {
     pub fn new(setup: Setup) -> &'static Pml {
         let Setup { me, job_size, host_of_rank, is_crowded, shared_memory: sm, network, prefer_network, die } = setup;
         let own = sm.as_ref().and_then(|sm| Some((sm, sm.neighbour(Proc(me.rank))?)));
-        let (bell, presence) = match own {
-            Some((sm, me)) => (sm.bell(me), sm.presence(me)),
+        let (doorbell, presence) = match own {
+            Some((sm, me)) => (sm.doorbell(me), sm.presence(me)),
             None => (&*Box::leak(Box::default()), &*Box::leak(Box::default())),
         };
         let host_memory = sm.as_ref().map(|sm| sm.memory.clone());
         let router = Router::new(Proc(me.rank), sm, network, prefer_network);
         let protocol = Protocol::new(Directory::new(me.job, job_size, host_of_rank), job_size);
         Box::leak(Box::new(Pml {
-            engine: RefCell::new(Engine::new(router, protocol, is_crowded)),
+            endpoint: RefCell::new(Endpoint::new(router, protocol, is_crowded)),
             tasks: Tasks::default(),
-            bell,
+            doorbell,
             presence,
             is_crowded,
             cpu_sharing: Cell::new(is_crowded.into()),
-            rivals: RefCell::default(),
+            contention: RefCell::default(),
             futile_polls: Cell::new(0),
             delays_probes: Cell::new(false),
             watcher: OnceCell::new(),
-            insight: Insight::default(),
+            introspection: Introspection::default(),
             background: RefCell::default(),
             me,
             job_size,
@@ -162,12 +162,12 @@ impl Pml {
     }
 
     pub fn host_of(&self, proc: Proc) -> u64 {
-        self.engine.borrow().protocol.directory.host_of(proc)
+        self.endpoint.borrow().protocol.directory.host_of(proc)
     }
 
     /// Whether messages to `proc` go through shared memory.
     pub fn shares_memory_with(&self, proc: Proc) -> bool {
-        matches!(self.engine.borrow().router.route(proc), Route::Shared(_))
+        matches!(self.endpoint.borrow().router.route(proc), Route::Shared(_))
     }
 
     /// All the processes of our host have it, even those that are told to send over the network.
@@ -177,30 +177,30 @@ impl Pml {
 
     /// Wakes a neighbour that may be waiting for a store to shared memory.
     pub fn wake(&self, proc: Proc) {
-        self.insight.stir();
-        if let Some(sm) = &self.engine.borrow().router.sm
+        self.introspection.stir();
+        if let Some(sm) = &self.endpoint.borrow().router.sm
             && let Some(neighbour) = sm.neighbour(proc)
         {
-            sm.bell(neighbour).ring();
+            sm.doorbell(neighbour).ring();
         }
     }
 
     /// A neighbour's memory, if it can be read and written without that neighbour's help.
     pub fn memory_of(&self, proc: Proc) -> Option<crate::btl::PeerMemory> {
-        self.engine.borrow_mut().router.memory_of(proc)
+        self.endpoint.borrow_mut().router.memory_of(proc)
     }
 
     pub fn name_of(&self, proc: Proc) -> ProcName {
-        self.engine.borrow().protocol.directory.name_of(proc)
+        self.endpoint.borrow().protocol.directory.name_of(proc)
     }
 
     pub fn proc_of(&self, name: ProcName) -> Proc {
-        self.engine.borrow_mut().protocol.directory.proc_of(name)
+        self.endpoint.borrow_mut().protocol.directory.proc_of(name)
     }
 
     /// What a process of another job passes to [`Pml::introduce`], to reach `proc`.
     pub fn card(&self, proc: Proc) -> Result<Vec<u8>> {
-        let card = self.engine.borrow_mut().router.open_network().card(proc)?;
+        let card = self.endpoint.borrow_mut().router.open_network().card(proc)?;
         Ok([&self.host_of(proc).to_le_bytes()[..], &card].concat())
     }
 
@@ -208,55 +208,57 @@ impl Pml {
         let proc = self.proc_of(name);
         if name.job != self.me.job {
             let (host, card) = card.split_first_chunk().ok_or_else(|| error!(Port, "a peer's address is cut short"))?;
-            let mut engine = self.engine.borrow_mut();
-            engine.protocol.directory.set_host(proc, u64::from_le_bytes(*host));
-            engine.router.open_network().introduce(proc, name, card)?;
+            let mut endpoint = self.endpoint.borrow_mut();
+            endpoint.protocol.directory.set_host(proc, u64::from_le_bytes(*host));
+            endpoint.router.open_network().introduce(proc, name, card)?;
         }
         Ok(proc)
     }
 
     /// From now on, losing `proc` is no error.
     pub fn dismiss(&self, proc: Proc) {
-        self.engine.borrow_mut().router.network.dismiss(proc);
+        self.endpoint.borrow_mut().router.network.dismiss(proc);
     }
 
     /// Losing `proc`, of another job, is an error until it has been dismissed as often.
     pub fn depend_on(&self, proc: Proc) {
-        self.engine.borrow_mut().router.network.depend_on(proc);
+        self.endpoint.borrow_mut().router.network.depend_on(proc);
     }
 
     /// Fails if `proc` has been dismissed and is out of reach.
     pub fn check_on(&self, proc: Proc) -> Result<()> {
-        self.engine.borrow().router.network.check_on(proc)
+        self.endpoint.borrow().router.network.check_on(proc)
     }
 
     /// Tells other jobs that this process is about to exit, and waits for those that it depends on to say so too.
     pub fn take_leave(&self) {
-        self.wait_until(|| self.engine.borrow_mut().router.network.take_leave().then_some(()));
+        self.wait_until(|| self.endpoint.borrow_mut().router.network.take_leave().then_some(()));
     }
 
     /// Whether no message of this context is on its way out or in.
     pub fn is_quiet(&self, context: Context) -> bool {
         let is_at_rest = |op: &op::Op| op.is_over() || op.stage == Stage::Posted;
-        self.engine.borrow().protocol.ops.iter().all(|op| op.envelope.context != context || is_at_rest(op))
+        self.endpoint.borrow().protocol.ops.iter().all(|op| op.envelope.context != context || is_at_rest(op))
     }
 
     /// Waits until all that is under way will arrive even if this process exits.
     pub fn drain(&self) {
-        self.wait_until(|| self.engine.borrow().protocol.ops.iter().all(|op| op.stage != Stage::Moving).then_some(()));
+        self.wait_until(|| {
+            self.endpoint.borrow().protocol.ops.iter().all(|op| op.stage != Stage::Moving).then_some(())
+        });
     }
 
     /// For a process that will send and receive nothing more.
     pub fn close(&self) {
-        self.engine.borrow_mut().router.network.close();
+        self.endpoint.borrow_mut().router.network.close();
     }
 
     pub fn counters(&self) -> Counters {
-        self.engine.borrow().counters
+        self.endpoint.borrow().counters
     }
 
     pub fn levels(&self) -> Levels {
-        let Protocol { ops, posted, unexpected, peers, matches, .. } = &self.engine.borrow().protocol;
+        let Protocol { ops, posted, unexpected, peers, matches, .. } = &self.endpoint.borrow().protocol;
         // A log of matches comes with a receive of its own.
         let posted_receives = posted.len(ops) - usize::from(matches.is_some());
         Levels { posted_receives, unexpected_messages: unexpected.len(), peers: peers.count() }
@@ -265,9 +267,9 @@ impl Pml {
     /// Acts on the receiving half, then sends the replies that this has queued.
     #[inline(always)]
     fn with_protocol<T>(&self, act: impl FnOnce(&mut Protocol) -> T) -> T {
-        let mut engine = self.engine.borrow_mut();
-        let result = act(&mut engine.protocol);
-        if self.or_die(engine.reply()) {
+        let mut endpoint = self.endpoint.borrow_mut();
+        let result = act(&mut endpoint.protocol);
+        if self.or_die(endpoint.reply()) {
             self.wake_threads();
         }
         result

@@ -33,7 +33,7 @@ const _: () = assert!(size_of::<Op>() == copy::LINE);
 
 /// The rest of an operation, once it has a message that takes more than one step.
 #[derive(Clone, Copy)]
-struct Passage {
+struct TransferState {
     peer: Proc,
     /// Bytes that have yet to move, or to be released.
     outstanding: usize,
@@ -47,7 +47,7 @@ pub enum Stage {
     /// A receive with no message yet.
     Posted,
     /// A send that may have no receive yet.
-    Offered,
+    Unmatched,
     Moving,
     Done,
     Cancelled,
@@ -98,7 +98,7 @@ impl Op {
 /// Operations are written and cleared where they lie: copying one costs as much as all else that a short message needs.
 pub struct Ops {
     places: Vec<Op>,
-    passages: Vec<Passage>,
+    transfers: Vec<TransferState>,
     first_vacant: OpId,
     in_use: usize,
     lookahead: Lookahead,
@@ -109,7 +109,7 @@ impl Default for Ops {
     fn default() -> Ops {
         Ops {
             places: Vec::new(),
-            passages: Vec::new(),
+            transfers: Vec::new(),
             first_vacant: NO_OP,
             in_use: 0,
             lookahead: Lookahead::NONE,
@@ -152,24 +152,24 @@ impl Ops {
             folds: false,
             next: NO_OP,
         });
-        self.passages.push(Passage { peer: Proc(0), outstanding: 0 });
+        self.transfers.push(TransferState { peer: Proc(0), outstanding: 0 });
         self.first_vacant = self.places.len() as OpId - 1;
         self.lookahead = Lookahead::for_entries(self.places.len());
     }
 
     /// For an operation whose `len` is known: all those bytes are outstanding.
     #[inline(always)]
-    pub fn begin_passage(&mut self, id: OpId, peer: Proc) {
-        self.passages[id as usize] = Passage { peer, outstanding: self[id].len };
+    pub fn begin_transfer(&mut self, id: OpId, peer: Proc) {
+        self.transfers[id as usize] = TransferState { peer, outstanding: self[id].len };
     }
 
     pub fn peer(&self, id: OpId) -> Proc {
-        self.passages[id as usize].peer
+        self.transfers[id as usize].peer
     }
 
     #[inline(always)]
     pub fn outstanding(&self, id: OpId) -> usize {
-        self.passages[id as usize].outstanding
+        self.transfers[id as usize].outstanding
     }
 
     #[inline(always)]
@@ -206,7 +206,7 @@ impl Ops {
     /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.
     #[inline(always)]
     pub fn settle(&mut self, id: OpId, len: usize) {
-        let outstanding = &mut self.passages[id as usize].outstanding;
+        let outstanding = &mut self.transfers[id as usize].outstanding;
         *outstanding -= len;
         if *outstanding == 0 {
             self.end(id, Stage::Done);

@@ -141,7 +141,7 @@ mod tests {
     use crate::datatype::Buffer;
 
     #[test]
-    fn a_lone_receive_keeps_only_its_own_message_off_the_shortcut_unless_it_has_a_wildcard() {
+    fn a_lone_receive_keeps_only_its_own_message_off_the_fast_path_unless_it_has_a_wildcard() {
         let message = Envelope { context: Context(2), source: 1, tag: 7 };
         let elsewhere = Envelope { context: Context(4), ..message };
         let might_take = |pattern| {

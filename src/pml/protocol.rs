@@ -4,7 +4,7 @@ use super::directory::Directory;
 use super::envelope::{Envelope, Status};
 use super::fold::Fold;
 use super::frame::{Frame, OpId, Place, Span};
-use super::kept::Kept;
+use super::kept::UnexpectedBuffer;
 use super::op::{Ops, Stage};
 use super::peer::{Assembly, Peers, Stream};
 use super::posted::Posted;
@@ -23,7 +23,7 @@ pub struct Protocol {
     pub posted: Posted,
     pub unexpected: Unexpected,
     /// Offers that have found a receive and await an answer.
-    pub matched: VecDeque<MatchedOffer>,
+    pub matched: VecDeque<MatchedRts>,
     /// Arrivals that came as loans since the last step. Some may have been received since.
     pub loans: Vec<u32>,
     pub directory: Directory,
@@ -36,7 +36,7 @@ pub struct Protocol {
 }
 
 #[derive(Clone, Copy)]
-pub struct MatchedOffer {
+pub struct MatchedRts {
     pub from: Proc,
     pub send: OpId,
     pub recv: OpId,
@@ -115,9 +115,9 @@ impl Protocol {
                 self.posted.remove(&self.ops, id);
                 self.ops.end(id, Stage::Cancelled);
             }
-            Stage::Offered => {
+            Stage::Unmatched => {
                 self.ops[id].stage = Stage::Moving;
-                self.peers.tell(self.ops.peer(id), Frame::Withdraw { envelope: self.ops[id].envelope, send: id });
+                self.peers.tell(self.ops.peer(id), Frame::Cancel { envelope: self.ops[id].envelope, send: id });
             }
             Stage::Moving | Stage::Done | Stage::Cancelled | Stage::Vacant => {}
         }
@@ -143,21 +143,15 @@ impl Protocol {
         self.was_whole = first.len() == len;
         let op = &mut self.ops[recv];
         (op.envelope, op.len, op.stage) = (envelope, len, Stage::Moving);
-        self.ops.begin_passage(recv, from);
+        self.ops.begin_transfer(recv, from);
         match kind {
-            Kind::Offer { send, place } | Kind::Loan { send, place } => {
+            Kind::Rts { send, place } | Kind::Loan { send, place } => {
                 if let Kind::Loan { .. } = kind {
                     self.peers.repay(from, len);
                 }
-                return self.matched.push_back(MatchedOffer {
-                    from,
-                    send,
-                    recv,
-                    message: Span { place, len },
-                    delay: 0,
-                });
+                return self.matched.push_back(MatchedRts { from, send, recv, message: Span { place, len }, delay: 0 });
             }
-            Kind::Synchronous { send } => self.peers.tell(from, Frame::Release { send, len: len as u64 }),
+            Kind::Synchronous { send } => self.peers.tell(from, Frame::Fin { send, len: len as u64 }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
             Kind::Eager => {}
         }
@@ -166,7 +160,7 @@ impl Protocol {
     }
 
     fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
-        let bytes = Kept::new(first, if kind == Kind::Eager { len } else { first.len() });
+        let bytes = UnexpectedBuffer::new(first, if kind == Kind::Eager { len } else { first.len() });
         let arrival = self.unexpected.push(Arrival { envelope, len, from, kind, bytes });
         if kind == Kind::Eager && first.len() < len {
             self.peers.get(from).assembling = (Assembly::Unexpected(arrival), first.len());
@@ -176,7 +170,7 @@ impl Protocol {
     }
 
     /// Turns the unmatched loans into eager messages, or into offers where `copy` cannot get at their bytes.
-    pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<Kept>) {
+    pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<UnexpectedBuffer>) {
         for arrival in self.loans.drain(..) {
             let Some(Arrival { kind, from, len, bytes, .. }) = self.unexpected.arrivals.get_mut(arrival as usize)
             else {
@@ -185,9 +179,9 @@ impl Protocol {
             let Kind::Loan { send, place: place @ Place::Host(at) } = *kind else { continue };
             if let Some(copied) = copy(at, *len) {
                 (*kind, *bytes) = (Kind::Eager, copied);
-                self.peers.tell(*from, Frame::Release { send, len: *len as u64 });
+                self.peers.tell(*from, Frame::Fin { send, len: *len as u64 });
             } else {
-                *kind = Kind::Offer { send, place };
+                *kind = Kind::Rts { send, place };
                 self.peers.repay(*from, *len);
             }
         }
@@ -213,7 +207,7 @@ impl Protocol {
 
     fn withdraw(&mut self, from: Proc, envelope: Envelope, withdrawn: OpId) {
         let is_it = |&arrival: &u32| match self.unexpected.arrivals[arrival as usize] {
-            Arrival { kind: Kind::Synchronous { send } | Kind::Offer { send, .. }, .. } => send == withdrawn,
+            Arrival { kind: Kind::Synchronous { send } | Kind::Rts { send, .. }, .. } => send == withdrawn,
             _ => false,
         };
         let Some(arrival) = self.unexpected.with(envelope).find(is_it) else { return };
@@ -221,7 +215,7 @@ impl Protocol {
         if let Arrival { kind: Kind::Synchronous { .. }, len, .. } = self.unexpected.arrivals.remove(arrival as usize) {
             self.peers.repay(from, len);
         }
-        self.peers.tell(from, Frame::Withdrawn { send: withdrawn });
+        self.peers.tell(from, Frame::Cancelled { send: withdrawn });
     }
 
     #[inline(never)]
@@ -235,15 +229,15 @@ impl Protocol {
             Frame::Synchronous { envelope, send } => {
                 self.arrive(from, envelope, payload.len(), Kind::Synchronous { send }, payload)
             }
-            Frame::Offer { envelope, send } => {
+            Frame::Rts { envelope, send } => {
                 let Span { place, len } = Span::decode(payload);
-                self.arrive(from, envelope, len, Kind::Offer { send, place }, &[]);
+                self.arrive(from, envelope, len, Kind::Rts { send, place }, &[]);
             }
             Frame::Loan { envelope, send } => {
                 let Span { place, len } = Span::decode(payload);
                 self.arrive(from, envelope, len, Kind::Loan { send, place }, &[]);
             }
-            Frame::Fetch { send, recv, start, is_in_place } => {
+            Frame::Cts { send, recv, start, is_in_place } => {
                 self.ops[send].stage = Stage::Moving;
                 let (wanted, peer) = (Span::decode(payload), self.peers.engage(from));
                 let is_one_run = self.ops[send].buffer.contiguous().is_some();
@@ -258,11 +252,11 @@ impl Protocol {
                 }));
             }
             Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),
-            Frame::Written { recv, len } => self.ops.settle(recv, len as usize),
-            Frame::Release { send, len } => self.ops.settle(send, len as usize),
+            Frame::PutDone { recv, len } => self.ops.settle(recv, len as usize),
+            Frame::Fin { send, len } => self.ops.settle(send, len as usize),
             Frame::Credit { amount } => self.peers.get(from).credit += amount as usize,
-            Frame::Withdraw { envelope, send } => self.withdraw(from, envelope, send),
-            Frame::Withdrawn { send } => self.ops.end(send, Stage::Cancelled),
+            Frame::Cancel { envelope, send } => self.withdraw(from, envelope, send),
+            Frame::Cancelled { send } => self.ops.end(send, Stage::Cancelled),
         }
     }
 }

@@ -1,12 +1,12 @@
-//! Swapping a word with a neighbour on their slate, in place of a message each way.
+//! Swapping a word with a neighbour on their exchange line, in place of a message each way.
 //!
-//! Nothing is agreed beforehand. A rank that does not use the slate sends its message, and the other one sees that and
+//! Nothing is agreed beforehand. A rank that does not use the exchange line sends its message, and the other one sees that and
 //! sends one too.
 
 use super::channel::Channel;
-use super::engine::Engine;
+use super::endpoint::Endpoint;
 use super::envelope::Envelope;
-use crate::btl::sm::{Mark, Neighbour, Reading};
+use crate::btl::sm::{LocalPeer, Mark, Reading};
 use crate::sys::lock;
 
 /// One of a channel's swaps, which all its ranks make in the same order.
@@ -28,19 +28,19 @@ impl Channel {
 }
 
 impl Swap<'_> {
-    /// `None` if the two ranks have no slate.
+    /// `None` if the two ranks have no exchange line.
     #[inline(always)]
-    pub fn give(self, dest: u32, word: u64) -> Option<Neighbour> {
-        let mut engine = self.channel.pml.engine.borrow_mut();
-        let neighbour = engine.neighbour(self.channel.peers.proc(dest))?;
-        engine.router.sm.as_mut()?.write_slate(neighbour, self.mark, word).then_some(neighbour)
+    pub fn give(self, dest: u32, word: u64) -> Option<LocalPeer> {
+        let mut endpoint = self.channel.pml.endpoint.borrow_mut();
+        let neighbour = endpoint.neighbour(self.channel.peers.proc(dest))?;
+        endpoint.router.sm.as_mut()?.write_exchange(neighbour, self.mark, word).then_some(neighbour)
     }
 
     /// Waits for a rank that has been given a word. `None` if the two have to send messages after all.
     #[inline(always)]
-    pub fn take(self, source: u32, neighbour: Neighbour) -> Option<u64> {
+    pub fn take(self, source: u32, neighbour: LocalPeer) -> Option<u64> {
         let message = Envelope { context: self.channel.context, source, tag: self.tag };
-        let watched = self.watch(&mut self.channel.pml.engine.borrow_mut(), message, neighbour);
+        let watched = self.watch(&mut self.channel.pml.endpoint.borrow_mut(), message, neighbour);
         match watched.or_else(|| self.wait(source, neighbour))? {
             Reading::Word(word) => Some(word),
             Reading::OtherLength => None,
@@ -48,20 +48,21 @@ impl Swap<'_> {
     }
 
     #[inline(always)]
-    fn watch(self, engine: &mut Engine, message: Envelope, neighbour: Neighbour) -> Option<Reading> {
-        engine.may_take_shortcut(message).then_some(())?;
-        engine.router.sm.as_mut()?.watch_slate(neighbour, self.mark, self.channel.spins())
+    fn watch(self, endpoint: &mut Endpoint, message: Envelope, neighbour: LocalPeer) -> Option<Reading> {
+        endpoint.may_take_fast_path(message).then_some(())?;
+        endpoint.router.sm.as_mut()?.watch_exchange(neighbour, self.mark, self.channel.spins())
     }
 
     #[inline(never)]
-    fn wait(self, source: u32, neighbour: Neighbour) -> Option<Reading> {
+    fn wait(self, source: u32, neighbour: LocalPeer) -> Option<Reading> {
         let Swap { channel, tag, mark } = self;
         let reading = channel.pml.wait_until(|| {
             channel.announce_absence(|| Some(source));
-            let reading = channel.pml.engine.borrow().router.sm.as_ref().and_then(|sm| sm.read_slate(neighbour, mark));
+            let reading =
+                channel.pml.endpoint.borrow().router.sm.as_ref().and_then(|sm| sm.read_exchange(neighbour, mark));
             (reading.is_some() || channel.probe(source, tag).is_some()).then_some(reading)
         });
-        channel.pml.insight.stir();
+        channel.pml.introspection.stir();
         // As behind a message, what the peer sent earlier has then arrived.
         channel.pml.progress();
         channel.pml.catch_up();

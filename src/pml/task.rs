@@ -17,7 +17,7 @@ pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
     }
 }
 
-/// Waits for a condition that some message or some ring of the bell will bring about.
+/// Waits for a condition that some message or some ring of the doorbell will bring about.
 pub fn until(mut holds: impl FnMut() -> bool) -> impl Future<Output = ()> {
     std::future::poll_fn(move |_| if holds() { Poll::Ready(()) } else { Poll::Pending })
 }

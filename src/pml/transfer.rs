@@ -69,19 +69,19 @@ impl Transfer {
 
     #[inline]
     pub fn is_complete(&self) -> bool {
-        self.op.is_none_or(|op| self.pml.engine.borrow().protocol.ops[op].poll())
+        self.op.is_none_or(|op| self.pml.endpoint.borrow().protocol.ops[op].poll())
     }
 
     pub fn peek(&self) -> Option<Outcome> {
         let Some(op) = self.op else { return Some(Outcome::EMPTY) };
-        let op = &self.pml.engine.borrow().protocol.ops[op];
+        let op = &self.pml.endpoint.borrow().protocol.ops[op];
         op.is_over().then(|| Outcome::of(op))
     }
 
     #[inline]
     pub fn try_finish(&mut self) -> Option<Outcome> {
         let Some(op) = self.op else { return Some(Outcome::EMPTY) };
-        let ops = &mut self.pml.engine.borrow_mut().protocol.ops;
+        let ops = &mut self.pml.endpoint.borrow_mut().protocol.ops;
         if !ops[op].poll() {
             return None;
         }
@@ -95,7 +95,7 @@ impl Transfer {
     #[inline(always)]
     pub fn take_success(&mut self) -> Option<Status> {
         let id = self.op?;
-        let ops = &mut self.pml.engine.borrow_mut().protocol.ops;
+        let ops = &mut self.pml.endpoint.borrow_mut().protocol.ops;
         let op = &ops[id];
         let status = (op.stage == Stage::Done && op.len <= op.buffer.len()).then(|| Status::of(op.envelope, op.len))?;
         ops.remove(id);
@@ -118,7 +118,7 @@ impl Transfer {
         if let Some(op) = self.op {
             self.pml.with_protocol(|protocol| protocol.cancel(op));
             // A send to this process is withdrawn here and now, so the very next test of it sees the answer.
-            let advanced = self.pml.engine.borrow_mut().advance();
+            let advanced = self.pml.endpoint.borrow_mut().advance();
             self.pml.or_die(advanced);
             self.pml.wake_threads();
         }
@@ -142,7 +142,7 @@ impl Drop for Transfer {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(op) = self.op {
-            self.pml.engine.borrow_mut().protocol.ops.detach(op);
+            self.pml.endpoint.borrow_mut().protocol.ops.detach(op);
         }
     }
 }

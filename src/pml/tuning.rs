@@ -2,13 +2,13 @@
 
 use super::envelope::Context;
 use crate::btl::Route;
-use crate::btl::sm::{STAGE, TRAY};
+use crate::btl::sm::{CELL, STAGE};
 use crate::sys::caches;
 use crate::sys::copy::LINE;
 use crate::sys::tuning::{KernelCopies, Tuning};
 use std::ops::Range;
 
-/// The longest message that always goes through shared memory in one frame. A longer one may fit a tray.
+/// The longest message that always goes through shared memory in one frame. A longer one may fit a cell.
 pub const SHARED_FRAME: usize = 8 << 10;
 
 /// Short frames to the network that go at once, between two polls. Later ones are gathered into one write.
@@ -52,7 +52,7 @@ pub fn eager_limit(route: Route, sender: Sender, max_payload: usize) -> usize {
 
 /// The same for a synchronous message, which has to fit one frame. Its receiver says when it has matched.
 pub fn synchronous_limit(route: Route, max_payload: usize) -> usize {
-    max_payload.min(if let Route::Shared(_) = route { TRAY } else { 1 << 20 })
+    max_payload.min(if let Route::Shared(_) = route { CELL } else { 1 << 20 })
 }
 
 /// The frames into which a message is cut for the ring, so that its receiver copies one out while the next goes in.
@@ -64,26 +64,26 @@ pub fn ring_frame(message_len: usize, is_contiguous: bool) -> usize {
     even_frame(message_len, if is_contiguous { 64 << 10 } else { STAGE })
 }
 
-/// The same for trays, if those are faster.
-pub fn tray_frame(message_len: usize, traffic: Traffic, may_stream: bool) -> Option<usize> {
+/// The same for cells, if those are faster.
+pub fn cell_frame(message_len: usize, traffic: Traffic, may_stream: bool) -> Option<usize> {
     let tuning = caches::here();
-    let frame = if tuning.is_mesh { even_frame(message_len, TRAY) } else { TRAY };
+    let frame = if tuning.is_mesh { even_frame(message_len, CELL) } else { CELL };
     let pays = match traffic {
         Traffic::TwoWay if tuning.is_mesh => frame > SHARED_FRAME,
         // Far cores do better by way of memory once there is much to send, and sooner if both send.
         Traffic::OneWay if may_stream && !tuning.is_mesh => message_len <= 256 << 10,
         Traffic::TwoWay if may_stream => message_len <= 128 << 10,
-        Traffic::OneWay => tuning.one_way_on_trays.contains(&message_len),
+        Traffic::OneWay => tuning.one_way_on_cells.contains(&message_len),
         Traffic::TwoWay => true,
     };
     pays.then_some(frame)
 }
 
-/// Frames are of one length, so that none is a stub, and on a mesh a tray is cached as far as its next payload goes.
+/// Frames are of one length, so that none is a stub, and on a mesh a cell is cached as far as its next payload goes.
 fn even_frame(message_len: usize, longest: usize) -> usize {
     let shortest = (message_len / 2)
         .next_power_of_two()
-        .clamp(SHARED_FRAME, if caches::here().fills_one_tray { TRAY } else { 16 << 10 });
+        .clamp(SHARED_FRAME, if caches::here().fills_one_cell { CELL } else { 16 << 10 });
     let most = (message_len / 8).next_power_of_two().clamp(shortest, longest);
     message_len.div_ceil(message_len.div_ceil(most).max(1)).next_multiple_of(LINE)
 }

@@ -2,7 +2,7 @@
 
 use super::envelope::{Context, Envelope};
 use super::frame::{OpId, Place};
-use super::kept::Kept;
+use super::kept::UnexpectedBuffer;
 use super::queues::Queues;
 use crate::group::Proc;
 use slab::Slab;
@@ -12,14 +12,14 @@ pub struct Arrival {
     pub len: usize,
     pub from: Proc,
     pub kind: Kind,
-    pub bytes: Kept,
+    pub bytes: UnexpectedBuffer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Eager,
     Synchronous { send: OpId },
-    Offer { send: OpId, place: Place },
+    Rts { send: OpId, place: Place },
     Loan { send: OpId, place: Place },
 }
 

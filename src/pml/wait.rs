@@ -1,20 +1,20 @@
 //! Progress and waiting.
 
 use super::Pml;
-use super::insight::Idleness;
-use super::patience::{Circumstances, Patience, Pause};
+use super::introspection::Idleness;
 use super::protocol::Protocol;
 use super::task::poll_once;
+use super::wait_policy::{Circumstances, Pause, WaitPolicy};
 use crate::btl::sm::Sm;
 use crate::error::Result;
-use crate::sys::bell::Armed;
+use crate::sys::doorbell::Armed;
 use crate::sys::watcher::Watcher;
 use crate::sys::{caches, lock, spin};
 use nix::time::ClockId;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-/// A receive that takes the shortcut makes room without waking anybody, so those who wait for room look this often.
+/// A receive that takes the fast path makes room without waking anybody, so those who wait for room look this often.
 const NAP_WITH_BACKLOG: Duration = Duration::from_millis(10);
 /// Calls that find nothing before a program that polls is taken to be waiting.
 const POLLS_BEFORE_YIELD: u32 = 256;
@@ -28,8 +28,8 @@ const LONGEST_STREAM: usize = 64;
 
 #[derive(Default)]
 struct Waiter {
-    patience: Patience,
-    /// The bell was armed before the latest look for work.
+    wait_policy: WaitPolicy,
+    /// The doorbell was armed before the latest look for work.
     armed: Option<Armed>,
     clock: Option<Instant>,
 }
@@ -38,7 +38,7 @@ impl Pml {
     /// Moves messages and tasks on by a step, without blocking. Says whether anything moved.
     #[inline]
     pub fn progress(&self) -> bool {
-        let advanced = self.engine.borrow_mut().advance();
+        let advanced = self.endpoint.borrow_mut().advance();
         let mut moved = self.or_die(advanced);
         if !self.tasks.is_empty() {
             moved |= self.tasks.poll_all();
@@ -52,7 +52,7 @@ impl Pml {
     /// Goes on where the latest step of progress has stopped short at the end of a receive. Says whether anything moved.
     #[inline]
     pub(super) fn catch_up(&self) -> bool {
-        let is_sated = self.engine.borrow().protocol.is_sated;
+        let is_sated = self.endpoint.borrow().protocol.is_sated;
         is_sated && self.progress()
     }
 
@@ -70,8 +70,8 @@ impl Pml {
     #[inline]
     pub fn wake_threads(&self) {
         if lock::is_shared() {
-            self.insight.stir();
-            self.bell.ring();
+            self.introspection.stir();
+            self.doorbell.ring();
         }
     }
 
@@ -97,12 +97,12 @@ impl Pml {
     #[inline]
     pub fn test<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
         ready().or_else(|| {
-            let is_needed = self.engine.borrow().has_offer_in_hand();
+            let is_needed = self.endpoint.borrow().has_offer_in_hand();
             if is_needed && self.presence.is_attentive() {
                 self.presence.stay();
             }
             let moved = self.progress();
-            if is_needed || self.engine.borrow().has_offer_in_hand() {
+            if is_needed || self.endpoint.borrow().has_offer_in_hand() {
                 self.presence.linger();
             }
             let result = ready().or_else(|| self.catch_up().then(ready)?);
@@ -138,9 +138,9 @@ impl Pml {
     #[inline]
     pub fn let_sender_gain(&self, taken: usize, awaited: usize) {
         if awaited >= LEAST_STREAM && !self.shares_cpu() && !lock::is_shared() && !caches::here().is_mesh {
-            let engine = self.engine.borrow();
-            let Protocol { posted, ops, peers, .. } = &engine.protocol;
-            if peers.busy.is_empty() && engine.router.sm.as_ref().is_none_or(|sm| sm.has_caught_up(taken)) {
+            let endpoint = self.endpoint.borrow();
+            let Protocol { posted, ops, peers, .. } = &endpoint.protocol;
+            if peers.busy.is_empty() && endpoint.router.sm.as_ref().is_none_or(|sm| sm.has_caught_up(taken)) {
                 let run = posted.short_run(ops, awaited.min(LONGEST_STREAM));
                 if run >= LEAST_STREAM {
                     spin::pause(run as u32);
@@ -156,14 +156,14 @@ impl Pml {
 
     fn leave_cpu(&self) {
         if !self.is_crowded {
-            let is_shared = self.engine.borrow().router.sm.as_ref().is_some_and(Sm::leave_cpu);
+            let is_shared = self.endpoint.borrow().router.sm.as_ref().is_some_and(Sm::leave_cpu);
             self.cpu_sharing.update(|left| if is_shared { LONE_YIELDS } else { left.saturating_sub(1) });
         }
     }
 
     fn yield_cpu(&self) {
         self.leave_cpu();
-        if !self.rivals.borrow_mut().should_time_yield() {
+        if !self.contention.borrow_mut().should_time_yield() {
             return lock::released(std::thread::yield_now);
         }
         let yielded = lock::released(|| {
@@ -172,24 +172,24 @@ impl Pml {
             start..Instant::now()
         });
         if self.is_crowded {
-            self.rivals.borrow_mut().note_yield_in_crowd(yielded, self.job_size, || self.cpu_time_while_all_wait());
+            self.contention.borrow_mut().note_yield_in_crowd(yielded, self.job_size, || self.cpu_time_while_all_wait());
         } else {
-            self.rivals.borrow_mut().note_yield(yielded);
+            self.contention.borrow_mut().note_yield(yielded);
         }
     }
 
     #[cold]
     fn cpu_time_while_all_wait(&self) -> Option<Duration> {
-        self.engine.borrow().router.sm.as_ref().filter(|sm| sm.are_all_attentive())?;
+        self.endpoint.borrow().router.sm.as_ref().filter(|sm| sm.are_all_attentive())?;
         ClockId::CLOCK_PROCESS_CPUTIME_ID.now().ok().map(Duration::from)
     }
 
     fn pause_polling(&self) {
         let mut clock = None;
-        self.insight.read_clock(&mut clock);
+        self.introspection.read_clock(&mut clock);
         self.yield_cpu();
-        self.insight.read_clock(&mut clock);
-        self.insight.idle(Idleness::Polling);
+        self.introspection.read_clock(&mut clock);
+        self.introspection.idle(Idleness::Polling);
     }
 
     fn wait_a_step(&self, waiter: &mut Waiter) {
@@ -198,44 +198,44 @@ impl Pml {
             *waiter = Waiter::default();
             return;
         }
-        self.insight.read_clock(&mut waiter.clock);
-        let polls_network = self.engine.borrow().router.network_is_open();
+        self.introspection.read_clock(&mut waiter.clock);
+        let polls_network = self.endpoint.borrow().router.network_is_open();
         let now = Circumstances { is_crowded: self.is_crowded, shares_cpu: self.shares_cpu(), polls_network };
-        match waiter.patience.next(now, || self.rivals.borrow().are_about(Instant::now)) {
+        match waiter.wait_policy.next(now, || self.contention.borrow().are_about(Instant::now)) {
             Pause::Spin if !lock::is_contended() => std::hint::spin_loop(),
             Pause::Spin | Pause::Yield => self.yield_cpu(),
             Pause::Sleep(nap) => self.sleep(waiter, nap),
         }
-        self.insight.read_clock(&mut waiter.clock);
+        self.introspection.read_clock(&mut waiter.clock);
     }
 
-    /// The first call only arms the bell, so that the caller looks for work once more before the second sleeps.
+    /// The first call only arms the doorbell, so that the caller looks for work once more before the second sleeps.
     #[cold]
     fn sleep(&self, waiter: &mut Waiter, mut nap: Duration) {
         if let Some(armed) = waiter.armed {
-            if !self.engine.borrow().protocol.peers.busy.is_empty() {
+            if !self.endpoint.borrow().protocol.peers.busy.is_empty() {
                 nap = nap.min(NAP_WITH_BACKLOG);
             }
             self.prepare_to_sleep();
             self.leave_cpu();
-            self.insight.idle(Idleness::Asleep);
-            lock::released(|| self.bell.sleep(armed, nap));
+            self.introspection.idle(Idleness::Asleep);
+            lock::released(|| self.doorbell.sleep(armed, nap));
         } else {
-            self.insight.stir();
+            self.introspection.stir();
         }
-        let armed = self.bell.arm();
+        let armed = self.doorbell.arm();
         if waiter.armed.replace(armed) != Some(armed) {
-            waiter.patience.shorten_nap();
+            waiter.wait_policy.shorten_nap();
         }
     }
 
-    /// Makes the network ring the bell too, and the neighbours that have no room.
+    /// Makes the network ring the doorbell too, and the neighbours that have no room.
     pub(super) fn prepare_to_sleep(&self) {
-        let mut engine = self.engine.borrow_mut();
-        engine.counters.sleeps += 1;
-        engine.protocol.peers.busy.iter().for_each(|&peer| engine.router.await_room(peer));
-        if let Some(descriptor) = engine.router.network.readiness() {
-            self.watcher.get_or_init(|| self.or_die(Watcher::start(descriptor, self.bell))).watch();
+        let mut endpoint = self.endpoint.borrow_mut();
+        endpoint.counters.sleeps += 1;
+        endpoint.protocol.peers.busy.iter().for_each(|&peer| endpoint.router.await_room(peer));
+        if let Some(descriptor) = endpoint.router.network.readiness() {
+            self.watcher.get_or_init(|| self.or_die(Watcher::start(descriptor, self.doorbell))).watch();
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What the library needs from the processor and the kernel.
 
-pub mod bell;
 pub mod caches;
 pub mod copy;
 pub mod cpus;
 pub mod cross_memory;
 pub mod descriptors;
+pub mod doorbell;
 mod extents;
 pub mod futex;
 pub mod host_memory;

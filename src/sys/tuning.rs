@@ -24,16 +24,16 @@ pub struct Tuning {
     pub longest_in_slots: usize,
     /// A receive with up to this much room watches the lines of its payload as well as its slot.
     pub most_anticipated: usize,
-    /// The same for a payload on a tray, if its last ones tell which that will be.
-    pub most_anticipated_on_tray: usize,
-    /// So much of a payload on a tray is asked for at once, before its frame is looked at.
-    pub fetched_from_tray: usize,
+    /// The same for a payload on a cell, if its last ones tell which that will be.
+    pub most_anticipated_on_cell: usize,
+    /// So much of a payload on a cell is asked for at once, before its frame is looked at.
+    pub fetched_from_cell: usize,
     /// The cores ignore a prefetch of a line that they share, so a producer takes slots back by writing to them.
     pub claims_slots: bool,
-    /// Whether a message that fits a tray does best as one frame on one.
-    pub fills_one_tray: bool,
-    /// One-way messages of several frames that go on trays between near cores.
-    pub one_way_on_trays: Range<usize>,
+    /// Whether a message that fits a cell does best as one frame on one.
+    pub fills_one_cell: bool,
+    /// One-way messages of several frames that go on cells between near cores.
+    pub one_way_on_cells: Range<usize>,
     /// Programs mostly write and read their buffers upwards, so the end of one that has just been written is still in
     /// the core's own cache, and the start is what is read first. A message up to this long is sent from its end.
     pub most_sent_backwards: usize,
@@ -94,12 +94,12 @@ impl Tuning {
         largest_ring: MIB,
         longest_in_slots: WIDE,
         most_anticipated: WIDE,
-        most_anticipated_on_tray: 512,
-        fetched_from_tray: 2 * KIB,
+        most_anticipated_on_cell: 512,
+        fetched_from_cell: 2 * KIB,
         claims_slots: false,
-        fills_one_tray: true,
-        // No tray comes back before the message is over, and two ranks have only so many.
-        one_way_on_trays: 0..MIB + 1,
+        fills_one_cell: true,
+        // No cell comes back before the message is over, and two ranks have only so many.
+        one_way_on_cells: 0..MIB + 1,
         most_sent_backwards: 2 * MIB,
         most_eager_in_collective: 768 * KIB,
         kernel_copies: KernelCopies::upwards_of(NEVER),
@@ -139,12 +139,12 @@ impl Tuning {
         largest_ring: 256 * KIB,
         longest_in_slots: SHORT,
         most_anticipated: KIB,
-        most_anticipated_on_tray: 0,
-        fetched_from_tray: 0,
+        most_anticipated_on_cell: 0,
+        fetched_from_cell: 0,
         claims_slots: false,
-        fills_one_tray: false,
+        fills_one_cell: false,
         // Lines of the ring can be fetched back while a rank waits for a reply, but only half of them.
-        one_way_on_trays: 128 * KIB + 1..896 * KIB,
+        one_way_on_cells: 128 * KIB + 1..896 * KIB,
         most_sent_backwards: 0,
         most_eager_in_collective: 256 * KIB,
         kernel_copies: KernelCopies {
@@ -163,8 +163,8 @@ impl Tuning {
     pub const ICE_LAKE: Tuning = Tuning {
         longest_in_slots: WIDE,
         most_anticipated: 384,
-        fills_one_tray: true,
-        one_way_on_trays: 0..448 * KIB,
+        fills_one_cell: true,
+        one_way_on_cells: 0..448 * KIB,
         most_sent_backwards: 2 * MIB,
         kernel_copies: KernelCopies {
             by_both: 448 * KIB..8 * MIB + 1,

@@ -1,27 +1,27 @@
-//! Lets a process sleep on its bell and on a descriptor at once.
+//! Lets a process sleep on its doorbell and on a descriptor at once.
 
-use super::bell::Bell;
+use super::doorbell::Doorbell;
 use super::thread::spawn_quiet;
 use crate::error::{Doing, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-/// A thread that rings a bell when a descriptor is readable. It does so once for each request, and so stays out of
+/// A thread that rings a doorbell when a descriptor is readable. It does so once for each request, and so stays out of
 /// the way while the process is awake and polls for itself.
 pub struct Watcher {
     requests: SyncSender<()>,
 }
 
 impl Watcher {
-    pub fn start(descriptor: BorrowedFd<'_>, bell: &'static Bell) -> Result<Watcher> {
+    pub fn start(descriptor: BorrowedFd<'_>, doorbell: &'static Doorbell) -> Result<Watcher> {
         let descriptor = descriptor.try_clone_to_owned().doing("duplicating a descriptor to sleep on")?;
         let (requests, requested) = sync_channel(1);
         spawn_quiet("starling-watch", move || {
             for () in requested {
                 // A failed poll is no worse than a ring for nothing.
                 let _ = poll(&mut [PollFd::new(descriptor.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
-                bell.ring();
+                doorbell.ring();
             }
         })?;
         Ok(Watcher { requests })

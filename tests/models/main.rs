@@ -1,4 +1,4 @@
-//! Model checking with loom, of the lanes, shuttles and slates, the bell and the library lock, under C11's weak memory.
+//! Model checking with loom, of the queues, ping-pong lines and exchange lines, the doorbell and the library lock, under C11's weak memory.
 //!
 //! The library's own source files are compiled in here unchanged. This crate stands in for `std`, which is how they
 //! come to use the checker's atomics. Each model runs once as it is, and once for each of its orderings with that one
@@ -13,8 +13,8 @@ pub use real_std::*;
 
 mod atomic;
 mod checker;
-mod lanes;
 mod locking;
+mod queues;
 mod sleeping;
 mod swapping;
 
@@ -61,8 +61,8 @@ use starling::{btl, group, sys};
 use sys::host_memory;
 
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/sys/bell.rs"]
-mod bell;
+#[path = "../../src/btl/sm/cells.rs"]
+mod cells;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/consumer.rs"]
 mod consumer;
@@ -70,30 +70,30 @@ mod consumer;
 #[path = "../../src/btl/sm/distance.rs"]
 mod distance;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/sys/doorbell.rs"]
+mod doorbell;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/exchange.rs"]
+mod exchange;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/forecast.rs"]
 mod forecast;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/incoming.rs"]
 mod incoming;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/btl/sm/lane.rs"]
-mod lane;
-#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/link.rs"]
 mod link;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/sys/lock.rs"]
 mod lock;
+#[path = "../../src/btl/sm/ping_pong.rs"]
+mod ping_pong;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/producer.rs"]
 mod producer;
-#[path = "../../src/btl/sm/shuttle.rs"]
-mod shuttle;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/btl/sm/slate.rs"]
-mod slate;
-#[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/btl/sm/trays.rs"]
-mod trays;
+#[path = "../../src/btl/sm/queue.rs"]
+mod queue;
 
 mod futex;

@@ -1,10 +1,10 @@
 //! A ring that comes after the arming is never lost, and shows the sleeper the work that was published before it.
 //!
-//! A ring at the very moment of arming may be missed. The bell leaves that to the sleep's time limit.
+//! A ring at the very moment of arming may be missed. The doorbell leaves that to the sleep's time limit.
 
 use crate::atomic::AtomicBool;
-use crate::bell::Bell;
 use crate::checker::{note_read, note_write, verify};
+use crate::doorbell::Doorbell;
 use loom::thread;
 use real_std::rc::Rc;
 use real_std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +12,7 @@ use real_std::time::Duration;
 
 #[derive(Default)]
 struct Host {
-    bell: Bell,
+    doorbell: Doorbell,
     has_work: AtomicBool,
     work: u8,
 }
@@ -20,37 +20,37 @@ struct Host {
 /// `Pml::sleep`'s loop: arm, look for work, sleep.
 fn a_sleeper_is_woken() {
     let host = Rc::new(Host::default());
-    let mut armed = host.bell.arm();
+    let mut armed = host.doorbell.arm();
     let ringer = thread::spawn({
         let host = host.clone();
         move || {
             host.has_work.store(true, Relaxed);
-            host.bell.ring();
+            host.doorbell.ring();
         }
     });
     while !host.has_work.load(Relaxed) {
-        host.bell.sleep(armed, Duration::MAX);
-        armed = host.bell.arm();
+        host.doorbell.sleep(armed, Duration::MAX);
+        armed = host.doorbell.arm();
     }
     ringer.join().unwrap();
 }
 
-/// Another thread of the sleeper's process arms the bell anew, which must not hide the ring from the first.
+/// Another thread of the sleeper's process arms the doorbell anew, which must not hide the ring from the first.
 fn a_second_sleeper_hides_nothing() {
     let host = Rc::new(Host::default());
-    let armed = host.bell.arm();
+    let armed = host.doorbell.arm();
     let others = [false, true].map(|rings| {
         let host = host.clone();
         thread::spawn(move || match rings {
             true => {
                 note_write(&host.work);
-                host.bell.ring();
+                host.doorbell.ring();
             }
-            false => drop(host.bell.arm()),
+            false => drop(host.doorbell.arm()),
         })
     });
-    host.bell.sleep(armed, Duration::MAX);
-    assert!(host.bell.arm() != armed);
+    host.doorbell.sleep(armed, Duration::MAX);
+    assert!(host.doorbell.arm() != armed);
     note_read(&host.work);
     others.into_iter().for_each(|other| other.join().unwrap());
 }

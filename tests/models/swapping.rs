@@ -1,18 +1,18 @@
-//! A word on a slate is the one of its swap, and its seat is not used again while it is being read.
+//! A word on a exchange line is the one of its swap, and its seat is not used again while it is being read.
 
 use crate::checker::{allow_words, verify};
-use crate::slate::{Mark, Reading, Slate, SlateLine};
+use crate::exchange::{Exchange, ExchangeLine, Mark, Reading};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
 /// The third swap uses the seat of the first.
-fn swap_thrice(line: &'static SlateLine, is_higher_rank: bool) {
-    let mut slate = Slate::new(line, is_higher_rank);
+fn swap_thrice(line: &'static ExchangeLine, is_higher_rank: bool) {
+    let mut exchange = Exchange::new(line, is_higher_rank);
     for number in 0..3 {
         let (mark, word) = (Mark::new(7, number, 8), |is_higher: bool| 10 * (number + 1) + u64::from(is_higher));
-        slate.write(mark, word(is_higher_rank));
+        exchange.write(mark, word(is_higher_rank));
         let reading = loop {
-            match slate.read(mark) {
+            match exchange.read(mark) {
                 Some(reading) => break reading,
                 None => thread::yield_now(),
             }
@@ -23,7 +23,7 @@ fn swap_thrice(line: &'static SlateLine, is_higher_rank: bool) {
 
 fn two_ranks_swap() {
     allow_words(8);
-    let line: &SlateLine = Box::leak(Box::default());
+    let line: &ExchangeLine = Box::leak(Box::default());
     let higher = thread::spawn(move || swap_thrice(line, true));
     swap_thrice(line, false);
     higher.join().unwrap();

@@ -1,9 +1,9 @@
-//! The receiving end of a lane.
+//! The receiving end of a queue.
 
+use super::cells::Held;
 use super::forecast::Forecast;
 use super::incoming::Incoming;
-use super::lane::{Position, Spot, Track};
-use super::trays::Held;
+use super::queue::{Position, Spot, Track};
 use crate::btl::Header;
 use crate::sys::{caches, copy, prefetch};
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -20,13 +20,13 @@ pub struct Consumer {
     pub track: Track,
     at: Position,
     /// What the latest frame came on, for the caller to keep.
-    pub tray: Option<Held>,
+    pub cell: Option<Held>,
     pub forecast: Forecast,
 }
 
 impl Consumer {
     pub fn new(track: Track) -> Consumer {
-        Consumer { track, at: Position::default(), tray: None, forecast: Forecast::default() }
+        Consumer { track, at: Position::default(), cell: None, forecast: Forecast::default() }
     }
 
     /// How many slots have been taken. It wraps.
@@ -50,9 +50,9 @@ impl Consumer {
         self.stamp().is_some_and(|stamp| len_in(stamp) <= copy::SHORT)
     }
 
-    pub fn is_next_on_tray(&self) -> bool {
+    pub fn is_next_on_cell(&self) -> bool {
         // SAFETY: the stamp says that the frame is written, with a long payload.
-        self.stamp().is_some_and(|stamp| self.track.stows(len_in(stamp)) && unsafe { self.spot() }.tray().is_some())
+        self.stamp().is_some_and(|stamp| self.track.stows(len_in(stamp)) && unsafe { self.spot() }.cell().is_some())
     }
 
     /// Of the next frame, which must be written and have a long payload.
@@ -156,18 +156,18 @@ impl Consumer {
     /// The next stowed payload, which must have been written, and the ring's count of bytes after it.
     #[inline(always)]
     unsafe fn find(&self, len: usize, spot: Spot) -> (Incoming<'static>, u32) {
-        let (start, end) = match spot.tray() {
+        let (start, end) = match spot.cell() {
             None if spot == Spot::NEXT_IN_RING => self.track.place(self.at.bytes, len),
             None => self.track.place(self.track.rewind(self.at.bytes), len),
-            Some((tray, false)) => {
-                let start = self.track.trays[tray as usize].start();
-                prefetch::run(start, len.min(caches::here().fetched_from_tray));
+            Some((cell, false)) => {
+                let start = self.track.cells[cell as usize].start();
+                prefetch::run(start, len.min(caches::here().fetched_from_cell));
                 (start, self.at.bytes)
             }
-            Some((tray, true)) => {
-                let (gauge, tray) = (&self.track.gauges[tray as usize], &self.track.trays[tray as usize]);
+            Some((cell, true)) => {
+                let (gauge, cell) = (&self.track.gauges[cell as usize], &self.track.cells[cell as usize]);
                 // SAFETY: it stays there until its spot is vacated.
-                return (unsafe { Incoming::filling(tray, gauge, len) }, self.at.bytes);
+                return (unsafe { Incoming::filling(cell, gauge, len) }, self.at.bytes);
             }
         };
         // SAFETY: as above.
@@ -177,17 +177,17 @@ impl Consumer {
     /// Once for each stowed payload, when it has been read.
     #[inline(always)]
     unsafe fn vacate(&mut self, len: usize, spot: Spot) {
-        let Some((tray, was_early)) = spot.tray() else { return self.give_back() };
-        self.forecast.learn(self.track.trays[tray as usize].start(), len, caches::here().most_anticipated_on_tray);
+        let Some((cell, was_early)) = spot.cell() else { return self.give_back() };
+        self.forecast.learn(self.track.cells[cell as usize].start(), len, caches::here().most_anticipated_on_cell);
         if was_early {
-            self.track.gauges[tray as usize].clear(len);
+            self.track.gauges[cell as usize].clear(len);
         }
         // SAFETY: the producer has given it up, and is done with it.
-        self.tray = Some(unsafe { Held::take_over(tray) });
+        self.cell = Some(unsafe { Held::take_over(cell) });
     }
 
     #[inline(always)]
     fn give_back(&self) {
-        self.track.lane.consumed.0.store(self.at.to_word(), Release);
+        self.track.queue.consumed.0.store(self.at.to_word(), Release);
     }
 }

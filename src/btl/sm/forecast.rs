@@ -1,10 +1,10 @@
-//! Which tray a lane's next payload will come on, so that its lines can travel beside the frame that announces it.
+//! Which cell a queue's next payload will come on, so that its lines can travel beside the frame that announces it.
 //!
-//! Between two ranks, one tray goes back and forth, or two change hands. Either way the next is the last but one.
+//! Between two ranks, one cell goes back and forth, or two change hands. Either way the next is the last but one.
 
 use crate::sys::prefetch;
 
-/// After this many polls, a lane's sender is taken to have turned to something else.
+/// After this many polls, a queue's sender is taken to have turned to something else.
 const LIFETIME: u32 = 256;
 
 #[derive(Clone, Copy, Default)]
@@ -22,7 +22,7 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// Trays that wander among more ranks are not watched, as that would take their lines from whoever fills them.
+    /// Cells that wander among more ranks are not watched, as that would take their lines from whoever fills them.
     #[inline(always)]
     pub fn learn(&mut self, start: *const u8, len: usize, most_watched: usize) {
         let was_right = start == self.next.start;
@@ -38,7 +38,7 @@ impl Forecast {
         prefetch::run(self.next.start, self.next.len);
     }
 
-    /// Like [`fetch`](Self::fetch), for a rank that has no reason to expect this lane's frame sooner than another's.
+    /// Like [`fetch`](Self::fetch), for a rank that has no reason to expect this queue's frame sooner than another's.
     #[inline(always)]
     pub fn fetch_while_fresh(&mut self) {
         if self.next.len > 0 && self.polls_left > 0 {
@@ -52,14 +52,14 @@ impl Forecast {
 mod tests {
     use super::*;
 
-    fn watched_after(trays: &[usize], len: usize) -> Option<usize> {
+    fn watched_after(cells: &[usize], len: usize) -> Option<usize> {
         let mut forecast = Forecast::default();
-        trays.iter().for_each(|&tray| forecast.learn(std::ptr::without_provenance(tray), len, 512));
+        cells.iter().for_each(|&cell| forecast.learn(std::ptr::without_provenance(cell), len, 512));
         (forecast.next.len == len).then_some(forecast.next.start.addr())
     }
 
     #[test]
-    fn a_tray_is_watched_only_for_short_payloads_that_keep_coming_on_it() {
+    fn a_cell_is_watched_only_for_short_payloads_that_keep_coming_on_it() {
         assert_eq!(watched_after(&[1, 1, 1], 512), Some(1));
         assert_eq!(watched_after(&[1, 2, 1], 512), Some(2));
         assert_eq!(watched_after(&[1, 2, 3, 1, 2, 3], 512), None);

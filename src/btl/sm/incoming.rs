@@ -1,6 +1,6 @@
-//! A payload as its consumer finds it: whole, or on a tray that is still being filled.
+//! A payload as its consumer finds it: whole, or on a cell that is still being filled.
 
-use super::trays::{Gauge, Tray};
+use super::cells::{BounceCell, Gauge};
 use crate::sys::{aside, copy};
 use std::marker::PhantomData;
 
@@ -19,10 +19,10 @@ impl<'a> Incoming<'a> {
     }
 
     /// # Safety
-    /// A payload of this length must have been announced early on the tray, and stay there.
+    /// A payload of this length must have been announced early on the cell, and stay there.
     #[inline(always)]
-    pub unsafe fn filling(tray: &'a Tray, gauge: &'a Gauge, len: usize) -> Incoming<'a> {
-        Incoming { start: tray.start(), len, filling: Some(gauge), bytes: PhantomData }
+    pub unsafe fn filling(cell: &'a BounceCell, gauge: &'a Gauge, len: usize) -> Incoming<'a> {
+        Incoming { start: cell.start(), len, filling: Some(gauge), bytes: PhantomData }
     }
 
     #[inline(always)]

@@ -1,45 +1,45 @@
 //! Shared memory, between the ranks of a host and from a rank to itself.
 //!
-//! A sender claims one of the receiver's lanes with its first frame and keeps it.
+//! A sender claims one of the receiver's queues with its first frame and keeps it.
 
+mod cells;
 mod consumer;
 mod distance;
+mod exchange;
 mod forecast;
 mod incoming;
-mod lane;
 mod layout;
 mod link;
 mod pair;
+mod ping_pong;
 mod presence;
 mod producer;
+mod queue;
 mod receiving;
 mod seats;
 mod sending;
-mod shuttle;
-mod slate;
 #[cfg(test)]
 mod tests;
-mod trays;
 
-pub use presence::Presence;
+pub use cells::{Announce, CELL};
+pub use exchange::{Mark, Reading};
+pub use presence::PollingFlag;
 pub use producer::STAGE;
-pub use slate::{Mark, Reading};
-pub use trays::{Announce, TRAY};
 
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
-use crate::sys::bell::Bell;
 use crate::sys::cross_memory;
+use crate::sys::doorbell::Doorbell;
 use crate::sys::host_memory::HostMemory;
 use crate::sys::spin::Gap;
+use cells::Stack;
 use layout::Layout;
 use pair::Pair;
 use receiving::Inbound;
 use sending::Outbound;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use trays::Stack;
 
 pub struct Sm {
     pub memory: HostMemory,
@@ -47,26 +47,26 @@ pub struct Sm {
     me: usize,
     procs: Vec<Proc>,
     outbound: Vec<Option<Box<Outbound>>>,
-    /// The lanes that senders have claimed so far.
+    /// The queues that senders have claimed so far.
     inbound: Vec<Inbound>,
     /// For each neighbour. Ranks that share CPUs have none: it is the switch between them that takes the time.
     pairs: Vec<Option<Pair>>,
-    trays: Stack,
+    cells: Stack,
     is_crowded: bool,
     gap: Gap,
     /// A frame has come since the last long message went. If not, this rank is sending a stream.
     has_heard: bool,
     /// For each neighbour, its index in `inbound` once it has been heard from.
-    lane_of: Vec<u8>,
+    queue_of: Vec<u8>,
     /// For each neighbour, whether cross-memory attach reaches it, once that has been tried.
     reaches: Vec<Option<bool>>,
 }
 
 /// A rank's index among the ranks of its host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Neighbour(u16);
+pub struct LocalPeer(u16);
 
-impl Neighbour {
+impl LocalPeer {
     #[inline]
     fn index(self) -> usize {
         self.0.into()
@@ -87,9 +87,9 @@ impl Sm {
         mailbox.token_address.store(std::ptr::from_ref(token) as u64, Relaxed);
         mailbox.pid.store(std::process::id() as i32, Release);
         let outbound = (0..count).map(|_| None).collect();
-        let (lane_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
+        let (queue_of, reaches) = (vec![u8::MAX; count], vec![None; count]);
         let pairs = (0..if is_crowded { 0 } else { count }).map(|peer| layout.pair(me, peer)).collect();
-        let trays = if is_crowded { Stack::default() } else { Stack::dealt_to(me) };
+        let cells = if is_crowded { Stack::default() } else { Stack::dealt_to(me) };
         Ok(Sm {
             memory,
             layout,
@@ -98,11 +98,11 @@ impl Sm {
             outbound,
             inbound: Vec::new(),
             pairs,
-            trays,
+            cells,
             is_crowded,
             gap: if is_crowded { Gap::LEAST } else { Gap::measure() },
             has_heard: false,
-            lane_of,
+            queue_of,
             reaches,
         })
     }
@@ -111,15 +111,15 @@ impl Sm {
         self.procs.len()
     }
 
-    pub fn neighbour(&self, proc: Proc) -> Option<Neighbour> {
-        self.procs.binary_search(&proc).ok().map(|index| Neighbour(index as u16))
+    pub fn neighbour(&self, proc: Proc) -> Option<LocalPeer> {
+        self.procs.binary_search(&proc).ok().map(|index| LocalPeer(index as u16))
     }
 
-    pub fn bell(&self, of: Neighbour) -> &'static Bell {
-        &self.layout.mailboxes[of.index()].bell
+    pub fn doorbell(&self, of: LocalPeer) -> &'static Doorbell {
+        &self.layout.mailboxes[of.index()].doorbell
     }
 
-    pub fn presence(&self, of: Neighbour) -> &'static Presence {
+    pub fn presence(&self, of: LocalPeer) -> &'static PollingFlag {
         &self.layout.mailboxes[of.index()].presence
     }
 
@@ -133,28 +133,28 @@ impl Sm {
         self.layout.mailboxes.iter().all(|mailbox| mailbox.presence.is_attentive())
     }
 
-    /// False if there is no slate with this neighbour.
+    /// False if there is no exchange line with this neighbour.
     #[inline(always)]
-    pub fn write_slate(&mut self, to: Neighbour, mark: Mark, word: u64) -> bool {
-        let Some(Some(Pair { slate, .. })) = self.pairs.get_mut(to.index()) else { return false };
-        slate.write(mark, word);
-        self.bell(to).ring();
+    pub fn write_exchange(&mut self, to: LocalPeer, mark: Mark, word: u64) -> bool {
+        let Some(Some(Pair { exchange, .. })) = self.pairs.get_mut(to.index()) else { return false };
+        exchange.write(mark, word);
+        self.doorbell(to).ring();
         true
     }
 
-    pub fn read_slate(&self, from: Neighbour, mark: Mark) -> Option<Reading> {
-        self.pairs.get(from.index())?.as_ref()?.slate.read(mark)
+    pub fn read_exchange(&self, from: LocalPeer, mark: Mark) -> Option<Reading> {
+        self.pairs.get(from.index())?.as_ref()?.exchange.read(mark)
     }
 
-    /// Watches the slate for up to `spins` turns.
+    /// Watches the exchange line for up to `spins` turns.
     #[inline(always)]
-    pub fn watch_slate(&mut self, from: Neighbour, mark: Mark, spins: u32) -> Option<Reading> {
-        let lane = self.inbound.get(usize::from(self.lane_of[from.index()])).map(|lane| &lane.consumer);
-        self.pairs.get_mut(from.index())?.as_mut()?.watch_slate(lane, mark, self.gap, spins)
+    pub fn watch_exchange(&mut self, from: LocalPeer, mark: Mark, spins: u32) -> Option<Reading> {
+        let queue = self.inbound.get(usize::from(self.queue_of[from.index()])).map(|queue| &queue.consumer);
+        self.pairs.get_mut(from.index())?.as_mut()?.watch_exchange(queue, mark, self.gap, spins)
     }
 
     /// The neighbour's process id, if cross-memory attach reaches it. Containers and security modules often deny that.
-    pub fn reachable_pid(&mut self, of: Neighbour) -> Option<i32> {
+    pub fn reachable_pid(&mut self, of: LocalPeer) -> Option<i32> {
         let mailbox = &self.layout.mailboxes[of.index()];
         // Acquire pairs with the Release in `attach`.
         let pid = Some(mailbox.pid.load(Acquire)).filter(|&pid| pid != 0)?;

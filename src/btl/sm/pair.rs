@@ -1,40 +1,40 @@
 //! The cache lines that a rank and a neighbour both write, and how they are watched.
 
-use super::Neighbour;
+use super::LocalPeer;
 use super::consumer::Consumer;
+use super::exchange::{Exchange, Mark, Reading};
 use super::link;
-use super::shuttle::Shuttle;
-use super::slate::{Mark, Reading, Slate};
+use super::ping_pong::PingPong;
 use crate::sys::spin::{Gap, Lull};
 
 pub struct Pair {
-    pub shuttle: Shuttle,
-    pub slate: Slate,
-    shuttle_lull: Lull,
-    slate_lull: Lull,
+    pub ping_pong: PingPong,
+    pub exchange: Exchange,
+    ping_pong_lull: Lull,
+    exchange_lull: Lull,
 }
 
 impl Pair {
-    pub fn new(shuttle: Shuttle, slate: Slate) -> Pair {
-        Pair { shuttle, slate, shuttle_lull: Lull::default(), slate_lull: Lull::default() }
+    pub fn new(ping_pong: PingPong, exchange: Exchange) -> Pair {
+        Pair { ping_pong, exchange, ping_pong_lull: Lull::default(), exchange_lull: Lull::default() }
     }
 
-    /// The shuttle, and its lull if the next frame may be a reply in it.
+    /// The ping-pong line, and its lull if the next frame may be a reply in it.
     #[inline(always)]
-    pub fn expect_frame(&mut self) -> (&mut Shuttle, Option<&mut Lull>) {
-        let is_reply = std::mem::take(&mut self.shuttle.is_unanswered);
-        (&mut self.shuttle, is_reply.then_some(&mut self.shuttle_lull))
+    pub fn expect_frame(&mut self) -> (&mut PingPong, Option<&mut Lull>) {
+        let is_reply = std::mem::take(&mut self.ping_pong.is_unanswered);
+        (&mut self.ping_pong, is_reply.then_some(&mut self.ping_pong_lull))
     }
 
     /// Gives up if the neighbour has sent a frame, as that may be what it waits on or what it sends instead.
     #[inline(always)]
-    pub fn watch_slate(&mut self, lane: Option<&Consumer>, mark: Mark, gap: Gap, spins: u32) -> Option<Reading> {
+    pub fn watch_exchange(&mut self, queue: Option<&Consumer>, mark: Mark, gap: Gap, spins: u32) -> Option<Reading> {
         gap.watch(
             spins,
-            Some(&mut self.slate_lull),
+            Some(&mut self.exchange_lull),
             #[inline(always)]
-            || match self.slate.read(mark) {
-                _ if lane.is_some_and(|lane| !link::is_empty(lane, Some(&self.shuttle))) => Some(None),
+            || match self.exchange.read(mark) {
+                _ if queue.is_some_and(|queue| !link::is_empty(queue, Some(&self.ping_pong))) => Some(None),
                 reading => reading.map(Some),
             },
         )?
@@ -42,6 +42,6 @@ impl Pair {
 }
 
 #[inline(always)]
-pub fn shuttle_of(pairs: &mut [Option<Pair>], peer: Option<Neighbour>) -> Option<&mut Shuttle> {
-    Some(&mut pairs.get_mut(peer?.index())?.as_mut()?.shuttle)
+pub fn ping_pong_of(pairs: &mut [Option<Pair>], peer: Option<LocalPeer>) -> Option<&mut PingPong> {
+    Some(&mut pairs.get_mut(peer?.index())?.as_mut()?.ping_pong)
 }

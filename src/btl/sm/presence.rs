@@ -13,7 +13,7 @@ const BETWEEN_POLLS: Duration = Duration::from_micros(2);
 /// In a line of its own, as its owner writes it often.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub struct Presence {
+pub struct PollingFlag {
     /// In nanoseconds of the host's clock.
     until: AtomicU64,
 }
@@ -22,7 +22,7 @@ fn in_nanoseconds(from_now: Duration) -> u64 {
     ClockId::CLOCK_MONOTONIC.now().map_or(AWAY, |now| (Duration::from(now) + from_now).as_nanos() as u64)
 }
 
-impl Presence {
+impl PollingFlag {
     #[inline(always)]
     pub fn stay(&self) {
         self.until.store(WAITING, Relaxed);

@@ -1,8 +1,8 @@
-//! The sending end of a lane.
+//! The sending end of a queue.
 
+use super::cells::{Announce, CELL, Choice, piece_of};
 use super::distance::{self, Distance};
-use super::lane::{CommonLane, LIGHT, Line, Position, SLOTS, Spot, Track};
-use super::trays::{Announce, Choice, TRAY, piece_of};
+use super::queue::{LIGHT, Line, Position, SLOTS, SharedQueue, Spot, Track};
 use crate::btl::{Header, Payload};
 use crate::sys::copy::{self, Stores};
 use crate::sys::{aside, caches, prefetch};
@@ -38,14 +38,14 @@ pub struct Producer {
     pub track: Track,
     sender: u16,
     at: Position,
-    /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the lane seems full.
+    /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the queue seems full.
     consumed: Position,
     pub distance: Distance,
     rewinding: Rewinding,
     has_ended_stretch: bool,
-    /// Since the owner last cleared this. A long message may end in a stub that went on a tray.
+    /// Since the owner last cleared this. A long message may end in a stub that went on a cell.
     pub has_used_ring: bool,
-    /// The tray that has only the first piece of its payload, until [`finish`](Self::finish).
+    /// The cell that has only the first piece of its payload, until [`finish`](Self::finish).
     unfinished: Option<usize>,
 }
 
@@ -74,7 +74,7 @@ impl Producer {
     /// Acquire pairs with the Release in `Consumer::give_back`: what it has read may now be overwritten.
     #[inline]
     fn ask_consumer(&self) -> Position {
-        Position::from_word(self.track.lane.consumed.0.load(Acquire))
+        Position::from_word(self.track.queue.consumed.0.load(Acquire))
     }
 
     /// The consumer may not yet know of bytes that were skipped in rewinding.
@@ -101,9 +101,9 @@ impl Producer {
         }
     }
 
-    /// False if there is no room. The payload is at most half the ring. `trays` are for [`stow`](Self::stow).
+    /// False if there is no room. The payload is at most half the ring. `cells` are for [`stow`](Self::stow).
     #[inline(always)]
-    pub fn push(&mut self, header: &Header, payload: Payload<'_>, trays: Choice<'_>) -> bool {
+    pub fn push(&mut self, header: &Header, payload: Payload<'_>, cells: Choice<'_>) -> bool {
         let (slot, len) = (self.track.slot(self.at.frames), payload.size());
         if !self.find_room(None) {
             return false;
@@ -111,7 +111,7 @@ impl Producer {
             // SAFETY: there is room, so the consumer is done with this slot and the next.
             unsafe { payload.write(self.track.payload(self.at.frames)) };
         } else {
-            let Some(spot) = self.stow(payload, trays) else { return false };
+            let Some(spot) = self.stow(payload, cells) else { return false };
             // SAFETY: as above.
             unsafe { slot.payload.get().cast::<Spot>().write(spot) };
         }
@@ -148,25 +148,25 @@ impl Producer {
         }
     }
 
-    /// Writes a payload that the caller announces itself: on one of `trays`, or else in the ring if that has room.
+    /// Writes a payload that the caller announces itself: on one of `cells`, or else in the ring if that has room.
     #[inline(always)]
-    pub fn stow(&mut self, payload: Payload<'_>, trays: Choice<'_>) -> Option<Spot> {
-        let tray = trays.and_then(|(stack, announce)| Some((stack.pop()?, announce)));
-        self.has_used_ring |= tray.is_none();
-        let Some((tray, announce)) = tray else { return self.write_to_ring(payload) };
-        assert!(payload.size() <= TRAY);
-        let place = &self.track.trays[tray.index()];
+    pub fn stow(&mut self, payload: Payload<'_>, cells: Choice<'_>) -> Option<Spot> {
+        let cell = cells.and_then(|(stack, announce)| Some((stack.pop()?, announce)));
+        self.has_used_ring |= cell.is_none();
+        let Some((cell, announce)) = cell else { return self.write_to_ring(payload) };
+        assert!(payload.size() <= CELL);
+        let place = &self.track.cells[cell.index()];
         match payload {
             Payload::InPlace { start, len } => {
-                self.unfinished = (len > LIGHT && announce == Announce::Early).then_some(tray.index());
-                // SAFETY: the tray is this rank's, and has room.
+                self.unfinished = (len > LIGHT && announce == Announce::Early).then_some(cell.index());
+                // SAFETY: the cell is this rank's, and has room.
                 unsafe {
                     copy::to_own(start, place.start(), if self.unfinished.is_some() { piece_of(len) } else { len })
                 }
             }
             Payload::Filled { fill, .. } => fill(place.start()),
         }
-        Some(Spot(tray.give_up() | if self.unfinished.is_some() { Spot::EARLY } else { 0 }))
+        Some(Spot(cell.give_up() | if self.unfinished.is_some() { Spot::EARLY } else { 0 }))
     }
 
     /// Writes what [`stow`](Self::stow) has left of a payload, once that is announced.
@@ -174,12 +174,12 @@ impl Producer {
     pub fn finish(&mut self, payload: Payload<'_>) {
         if let Payload::InPlace { start, len } = payload
             && len > LIGHT
-            && let Some(tray) = self.unfinished.take()
+            && let Some(cell) = self.unfinished.take()
         {
-            let (gauge, tray) = (&self.track.gauges[tray], &self.track.trays[tray]);
-            // SAFETY: the consumer reads no part before it is told of it, nor uses the tray again.
+            let (gauge, cell) = (&self.track.gauges[cell], &self.track.cells[cell]);
+            // SAFETY: the consumer reads no part before it is told of it, nor uses the cell again.
             let write = |part: Range<usize>| unsafe {
-                copy::to_own(start.add(part.start), tray.start().add(part.start), part.len())
+                copy::to_own(start.add(part.start), cell.start().add(part.start), part.len())
             };
             aside(move || gauge.fill_rest(len, write));
         }
@@ -223,10 +223,10 @@ impl Producer {
         is_empty
     }
 
-    /// Before a push into the common lane. Another sender's turn counts as no room, so nobody spins on a holder that has
+    /// Before a push into the shared queue. Another sender's turn counts as no room, so nobody spins on a holder that has
     /// lost its CPU.
     #[cold]
-    pub fn take_turn(&mut self, common: &CommonLane) -> bool {
+    pub fn take_turn(&mut self, common: &SharedQueue) -> bool {
         // Acquire pairs with the Release in `end_turn`.
         if common.busy.swap(true, Acquire) {
             return false;
@@ -238,7 +238,7 @@ impl Producer {
     }
 
     #[cold]
-    pub fn end_turn(&self, common: &CommonLane) {
+    pub fn end_turn(&self, common: &SharedQueue) {
         common.position.store(self.at.to_word(), Relaxed);
         common.busy.store(false, Release);
     }

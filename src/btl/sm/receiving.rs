@@ -1,21 +1,21 @@
-//! Taking frames from a rank's lanes: all of them in a poll, or the one that it watches.
+//! Taking frames from a rank's queues: all of them in a poll, or the one that it watches.
 
 use super::consumer::Consumer;
 use super::incoming::Incoming;
-use super::pair::{Pair, shuttle_of};
-use super::{Neighbour, Sm, link};
+use super::pair::{Pair, ping_pong_of};
+use super::{LocalPeer, Sm, link};
 use crate::btl::{Header, Inbox};
 use crate::group::Proc;
 use crate::sys::{aside, caches, copy};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-/// Frames taken from one lane in one poll, so that a flood from one sender starves no other.
+/// Frames taken from one queue in one poll, so that a flood from one sender starves no other.
 const BURST: u32 = 64;
 
 pub struct Inbound {
     pub consumer: Consumer,
-    /// Known from the first frame on. The common lane has none.
-    sender: Option<Neighbour>,
+    /// Known from the first frame on. The shared queue has none.
+    sender: Option<LocalPeer>,
 }
 
 impl Inbound {
@@ -26,45 +26,45 @@ impl Inbound {
 }
 
 impl Sm {
-    /// Says whether anything arrived. With a backlog to send, it takes only one tray from a lane, which is best used
+    /// Says whether anything arrived. With a backlog to send, it takes only one cell from a queue, which is best used
     /// again at once.
     #[inline]
     pub fn poll(&mut self, has_backlog: bool, inbox: &mut impl Inbox) -> bool {
         let mailbox = &self.layout.mailboxes[self.me];
         let senders = mailbox.senders.load(Relaxed) as usize;
-        if self.inbound.len() < senders.min(self.layout.private_lanes + 1) {
-            self.open_lanes(senders);
+        if self.inbound.len() < senders.min(self.layout.private_queues + 1) {
+            self.open_queues(senders);
         }
         let mut arrived = false;
-        for (lane, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
+        for (queue, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
             consumer.forecast.fetch_while_fresh();
-            if link::is_empty(consumer, shuttle_of(&mut self.pairs, *sender).as_deref()) {
+            if link::is_empty(consumer, ping_pong_of(&mut self.pairs, *sender).as_deref()) {
                 continue;
             }
-            if sender.is_none() && lane < self.layout.private_lanes {
-                consumer.take(|first, _, _| sender.replace(Neighbour(first)).and(None::<()>));
-                sender.iter().for_each(|sender| self.lane_of[sender.index()] = lane as u8);
+            if sender.is_none() && queue < self.layout.private_queues {
+                consumer.take(|first, _, _| sender.replace(LocalPeer(first)).and(None::<()>));
+                sender.iter().for_each(|sender| self.queue_of[sender.index()] = queue as u8);
             }
             (arrived, self.has_heard) = (true, true);
-            let (mut shuttle, mut budget) = (shuttle_of(&mut self.pairs, *sender), BURST);
+            let (mut ping_pong, mut budget) = (ping_pong_of(&mut self.pairs, *sender), BURST);
             while budget > 0 {
                 let frame = link::take(
                     consumer,
-                    shuttle.as_deref_mut(),
+                    ping_pong.as_deref_mut(),
                     #[inline(always)]
                     |sender, header, payload| {
                         hand_in(inbox, self.procs[usize::from(sender)], header, payload);
                         Some(())
                     },
                 );
-                let has_tray = consumer.tray.take().map(|tray| self.trays.push(tray)).is_some();
-                if frame.is_none() || inbox.is_sated() || has_tray && has_backlog {
+                let has_cell = consumer.cell.take().map(|cell| self.cells.push(cell)).is_some();
+                if frame.is_none() || inbox.is_sated() || has_cell && has_backlog {
                     break;
                 }
                 budget -= 1;
-                if let Some(shuttle) = shuttle.as_deref_mut().filter(|_| consumer.is_next_short()) {
-                    let from = self.procs[usize::from(shuttle.peer)];
-                    budget -= link::take_run(consumer, shuttle, budget, from, inbox);
+                if let Some(ping_pong) = ping_pong.as_deref_mut().filter(|_| consumer.is_next_short()) {
+                    let from = self.procs[usize::from(ping_pong.peer)];
+                    budget -= link::take_run(consumer, ping_pong, budget, from, inbox);
                     budget = if inbox.is_sated() { 0 } else { budget };
                 }
             }
@@ -84,33 +84,33 @@ impl Sm {
     #[cold]
     fn wake_senders(&self) {
         self.layout.mailboxes[self.me].is_awaited.swap(false, SeqCst);
-        // Nobody keeps track of who uses the common lane.
-        match self.inbound.iter().map(|lane| lane.sender).collect::<Option<Vec<_>>>() {
-            Some(senders) => senders.into_iter().for_each(|sender| self.bell(sender).ring()),
-            None => self.layout.mailboxes.iter().for_each(|mailbox| mailbox.bell.ring()),
+        // Nobody keeps track of who uses the shared queue.
+        match self.inbound.iter().map(|queue| queue.sender).collect::<Option<Vec<_>>>() {
+            Some(senders) => senders.into_iter().for_each(|sender| self.doorbell(sender).ring()),
+            None => self.layout.mailboxes.iter().for_each(|mailbox| mailbox.doorbell.ring()),
         }
     }
 
     #[cold]
-    fn open_lanes(&mut self, senders: usize) {
-        let lanes = self.inbound.len()..senders.min(self.layout.private_lanes + 1);
-        let open = |lane| Inbound { consumer: Consumer::new(self.layout.track(self.me, lane)), sender: None };
-        self.inbound.extend(lanes.map(open));
+    fn open_queues(&mut self, senders: usize) {
+        let queues = self.inbound.len()..senders.min(self.layout.private_queues + 1);
+        let open = |queue| Inbound { consumer: Consumer::new(self.layout.track(self.me, queue)), sender: None };
+        self.inbound.extend(queues.map(open));
     }
 
-    /// Watches one sender's lane for up to `spins` turns, and removes its next frame unless `accept` gives `None`.
+    /// Watches one sender's queue for up to `spins` turns, and removes its next frame unless `accept` gives `None`.
     #[inline(always)]
     pub fn take_next<T>(
         &mut self,
-        from: Neighbour,
+        from: LocalPeer,
         spins: u32,
         likely_len: usize,
         accept: impl FnOnce(&Header, Incoming<'_>) -> Option<T>,
     ) -> Option<T> {
-        let consumer = &mut self.inbound.get_mut(usize::from(self.lane_of[from.index()]))?.consumer;
+        let consumer = &mut self.inbound.get_mut(usize::from(self.queue_of[from.index()]))?.consumer;
         let pair = self.pairs.get_mut(from.index()).and_then(Option::as_mut);
         let anticipates = copy::SHORT < likely_len && likely_len <= caches::here().most_anticipated;
-        let (shuttle, lull) = pair.map(Pair::expect_frame).unzip();
+        let (ping_pong, lull) = pair.map(Pair::expect_frame).unzip();
         self.gap.watch(
             spins,
             lull.flatten(),
@@ -121,18 +121,18 @@ impl Sm {
                 } else if likely_len > copy::SHORT {
                     consumer.forecast.fetch();
                 }
-                (!link::is_empty(consumer, shuttle.as_deref())).then_some(())
+                (!link::is_empty(consumer, ping_pong.as_deref())).then_some(())
             },
         );
         let taken = link::take(
             consumer,
-            shuttle,
+            ping_pong,
             #[inline(always)]
             |_, header, payload| accept(header, payload),
         );
         self.has_heard |= taken.is_some();
-        if let Some(tray) = consumer.tray.take() {
-            self.trays.push(tray);
+        if let Some(cell) = consumer.cell.take() {
+            self.cells.push(cell);
         }
         taken
     }

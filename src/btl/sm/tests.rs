@@ -1,9 +1,9 @@
-//! What a lane does with payloads that no program can aim at. Its orderings are checked in `tests/models`.
+//! What a queue does with payloads that no program can aim at. Its orderings are checked in `tests/models`.
 
+use super::cells::{Held, Stack};
 use super::consumer::Consumer;
-use super::lane::{Lane, Track};
 use super::producer::{Producer, Rewinding};
-use super::trays::{Held, Stack};
+use super::queue::{Queue, Track};
 use crate::btl::Payload;
 use crate::sys::tuning::WIDE;
 
@@ -16,9 +16,9 @@ fn pass(producer: &mut Producer, consumer: &mut Consumer, bytes: &[u8]) {
 #[test]
 fn a_wide_payload_never_passes_for_a_stamp() {
     const LAP: u32 = 256;
-    // SAFETY: zero is an empty lane.
-    let lane = Box::leak(unsafe { Box::<Lane>::new_zeroed().assume_init() });
-    let track = Track { lane, ring: &[], trays: &[], gauges: &[], longest_in_slots: WIDE };
+    // SAFETY: zero is an empty queue.
+    let queue = Box::leak(unsafe { Box::<Queue>::new_zeroed().assume_init() });
+    let track = Track { queue, ring: &[], cells: &[], gauges: &[], longest_in_slots: WIDE };
     let (mut producer, mut consumer) =
         (Producer::new(track, 0, Rewinding { stretch: 1 << 31, ..Rewinding::ROOMY }), Consumer::new(track));
     // Three slots a turn, so that a wide payload comes to start in every one, the last included.
@@ -30,18 +30,18 @@ fn a_wide_payload_never_passes_for_a_stamp() {
 }
 
 #[test]
-fn the_lowest_tray_is_used_first_however_they_come_back() {
+fn the_lowest_cell_is_used_first_however_they_come_back() {
     let mut stack = Stack::default();
     for number in [5, 40, 3, 17, 4] {
-        // SAFETY: the numbers differ, and no tray is touched.
+        // SAFETY: the numbers differ, and no cell is touched.
         stack.push(unsafe { Held::take_over(number) });
     }
     assert_eq!(std::iter::from_fn(|| stack.pop()).map(Held::give_up).collect::<Vec<_>>(), [3, 4, 5, 17, 40]);
 }
 
 #[test]
-fn a_rank_whose_trays_a_stream_has_taken_sends_again_after_getting_one() {
-    let mut stack = super::trays::Stack::dealt_to(0);
+fn a_rank_whose_cells_a_stream_has_taken_sends_again_after_getting_one() {
+    let mut stack = super::cells::Stack::dealt_to(0);
     let mut given: Vec<_> = std::iter::from_fn(|| stack.pop()).collect();
     assert!(stack.has_given_enough());
     stack.push(given.remove(0));

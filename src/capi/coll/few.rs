@@ -1,4 +1,4 @@
-//! Describing a call among a few ranks as a block to and from each, for the brief path.
+//! Describing a call among a few ranks as a block to and from each, for the fast_path path.
 //!
 //! All here give `None` for what is not contiguous and plainly valid. The full path then has more to say.
 
@@ -70,7 +70,7 @@ pub(super) fn briefly<M: Manner>(comm: &Comm, describe: impl FnOnce(&mut Plan) -
     let none = [Plain::EMPTY; _];
     let mut plan = Plan { send: none, recv: none, me: comm.rank() as usize, size: comm.size() as usize };
     describe(&mut plan)?;
-    comm.team().brief_alltoallv(&plan.send, &plan.recv)
+    comm.team().fast_path_alltoallv(&plan.send, &plan.recv)
 }
 
 /// Between the root and each rank, in either direction.

@@ -13,7 +13,7 @@ use std::rc::Rc;
 #[inline(always)]
 pub fn barrier<M: Manner>(comm: Rc<Comm>, manner: M) -> Result<()> {
     if M::BLOCKS && comm.team().is_few() {
-        return comm.team().brief_barrier();
+        return comm.team().fast_path_barrier();
     }
     run_barrier(comm, manner)
 }
@@ -29,7 +29,7 @@ pub fn bcast<M: Manner>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) 
         && comm.team().is_few()
         && let coll::Root::Rank(root) = role.root
         && let Some(data) = buffer.plain()
-        && let Some(result) = comm.team().brief_bcast(data, root)
+        && let Some(result) = comm.team().fast_path_bcast(data, root)
     {
         return result;
     }

@@ -31,7 +31,7 @@ pub fn reduce<M: Manner>(
             true => plain_operands([sendbuf, recvbuf], count, &datatype),
             false => sendbuf.plain_at(0, count, &datatype).map(|mine| (mine, Plain::EMPTY)),
         }
-        && let Some(result) = comm.team().brief_reduce(mine, out, &op.get()?.bind(&datatype)?, root)
+        && let Some(result) = comm.team().fast_path_reduce(mine, out, &op.get()?.bind(&datatype)?, root)
     {
         return result;
     }
@@ -55,7 +55,7 @@ pub fn allreduce<M: Manner>(
     if M::BLOCKS
         && comm.team().is_few()
         && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
-        && let Some(result) = comm.team().brief_allreduce(mine, out, &op.bind(&datatype)?)
+        && let Some(result) = comm.team().fast_path_allreduce(mine, out, &op.bind(&datatype)?)
     {
         return result;
     }
@@ -160,7 +160,7 @@ fn run_scan<M: Manner>(
     if M::BLOCKS
         && comm.team().is_few()
         && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
-        && let Some(result) = comm.team().brief_scan(mine, out, &op.bind(&datatype)?, prefix)
+        && let Some(result) = comm.team().fast_path_scan(mine, out, &op.bind(&datatype)?, prefix)
     {
         return result;
     }

@@ -1,13 +1,13 @@
-//! Trays: room for a payload that stays with its receiver, who uses it for the next one that it sends.
+//! Cells: room for a payload that stays with its receiver, who uses it for the next one that it sends.
 //!
-//! A line of a ring goes to the consumer's core and has to be fetched back. A tray's lines are in the cache of the core
-//! that writes them next, so ranks that both send and receive move half as many. One-way traffic runs out of trays, and
+//! A line of a ring goes to the consumer's core and has to be fetched back. A cell's lines are in the cache of the core
+//! that writes them next, so ranks that both send and receive move half as many. One-way traffic runs out of cells, and
 //! goes through the ring.
 //!
-//! Trays lie end to end, and a rank uses the lowest that it has. So few are in use, and a long message is one run of
+//! Cells lie end to end, and a rank uses the lowest that it has. So few are in use, and a long message is one run of
 //! addresses, which the prefetcher of a far core needs to get up to speed.
 //!
-//! Where the receiver is likely to be waiting, a long payload is announced *early*, when its first piece is on the tray,
+//! Where the receiver is likely to be waiting, a long payload is announced *early*, when its first piece is on the cell,
 //! and is copied out as it is copied in.
 
 use crate::sys::copy::LINE;
@@ -18,10 +18,10 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub const TRAY: usize = 32 << 10;
+pub const CELL: usize = 32 << 10;
 /// What each rank starts with.
-pub const TRAYS_PER_RANK: usize = 16;
-const _: () = assert!(Tuning::CLUSTERS.one_way_on_trays.end == 2 * TRAYS_PER_RANK * TRAY + 1);
+pub const CELLS_PER_RANK: usize = 16;
+const _: () = assert!(Tuning::CLUSTERS.one_way_on_cells.end == 2 * CELLS_PER_RANK * CELL + 1);
 
 /// A sender that takes longer than this has lost its CPU.
 const LOOKS_BEFORE_YIELD: u32 = 1024;
@@ -40,19 +40,19 @@ pub enum Announce {
 }
 
 #[repr(C, align(4096))]
-pub struct Tray(UnsafeCell<[u8; TRAY]>);
+pub struct BounceCell(UnsafeCell<[u8; CELL]>);
 
 // SAFETY: a cell of bytes.
-unsafe impl Shared for Tray {}
+unsafe impl Shared for BounceCell {}
 
-impl Tray {
+impl BounceCell {
     #[inline]
     pub fn start(&self) -> *mut u8 {
         self.0.get().cast()
     }
 }
 
-/// For each tray, how much is written of a payload that was announced early, once that is more than its first piece.
+/// For each cell, how much is written of a payload that was announced early, once that is more than its first piece.
 #[repr(C, align(128))]
 pub struct Gauge {
     filled: AtomicU32,
@@ -91,7 +91,7 @@ impl Gauge {
         }
     }
 
-    /// Once for each payload that was announced early, before the tray is used again.
+    /// Once for each payload that was announced early, before the cell is used again.
     #[inline(never)]
     pub fn clear(&self, len: usize) {
         self.follow(len, |_| ());
@@ -99,14 +99,14 @@ impl Gauge {
     }
 }
 
-/// A tray that nobody else may touch, by its place among those of the host.
+/// A cell that nobody else may touch, by its place among those of the host.
 pub struct Held(u32);
 
-/// The trays of a rank, with the lowest on top.
+/// The cells of a rank, with the lowest on top.
 #[derive(Default)]
 pub struct Stack {
-    trays: std::vec::Vec<Held>,
-    /// How many more it has lately given than got. The trays that a one-way stream has left elsewhere do not count.
+    cells: std::vec::Vec<Held>,
+    /// How many more it has lately given than got. The cells that a one-way stream has left elsewhere do not count.
     lead: u8,
 }
 
@@ -114,39 +114,39 @@ const LONGEST_LEAD: u8 = 4;
 
 impl Stack {
     pub fn dealt_to(rank: usize) -> Stack {
-        let trays = (0..TRAYS_PER_RANK).rev().map(|tray| Held((rank * TRAYS_PER_RANK + tray) as u32)).collect();
-        Stack { trays, lead: 0 }
+        let cells = (0..CELLS_PER_RANK).rev().map(|cell| Held((rank * CELLS_PER_RANK + cell) as u32)).collect();
+        Stack { cells, lead: 0 }
     }
 
     #[inline(always)]
     pub fn count(&self) -> usize {
-        self.trays.len()
+        self.cells.len()
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<Held> {
         self.lead = LONGEST_LEAD.min(self.lead + 1);
-        self.trays.pop()
+        self.cells.pop()
     }
 
     #[inline(always)]
     pub fn has_given_enough(&self) -> bool {
-        self.lead == LONGEST_LEAD || self.trays.is_empty()
+        self.lead == LONGEST_LEAD || self.cells.is_empty()
     }
 
     #[inline(always)]
-    pub fn push(&mut self, tray: Held) {
+    pub fn push(&mut self, cell: Held) {
         self.lead = self.lead.saturating_sub(1);
-        if self.trays.last().is_some_and(|top| top.0 < tray.0) { self.slip_in(tray) } else { self.trays.push(tray) }
+        if self.cells.last().is_some_and(|top| top.0 < cell.0) { self.slip_in(cell) } else { self.cells.push(cell) }
     }
 
     #[inline(never)]
-    fn slip_in(&mut self, tray: Held) {
-        self.trays.insert(self.trays.partition_point(|held| held.0 > tray.0), tray);
+    fn slip_in(&mut self, cell: Held) {
+        self.cells.insert(self.cells.partition_point(|held| held.0 > cell.0), cell);
     }
 }
 
-/// The trays that a payload may go on, and when it is announced if it does.
+/// The cells that a payload may go on, and when it is announced if it does.
 pub type Choice<'a> = Option<(&'a mut Stack, Announce)>;
 
 impl Held {

@@ -1,4 +1,4 @@
-//! A slate: one cache line in which two ranks swap a word, when neither goes on before it has the other's.
+//! A exchange line: one cache line in which two ranks swap a word, when neither goes on before it has the other's.
 //!
 //! That keeps them at most one swap apart, so two seats used in turn need no acknowledgement, and no queue.
 
@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub struct SlateLine([[Seat; 2]; 2]);
+pub struct ExchangeLine([[Seat; 2]; 2]);
 
 #[derive(Default)]
 #[repr(C)]
@@ -18,8 +18,8 @@ struct Seat {
     word: AtomicU64,
 }
 
-// SAFETY: only atomics, and zero is a clean slate.
-unsafe impl Shared for SlateLine {}
+// SAFETY: only atomics, and zero is a clean exchange line.
+unsafe impl Shared for ExchangeLine {}
 
 /// Tells a swap from all others, and says how many bytes of the word count.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,16 +44,16 @@ pub enum Reading {
 }
 
 /// One rank's end.
-pub struct Slate {
+pub struct Exchange {
     ours: &'static [Seat; 2],
     theirs: &'static [Seat; 2],
     is_odd: bool,
 }
 
-impl Slate {
-    pub fn new(line: &'static SlateLine, is_higher_rank: bool) -> Slate {
+impl Exchange {
+    pub fn new(line: &'static ExchangeLine, is_higher_rank: bool) -> Exchange {
         let (ours, theirs) = (&line.0[usize::from(is_higher_rank)], &line.0[usize::from(!is_higher_rank)]);
-        Slate { ours, theirs, is_odd: false }
+        Exchange { ours, theirs, is_odd: false }
     }
 
     /// The peer must have come to the swap before this one, by whatever way.

@@ -19,7 +19,7 @@ const STARVED: u32 = 8;
 const UNTIMED_YIELDS: u8 = 31;
 
 #[derive(Default)]
-pub struct Rivals {
+pub struct Contention {
     slices_lost: u32,
     /// The end of the latest.
     lost_at: Option<Instant>,
@@ -28,7 +28,7 @@ pub struct Rivals {
     untimed_yields: u8,
 }
 
-impl Rivals {
+impl Contention {
     #[inline]
     pub fn should_time_yield(&mut self) -> bool {
         let left = self.untimed_yields.checked_sub(1);
@@ -72,27 +72,27 @@ mod tests {
     const IN_A_ROW: [u64; 4] = [0, 4000, 8000, 12_000];
 
     /// After yields that last `each`. All times are in microseconds.
-    fn are_about(starts: [u64; 4], each: u64, now: u64, note: impl Fn(&mut Rivals, Range<Instant>)) -> bool {
-        let (zero, mut rivals) = (Instant::now(), Rivals::default());
+    fn are_about(starts: [u64; 4], each: u64, now: u64, note: impl Fn(&mut Contention, Range<Instant>)) -> bool {
+        let (zero, mut contention) = (Instant::now(), Contention::default());
         let at = |micros| zero + Duration::from_micros(micros);
-        starts.into_iter().for_each(|start| note(&mut rivals, at(start)..at(start + each)));
-        rivals.are_about(|| at(now))
+        starts.into_iter().for_each(|start| note(&mut contention, at(start)..at(start + each)));
+        contention.are_about(|| at(now))
     }
 
     #[test]
     fn only_slices_lost_in_a_row_show_a_rival_and_only_for_a_while() {
-        assert!(are_about(IN_A_ROW, 3000, 20_000, Rivals::note_yield));
-        assert!(!are_about(IN_A_ROW, 3000, 300_000, Rivals::note_yield));
-        assert!(!are_about(IN_A_ROW, 900, 20_000, Rivals::note_yield));
-        assert!(!are_about([0, 4000, 50_000, 54_000], 3000, 58_000, Rivals::note_yield));
+        assert!(are_about(IN_A_ROW, 3000, 20_000, Contention::note_yield));
+        assert!(!are_about(IN_A_ROW, 3000, 300_000, Contention::note_yield));
+        assert!(!are_about(IN_A_ROW, 900, 20_000, Contention::note_yield));
+        assert!(!are_about([0, 4000, 50_000, 54_000], 3000, 58_000, Contention::note_yield));
     }
 
     #[test]
     fn a_rank_of_a_crowd_that_gets_its_turns_sees_none() {
         let running = |micros| {
-            move |rivals: &mut Rivals, yielded| {
-                let has_run = rivals.had_run + Duration::from_micros(micros);
-                rivals.note_yield_in_crowd(yielded, 16, || Some(has_run));
+            move |contention: &mut Contention, yielded| {
+                let has_run = contention.had_run + Duration::from_micros(micros);
+                contention.note_yield_in_crowd(yielded, 16, || Some(has_run));
             }
         };
         assert!(are_about(IN_A_ROW, 3000, 20_000, running(5)));
@@ -101,10 +101,10 @@ mod tests {
 
     #[test]
     fn a_crowd_times_every_yield_only_soon_after_a_lost_slice() {
-        let (zero, mut rivals) = (Instant::now(), Rivals::default());
+        let (zero, mut contention) = (Instant::now(), Contention::default());
         let mut untimed_after = |yielded| {
-            rivals.note_yield_in_crowd(yielded, 16, || Some(Duration::ZERO));
-            (0..).take_while(|_| !rivals.should_time_yield()).count()
+            contention.note_yield_in_crowd(yielded, 16, || Some(Duration::ZERO));
+            (0..).take_while(|_| !contention.should_time_yield()).count()
         };
         let yields = [zero..zero, zero..zero + SLICE, zero + SLICE..zero + SLICE];
         assert_eq!(yields.map(&mut untimed_after), [UNTIMED_YIELDS.into(), 0, 0]);

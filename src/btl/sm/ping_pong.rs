@@ -1,11 +1,11 @@
-//! A shuttle: one cache line that two ranks share to announce their frames, in both directions.
+//! A ping-pong line: one cache line that two ranks share to announce their frames, in both directions.
 //!
-//! A frame in a lane costs two trips between cores: the producer takes the line from the polling consumer, who then
+//! A frame in a queue costs two trips between cores: the producer takes the line from the polling consumer, who then
 //! fetches it back. A reply in the line that its request came in costs one, as the line is already there.
 //!
-//! There is room for little, so a frame rides only if it is like the last one of its [`Cargo`] in its lane, but for its
+//! There is room for little, so a frame rides only if it is like the last one of its [`Cargo`] in its queue, but for its
 //! payload and the last four bytes of its header. Room comes back only with traffic the other way, which leaves one-way
-//! streams to the lane.
+//! streams to the queue.
 
 use crate::btl::Header;
 use crate::sys::host_memory::Shared;
@@ -24,14 +24,14 @@ const STOWED: u16 = 1 << 7;
 pub enum Cargo {
     /// In the seat.
     Tiny,
-    /// On a tray or in the lane's ring, and the seat says where.
+    /// On a cell or in the queue's ring, and the seat says where.
     Stowed,
 }
 
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub struct ShuttleLine([Half; 2]);
+pub struct PingPongLine([Half; 2]);
 
 /// What one rank writes.
 #[derive(Default)]
@@ -39,14 +39,14 @@ pub struct ShuttleLine([Half; 2]);
 struct Half {
     payloads: [AtomicU64; SEATS],
     header_ends: [AtomicU32; SEATS],
-    /// The frame's number and cargo, and how many frames of the lane go before it.
+    /// The frame's number and cargo, and how many frames of the queue go before it.
     stamps: [AtomicU16; SEATS],
     /// How many of the other rank's frames this one has taken.
     taken: AtomicU8,
 }
 
-// SAFETY: only atomics, and zero is an empty shuttle.
-unsafe impl Shared for ShuttleLine {}
+// SAFETY: only atomics, and zero is an empty ping-pong line.
+unsafe impl Shared for PingPongLine {}
 
 /// What a frame that rides is like.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ impl Pattern {
 }
 
 /// One rank's end. All counts wrap, and only their low bytes are shared.
-pub struct Shuttle {
+pub struct PingPong {
     pub peer: u16,
     ours: &'static Half,
     theirs: &'static Half,
@@ -94,11 +94,11 @@ fn stamp(count: u32, after: u32) -> u16 {
     u16::from_le_bytes([count.wrapping_add(1) as u8, after as u8]) & !STOWED
 }
 
-impl Shuttle {
-    pub fn new(line: &'static ShuttleLine, me: u16, peer: u16) -> Shuttle {
+impl PingPong {
+    pub fn new(line: &'static PingPongLine, me: u16, peer: u16) -> PingPong {
         let (ours, theirs) = (&line.0[usize::from(me > peer)], &line.0[usize::from(me < peer)]);
         let (outgoing, incoming) = ([Pattern::NONE; 2], [Pattern::NONE; 2]);
-        Shuttle {
+        PingPong {
             peer,
             ours,
             theirs,
@@ -129,7 +129,7 @@ impl Shuttle {
         self.ours.taken.store(self.taken as u8, Release);
     }
 
-    /// Whether a frame can ride now. If not, it has to go in the lane.
+    /// Whether a frame can ride now. If not, it has to go in the queue.
     #[inline(always)]
     pub fn admits(&mut self, cargo: Cargo, header: &Header, len: usize) -> bool {
         if !self.has_room() {
@@ -138,7 +138,7 @@ impl Shuttle {
         self.has_room() && self.outgoing[cargo as usize].fits(header, len)
     }
 
-    /// Sends a frame that has been admitted, and that follows `after` frames of the lane.
+    /// Sends a frame that has been admitted, and that follows `after` frames of the queue.
     #[inline(always)]
     pub fn push(&mut self, after: u32, cargo: Cargo, header: &Header, in_seat: [u8; TINY]) {
         let seat = self.sent as usize % SEATS;
@@ -151,7 +151,7 @@ impl Shuttle {
         self.is_unanswered = cargo == Cargo::Tiny;
     }
 
-    /// A frame has gone into the lane.
+    /// A frame has gone into the queue.
     #[inline(always)]
     pub fn note_sent(&mut self, cargo: Cargo, header: &Header, len: usize) {
         self.outgoing[cargo as usize] = Pattern::of(header, len);
@@ -160,13 +160,13 @@ impl Shuttle {
         }
     }
 
-    /// A frame has come out of the lane.
+    /// A frame has come out of the queue.
     #[inline(always)]
     pub fn note_taken(&mut self, cargo: Cargo, header: &Header, len: usize) {
         self.incoming[cargo as usize] = Pattern::of(header, len);
     }
 
-    /// The cargo of the frame that follows `after` frames of the lane, if it is here.
+    /// The cargo of the frame that follows `after` frames of the queue, if it is here.
     #[inline(always)]
     pub fn next(&self, after: u32) -> Option<Cargo> {
         // Acquire pairs with the Release in `push`.

@@ -96,24 +96,24 @@ impl Team {
     /// Blocks.
     pub fn barrier(&self) -> Result<()> {
         if self.is_few() {
-            self.brief_barrier()
+            self.fast_path_barrier()
         } else {
             self.group().pml.block_on(self.begin_in(Series::Blocking).barrier())
         }
     }
 
-    pub fn brief_barrier(&self) -> Result<()> {
+    pub fn fast_path_barrier(&self) -> Result<()> {
         self.swap_words(0, 0, &mut Words::default())
     }
 
     /// Every rank's `mine`.
-    pub fn brief_allgather_words(&self, mine: u64, all: &mut Words) -> Result<()> {
+    pub fn fast_path_allgather_words(&self, mine: u64, all: &mut Words) -> Result<()> {
         self.swap_words(mine, WORD, all)
     }
 
     /// Every rank's `mine`.
     #[inline]
-    pub fn brief_allgather<const N: usize>(&self, mine: [u8; N]) -> Result<[[u8; N]; FEW as usize]> {
+    pub fn fast_path_allgather<const N: usize>(&self, mine: [u8; N]) -> Result<[[u8; N]; FEW as usize]> {
         let mut all = [mine; FEW as usize];
         let blocks = all.as_mut_ptr();
         // SAFETY: there is a block for each of the few ranks, and the exchange is over before they go.
@@ -123,7 +123,7 @@ impl Team {
 
     /// `None` if it is a case for [`Ticket::bcast`](super::Ticket::bcast).
     #[inline]
-    pub fn brief_bcast(&self, data: Plain, root: u32) -> Option<Result<()>> {
+    pub fn fast_path_bcast(&self, data: Plain, root: u32) -> Option<Result<()>> {
         let is_root = self.group().rank == root;
         (1..=LONGEST_BCAST).contains(&data.size()).then(|| {
             self.exchange(
@@ -137,7 +137,7 @@ impl Team {
 
     /// Gathers and scatters are this too, with some blocks empty. `None` if it is a case for a [`Ticket`](super::Ticket).
     #[inline]
-    pub fn brief_alltoallv(&self, send: &FewBlocks, recv: &FewBlocks) -> Option<Result<()>> {
+    pub fn fast_path_alltoallv(&self, send: &FewBlocks, recv: &FewBlocks) -> Option<Result<()>> {
         let me = self.group().rank as usize;
         let (mine, own) = (send[me], recv[me]);
         // SAFETY: the block fits, as is checked next.
@@ -157,7 +157,7 @@ impl Team {
     /// `mine` and `out` have one length, and may be the same. `None` if it is a case for
     /// [`Ticket::allreduce`](super::Ticket::allreduce).
     #[inline]
-    pub fn brief_allreduce(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Option<Result<()>> {
+    pub fn fast_path_allreduce(&self, mine: Plain, out: Plain, reducer: &Reducer) -> Option<Result<()>> {
         debug_assert!(self.table().allreduce(LONGEST_TERM) == Module::Direct);
         match mine.size() {
             len if len == 0 || len > LONGEST_TERM => None,
@@ -180,7 +180,7 @@ impl Team {
 
     /// Only the root's `out` counts. `None` if it is a case for [`Ticket::reduce`](super::Ticket::reduce).
     #[inline]
-    pub fn brief_reduce(&self, mine: Plain, out: Plain, reducer: &Reducer, root: u32) -> Option<Result<()>> {
+    pub fn fast_path_reduce(&self, mine: Plain, out: Plain, reducer: &Reducer, root: u32) -> Option<Result<()>> {
         debug_assert!(self.table().reduce(LONGEST_TERM) == Module::Direct);
         let count_at = |rank| if rank == root { self.group().peers.size() } else { 0 };
         (1..=LONGEST_TERM).contains(&mine.size()).then(|| self.fold_terms(mine, out, reducer, count_at))
@@ -188,7 +188,7 @@ impl Team {
 
     /// `None` if it is a case for [`Ticket::scan`](super::Ticket::scan).
     #[inline]
-    pub fn brief_scan(&self, mine: Plain, out: Plain, reducer: &Reducer, prefix: Prefix) -> Option<Result<()>> {
+    pub fn fast_path_scan(&self, mine: Plain, out: Plain, reducer: &Reducer, prefix: Prefix) -> Option<Result<()>> {
         debug_assert!(self.table().scan(LONGEST_TERM) == Module::Direct);
         let count_at = |rank| rank + u32::from(prefix == Prefix::Inclusive);
         (1..=LONGEST_TERM).contains(&mine.size()).then(|| self.fold_terms(mine, out, reducer, count_at))

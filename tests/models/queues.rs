@@ -1,15 +1,15 @@
 //! Frames arrive whole, once and in order, and their memory is not reused while it is being read.
 
 use crate::btl::Payload;
+use crate::cells::{Announce, BounceCell, Gauge, Held, Stack, piece_of};
 use crate::checker::{allow_words, note_read, note_write, verify};
 use crate::consumer::Consumer;
 use crate::incoming::Incoming;
-use crate::lane::{CommonLane, Lane, Line, Track};
 use crate::link;
+use crate::ping_pong::{PingPong, PingPongLine};
 use crate::producer::{Producer, Rewinding};
-use crate::shuttle::{Shuttle, ShuttleLine};
+use crate::queue::{Line, Queue, SharedQueue, Track};
 use crate::sys::copy::SHORT;
-use crate::trays::{Announce, Gauge, Held, Stack, Tray, piece_of};
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
@@ -18,19 +18,19 @@ const NO_REWINDING: Rewinding = Rewinding { stretch: 1 << 31, ..Rewinding::ROOMY
 
 #[repr(C)]
 struct Memory {
-    lane: Lane,
-    common: CommonLane,
+    queue: Queue,
+    common: SharedQueue,
     ring: [Line; RING_LINES],
 }
 
-/// Gives `model` an empty lane. It must join its threads.
-fn with_lane(model: impl FnOnce(Track, &'static CommonLane)) {
+/// Gives `model` an empty queue. It must join its threads.
+fn with_queue(model: impl FnOnce(Track, &'static SharedQueue)) {
     // SAFETY: zero is the empty state.
     let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the memory after the model has returned.
     let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
     model(
-        Track { lane: &memory.lane, ring: &memory.ring, trays: &[], gauges: &[], longest_in_slots: SHORT },
+        Track { queue: &memory.queue, ring: &memory.ring, cells: &[], gauges: &[], longest_in_slots: SHORT },
         &memory.common,
     );
 }
@@ -39,7 +39,7 @@ fn with_lane(model: impl FnOnce(Track, &'static CommonLane)) {
 fn offer(mark: u8, len: usize, push: impl FnOnce([u64; 3], Payload<'_>) -> bool) -> bool {
     let fill = |to: *mut u8| {
         (0..len).step_by(64).for_each(|at| note_write(to.wrapping_add(at)));
-        // SAFETY: the lane gives room for `len` bytes.
+        // SAFETY: the queue gives room for `len` bytes.
         unsafe { to.write_bytes(mark, len) };
     };
     push([mark.into(); 3], Payload::Filled { len, fill: &fill })
@@ -70,7 +70,7 @@ fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 
 /// The third payload does not fit the ring's end, and goes where the first was.
 fn the_ring_wraps() {
-    with_lane(|track, _| {
+    with_queue(|track, _| {
         let sender = thread::spawn(move || {
             let mut producer = Producer::new(track, 7, NO_REWINDING);
             for (mark, len) in [(1, 128), (2, 64), (3, 100)] {
@@ -85,7 +85,7 @@ fn the_ring_wraps() {
 
 /// A payload goes to the ring's start if the consumer is done with the one before, and else after it.
 fn the_ring_rewinds() {
-    with_lane(|track, _| {
+    with_queue(|track, _| {
         let sender = thread::spawn(move || {
             let mut producer = Producer::new(track, 7, Rewinding { stretch: 64, ..Rewinding::ROOMY });
             (1..=3).for_each(|mark| retry(|| push(&mut producer, mark, 64 + usize::from(mark / 3)).then_some(())));
@@ -96,13 +96,13 @@ fn the_ring_rewinds() {
     });
 }
 
-/// The lane is full, and frames go in the first slots once a batch of those has been given back.
+/// The queue is full, and frames go in the first slots once a batch of those has been given back.
 fn the_slots_wrap() {
     allow_words(260);
-    with_lane(|track, _| {
+    with_queue(|track, _| {
         let (mut producer, mut consumer) = (Producer::new(track, 7, NO_REWINDING), Consumer::new(track));
         let count = (0..=u8::MAX).take_while(|&mark| push(&mut producer, mark, 8)).count();
-        assert!(count <= u8::MAX.into(), "a shuttle's stamp could not tell this from an empty lane");
+        assert!(count <= u8::MAX.into(), "a ping_pong's stamp could not tell this from an empty queue");
         let mut expect = |marks: core::ops::Range<usize>| {
             marks.for_each(|mark| assert_eq!(take(&mut consumer), Some((7, mark as u8))));
         };
@@ -117,9 +117,9 @@ fn the_slots_wrap() {
     });
 }
 
-/// Two senders try the common lane while its consumer looks. Exactly the frames that were accepted arrive.
+/// Two senders try the shared queue while its consumer looks. Exactly the frames that were accepted arrive.
 fn senders_take_turns() {
-    with_lane(|track, common| {
+    with_queue(|track, common| {
         let senders = [1, 2].map(|mark: u8| {
             let mut producer = Producer::new(track, mark.into(), NO_REWINDING);
             thread::spawn(move || {
@@ -139,26 +139,26 @@ fn senders_take_turns() {
     });
 }
 
-/// Three tiny frames meet a reply. The third rides the shuttle only if the reply has freed a seat, and none overtakes.
-fn the_shuttle_keeps_its_place() {
+/// Three tiny frames meet a reply. The third rides the ping-pong line only if the reply has freed a seat, and none overtakes.
+fn the_ping_pong_keeps_its_place() {
     /// For each frame: a place that its sender writes first, and one that stands for its seat.
     static MARKERS: [[u8; 2]; 4] = [[0; 2]; 4];
-    let push = |lane: &mut Producer, shuttle: &mut Shuttle, mark: u8| {
+    let push = |queue: &mut Producer, ping_pong: &mut PingPong, mark: u8| {
         let header = [1, 2, u64::from(mark) << 32];
-        assert!(link::push(lane, Some(shuttle), &header, Payload::InPlace { start: &mark, len: 1 }, None));
+        assert!(link::push(queue, Some(ping_pong), &header, Payload::InPlace { start: &mark, len: 1 }, None));
     };
-    let take = |lane: &mut Consumer, shuttle: &mut Shuttle, mark: u8| {
-        link::take(lane, Some(shuttle), |_, header, payload| {
+    let take = |queue: &mut Consumer, ping_pong: &mut PingPong, mark: u8| {
+        link::take(queue, Some(ping_pong), |_, header, payload| {
             MARKERS[usize::from(mark)].iter().for_each(|marker| note_read(marker));
             assert_eq!((header, payload.bytes()), (&[1, 2, u64::from(mark) << 32], &[mark][..]));
             Some(())
         })
     };
     allow_words(32);
-    with_lane(|there, _| {
-        with_lane(|back, _| {
-            let line: &ShuttleLine = Box::leak(Box::default());
-            let (mut ours, mut theirs) = (Shuttle::new(line, 0, 1), Shuttle::new(line, 1, 0));
+    with_queue(|there, _| {
+        with_queue(|back, _| {
+            let line: &PingPongLine = Box::leak(Box::default());
+            let (mut ours, mut theirs) = (PingPong::new(line, 0, 1), PingPong::new(line, 1, 0));
             let (mut producer, mut consumer) = (Producer::new(there, 1, NO_REWINDING), Consumer::new(there));
             push(&mut producer, &mut theirs, 0);
             take(&mut consumer, &mut ours, 0).unwrap();
@@ -179,12 +179,12 @@ fn the_shuttle_keeps_its_place() {
     });
 }
 
-/// The second payload is in the ring and announced in the shuttle; the third waits for its room.
-fn the_shuttle_announces_the_ring() {
+/// The second payload is in the ring and announced in the ping-pong line; the third waits for its room.
+fn the_ping_pong_announces_the_ring() {
     allow_words(32);
-    with_lane(|track, _| {
-        let line: &ShuttleLine = Box::leak(Box::default());
-        let (mut ours, mut theirs) = (Shuttle::new(line, 0, 1), Shuttle::new(line, 1, 0));
+    with_queue(|track, _| {
+        let line: &PingPongLine = Box::leak(Box::default());
+        let (mut ours, mut theirs) = (PingPong::new(line, 0, 1), PingPong::new(line, 1, 0));
         let sender = thread::spawn(move || {
             let mut producer = Producer::new(track, 1, NO_REWINDING);
             for mark in 1..=3 {
@@ -207,15 +207,15 @@ fn the_shuttle_announces_the_ring() {
     });
 }
 
-/// A tray comes in a slot and goes back with the reply, and each rank reads what the other wrote on it.
-fn a_tray_goes_there_and_back() {
-    // SAFETY: a tray is bytes.
-    let owner = unsafe { Box::<[Tray; 1]>::new_zeroed().assume_init() };
-    // SAFETY: nothing uses the tray after the thread is joined.
-    let trays: &'static [Tray; 1] = unsafe { &*core::ptr::from_ref(&*owner) };
-    let push = |track: Track, mark: u8, tray: Option<Held>| {
+/// A cell comes in a slot and goes back with the reply, and each rank reads what the other wrote on it.
+fn a_cell_goes_there_and_back() {
+    // SAFETY: a cell is bytes.
+    let owner = unsafe { Box::<[BounceCell; 1]>::new_zeroed().assume_init() };
+    // SAFETY: nothing uses the cell after the thread is joined.
+    let cells: &'static [BounceCell; 1] = unsafe { &*core::ptr::from_ref(&*owner) };
+    let push = |track: Track, mark: u8, cell: Option<Held>| {
         let (mut producer, mut held) = (Producer::new(track, 7, NO_REWINDING), Stack::default());
-        held.push(tray.unwrap());
+        held.push(cell.unwrap());
         assert!(offer(mark, 128, |header, payload| producer.push(
             &header,
             payload,
@@ -226,11 +226,11 @@ fn a_tray_goes_there_and_back() {
     let take = |track: Track, mark: u8| {
         let mut consumer = Consumer::new(track);
         assert_eq!(retry(|| take(&mut consumer)), (7, mark));
-        consumer.tray
+        consumer.cell
     };
-    with_lane(|there, _| {
-        with_lane(|back, _| {
-            let (there, back) = (Track { trays, ..there }, Track { trays, ..back });
+    with_queue(|there, _| {
+        with_queue(|back, _| {
+            let (there, back) = (Track { cells, ..there }, Track { cells, ..back });
             let replier = thread::spawn(move || push(back, 2, take(there, 1)));
             push(there, 1, Stack::dealt_to(0).pop());
             assert!(take(back, 2).is_some());
@@ -239,20 +239,20 @@ fn a_tray_goes_there_and_back() {
     });
 }
 
-/// Each piece is read only once it is written, and the next payload on the tray does not pass for complete.
-fn a_tray_is_followed() {
+/// Each piece is read only once it is written, and the next payload on the cell does not pass for complete.
+fn a_cell_is_followed() {
     const LEN: usize = 128;
-    // SAFETY: zero is a tray at rest.
-    let owner = unsafe { Box::<(Tray, Gauge)>::new_zeroed().assume_init() };
-    // SAFETY: nothing uses the tray after the threads are joined.
-    let (tray, gauge): &'static (Tray, Gauge) = unsafe { &*core::ptr::from_ref(&*owner) };
+    // SAFETY: zero is a cell at rest.
+    let owner = unsafe { Box::<(BounceCell, Gauge)>::new_zeroed().assume_init() };
+    // SAFETY: nothing uses the cell after the threads are joined.
+    let (cell, gauge): &'static (BounceCell, Gauge) = unsafe { &*core::ptr::from_ref(&*owner) };
     for _ in 0..2 {
-        note_write(tray.start());
+        note_write(cell.start());
         let sender =
-            thread::spawn(move || gauge.fill_rest(LEN, |part| note_write(tray.start().wrapping_add(part.start))));
+            thread::spawn(move || gauge.fill_rest(LEN, |part| note_write(cell.start().wrapping_add(part.start))));
         let mut read = Vec::new();
         gauge.follow(LEN, |part| {
-            part.clone().step_by(piece_of(LEN)).for_each(|at| note_read(tray.start().wrapping_add(at)));
+            part.clone().step_by(piece_of(LEN)).for_each(|at| note_read(cell.start().wrapping_add(at)));
             read.extend(part);
         });
         assert!(read.into_iter().eq(0..LEN));
@@ -268,10 +268,10 @@ fn hold_and_need_every_ordering() {
         the_ring_rewinds,
         senders_take_turns,
         the_slots_wrap,
-        the_shuttle_keeps_its_place,
-        the_shuttle_announces_the_ring,
-        a_tray_goes_there_and_back,
-        a_tray_is_followed,
+        the_ping_pong_keeps_its_place,
+        the_ping_pong_announces_the_ring,
+        a_cell_goes_there_and_back,
+        a_cell_is_followed,
     ];
     assert!(verify(&models) >= 12);
 }

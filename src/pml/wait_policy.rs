@@ -22,7 +22,7 @@ pub enum Pause {
 
 /// One unbroken stretch of waiting.
 #[derive(Default)]
-pub struct Patience {
+pub struct WaitPolicy {
     turns: u32,
     yielding_since: Option<Instant>,
     nap: Duration,
@@ -35,18 +35,18 @@ pub struct Circumstances {
     pub polls_network: bool,
 }
 
-impl Patience {
+impl WaitPolicy {
     #[inline]
-    pub fn next(&mut self, now: Circumstances, has_rivals: impl FnOnce() -> bool) -> Pause {
+    pub fn next(&mut self, now: Circumstances, has_contention: impl FnOnce() -> bool) -> Pause {
         self.turns = self.turns.saturating_add(1);
         if !now.shares_cpu && self.turns < if now.polls_network { SPINS_WITH_NETWORK } else { SPINS } {
             return Pause::Spin;
         }
-        self.after_spinning(now, has_rivals())
+        self.after_spinning(now, has_contention())
     }
 
-    fn after_spinning(&mut self, now: Circumstances, has_rivals: bool) -> Pause {
-        if self.nap.is_zero() && !has_rivals {
+    fn after_spinning(&mut self, now: Circumstances, has_contention: bool) -> Pause {
+        if self.nap.is_zero() && !has_contention {
             let limit = if now.is_crowded { CROWDED_YIELD_FOR } else { YIELD_FOR };
             if !self.turns.is_multiple_of(YIELDS_BETWEEN_CLOCKS)
                 || self.yielding_since.get_or_insert_with(Instant::now).elapsed() < limit
@@ -58,7 +58,7 @@ impl Patience {
         Pause::Sleep(self.nap)
     }
 
-    /// The next sleep is short again, as it must be after the bell is armed anew.
+    /// The next sleep is short again, as it must be after the doorbell is armed anew.
     pub fn shorten_nap(&mut self) {
         self.nap = FIRST_NAP;
     }

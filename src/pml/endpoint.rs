@@ -3,10 +3,10 @@
 use super::counters::Counters;
 use super::frame::OpId;
 use super::op::{NO_OP, Op, Stage};
-use super::outlet::Outlet;
 use super::protocol::Protocol;
+use super::send_queue::SendQueue;
 use super::tuning;
-use crate::btl::sm::Neighbour;
+use crate::btl::sm::LocalPeer;
 use crate::btl::{Route, Router, Urgency};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -15,7 +15,7 @@ use crate::settings;
 use crate::sys::host_memory::HostAddress;
 use crate::sys::huge_pages::HugePages;
 
-pub struct Engine {
+pub struct Endpoint {
     pub router: Router,
     pub protocol: Protocol,
     pub counters: Counters,
@@ -27,12 +27,12 @@ pub struct Engine {
     pub(super) own_offer: OpId,
     pub(super) frames_since_poll: u32,
     /// When it wraps a receive takes the long way, so that a run of short ones cannot starve everything else.
-    pub(super) shortcuts: u8,
+    pub(super) fast_paths: u8,
 }
 
-impl Engine {
-    pub fn new(router: Router, protocol: Protocol, is_crowded: bool) -> Engine {
-        Engine {
+impl Endpoint {
+    pub fn new(router: Router, protocol: Protocol, is_crowded: bool) -> Endpoint {
+        Endpoint {
             router,
             protocol,
             counters: Counters::default(),
@@ -41,12 +41,12 @@ impl Engine {
             latest_offer: NO_OP,
             own_offer: NO_OP,
             frames_since_poll: 0,
-            shortcuts: 0,
+            fast_paths: 0,
         }
     }
 
     #[inline(always)]
-    pub fn neighbour(&mut self, proc: Proc) -> Option<Neighbour> {
+    pub fn neighbour(&mut self, proc: Proc) -> Option<LocalPeer> {
         if let Route::Shared(neighbour) = self.route(proc) { Some(neighbour) } else { None }
     }
 
@@ -58,7 +58,7 @@ impl Engine {
     /// Whether a peer may be about to choose who copies a long message.
     #[inline]
     pub fn has_offer_in_hand(&self) -> bool {
-        let is_moving = |op: &Op| matches!(op.stage, Stage::Offered | Stage::Moving) && op.len > tuning::SHARED_FRAME;
+        let is_moving = |op: &Op| matches!(op.stage, Stage::Unmatched | Stage::Moving) && op.len > tuning::SHARED_FRAME;
         self.protocol.ops.get(self.latest_offer).is_some_and(is_moving)
     }
 
@@ -108,9 +108,9 @@ impl Engine {
         let route = self.route(to);
         let Protocol { peers, ops, .. } = &mut self.protocol;
         let (router, counters) = (&mut self.router, &mut self.counters);
-        let mut outlet = Outlet { to, route, urgency, peer: peers.get(to), ops, router, counters, moved: false };
-        let is_empty = outlet.drain()?;
-        let moved = outlet.moved;
+        let mut send_queue = SendQueue { to, route, urgency, peer: peers.get(to), ops, router, counters, moved: false };
+        let is_empty = send_queue.drain()?;
+        let moved = send_queue.moved;
         if is_empty {
             peers.get(to).is_busy = false;
             peers.busy.swap_remove(index);

@@ -1,10 +1,10 @@
-//! A lane: a queue of frames in shared memory, from one producer to one consumer.
+//! A queue: a queue of frames in shared memory, from one producer to one consumer.
 //!
 //! A frame is a slot of one cache line: a stamp, the header and a short payload. The consumer polls that line and
-//! no other. A longer payload is stowed on a tray, or in the lane's ring of bytes at a position that both sides work out
+//! no other. A longer payload is stowed on a cell, or in the queue's ring of bytes at a position that both sides work out
 //! alike.
 
-use super::trays::{Gauge, Tray};
+use super::cells::{BounceCell, Gauge};
 use crate::btl::Header;
 use crate::sys::copy;
 use crate::sys::host_memory::Shared;
@@ -25,12 +25,12 @@ pub struct Spot(pub u32);
 impl Spot {
     pub const NEXT_IN_RING: Spot = Spot(u32::MAX);
     pub const START_OF_RING: Spot = Spot(u32::MAX - 1);
-    /// Beside a tray's number: the payload is announced early.
+    /// Beside a cell's number: the payload is announced early.
     pub const EARLY: u32 = 1 << 30;
 
-    /// The tray's number, and whether it may still be being filled.
+    /// The cell's number, and whether it may still be being filled.
     #[inline]
-    pub fn tray(self) -> Option<(u32, bool)> {
+    pub fn cell(self) -> Option<(u32, bool)> {
         (self.0 < Spot::START_OF_RING.0).then_some((self.0 & !Spot::EARLY, self.0 & Spot::EARLY != 0))
     }
 }
@@ -47,26 +47,26 @@ pub struct Slot {
 pub struct Padded(pub AtomicU64);
 
 #[repr(C)]
-pub struct Lane {
+pub struct Queue {
     /// The last one is only ever run over.
     slots: [Slot; SLOTS + 1],
     /// The [`Position`] up to which the consumer is done.
     pub consumed: Padded,
 }
 
-/// The producer's state of the lane that late senders share.
+/// The producer's state of the queue that late senders share.
 #[repr(C, align(128))]
-pub struct CommonLane {
+pub struct SharedQueue {
     pub busy: AtomicBool,
     pub position: AtomicU64,
 }
 
-/// A cache line of a lane's ring.
+/// A cache line of a queue's ring.
 #[repr(C, align(64))]
 pub struct Line(UnsafeCell<[u8; LINE as usize]>);
 
-// SAFETY: atomics and cells of integers; zero is an empty lane.
-unsafe impl Shared for Lane {}
+// SAFETY: atomics and cells of integers; zero is an empty queue.
+unsafe impl Shared for Queue {}
 // SAFETY: a cell of bytes.
 unsafe impl Shared for Line {}
 
@@ -97,13 +97,13 @@ impl Position {
     }
 }
 
-/// A lane and its ring, whose size is a power of two.
+/// A queue and its ring, whose size is a power of two.
 #[derive(Clone, Copy)]
 pub struct Track {
-    pub lane: &'static Lane,
+    pub queue: &'static Queue,
     pub ring: &'static [Line],
     /// All those of the host.
-    pub trays: &'static [Tray],
+    pub cells: &'static [BounceCell],
     pub gauges: &'static [Gauge],
     /// A longer payload is stowed. It runs over one further slot at most.
     pub longest_in_slots: usize,
@@ -117,7 +117,7 @@ impl Track {
 
     #[inline]
     pub fn slot(&self, frame: u32) -> &'static Slot {
-        &self.lane.slots[frame as usize % SLOTS]
+        &self.queue.slots[frame as usize % SLOTS]
     }
 
     /// That of a frame that has been written. Acquire pairs with the Release in `Producer::push`.
@@ -129,7 +129,7 @@ impl Track {
     /// A pointer to all slots from a frame's payload on.
     #[inline]
     pub fn payload(&self, frame: u32) -> *mut u8 {
-        let slot = self.lane.slots.as_ptr().wrapping_add(frame as usize % SLOTS);
+        let slot = self.queue.slots.as_ptr().wrapping_add(frame as usize % SLOTS);
         slot.cast::<u8>().cast_mut().wrapping_add(offset_of!(Slot, payload))
     }
 

@@ -32,7 +32,7 @@ pub fn time_waited() -> Duration {
 }
 
 #[derive(Default)]
-pub(super) struct Insight {
+pub(super) struct Introspection {
     monitor: OnceCell<Box<dyn Monitor>>,
     epoch: Cell<u64>,
     times_waits: Cell<bool>,
@@ -42,7 +42,7 @@ pub(super) struct Insight {
     absent: Cell<Option<Envelope>>,
 }
 
-impl Insight {
+impl Introspection {
     #[inline]
     pub fn stir(&self) {
         self.epoch.set(self.epoch.get() + 1);
@@ -72,69 +72,69 @@ pub enum Unmatched {
 
 impl Pml {
     pub fn set_monitor(&self, monitor: Box<dyn Monitor>) {
-        self.insight.monitor.get_or_init(|| monitor);
+        self.introspection.monitor.get_or_init(|| monitor);
     }
 
     pub fn time_waits(&self) {
-        self.insight.times_waits.set(true);
+        self.introspection.times_waits.set(true);
     }
 
-    /// A wildcard receive that nothing will match keeps all others off the shortcut that bypasses matching.
+    /// A wildcard receive that nothing will match keeps all others off the fast path that bypasses matching.
     pub fn log_matches(&self) {
         let pattern = Envelope { context: self.reserve_contexts(1), source: ANY_SOURCE, tag: ANY_TAG };
-        let protocol = &mut self.engine.borrow_mut().protocol;
+        let protocol = &mut self.endpoint.borrow_mut().protocol;
         protocol.post(pattern, Buffer::empty(), None);
         protocol.matches = Some(Vec::new());
     }
 
     pub fn take_matches(&self) -> Vec<(Envelope, usize)> {
-        self.engine.borrow_mut().protocol.matches.as_mut().map(std::mem::take).unwrap_or_default()
+        self.endpoint.borrow_mut().protocol.matches.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// A wait that time alone will end says so whenever it is polled, and so is not taken for a deadlock.
     pub fn note_timed_wait(&self) {
-        self.insight.stir();
+        self.introspection.stir();
     }
 
     /// It is the same after two naps only if this process has done nothing in between.
     pub fn epoch(&self) -> u64 {
-        self.insight.epoch.get()
+        self.introspection.epoch.get()
     }
 
     /// A wait asks about its operations again and again, so those that it is for stand out soon after this.
     pub fn forget_what_is_awaited(&self) {
-        self.engine.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(false));
-        self.insight.absent.set(None);
-        self.insight.is_asked.set(true);
+        self.endpoint.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(false));
+        self.introspection.absent.set(None);
+        self.introspection.is_asked.set(true);
     }
 
     pub fn awaited(&self) -> Vec<Unmatched> {
-        self.insight.is_asked.set(false);
-        let ops = &self.engine.borrow().protocol.ops;
+        self.introspection.is_asked.set(false);
+        let ops = &self.endpoint.borrow().protocol.ops;
         let awaited = ops.ids().map(|id| (id, &ops[id])).filter(|(_, op)| op.is_awaited.get());
         let unmatched = awaited.filter_map(|(id, op)| match op.stage {
             Stage::Posted => Some(Unmatched::Receive(op.envelope)),
-            Stage::Offered => Some(Unmatched::Send { envelope: op.envelope, to: ops.peer(id), len: op.len }),
+            Stage::Unmatched => Some(Unmatched::Send { envelope: op.envelope, to: ops.peer(id), len: op.len }),
             _ => None,
         });
-        unmatched.chain(self.insight.absent.get().map(Unmatched::Receive)).collect()
+        unmatched.chain(self.introspection.absent.get().map(Unmatched::Receive)).collect()
     }
 
     /// What the program's latest probe looked for.
     pub fn probed(&self) -> Option<Envelope> {
-        self.insight.probed.get()
+        self.introspection.probed.get()
     }
 
     /// The messages that wait for a receive.
     pub fn unreceived(&self) -> Vec<Envelope> {
-        self.engine.borrow().protocol.unexpected.arrivals.iter().map(|(_, arrival)| arrival.envelope).collect()
+        self.endpoint.borrow().protocol.unexpected.arrivals.iter().map(|(_, arrival)| arrival.envelope).collect()
     }
 
     /// The frames exchanged with each peer over the network. A backlog counts as one more that is sent.
     pub fn frame_counts(&self) -> Vec<(Proc, FrameCount)> {
-        let engine = self.engine.borrow();
-        let mut counts = engine.router.frames.clone();
-        for &peer in engine.protocol.peers.busy.iter().filter(|&&peer| !self.shares_memory_with(peer)) {
+        let endpoint = self.endpoint.borrow();
+        let mut counts = endpoint.router.frames.clone();
+        for &peer in endpoint.protocol.peers.busy.iter().filter(|&&peer| !self.shares_memory_with(peer)) {
             counts.of(peer).sent += 1;
         }
         counts.into_peers().collect()
@@ -145,15 +145,15 @@ impl Channel {
     /// A probe leaves no operation behind, so the program's say what they are after.
     #[inline]
     pub fn announce_probe(&self, source: u32, tag: i32) {
-        self.pml.insight.probed.set(Some(Envelope { context: self.context, source, tag }));
+        self.pml.introspection.probed.set(Some(Envelope { context: self.context, source, tag }));
     }
 
     /// Nor does a wait for a rank's store to shared memory.
     pub fn announce_absence(&self, find_absent: impl FnOnce() -> Option<u32>) {
-        if self.pml.insight.is_asked.get()
+        if self.pml.introspection.is_asked.get()
             && let Some(source) = find_absent()
         {
-            self.pml.insight.absent.set(Some(Envelope { context: self.context, source, tag: ANY_TAG }));
+            self.pml.introspection.absent.set(Some(Envelope { context: self.context, source, tag: ANY_TAG }));
         }
     }
 }

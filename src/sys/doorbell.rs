@@ -8,31 +8,31 @@ use std::time::Duration;
 
 const ARMED: u32 = 1;
 
-/// A sleeper arms its bell, looks for work once more, and sleeps. Others publish work and then ring.
+/// A sleeper arms its doorbell, looks for work once more, and sleeps. Others publish work and then ring.
 ///
-/// Ringing has no fence, which would cost a send more than all its other work. A ringer may therefore read the bell
+/// Ringing has no fence, which would cost a send more than all its other work. A ringer may therefore read the doorbell
 /// while its own store is still on its way, and the sleeper may miss both. So every sleep has a limit, and the first
-/// after arming is short: by its end the store has landed, and all later ringers see the bell armed.
+/// after arming is short: by its end the store has landed, and all later ringers see the doorbell armed.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub struct Bell {
+pub struct Doorbell {
     /// A count of rings, above the armed bit.
     word: AtomicU32,
 }
 
-// SAFETY: one atomic word, and zero is a bell at rest.
-unsafe impl Shared for Bell {}
+// SAFETY: one atomic word, and zero is a doorbell at rest.
+unsafe impl Shared for Doorbell {}
 
-/// The state in which a bell was armed.
+/// The state in which a doorbell was armed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Armed(u32);
 
-impl Bell {
+impl Doorbell {
     pub fn arm(&self) -> Armed {
         Armed(self.word.fetch_or(ARMED, SeqCst) | ARMED)
     }
 
-    /// Returns at once if the bell has rung since it was armed.
+    /// Returns at once if the doorbell has rung since it was armed.
     pub fn sleep(&self, armed: Armed, limit: Duration) {
         futex::wait(&self.word, armed.0, limit);
     }

@@ -13,7 +13,7 @@ use crate::group::Proc;
 use crate::sys::caches;
 use crate::sys::host_memory::HostAddress;
 
-pub struct Outlet<'a> {
+pub struct SendQueue<'a> {
     pub to: Proc,
     pub route: Route,
     pub urgency: Urgency,
@@ -24,7 +24,7 @@ pub struct Outlet<'a> {
     pub moved: bool,
 }
 
-impl Outlet<'_> {
+impl SendQueue<'_> {
     /// Says whether nothing is left, here or in the transport.
     pub fn drain(&mut self) -> Result<bool> {
         self.send_while_room()?;
@@ -65,8 +65,8 @@ impl Outlet<'_> {
             }
             Outgoing::Synchronous { send, envelope } => {
                 let (frame, len) = (Frame::Synchronous { envelope, send }, self.ops[send].len);
-                let suits_tray = len > tuning::SHARED_FRAME && caches::here().fills_one_tray;
-                suits_tray && self.send_on_tray(frame, send, 0, len, Traffic::TwoWay)
+                let suits_cell = len > tuning::SHARED_FRAME && caches::here().fills_one_cell;
+                suits_cell && self.send_on_cell(frame, send, 0, len, Traffic::TwoWay)
                     || self.send_part(frame, send, 0, len)? != Sent::NoRoom
             }
             Outgoing::Eager { send, offset, traffic } => {
@@ -131,7 +131,7 @@ impl Outlet<'_> {
         }
         self.counters.direct_bytes += len as u64;
         self.ops.settle(send, len);
-        self.peer.frames.push_back(Outgoing::Control(Frame::Written { recv, len: len as u64 }, None));
+        self.peer.frames.push_back(Outgoing::Control(Frame::PutDone { recv, len: len as u64 }, None));
         Some(len)
     }
 
@@ -150,8 +150,8 @@ impl Outlet<'_> {
             let is_contiguous = self.ops[send].buffer.contiguous().is_some();
             // What is packed for a far core's ring would be copied once more, to be streamed.
             let may_stream = is_contiguous && sm.is_far(to);
-            if let Some(len) = tuning::tray_frame(message_len, traffic, may_stream).map(|on_tray| len.min(on_tray))
-                && self.send_on_tray(frame, send, offset, len, traffic)
+            if let Some(len) = tuning::cell_frame(message_len, traffic, may_stream).map(|on_cell| len.min(on_cell))
+                && self.send_on_cell(frame, send, offset, len, traffic)
             {
                 self.ops.settle(send, len);
                 return Ok(Some(len));
@@ -172,13 +172,13 @@ impl Outlet<'_> {
         Ok(Some(len))
     }
 
-    fn send_on_tray(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
+    fn send_on_cell(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
         let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
         // The copies of the frames in between overlap anyway.
         let is_at_an_end = offset == 0 || offset + len == self.ops[send].len;
         let announce = if traffic == Traffic::OneWay && is_at_an_end { Announce::Early } else { Announce::WhenWhole };
         with_payload(&self.ops[send].buffer, offset, len, |payload| {
-            sm.send_on_tray(to, &frame.encode(), payload, announce)
+            sm.send_on_cell(to, &frame.encode(), payload, announce)
         })
     }
 
