@@ -14,6 +14,10 @@ use std::path::{Path, PathBuf};
 
 const REDIRECTOR: &str = "libstarling_redirect.so";
 const STANDARD_LIBRARY: &str = "libmpi_abi.so.1";
+/// Bytes of static thread-local storage to reserve. Each thread pays for them out of its stack.
+const USUAL_TLS: usize = 8 << 10;
+/// GCC's ThreadSanitizer has 767 KiB, and its LeakSanitizer 55.
+const SANITIZER_TLS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Abi {
@@ -55,12 +59,8 @@ pub fn libraries() -> Result<PathBuf> {
 /// The variables to set for the app, whose program is the file `program` and whose ranks start in `directory`.
 pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Result<Vec<(&'static str, OsString)>> {
     let libraries = libraries()?;
-    // Under a tool such as valgrind or gdb, the MPI program is among the arguments.
-    let arguments = app.arguments.iter().map(|argument| directory.join(argument)).filter(|file| file.is_file());
-    let mut candidates = [program.to_owned()].into_iter().chain(arguments);
     let library_path = app.variable("LD_LIBRARY_PATH");
-    let needs_no_help = |file: PathBuf| finds_us_unaided(&file, &libraries, library_path.as_deref());
-    if abi == Abi::None || abi == Abi::Auto && candidates.any(needs_no_help) {
+    if abi == Abi::None || abi == Abi::Auto && finds_us_unaided(program, &libraries, library_path.as_deref()) {
         return Ok(Vec::new());
     }
     ensure!(
@@ -79,7 +79,11 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
     };
     let mut variables = vec![prepend("LD_AUDIT", libraries.join(REDIRECTOR).as_os_str())];
     // Under an auditor, glibc sizes static thread-local storage before it has seen the program's libraries.
-    variables.push(prepend("GLIBC_TUNABLES", OsStr::new("glibc.rtld.optional_static_tls=8192")));
+    // Under a tool or a script, the MPI program is often among the arguments.
+    let arguments = app.arguments.iter().map(|argument| directory.join(argument)).filter(|file| file.is_file());
+    let is_sanitized = |file: PathBuf| binary::needed(&file).iter().flatten().any(|name| is_sanitizer(name));
+    let reserve = if [program.into()].into_iter().chain(arguments).any(is_sanitized) { SANITIZER_TLS } else { USUAL_TLS };
+    variables.push(prepend("GLIBC_TUNABLES", format!("glibc.rtld.optional_static_tls={reserve}").as_ref()));
     if app.variable("VALGRIND_OPTS").is_none() {
         // What glibc frees at exit for valgrind's sake includes, under an auditor, memory that malloc never gave.
         variables.push(("VALGRIND_OPTS", "--run-libc-freeres=no".into()));
@@ -90,6 +94,10 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
         variables.push(prepend("LD_PRELOAD", library.as_ref()));
     }
     Ok(variables)
+}
+
+fn is_sanitizer(library: &str) -> bool {
+    ["libtsan.so", "liblsan.so"].iter().any(|name| library.starts_with(name))
 }
 
 /// True of what our `mpicc` has built, which then starts with no help and at no cost.

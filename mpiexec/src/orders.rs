@@ -86,6 +86,8 @@ pub enum Event {
     /// Empty when the stream has closed.
     Output(Who, Stream, Vec<u8>),
     Request(Who, Request),
+    /// In place of [`Request::Join`], from a program that has another MPI library.
+    JoinedWithPmi(Who),
     /// The MPI process that had joined is gone. It may have been under a wrapper that still runs.
     Left(Who),
     /// With the status that `waitpid` gives.

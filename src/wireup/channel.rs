@@ -1,6 +1,5 @@
 //! A rank's side of its connection to our own `mpiexec`.
 
-use super::inherited::socket_inode;
 use super::launcher::{Launcher, Membership};
 use super::protocol::{Notice, Request, Ticket, Welcome};
 use super::{door, frame};
@@ -25,6 +24,7 @@ pub struct Channel {
 impl Channel {
     /// Takes the rank that the ticket names. `None` means that this process is a child of that rank.
     pub fn join(ticket: Ticket) -> Result<Option<(Channel, Membership)>> {
+        ticket.pmi.into_iter().for_each(|socket| socket.claim());
         let waiting = inherited(ticket).and_then(|socket| frame::receive(&socket).ok());
         match waiting.map(Channel::accept) {
             Some(Ok(joined)) => Ok(joined),
@@ -71,9 +71,8 @@ impl Channel {
 }
 
 fn inherited(ticket: Ticket) -> Option<UnixStream> {
-    let is_ours = socket_inode(ticket.descriptor) == Some(ticket.inode);
     // SAFETY: this is the very socket that mpiexec left open for the library, so nothing else owns it.
-    is_ours.then(|| unsafe { UnixStream::from_raw_fd(ticket.descriptor) })
+    ticket.socket.is_open().then(|| unsafe { UnixStream::from_raw_fd(ticket.socket.descriptor) })
 }
 
 fn ask_at_door(ticket: Ticket) -> Result<(Welcome, Vec<OwnedFd>)> {

@@ -4,7 +4,7 @@ mod channel;
 pub mod door;
 pub mod foreign;
 pub mod frame;
-mod inherited;
+pub mod inherited;
 pub mod interfaces;
 mod launcher;
 pub mod layout;
@@ -37,15 +37,15 @@ impl Job {
     /// Joins the job that the environment describes. A process does this once.
     pub fn join() -> Result<Job> {
         settings::load()?;
-        if !foreign::is_nearest()
-            && let Some(ticket) = std::env::var_os(settings::TICKET_VARIABLE)
-        {
-            if let Some((channel, membership)) = Channel::join(Ticket::parse(&ticket.to_string_lossy())?)? {
+        let ticket = Ticket::find().map(|text| Ticket::parse(&text));
+        let own_pmi = ticket.iter().flatten().find_map(|ticket| ticket.pmi);
+        if let Some(ticket) = ticket.filter(|_| !foreign::is_nearest(own_pmi)) {
+            if let Some((channel, membership)) = Channel::join(ticket?)? {
                 stdio::write_by_lines();
                 let channel = Arc::new(channel);
                 return Ok(Job::new(membership, channel.clone(), Some(channel)));
             }
-        } else if let Some((launcher, membership)) = foreign::join()? {
+        } else if let Some((launcher, membership)) = foreign::join(own_pmi)? {
             stdio::write_by_lines();
             return Ok(Job::new(membership, launcher, None));
         }
@@ -178,7 +178,7 @@ impl Job {
     }
 
     pub fn unpublish_name(&self, service: &OsStr, port: &OsStr) -> Result<()> {
-        let request = Request::UnpublishName { service: service.into(), port: port.into() };
+        let request = Request::UnpublishName { service: service.into(), port: Some(port.into()) };
         self.mpiexec()?.ask(&request, Class::Service).map(drop)
     }
 

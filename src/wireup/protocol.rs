@@ -4,13 +4,15 @@
 //! process can take it. A process that finds none, as under a wrapper that closes descriptors, asks at the
 //! launcher's door. From then on the rank sends [`Request`]s on a channel of its own.
 
+use super::inherited::{self, InheritedSocket};
 use super::layout::Layout;
 use crate::error::Result;
+use crate::settings::TICKET_VARIABLE;
 use crate::{ensure, error};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::{fmt, io};
 
@@ -31,36 +33,47 @@ pub fn check_build(build: &str, whom: impl fmt::Display) -> Result<()> {
     Ok(())
 }
 
-/// The value of [`TICKET_VARIABLE`](crate::settings::TICKET_VARIABLE). It holds no secret.
+/// The value of [`TICKET_VARIABLE`]. It holds no secret.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ticket {
-    /// The inherited socket, and its inode, by which it is told from another file that has taken its number.
-    pub descriptor: RawFd,
-    pub inode: u64,
+    /// Where the [`Welcome`] waits.
+    pub socket: InheritedSocket,
     pub door: u64,
     /// What to ask for at the door.
     pub seat: u32,
+    /// The socket in `PMI_FD`, if `mpiexec` has set that for the sake of other libraries.
+    pub pmi: Option<InheritedSocket>,
 }
 
 impl fmt::Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{BUILD}:{}:{}:{}:{}", self.descriptor, self.inode, self.door, self.seat)
+        write!(f, "{BUILD}:{}:{}:{}", self.socket, self.door, self.seat)?;
+        self.pmi.iter().try_for_each(|pmi| write!(f, ":{pmi}"))
     }
 }
 
 impl Ticket {
+    /// Its socket has this and the ticket for a name, which a wrapper that empties the environment leaves.
+    pub const NAME_PREFIX: &str = "starling-ticket-";
+
+    /// The text of this process's ticket, if it has one.
+    pub fn find() -> Option<String> {
+        let variable = std::env::var_os(TICKET_VARIABLE).map(|text| text.to_string_lossy().into());
+        variable.or_else(|| inherited::find_name(Ticket::NAME_PREFIX))
+    }
+
     pub fn parse(text: &str) -> Result<Ticket> {
         let mut fields = text.split(':');
         check_build(fields.next().unwrap_or_default(), "mpiexec")?;
         let mut rest = || {
             Some(Ticket {
-                descriptor: fields.next()?.parse().ok()?,
-                inode: fields.next()?.parse().ok()?,
+                socket: InheritedSocket::parse(fields.next()?)?,
                 door: fields.next()?.parse().ok()?,
                 seat: fields.next()?.parse().ok()?,
+                pmi: fields.next().and_then(InheritedSocket::parse),
             })
         };
-        rest().ok_or_else(|| error!(Other, "{} is damaged: {text:?}", crate::settings::TICKET_VARIABLE))
+        rest().ok_or_else(|| error!(Other, "{TICKET_VARIABLE} is damaged: {text:?}"))
     }
 }
 
@@ -191,6 +204,10 @@ pub enum Request {
         rank: u32,
         key: String,
     },
+    /// Answered at once; refused unless some rank of the same job has published the key.
+    Find {
+        key: String,
+    },
     /// Answered once all ranks of the job have asked.
     Fence,
     /// Answered once all the processes have joined; refused if one fails first.
@@ -203,10 +220,10 @@ pub enum Request {
         service: OsString,
         port: OsString,
     },
-    /// Answered; refused unless the service has this port.
+    /// Answered; refused unless the service has this port, or any if none is named.
     UnpublishName {
         service: OsString,
-        port: OsString,
+        port: Option<OsString>,
     },
     /// Answered; refused if the service has no port.
     LookupName {

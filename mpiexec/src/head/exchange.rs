@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, btree_map};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-/// The round of the job in which it was published, the publisher, and its name.
-pub type Key = (u32, u32, String);
+/// The round of the job in which it was published, its name, and the publisher.
+pub type Key = (u32, String, u32);
 
 /// One job's data. Each method gives the ranks whose wait is over.
 #[derive(Default)]
@@ -33,6 +33,11 @@ impl Exchange {
         Vec::new()
     }
 
+    pub fn find(&self, who: Who, round: u32, key: String) -> Vec<(Who, Reply)> {
+        let value = self.values.range((round, key.clone(), 0)..=(round, key.clone(), u32::MAX)).next();
+        vec![(who, value.map(|(_, value)| value.clone()).ok_or_else(|| format!("{key} is not published")))]
+    }
+
     pub fn fence(&mut self, who: Who, job_size: usize) -> Vec<(Who, Reply)> {
         self.at_fence.push(who);
         if self.at_fence.len() < job_size {
@@ -54,8 +59,9 @@ impl Names {
         Ok(Vec::new())
     }
 
-    pub fn unpublish(&mut self, service: &OsStr, port: &OsStr) -> Reply {
-        if self.lookup(service)? != port.as_bytes() {
+    pub fn unpublish(&mut self, service: &OsStr, port: Option<&OsStr>) -> Reply {
+        let published = self.lookup(service)?;
+        if port.is_some_and(|port| published != port.as_bytes()) {
             return Err(format!("service {service:?} is published with another port"));
         }
         self.0.remove(service);

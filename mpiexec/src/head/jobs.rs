@@ -4,7 +4,7 @@ use super::connections::Connections;
 use super::exchange::{Exchange, Names};
 use super::fleet::{Fleet, LOCAL, Machine};
 use super::remote;
-use super::roster::Roster;
+use super::roster::{Library, Roster};
 use super::spawner::Spawner;
 use crate::options::{Options, Starter};
 use crate::orders::{Company, Failure, Input, Launch, Order, Who};
@@ -217,7 +217,7 @@ impl Jobs {
         let round = job.roster.round_of(who.rank);
         let replies = match request {
             Request::Join => {
-                let outcome = job.roster.joined(who.rank);
+                let outcome = job.roster.joined(who.rank, Library::Ours);
                 if let Some(spawner) = job.spawner.take_if(|_| job.roster.have_all_joined()) {
                     self.answer(spawner, Ok(Vec::new()));
                 }
@@ -239,8 +239,9 @@ impl Jobs {
                 job.connections.change(who.rank, &others, -1);
                 Vec::new()
             }
-            Request::Publish { key, value } => job.exchange.publish((round, who.rank, key), value),
-            Request::Lookup { rank, key } => job.exchange.lookup(who, (round, rank, key)),
+            Request::Publish { key, value } => job.exchange.publish((round, key, who.rank), value),
+            Request::Lookup { rank, key } => job.exchange.lookup(who, (round, key, rank)),
+            Request::Find { key } => job.exchange.find(who, round, key),
             Request::Note(_) => Vec::new(),
             Request::Fence => job.exchange.fence(who, job.roster.size()),
             Request::Spawn { apps, parent } => match self.launch(apps, Some((Spawner::Rank(who), parent))) {
@@ -248,11 +249,21 @@ impl Jobs {
                 Err(cause) => vec![(who, Err(format!("{cause:#}")))],
             },
             Request::PublishName { service, port } => vec![(who, self.names.publish(service, port))],
-            Request::UnpublishName { service, port } => vec![(who, self.names.unpublish(&service, &port))],
+            Request::UnpublishName { service, port } => vec![(who, self.names.unpublish(&service, port.as_deref()))],
             Request::LookupName { service } => vec![(who, self.names.lookup(&service))],
         };
         replies.into_iter().for_each(|(who, reply)| self.reply(who, reply));
         Ok(())
+    }
+
+    pub fn joined_with_pmi(&mut self, who: Who) -> Result<(), Failure> {
+        let job = &mut self.jobs[who.job as usize];
+        let machine = job.machines[who.rank as usize];
+        job.roster.joined(who.rank, Library::Own)?;
+        if job.spawner.is_none() {
+            return Ok(());
+        }
+        self.blame(who.job, machine, Failure::new(1, format_args!("{who} has an MPI library of its own, and cannot meet its parent")))
     }
 
     fn reply(&mut self, who: Who, reply: Reply) {

@@ -81,7 +81,8 @@ impl Output {
         }
         let (_, queue) = self.queue.back_mut().expect("it was just made sure of");
         let (before, open_line) = (queue.len(), &mut self.open_lines[stream as usize]);
-        if open_line.take_if(|open| Some(*open) != author).is_some() {
+        // Only a label or a message of ours needs a fresh line. Otherwise the ranks' bytes pass as they are.
+        if open_line.take_if(|open| Some(*open) != author).is_some() && (self.label.is_some() || author.is_none()) {
             queue.push_back(b'\n');
         }
         let label = self.label.zip(author).map(|(label, who)| label_text(label, who, stream)).unwrap_or_default();
@@ -164,8 +165,8 @@ mod tests {
     }
 
     #[test]
-    fn a_last_line_without_an_end_is_kept_as_it_is_and_apart() {
-        assert_eq!(merged(None, &[(0, "a"), (0, "")]), "a");
+    fn a_line_without_an_end_gets_one_only_before_a_label() {
+        assert_eq!(merged(None, &[(0, "a"), (0, ""), (1, "b"), (1, "")]), "ab");
         assert_eq!(merged(Some(Label::Rank), &[(0, "a\nb"), (0, ""), (1, "x\n")]), "[0] a\n[0] b\n[1] x\n");
     }
 }

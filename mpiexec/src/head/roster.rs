@@ -17,16 +17,26 @@ struct Rank {
     has_exited: bool,
 }
 
+/// Which MPI library a rank runs on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Library {
+    Ours,
+    /// One that could not be replaced, and that speaks PMI.
+    Own,
+}
+
 pub struct Roster {
     job: u32,
     ranks: Vec<Rank>,
     running: usize,
     rounds: u32,
+    /// The first rank to join the latest round, and its library.
+    first: (u32, Library),
 }
 
 impl Roster {
     pub fn new(job: u32, size: usize) -> Roster {
-        Roster { job, ranks: vec![Rank::default(); size], running: size, rounds: 0 }
+        Roster { job, ranks: vec![Rank::default(); size], running: size, rounds: 0, first: (0, Library::Ours) }
     }
 
     pub fn size(&self) -> usize {
@@ -71,14 +81,22 @@ impl Roster {
         self.ranks[rank as usize].has_exited
     }
 
-    pub fn joined(&mut self, rank: u32) -> Result<(), Failure> {
+    pub fn joined(&mut self, rank: u32, library: Library) -> Result<(), Failure> {
         let state = &mut self.ranks[rank as usize];
         state.rounds += u32::from(!state.is_present);
         (state.is_present, state.is_active, state.has_finalized) = (true, true, false);
+        if state.rounds == self.rounds && library != self.first.1 {
+            let [ours, own] = if library == Library::Ours { [rank, self.first.0] } else { [self.first.0, rank] };
+            let message = format!(
+                "rank {own} has an MPI library of its own, as a static program does, and cannot be in one job with rank {ours}, \
+                 which runs on Starling MPI"
+            );
+            return Err(Failure::new(1, message));
+        }
         if state.rounds <= self.rounds {
             return Ok(());
         }
-        self.rounds = state.rounds;
+        (self.rounds, self.first) = (state.rounds, (rank, library));
         (0..self.size() as u32).try_for_each(|rank| self.check_attendance(rank))
     }
 

@@ -5,11 +5,13 @@ use crate::orders::{Failure, Input};
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::pty::{Winsize, openpty};
+use nix::sys::socket::{UnixAddr, bind};
 use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{AccessFlags, access};
 use starling::settings::TICKET_VARIABLE;
 use starling::sys::lifeline;
 use starling::wireup::foreign::CONTACT_VARIABLES;
+use starling::wireup::inherited::InheritedSocket;
 use starling::wireup::protocol::{App, Description, Ticket};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -23,6 +25,13 @@ use std::process::{Command, Stdio};
 /// The statuses that shells give.
 const NOT_FOUND: u8 = 127;
 const NOT_STARTED: u8 = 126;
+
+/// Open MPI speaks no PMI-1, and would make each rank a job of its own. Asked for a component that it does not have, in
+/// a framework that nobody configures, it fails in `MPI_Init` and quotes the name. A comma would end the name.
+const STOP_OPEN_MPI: (&str, &str) = (
+    "OMPI_MCA_bml",
+    "none: Starling's mpiexec cannot join ranks that keep their own Open MPI (static or set-user-id or --abi none)",
+);
 
 pub struct Program<'a> {
     app: &'a App,
@@ -62,6 +71,7 @@ impl Program<'_> {
             command.env_remove(name);
         }
         command.envs(rank_variables(description, rank));
+        command.envs((description.layout.size() > 1).then_some(STOP_OPEN_MPI));
         command
     }
 }
@@ -93,10 +103,16 @@ fn rank_variables(description: &Description, rank: u32) -> impl Iterator<Item = 
     variables.into_iter().flat_map(|(names, value)| names.iter().map(move |name| (name.as_ref(), value.to_string())))
 }
 
-/// Lets the next process that starts inherit the socket.
-pub fn ticket(socket: &UnixStream, door: u64, seat: u32) -> Result<Ticket> {
+/// Lets the next process that starts inherit the sockets.
+pub fn ticket(socket: &UnixStream, pmi: Option<&UnixStream>, door: u64, seat: u32) -> Result<Ticket> {
+    let ticket = Ticket { socket: inheritable(socket)?, door, seat, pmi: pmi.map(inheritable).transpose()? };
+    bind(socket.as_raw_fd(), &UnixAddr::new_abstract(format!("{}{ticket}", Ticket::NAME_PREFIX).as_bytes())?)?;
+    Ok(ticket)
+}
+
+fn inheritable(socket: &UnixStream) -> Result<InheritedSocket> {
     fcntl(socket, FcntlArg::F_SETFD(FdFlag::empty()))?;
-    Ok(Ticket { descriptor: socket.as_raw_fd(), inode: nix::sys::stat::fstat(socket)?.st_ino, door, seat })
+    Ok(InheritedSocket { descriptor: socket.as_raw_fd(), inode: nix::sys::stat::fstat(socket)?.st_ino })
 }
 
 /// Our ends of a new process's streams. None of them blocks.
@@ -118,6 +134,7 @@ pub fn start(mut command: Command, ticket: Ticket, lifeline: File, input: Input,
     };
     fcntl(&lifeline, FcntlArg::F_SETFD(FdFlag::empty()))?;
     command.env(TICKET_VARIABLE, ticket.to_string()).process_group(0);
+    command.envs(ticket.pmi.map(|pmi| ("PMI_FD", pmi.descriptor.to_string())));
     let child = command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr).spawn()?;
     let pid = child.id() as libc::pid_t;
     lifeline::arm(lifeline.as_fd(), -pid)?;

@@ -3,6 +3,7 @@
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt};
 use nix::unistd::Pid;
+use starling::wireup::frame;
 use std::io::{self, IoSliceMut};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -20,6 +21,18 @@ impl Connection {
         let (socket, theirs) = UnixStream::pair()?;
         setsockopt(&socket, sockopt::PassCred, &true)?;
         Ok((Connection { socket, received: Vec::new(), sender: None }, theirs))
+    }
+
+    /// Without its newline.
+    pub fn take_line(&mut self) -> Option<String> {
+        let end = self.received.iter().position(|&byte| byte == b'\n')?;
+        let line: Vec<u8> = self.received.drain(..=end).collect();
+        Some(String::from_utf8_lossy(&line[..end]).into())
+    }
+
+    /// If the rank has died, its exit tells.
+    pub fn send_line(&self, line: &str) {
+        _ = frame::send_bytes(&self.socket, format!("{line}\n").as_bytes(), &[]);
     }
 
     /// Reads all that has arrived, and says whether more may come.

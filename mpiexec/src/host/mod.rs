@@ -2,6 +2,7 @@
 
 mod command;
 mod connection;
+mod pmi;
 mod process;
 mod rank;
 mod share;
@@ -28,8 +29,10 @@ use std::io::{ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
-/// Its channel and two streams.
-const DESCRIPTORS_PER_RANK: usize = 3;
+/// Two streams, the channel and the socket for PMI.
+const DESCRIPTORS_PER_RANK: usize = 4;
+/// A rank uses only one of those sockets at a time.
+const LEAST_DESCRIPTORS_PER_RANK: usize = 3;
 const SPARE_DESCRIPTORS: usize = 64;
 /// Descriptors that wait in a socket count against a limit on the whole user, and a rank that is no MPI program never
 /// takes them out. So further ranks get their welcome at the door.
@@ -46,6 +49,8 @@ pub struct Host {
     door: Door,
     visitors: Vec<UnixStream>,
     lifelines: Lifelines,
+    /// Then no rank has both sockets: it gets its channel when it asks, and loses the one for PMI.
+    is_short_of_descriptors: bool,
     /// Started after the first ranks, so as not to hold them up.
     watchdog: Option<Watchdog>,
     /// Rank 0's standard input, and what it has not taken yet.
@@ -64,6 +69,7 @@ impl Host {
             door: Door::open().context("opening a local socket")?,
             visitors: Vec::new(),
             lifelines: Lifelines::new()?,
+            is_short_of_descriptors: false,
             watchdog: None,
             input: None,
             events: Vec::new(),
@@ -78,7 +84,7 @@ impl Host {
                 self.events.push(Event::Started { job, ranks: self.ranks.len() - before, failure });
             }
             Order::Notify(who, notice) => {
-                self.ranks.iter().filter(|rank| rank.who == who).for_each(|rank| rank.notify(&notice))
+                self.ranks.iter_mut().filter(|rank| rank.who == who).for_each(|rank| rank.notify(&notice))
             }
             Order::Signal { job, signal } => {
                 let chosen = self.ranks.iter().filter(|rank| job.is_none_or(|job| job == rank.who.job));
@@ -138,7 +144,7 @@ impl Host {
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
         let crowded = running + launch.company.others + launch.ranks.len() > *USABLE_CPUS;
-        make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
+        self.is_short_of_descriptors = !make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
         let mut programs = BTreeMap::new();
         for &(_, appnum) in &launch.ranks {
             if let Entry::Vacant(entry) = programs.entry(appnum) {
@@ -179,13 +185,19 @@ impl Host {
         let share = self.shares.get_mut(&launch.job).expect("a share is made before its ranks");
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        if self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES {
+        if !self.is_short_of_descriptors && self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES {
             watch_seat(&self.channels, rank.welcome(&ours, share, &self.lifelines)?, seat)?;
         }
         drop(ours);
+        let mut pmi = None;
+        if launch.description.layout.size() > 1 {
+            let (ours, theirs) = rank.offer_pmi(share.description.clone())?;
+            watch_seat(&self.channels, ours, seat)?;
+            pmi = Some(theirs);
+        }
         let input = if place.rank == 0 { launch.input } else { Input::Nothing };
         let command = program.command(&launch.description, place.rank);
-        let ticket = command::ticket(&theirs, self.door.number(), seat as u32)?;
+        let ticket = command::ticket(&theirs, pmi.as_ref(), self.door.number(), seat as u32)?;
         let started = command::start(command, ticket, self.lifelines.open()?, input, launch.terminal)?;
         watch_seat(&self.streams, started.stdout.as_fd(), seat)?;
         watch_seat(&self.streams, started.stderr.as_fd(), seat)?;
@@ -207,6 +219,9 @@ impl Host {
         match self.shares.get_mut(&rank.who.job) {
             Some(share) if rank.is_vacant() => {
                 let who = rank.who;
+                if self.is_short_of_descriptors {
+                    rank.withdraw_pmi();
+                }
                 let channel =
                     rank.welcome(visitor, share, &self.lifelines).with_context(|| format!("letting {who} in"))?;
                 watch_seat(&self.channels, channel, seat as usize)?;
@@ -267,10 +282,11 @@ fn ready_seats(epoll: &Epoll, ready: &Ready) -> nix::Result<Vec<usize>> {
 }
 
 /// Raises the soft limit on descriptors, but no further than is needed, since the ranks inherit it.
-fn make_room_for(ranks: usize) -> Result<()> {
+/// Says whether there is room for all, and not only for the least that will do.
+fn make_room_for(ranks: usize) -> Result<bool> {
     let needed = (ranks * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS) as u64;
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    let least = (ranks * DESCRIPTORS_PER_RANK) as u64;
+    let least = (ranks * LEAST_DESCRIPTORS_PER_RANK) as u64;
     anyhow::ensure!(
         least < hard,
         "{ranks} ranks on one host need about {needed} file descriptors, but the limit is {hard} (ulimit -Hn)"
@@ -278,5 +294,5 @@ fn make_room_for(ranks: usize) -> Result<()> {
     if needed > soft {
         setrlimit(Resource::RLIMIT_NOFILE, (2 * needed).min(hard), hard)?;
     }
-    Ok(())
+    Ok(needed <= hard)
 }

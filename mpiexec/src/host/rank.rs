@@ -1,6 +1,7 @@
 //! One rank's process, channel and streams.
 
 use super::connection::Connection;
+use super::pmi::{self, Action, Awaited};
 use super::process::{self, Wrapped};
 use super::share::{Lifelines, Share};
 use crate::orders::{Event, Stream, Who};
@@ -8,11 +9,12 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use starling::wireup::frame;
-use starling::wireup::protocol::{Notice, Place, Request, Welcome};
+use starling::wireup::protocol::{Description, Notice, Place, Request, Welcome};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
 
 /// What a pipe holds by default.
 const PIPE_CAPACITY: u64 = 64 << 10;
@@ -24,6 +26,7 @@ pub struct Rank {
     pid: Option<libc::pid_t>,
     streams: Vec<(Stream, File)>,
     channel: Option<Connection>,
+    pmi: Option<Pmi>,
     /// Whether an MPI process is this rank now.
     has_joined: bool,
     /// That process, if it is not the one that we started.
@@ -32,9 +35,17 @@ pub struct Rank {
     round: u32,
 }
 
+/// The way in for a program that has another MPI library. It serves one program after another.
+struct Pmi {
+    connection: Connection,
+    job: Rc<Description>,
+    is_in_use: bool,
+    awaited: Option<Awaited>,
+}
+
 impl Rank {
     pub fn new(who: Who, place: Place) -> Rank {
-        Rank { who, place, pid: None, streams: Vec::new(), channel: None, has_joined: false, wrapped: None, round: 0 }
+        Rank { who, place, pid: None, streams: Vec::new(), channel: None, pmi: None, has_joined: false, wrapped: None, round: 0 }
     }
 
     pub fn run_as(&mut self, pid: libc::pid_t, streams: [(Stream, File); 2]) {
@@ -68,10 +79,25 @@ impl Rank {
         Ok(self.channel.insert(ours).socket.as_fd())
     }
 
-    pub fn notify(&self, notice: &Notice) {
+    /// Gives our end of the new socket, and the rank's.
+    pub fn offer_pmi(&mut self, job: Rc<Description>) -> Result<(BorrowedFd<'_>, UnixStream)> {
+        let (connection, theirs) = Connection::pair()?;
+        let pmi = self.pmi.insert(Pmi { connection, job, is_in_use: false, awaited: None });
+        Ok((pmi.connection.socket.as_fd(), theirs))
+    }
+
+    pub fn withdraw_pmi(&mut self) {
+        self.pmi = None;
+    }
+
+    pub fn notify(&mut self, notice: &Notice) {
         if let Some(channel) = &self.channel {
             // If the rank has died, its exit tells.
             let _ = frame::send(&channel.socket, notice, &[]);
+        } else if let (Some(pmi), Notice::Reply(reply)) = (&mut self.pmi, notice)
+            && let Some(awaited) = pmi.awaited.take()
+        {
+            pmi.connection.send_line(&awaited.answer(reply));
         }
     }
 
@@ -99,6 +125,62 @@ impl Rank {
     }
 
     pub fn read_requests(&mut self, events: &mut Vec<Event>) {
+        self.read_channel(events);
+        let Some(mut pmi) = self.pmi.take() else { return };
+        let is_open = pmi.connection.receive();
+        while let Some(line) = pmi.connection.take_line() {
+            self.serve_pmi(&mut pmi, &line, events);
+        }
+        if is_open {
+            self.pmi = Some(pmi);
+        } else if pmi.is_in_use {
+            self.left(events);
+        }
+    }
+
+    fn serve_pmi(&mut self, pmi: &mut Pmi, line: &str, events: &mut Vec<Event>) {
+        let who = self.who;
+        match pmi::interpret(line, &pmi.job, self.place.appnum) {
+            Action::Join if self.has_joined => {
+                self.abort(1, format!("mpiexec: {who} started an MPI program before its last one had finalized"), events)
+            }
+            Action::Join => {
+                (self.channel, pmi.is_in_use) = (None, true);
+                self.joined(pmi.connection.sender);
+                events.push(Event::JoinedWithPmi(who));
+                pmi.connection.send_line(pmi::JOINED);
+            }
+            Action::Finalize => {
+                if std::mem::take(&mut pmi.is_in_use) {
+                    events.push(Event::Request(who, Request::Finalize));
+                    self.left(events);
+                }
+                pmi.connection.send_line(pmi::FINALIZED);
+            }
+            Action::Answer(answer) => pmi.connection.send_line(&answer),
+            Action::Tell(request, answer) => {
+                events.push(Event::Request(who, request));
+                pmi.connection.send_line(answer);
+            }
+            Action::Ask(request, awaited) => {
+                events.push(Event::Request(who, request));
+                pmi.awaited = Some(awaited);
+            }
+            Action::Abort(code) => self.abort(code, format!("mpiexec: {who} aborted with error code {code}"), events),
+            Action::Refuse(what) => {
+                let message = format!("mpiexec: {who} has an MPI library of its own, for which {what} is not supported");
+                self.abort(1, message, events);
+            }
+        }
+    }
+
+    /// A rank's last words come after its output.
+    fn abort(&mut self, code: i32, message: String, events: &mut Vec<Event>) {
+        self.read_output(events);
+        events.push(Event::Request(self.who, Request::Abort { code, message }));
+    }
+
+    fn read_channel(&mut self, events: &mut Vec<Event>) {
         let Some(mut channel) = self.channel.take() else { return };
         let mut is_open = channel.receive();
         loop {
@@ -106,11 +188,10 @@ impl Rank {
                 Ok(None) => break,
                 Ok(Some(request)) => {
                     self.joined(channel.sender);
-                    // A rank's last words come after its output.
-                    if matches!(request, Request::Abort { .. }) {
-                        self.read_output(events);
+                    match request {
+                        Request::Abort { code, message } => self.abort(code, message, events),
+                        request => events.push(Event::Request(self.who, request)),
                     }
-                    events.push(Event::Request(self.who, request));
                 }
                 Err(_) => {
                     is_open = false;

@@ -6,23 +6,24 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::rc::Rc;
 
 /// One job's part on this machine.
 ///
 /// The ranks may be scripts that run several MPI programs in turn. Each such round has its own name and memory.
 pub struct Share {
-    description: Description,
+    pub description: Rc<Description>,
     /// By round and host: a machine may play several hosts.
     memories: BTreeMap<(u32, u32), OwnedFd>,
 }
 
 impl Share {
     pub fn new(description: Description) -> Share {
-        Share { description, memories: BTreeMap::new() }
+        Share { description: description.into(), memories: BTreeMap::new() }
     }
 
     pub fn description(&self, round: u32) -> Description {
-        Description { id: self.description.id.wrapping_add(round.into()), ..self.description.clone() }
+        Description { id: self.description.id.wrapping_add(round.into()), ..(*self.description).clone() }
     }
 
     pub fn memory(&mut self, round: u32, rank: u32) -> Result<BorrowedFd<'_>> {

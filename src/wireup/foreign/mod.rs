@@ -2,10 +2,12 @@
 
 mod ancestry;
 mod assembly;
+mod evidence;
 mod farewell;
 mod pmi;
 mod pmix;
 
+use super::inherited::InheritedSocket;
 use super::launcher::{Launcher, Membership};
 use crate::bail;
 use crate::error::Result;
@@ -17,24 +19,27 @@ use std::sync::Arc;
 /// Each of these leads to a launcher. Our `mpiexec` removes them, so where one is set, that launcher is the nearest.
 pub const CONTACT_VARIABLES: [&str; 4] = ["PMI_FD", "PMI_PORT", "PMIX_NAMESPACE", "PMIX_RANK"];
 
-const SIZE_VARIABLES: [&str; 3] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
-
-pub fn is_nearest() -> bool {
-    CONTACT_VARIABLES.iter().any(|name| env::var_os(name).is_some())
+/// `own_pmi` is the socket for which our `mpiexec` has set `PMI_FD` again, if it has.
+pub fn is_nearest(own_pmi: Option<InheritedSocket>) -> bool {
+    let is_ours = |name| name == "PMI_FD" && own_pmi.is_some_and(pmi::is_variable_for);
+    CONTACT_VARIABLES.into_iter().any(|name| env::var_os(name).is_some() && !is_ours(name))
 }
 
 /// `None` means that this process is rightly a job of its own.
-pub fn join() -> Result<Option<(Arc<dyn Launcher>, Membership)>> {
-    let (launcher, identity) = if let Some(socket) = pmi::inherited_socket() {
+pub fn join(own_pmi: Option<InheritedSocket>) -> Result<Option<(Arc<dyn Launcher>, Membership)>> {
+    let evidence = evidence::of_peers(|name| env::var(name).ok());
+    let (launcher, identity) = if !own_pmi.is_some_and(pmi::is_variable_for)
+        && let Some(socket) = pmi::inherited_socket()
+    {
         Pmi::connect(socket)?
-    } else if (!is_nearest() && evidence_of_peers().is_none())
-        || ancestry::is_child_of_rank(&[&CONTACT_VARIABLES[..], &SIZE_VARIABLES].concat())
+    } else if (!is_nearest(own_pmi) && evidence.is_none())
+        || ancestry::is_child_of_rank(&[&CONTACT_VARIABLES[..], evidence::SIZES, evidence::RANKS].concat())
     {
         return Ok(None);
     } else if env::var_os("PMIX_NAMESPACE").is_some() {
         Pmix::connect()?
-    } else if let Some(evidence) = evidence_of_peers() {
-        bail!(Other, "{evidence} says that this process is one of several ranks, but {}", obstacle());
+    } else if let Some(evidence) = evidence {
+        bail!(Other, "{evidence}, but {}", obstacle());
     } else {
         return Ok(None);
     };
@@ -42,24 +47,20 @@ pub fn join() -> Result<Option<(Arc<dyn Launcher>, Membership)>> {
     Ok(Some((launcher, membership)))
 }
 
-fn evidence_of_peers() -> Option<String> {
-    let is_several = |name: &&str| env::var(name).is_ok_and(|size| size.parse().is_ok_and(|size: u32| size > 1));
-    let name = SIZE_VARIABLES.into_iter().find(is_several).unwrap_or("PMI_PORT");
-    env::var(name).ok().map(|value| format!("{name}={value}"))
-}
-
 fn obstacle() -> &'static str {
     if env::var_os("PMI_FD").is_some() {
         "the descriptor in PMI_FD is not open; a wrapper must pass it on"
     } else if env::var_os("PMI_PORT").is_some() {
         "PMI over TCP is not supported; start Hydra without -pmi-port"
-    } else {
+    } else if env::var_os("SLURM_STEP_NUM_TASKS").is_some() {
         "its launcher offers neither PMI nor PMIx; give srun --mpi=pmi2 or --mpi=pmix, \
          or use mpiexec -n 1 for a job of one rank"
+    } else {
+        "its launcher offers neither PMI-1 nor PMIx; have it serve one of them, or start the job with Starling's mpiexec"
     }
 }
 
 /// The job's size as the environment gives it, for a process that has not joined yet. Our `mpiexec` sets these too.
 pub fn announced_size() -> u32 {
-    SIZE_VARIABLES.into_iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
+    evidence::SIZES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
 }

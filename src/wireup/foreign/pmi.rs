@@ -4,7 +4,7 @@ use super::farewell;
 use crate::error::{Doing, Result};
 use crate::sys::stdio;
 use crate::wireup::frame;
-use crate::wireup::inherited::socket_inode;
+use crate::wireup::inherited::InheritedSocket;
 use crate::wireup::launcher::{Identity, Launcher};
 use crate::{ensure, error};
 use std::io::{BufRead, BufReader, Read};
@@ -30,13 +30,15 @@ pub struct Pmi {
 /// The socket in `PMI_FD`, which from now on closes on exec. A rank's child has the variable but not the socket.
 pub fn inherited_socket() -> Option<UnixStream> {
     let descriptor: RawFd = std::env::var("PMI_FD").ok()?.parse().ok()?;
-    // SAFETY: these calls accept any number. A socket of that number which has come through exec is the launcher's,
-    // left for the MPI library to own.
-    unsafe {
-        let is_inherited = libc::fcntl(descriptor, libc::F_GETFD) == 0 && socket_inode(descriptor).is_some();
-        (is_inherited && libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) == 0)
-            .then(|| UnixStream::from_raw_fd(descriptor))
-    }
+    InheritedSocket::unclaimed_at(descriptor)?.claim();
+    // SAFETY: a socket of that number which has come through exec is the launcher's, left for the MPI library to own.
+    Some(unsafe { UnixStream::from_raw_fd(descriptor) })
+}
+
+/// Whether `PMI_FD` is still as our `mpiexec` set it. A launcher below that one may have chosen the same number.
+pub fn is_variable_for(own: InheritedSocket) -> bool {
+    variable("PMI_FD").is_ok_and(|descriptor| descriptor as RawFd == own.descriptor)
+        && InheritedSocket::unclaimed_at(own.descriptor).is_none_or(|socket| socket == own)
 }
 
 impl Pmi {
