@@ -2,7 +2,7 @@
 
 use crate::btl::sm::Sm;
 use crate::btl::tcp::Tcp;
-use crate::comm::{CONNECTION_OBSERVER, Comm};
+use crate::comm::{CONNECTION_OBSERVER, Comm, wire};
 use crate::dynamic::Dynamic;
 use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
@@ -115,7 +115,11 @@ pub fn finalize() -> Result<()> {
     let deleted = runtime.only_self.common.delete_attributes().and_then(|()| world.common.delete_attributes());
     runtime.pml.block_on(runtime.attachment.detach());
     runtime.dismiss_job();
-    runtime.pml.block_on(world.team().begin().barrier())?;
+    let ticket = world.team().begin();
+    match runtime.job.values_to_exchange() {
+        Some(own) => runtime.job.release_launcher(runtime.pml.block_on(wire::pool(&ticket, Ok(own)))?),
+        None => runtime.pml.block_on(ticket.barrier())?,
+    }
     FINALIZED.store(true, SeqCst);
     runtime.stop().and(deleted)
 }

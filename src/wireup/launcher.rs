@@ -16,6 +16,15 @@ pub trait Launcher: Send + Sync {
 
     /// Says whether it would be a failure for this process to exit now.
     fn set_active(&self, active: bool) -> Result<()>;
+
+    /// Whether it still answers after it has heard that this process may exit. If not, it hears that only at the exit,
+    /// or once it is [released](Self::release).
+    fn can_be_rejoined(&self) -> bool {
+        true
+    }
+
+    /// Says that there will be no more lookups.
+    fn release(&self) {}
 }
 
 /// All that another library's launcher tells a process about itself.

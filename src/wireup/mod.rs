@@ -18,10 +18,14 @@ use channel::Channel;
 use launcher::{Launcher, Membership};
 use protocol::{App, Description, Place, Request, Ticket, WantedTools};
 use singleton::Singleton;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// One rank's values, by their keys.
+pub type Published = BTreeMap<String, Vec<u8>>;
 
 /// This process's membership of the set of ranks that were started together.
 pub struct Job {
@@ -31,6 +35,9 @@ pub struct Job {
     memory: OwnedFd,
     launcher: Arc<dyn Launcher>,
     mpiexec: Option<Arc<Channel>>,
+    published: Mutex<Published>,
+    /// Those of all ranks, once the launcher has been released.
+    directory: OnceLock<Vec<Published>>,
 }
 
 impl Job {
@@ -63,7 +70,8 @@ impl Job {
                 stdio::complain(&format!("Starling MPI: {warning}"));
             }
         }
-        Job { neighbours: description.layout.neighbours_of(place.rank), description, place, memory, launcher, mpiexec }
+        let (neighbours, (published, directory)) = (description.layout.neighbours_of(place.rank), Default::default());
+        Job { description, place, neighbours, memory, launcher, mpiexec, published, directory }
     }
 
     /// A random name, the same in all ranks. It is no secret.
@@ -124,6 +132,7 @@ impl Job {
 
     /// Makes a value known to the ranks that look it up after the next fence. A key is a short word, published once.
     pub fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.published.lock().unwrap().insert(key.into(), value.into());
         self.launcher.publish(key, value)
     }
 
@@ -133,7 +142,19 @@ impl Job {
     }
 
     pub fn lookup(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
-        self.launcher.lookup(rank, key)
+        let known = self.directory.get().and_then(|directory| directory[rank as usize].get(key));
+        known.cloned().map_or_else(|| self.launcher.lookup(rank, key), Ok)
+    }
+
+    /// This rank's values, if the ranks must exchange them before their launcher can be told of `MPI_Finalize`.
+    pub fn values_to_exchange(&self) -> Option<Published> {
+        (!self.launcher.can_be_rejoined()).then(|| self.published.lock().unwrap().clone())
+    }
+
+    /// Keeps the values of all ranks, so that later sessions do without the launcher.
+    pub fn release_launcher(&self, directory: Vec<Published>) {
+        self.directory.get_or_init(|| directory);
+        self.launcher.release();
     }
 
     /// Says that it is now fine for this process to exit.

@@ -2,8 +2,8 @@
 
 mod ancestry;
 mod assembly;
+mod at_exit;
 mod evidence;
-mod farewell;
 mod pmi;
 mod pmix;
 

@@ -1,6 +1,6 @@
 //! PMI-1, as Hydra and `srun --mpi=pmi2` serve it: lines of `name=value` fields on an inherited socket.
 
-use super::farewell;
+use super::at_exit;
 use crate::error::{Doing, Result};
 use crate::sys::stdio;
 use crate::wireup::frame;
@@ -46,7 +46,7 @@ impl Pmi {
         let (pmi, identity) = Pmi::greet(socket, variable("PMI_RANK")?, variable("PMI_SIZE")?)?;
         let pmi = Arc::new(pmi);
         let leaving = pmi.clone();
-        farewell::set(move || drop(leaving.ask("finalize", "finalize_ack")));
+        at_exit::set(move || drop(leaving.ask("finalize", "finalize_ack")));
         Ok((pmi, identity))
     }
 
@@ -138,8 +138,16 @@ impl Launcher for Pmi {
     }
 
     fn set_active(&self, active: bool) -> Result<()> {
-        farewell::set_active(active);
+        at_exit::set_active(active);
         Ok(())
+    }
+
+    fn can_be_rejoined(&self) -> bool {
+        false
+    }
+
+    fn release(&self) {
+        at_exit::stop_waiting();
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! The types and constants are those of the PMIx standard's ABI.
 
-use super::farewell;
 use crate::error::Result;
 use crate::sys::stdio;
 use crate::wireup::launcher::{Identity, Launcher};
@@ -100,9 +99,6 @@ impl Pmix {
         let (rank, size) = (pmix.me.rank, pmix.number(WHOLE_JOB, c"pmix.job.size")?);
         let appnum = pmix.number(rank, c"pmix.appnum").unwrap_or(0);
         let universe_size = pmix.number(WHOLE_JOB, c"pmix.univ.size").unwrap_or(0).max(size);
-        let finalize = pmix.functions.finalize;
-        // SAFETY: the library is initialized, and no directives are passed.
-        farewell::set(move || _ = unsafe { finalize(null(), 0) });
         Ok((Arc::new(pmix), Identity { rank, size, appnum, universe_size }))
     }
 
@@ -177,7 +173,10 @@ impl Launcher for Pmix {
     }
 
     fn set_active(&self, active: bool) -> Result<()> {
-        farewell::set_active(active);
-        Ok(())
+        let mut me = self.me;
+        // SAFETY: the two calls alternate, `me` is a place for the answer, and no directives are passed.
+        let status =
+            unsafe { if active { (self.functions.init)(&mut me, null(), 0) } else { (self.functions.finalize)(null(), 0) } };
+        self.check(status, if active { "PMIx_Init" } else { "PMIx_Finalize" })
     }
 }
