@@ -45,7 +45,7 @@ fn run() -> Result<u8> {
         return watchdog::run().map(|()| 0);
     }
     if let Some((apps, parent)) = head::hear_outsider()? {
-        return head::run(Options { apps, ..Options::default() }, Some((head::Spawner::Outsider, parent)));
+        return head::run(Options { apps, ..Options::default() }, Some(parent));
     }
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     if let [flag, seconds] = &words[..]

@@ -35,6 +35,8 @@ pub struct Dynamic {
     parent: OnceCell<Rc<Comm>>,
     /// Threads may start sessions at once, and only one may call the parent.
     is_calling_parent: Cell<bool>,
+    /// How many processes this one has taken part in spawning.
+    spawned: Cell<u32>,
 }
 
 impl Dynamic {
@@ -46,6 +48,7 @@ impl Dynamic {
             names: Names::new(job),
             parent: OnceCell::new(),
             is_calling_parent: Cell::new(false),
+            spawned: Cell::new(0),
         }
     }
 

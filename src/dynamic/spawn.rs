@@ -75,23 +75,25 @@ impl Dynamic {
         let asked_for = share(&comm.team().begin(), root, mine).await?;
         ensure!(asked_for > 0, Arg, "maxprocs is 0, so there is nothing to start");
         let mut commands = commands.transpose()?.unwrap_or_default();
+        let processes = self.job.size() + self.spawned.get();
         let children = line::meet(comm, root, async || {
             let apps = commands.drain(..).map(Command::into_app).collect::<Result<_>>()?;
             let port = self.switchboard().open()?;
-            let line = match self.launch(apps, port.to_string().as_bytes()) {
+            let line = match self.launch(apps, port.to_string().as_bytes(), processes) {
                 Ok(()) => self.switchboard().accept(&port, || Ok(())).await,
                 Err(failure) => Err(failure),
             };
             self.switchboard().close(&port).and(line)
         });
-        Ok(Spawned { asked_for, children: children.await })
+        let children = children.await.inspect(|_| self.spawned.update(|earlier| earlier + asked_for as u32));
+        Ok(Spawned { asked_for, children })
     }
 
     /// Returns once every new process has begun to initialize.
-    fn launch(&self, apps: Vec<App>, port: &[u8]) -> Result<()> {
+    fn launch(&self, apps: Vec<App>, port: &[u8], processes: u32) -> Result<()> {
         let job = self.job;
         let launched =
-            lock::released(|| if job.has_mpiexec() { job.spawn(apps, port) } else { helper::spawn(apps, port) });
+            lock::released(|| if job.has_mpiexec() { job.spawn(apps, port) } else { helper::spawn(apps, port, processes) });
         launched.map_err(|cause| error!(Spawn, "{cause}"))
     }
 

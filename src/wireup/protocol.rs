@@ -20,7 +20,8 @@ use std::{fmt, io};
 /// messages, to frames or to the layout of shared memory.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
 
-/// `mpiexec SPAWN_FLAG BUILD` takes one [`Request::Spawn`] from the socket that is its standard input.
+/// `mpiexec SPAWN_FLAG BUILD PROCESSES` takes one [`Request::Spawn`] from the socket that is its standard input.
+/// The number counts the processes that run already.
 pub const SPAWN_FLAG: &str = "--spawn-for";
 
 /// Refuses to work with `whom` unless it is of this build.

@@ -42,7 +42,7 @@ fn an_abort_spares_a_disconnected_job() {
 #[test]
 fn a_program_without_a_launcher_spawns() {
     let scratch = Scratch::new();
-    for source in ["c_tests/dynamic/spawn.c", "c_tests/dynamic/spawn_errors.c"] {
+    for source in ["c_tests/dynamic/spawn.c", "c_tests/dynamic/spawn_errors.c", "c_tests/dynamic/universe.c"] {
         command(scratch.compile(source)).current_dir(scratch.path()).succeed();
     }
 }

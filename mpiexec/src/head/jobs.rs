@@ -5,7 +5,7 @@ use super::exchange::{Exchange, Names};
 use super::fleet::{Fleet, LOCAL, Machine};
 use super::remote;
 use super::roster::{Library, Roster};
-use super::spawner::Spawner;
+use super::spawner::{Parent, Spawner};
 use crate::options::{Options, Starter};
 use crate::orders::{Company, Failure, Input, Launch, Order, Who};
 use crate::placement::Placer;
@@ -38,15 +38,19 @@ pub struct Jobs {
     jobs: Vec<Job>,
     names: Names,
     open_streams: isize,
+    /// Processes of the universe that we did not start.
+    outsiders: u32,
+    /// The most that any job has been given.
+    slots: u32,
 }
 
 impl Jobs {
     pub fn new(mut options: Options) -> Result<Jobs> {
         let placer = Placer::new(std::mem::take(&mut options.mapping))?;
-        Ok(Jobs { fleet: Fleet::new()?, options, placer, jobs: Vec::new(), names: Names::default(), open_streams: 0 })
+        Ok(Jobs { fleet: Fleet::new()?, options, placer, jobs: Vec::new(), names: Names::default(), open_streams: 0, outsiders: 0, slots: 0 })
     }
 
-    pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<(Spawner, Vec<u8>)>) -> Result<()> {
+    pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<Parent>) -> Result<()> {
         for app in &mut apps {
             app.environment.splice(..0, self.options.environment.iter().cloned());
         }
@@ -62,6 +66,11 @@ impl Jobs {
             shares.entry(machine).or_default().push((rank, *appnum));
         }
         let (spawner, parent) = spawner.unzip();
+        if let Some(Spawner::Outsider { processes }) = spawner {
+            self.outsiders = processes;
+        }
+        self.slots = self.slots.max(placement.slots);
+        let universe_size = self.slots.max(self.outsiders + (self.running().count() + machines.len()) as u32);
         let layout = Layout::new(&machines, settings.ranks_per_host);
         let has_other_machines = machines[0] != LOCAL || !self.placer.shared_hosts().all(remote::is_this_host);
         let description = Description {
@@ -71,7 +80,7 @@ impl Jobs {
                 profile: self.options.profile.is_some() && self.jobs.is_empty(),
             },
             has_other_machines,
-            ..Description::new(layout, placement.slots.max(machines.len() as u32))?
+            ..Description::new(layout, universe_size)?
         };
         let input = match machines[0] {
             _ if spawner.is_some() || self.options.has_no_input => Input::Nothing,
@@ -208,7 +217,7 @@ impl Jobs {
     fn answer(&mut self, spawner: Spawner, reply: Reply) {
         match spawner {
             Spawner::Rank(who) => self.reply(who, reply),
-            Spawner::Outsider => super::spawner::answer_outsider(&reply),
+            Spawner::Outsider { .. } => super::spawner::answer_outsider(&reply),
         }
     }
 

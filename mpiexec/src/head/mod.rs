@@ -25,7 +25,8 @@ use jobs::Jobs;
 use nix::sys::signal::Signal::{self, *};
 use output::Output;
 use relay::Relay;
-pub use spawner::{Spawner, hear_outsider};
+use spawner::Parent;
+pub use spawner::hear_outsider;
 use starling::settings;
 use starling::wireup::protocol::{Notice, Request, exit_status};
 use std::collections::BTreeMap;
@@ -57,7 +58,7 @@ struct Head {
 }
 
 /// Gives the job's exit status.
-pub fn run(mut options: Options, spawner: Option<(Spawner, Vec<u8>)>) -> Result<u8> {
+pub fn run(mut options: Options, spawner: Option<Parent>) -> Result<u8> {
     let apps = std::mem::take(&mut options.apps);
     let is_one_rank = matches!(&apps[..], [app] if app.ranks == Some(1));
     let mut output = Output::new(options.label, is_one_rank || std::io::stdout().is_terminal());

@@ -12,23 +12,30 @@ use std::os::unix::net::UnixStream;
 pub enum Spawner {
     Rank(Who),
     /// A program that no `mpiexec` of ours started. It has started this one, and is on our standard input.
-    Outsider,
+    Outsider {
+        /// How many its job has, and has spawned before.
+        processes: u32,
+    },
 }
 
 fn outsider() -> io::Result<UnixStream> {
     Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
 }
 
-/// The apps, and what to tell them of their parent, if an outsider has started us.
-pub fn hear_outsider() -> Result<Option<(Vec<App>, Vec<u8>)>> {
+/// Who has asked for a job, and what to tell its ranks of their parent.
+pub type Parent = (Spawner, Vec<u8>);
+
+/// The apps, if an outsider has started us.
+pub fn hear_outsider() -> Result<Option<(Vec<App>, Parent)>> {
     let mut words = std::env::args_os().skip(1);
     if words.next().is_none_or(|word| word != SPAWN_FLAG) {
         return Ok(None);
     }
     check_build(&words.next().unwrap_or_default().to_string_lossy(), "the library")
         .map_err(|error| anyhow!("{error}"))?;
+    let processes = words.next().unwrap_or_default().to_string_lossy().parse()?;
     match frame::receive(&outsider()?)?.0 {
-        Request::Spawn { apps, parent } => Ok(Some((apps, parent))),
+        Request::Spawn { apps, parent } => Ok(Some((apps, (Spawner::Outsider { processes }, parent)))),
         other => bail!("{SPAWN_FLAG} was asked for {other:?}"),
     }
 }
