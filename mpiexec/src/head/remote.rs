@@ -28,6 +28,17 @@ const SRUN: [&str; 8] = [
     "--mpi=none",
     "--export=ALL",
 ];
+/// `srun` takes these for options. The user has set them for steps of ranks, and they would break the agent's.
+#[rustfmt::skip]
+const SRUN_INPUTS: &[&str] = &[
+    // Its streams are the link.
+    "SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE",
+    // It must run as it is, from its installation.
+    "SLURM_SRUN_MULTI", "SLURM_BCAST", "SLURM_SEND_LIBS", "SLURM_REMOTE_CWD",
+    // It stands for all the ranks of its node.
+    "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HINT", "SLURM_DISTRIBUTION", "SLURM_HOSTFILE", "SRUN_CPUS_PER_TASK",
+    "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES", "SLURM_GPU_BIND", "SLURM_MEM_BIND",
+];
 
 /// Decided without DNS. Another name for this host still works, through `ssh`.
 pub fn is_this_host(name: &str) -> bool {
@@ -74,6 +85,9 @@ fn ssh(host: &str, ssh: &str, agent: &[OsString]) -> Result<Command> {
 
 fn srun(host: &str, agent: &[OsString]) -> Command {
     let mut command = Command::new("srun");
+    for name in SRUN_INPUTS {
+        command.env_remove(name);
+    }
     command.args(SRUN).arg(format!("--nodelist={host}")).args(agent);
     command
 }

@@ -115,6 +115,19 @@ fn slurm() {
 }
 
 #[test]
+#[ignore = "outside"]
+fn what_the_user_has_set_for_srun_does_not_reach_the_agents() {
+    let (cluster, scratch) = (Cluster::with_slurm(), Scratch::new());
+    let mut job = cluster.on("a", "salloc");
+    job.args(["-N", "2", "--ntasks-per-node", "2", "env", "SLURM_LABELIO=1", "SLURM_UNBUFFEREDIO=1"]);
+    job.args(["SLURM_STDINMODE=none", "SLURM_STDOUTMODE=none", "SLURM_SRUN_MULTI=1", "SLURM_BCAST=/run/copy"]);
+    job.args(["SLURM_EXCLUSIVE=1", "SLURM_HINT=nomultithread", "SLURM_DISTRIBUTION=arbitrary", "SRUN_CPUS_PER_TASK=9"]);
+    job.args(["SLURM_EPILOG=/bin/echo", "SLURM_PROLOG=/bin/echo", "SLURM_DEBUG=1", "SLURM_EXPORT_ENV=NONE"]);
+    job.arg(prefix().join("bin/mpiexec")).arg(scratch.compile(MEMBER));
+    assert_eq!(sorted(job.env("STARLING_SSH", "false").succeed()), members(&[2, 2]));
+}
+
+#[test]
 fn one_of_several_ranks_never_runs_alone() {
     let scratch = Scratch::new();
     let member = scratch.compile(MEMBER);
