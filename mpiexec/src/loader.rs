@@ -82,7 +82,8 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
     // Under a tool or a script, the MPI program is often among the arguments.
     let arguments = app.arguments.iter().map(|argument| directory.join(argument)).filter(|file| file.is_file());
     let is_sanitized = |file: PathBuf| binary::needed(&file).iter().flatten().any(|name| is_sanitizer(name));
-    let reserve = if [program.into()].into_iter().chain(arguments).any(is_sanitized) { SANITIZER_TLS } else { USUAL_TLS };
+    let reserve =
+        if [program.into()].into_iter().chain(arguments).any(is_sanitized) { SANITIZER_TLS } else { USUAL_TLS };
     variables.push(prepend("GLIBC_TUNABLES", format!("glibc.rtld.optional_static_tls={reserve}").as_ref()));
     if app.variable("VALGRIND_OPTS").is_none() {
         // What glibc frees at exit for valgrind's sake includes, under an auditor, memory that malloc never gave.

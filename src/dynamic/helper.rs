@@ -17,7 +17,8 @@ use std::process::Command;
 pub fn spawn(apps: Vec<App>, port: &[u8], processes: u32) -> Result<()> {
     let mpiexec = mpiexec()?;
     let (ours, theirs) = UnixStream::pair().doing("making a socket")?;
-    let started = Command::new(&mpiexec).args([SPAWN_FLAG, BUILD, &processes.to_string()]).stdin(OwnedFd::from(theirs)).spawn();
+    let started =
+        Command::new(&mpiexec).args([SPAWN_FLAG, BUILD, &processes.to_string()]).stdin(OwnedFd::from(theirs)).spawn();
     let mut helper = started.doing(format_args!("starting {}", mpiexec.display()))?;
     thread::spawn_quiet("starling-reaper", move || _ = helper.wait())?;
     let answer =

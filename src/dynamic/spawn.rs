@@ -92,8 +92,9 @@ impl Dynamic {
     /// Returns once every new process has begun to initialize.
     fn launch(&self, apps: Vec<App>, port: &[u8], processes: u32) -> Result<()> {
         let job = self.job;
-        let launched =
-            lock::released(|| if job.has_mpiexec() { job.spawn(apps, port) } else { helper::spawn(apps, port, processes) });
+        let launched = lock::released(|| {
+            if job.has_mpiexec() { job.spawn(apps, port) } else { helper::spawn(apps, port, processes) }
+        });
         launched.map_err(|cause| error!(Spawn, "{cause}"))
     }
 

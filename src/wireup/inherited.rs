@@ -18,7 +18,8 @@ impl InheritedSocket {
         let mut status = MaybeUninit::uninit();
         // SAFETY: `fstat` accepts any number, and fills `status` when it succeeds.
         let status = unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
-        (status.st_mode & libc::S_IFMT == libc::S_IFSOCK).then_some(InheritedSocket { descriptor, inode: status.st_ino })
+        (status.st_mode & libc::S_IFMT == libc::S_IFSOCK)
+            .then_some(InheritedSocket { descriptor, inode: status.st_ino })
     }
 
     /// As [`at`](Self::at), if the socket has come through exec and no one has claimed it.

@@ -44,10 +44,10 @@ impl Job {
     /// Joins the job that the environment describes. A process does this once.
     pub fn join() -> Result<Job> {
         settings::load()?;
-        let ticket = Ticket::find().map(|text| Ticket::parse(&text));
-        let own_pmi = ticket.iter().flatten().find_map(|ticket| ticket.pmi);
+        let ticket = Ticket::find().map(|text| Ticket::parse(&text)).transpose()?;
+        let own_pmi = ticket.and_then(|ticket| ticket.pmi);
         if let Some(ticket) = ticket.filter(|_| !foreign::is_nearest(own_pmi)) {
-            if let Some((channel, membership)) = Channel::join(ticket?)? {
+            if let Some((channel, membership)) = Channel::join(ticket)? {
                 stdio::write_by_lines();
                 let channel = Arc::new(channel);
                 return Ok(Job::new(membership, channel.clone(), Some(channel)));

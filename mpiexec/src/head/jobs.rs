@@ -47,7 +47,16 @@ pub struct Jobs {
 impl Jobs {
     pub fn new(mut options: Options) -> Result<Jobs> {
         let placer = Placer::new(std::mem::take(&mut options.mapping))?;
-        Ok(Jobs { fleet: Fleet::new()?, options, placer, jobs: Vec::new(), names: Names::default(), open_streams: 0, outsiders: 0, slots: 0 })
+        Ok(Jobs {
+            fleet: Fleet::new()?,
+            options,
+            placer,
+            jobs: Vec::new(),
+            names: Names::default(),
+            open_streams: 0,
+            outsiders: 0,
+            slots: 0,
+        })
     }
 
     pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<Parent>) -> Result<()> {
@@ -272,7 +281,11 @@ impl Jobs {
         if job.spawner.is_none() {
             return Ok(());
         }
-        self.blame(who.job, machine, Failure::new(1, format_args!("{who} has an MPI library of its own, and cannot meet its parent")))
+        self.blame(
+            who.job,
+            machine,
+            Failure::new(1, format_args!("{who} has an MPI library of its own, and cannot meet its parent")),
+        )
     }
 
     fn reply(&mut self, who: Who, reply: Reply) {

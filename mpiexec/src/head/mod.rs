@@ -175,7 +175,9 @@ impl Head {
             }
             Event::Request(who, Request::Note(letter)) => self.diagnosis.hear(who, &letter)?,
             Event::Request(who, request) => self.serve(who, request),
-            Event::JoinedWithPmi(who) => self.jobs.joined_with_pmi(who).unwrap_or_else(|failure| self.fail_rank(who, &failure)),
+            Event::JoinedWithPmi(who) => {
+                self.jobs.joined_with_pmi(who).unwrap_or_else(|failure| self.fail_rank(who, &failure))
+            }
             Event::Left(who) => {
                 self.diagnosis.left(who);
                 if let Err(failure) = self.jobs.left(who) {

@@ -144,7 +144,8 @@ impl Host {
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
         let crowded = running + launch.company.others + launch.ranks.len() > *USABLE_CPUS;
-        self.is_short_of_descriptors = !make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
+        self.is_short_of_descriptors =
+            !make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
         let mut programs = BTreeMap::new();
         for &(_, appnum) in &launch.ranks {
             if let Entry::Vacant(entry) = programs.entry(appnum) {
@@ -185,7 +186,9 @@ impl Host {
         let share = self.shares.get_mut(&launch.job).expect("a share is made before its ranks");
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        if !self.is_short_of_descriptors && self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES {
+        if !self.is_short_of_descriptors
+            && self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES
+        {
             watch_seat(&self.channels, rank.welcome(&ours, share, &self.lifelines)?, seat)?;
         }
         drop(ours);

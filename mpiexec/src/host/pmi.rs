@@ -40,7 +40,9 @@ impl Awaited {
     pub fn answer(self, reply: &Reply) -> String {
         let command = self.command;
         match (reply, self.field) {
-            (Ok(value), Some(field)) => format!("cmd={command} rc=0 msg=success {field}={}", String::from_utf8_lossy(value)),
+            (Ok(value), Some(field)) => {
+                format!("cmd={command} rc=0 msg=success {field}={}", String::from_utf8_lossy(value))
+            }
             (Ok(_), None) => format!("cmd={command} rc=0 msg=success"),
             (Err(_), _) => format!("cmd={command} rc=-1 msg=refused"),
         }

@@ -35,7 +35,7 @@ pub struct Rank {
     round: u32,
 }
 
-/// The way in for a program that has another MPI library. It serves one program after another.
+/// The way in for a program that has another MPI library.
 struct Pmi {
     connection: Connection,
     job: Rc<Description>,
@@ -45,7 +45,17 @@ struct Pmi {
 
 impl Rank {
     pub fn new(who: Who, place: Place) -> Rank {
-        Rank { who, place, pid: None, streams: Vec::new(), channel: None, pmi: None, has_joined: false, wrapped: None, round: 0 }
+        Rank {
+            who,
+            place,
+            pid: None,
+            streams: Vec::new(),
+            channel: None,
+            pmi: None,
+            has_joined: false,
+            wrapped: None,
+            round: 0,
+        }
     }
 
     pub fn run_as(&mut self, pid: libc::pid_t, streams: [(Stream, File); 2]) {
@@ -141,9 +151,11 @@ impl Rank {
     fn serve_pmi(&mut self, pmi: &mut Pmi, line: &str, events: &mut Vec<Event>) {
         let who = self.who;
         match pmi::interpret(line, &pmi.job, self.place.appnum) {
-            Action::Join if self.has_joined => {
-                self.abort(1, format!("mpiexec: {who} started an MPI program before its last one had finalized"), events)
-            }
+            Action::Join if self.has_joined => self.abort(
+                1,
+                format!("mpiexec: {who} started an MPI program before its last one had finalized"),
+                events,
+            ),
             Action::Join => {
                 (self.channel, pmi.is_in_use) = (None, true);
                 self.joined(pmi.connection.sender);
@@ -168,7 +180,8 @@ impl Rank {
             }
             Action::Abort(code) => self.abort(code, format!("mpiexec: {who} aborted with error code {code}"), events),
             Action::Refuse(what) => {
-                let message = format!("mpiexec: {who} has an MPI library of its own, for which {what} is not supported");
+                let message =
+                    format!("mpiexec: {who} has an MPI library of its own, for which {what} is not supported");
                 self.abort(1, message, events);
             }
         }

@@ -32,12 +32,16 @@ const WITHOUT_SIZE: &[&str] = &["PMI_PORT", "PALS_RANKID", "PMI_CONTROL_PORT", "
 /// The first sign, as the start of a sentence.
 pub fn of_peers(variable: impl Fn(&str) -> Option<String>) -> Option<String> {
     let find = |names: &[&str], holds: fn(Option<u32>) -> bool| {
-        names.iter().find_map(|name| variable(name).filter(|text| holds(text.parse().ok())).map(|text| format!("{name}={text}")))
+        names.iter().find_map(|name| {
+            variable(name).filter(|text| holds(text.parse().ok())).map(|text| format!("{name}={text}"))
+        })
     };
-    let certain = find(&[SIZES, LOCAL_SIZES].concat(), |size| size > Some(1)).or_else(|| find(RANKS, |rank| rank > Some(0)));
+    let certain =
+        find(&[SIZES, LOCAL_SIZES].concat(), |size| size > Some(1)).or_else(|| find(RANKS, |rank| rank > Some(0)));
     match certain {
         Some(sign) => Some(format!("{sign} says that this process is one of several ranks")),
         None if find(SIZES, |size| size == Some(1)).is_some() => None,
-        None => find(WITHOUT_SIZE, |_| true).map(|sign| format!("{sign} says that this process may be one of several ranks")),
+        None => find(WITHOUT_SIZE, |_| true)
+            .map(|sign| format!("{sign} says that this process may be one of several ranks")),
     }
 }

@@ -175,8 +175,9 @@ impl Launcher for Pmix {
     fn set_active(&self, active: bool) -> Result<()> {
         let mut me = self.me;
         // SAFETY: the two calls alternate, `me` is a place for the answer, and no directives are passed.
-        let status =
-            unsafe { if active { (self.functions.init)(&mut me, null(), 0) } else { (self.functions.finalize)(null(), 0) } };
+        let status = unsafe {
+            if active { (self.functions.init)(&mut me, null(), 0) } else { (self.functions.finalize)(null(), 0) }
+        };
         self.check(status, if active { "PMIx_Init" } else { "PMIx_Finalize" })
     }
 }

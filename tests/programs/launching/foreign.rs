@@ -25,6 +25,9 @@ fn is_joined(launch: impl Fn() -> Command, hosts: &[usize], abis: &[Abi]) {
         prefix().join("bin/mpiexec").display()
     ));
     assert_eq!(sorted(parent.succeed()), sorted([members(hosts), members(&[1]), members(&[2])].concat().join("\n")));
+    let quick_exit = scratch.compile("tests/programs/launching/quick_exit.c");
+    assert_eq!(job(&quick_exit, "").succeed(), "report\n");
+    assert_eq!(job(&quick_exit, "STARLING_BTL=tcp").arg("session").succeed(), "report\n");
     let fault = scratch.compile(FAULT);
     job(&fault, "").arg("abort").run().failure("rank 2");
     assert_none_survives(&fault);
@@ -135,11 +138,16 @@ fn one_of_several_ranks_never_runs_alone() {
         ("PMI_FD=99 PMI_RANK=1 PMI_SIZE=2", "the descriptor in PMI_FD is not open"),
         ("OMPI_COMM_WORLD_SIZE=4", "OMPI_COMM_WORLD_SIZE=4 says that this process is one of several ranks"),
         ("SLURM_STEP_NUM_TASKS=2", "give srun --mpi=pmi2 or --mpi=pmix"),
+        ("PALS_RANKID=1 PMI_RANK=1 PMI_CONTROL_PORT=1", "PALS_RANKID=1 says that this process is one of several"),
+        ("PALS_RANKID=0 PMI_RANK=0 PMI_CONTROL_PORT=1", "PALS_RANKID=0 says that this process may be one of several"),
+        ("PALS_RANKID=0 PALS_LOCAL_SIZE=2", "PALS_LOCAL_SIZE=2 says"),
+        ("ALPS_APP_PE=0", "ALPS_APP_PE=0 says"),
+        ("MV2_COMM_WORLD_SIZE=2", "start the job with Starling's mpiexec"),
+        ("PMI_RANK=3", "PMI_RANK=3 says"),
     ] {
         command("env").args(variables.split(' ')).arg(&member).run().failure(message);
     }
-    assert_eq!(
-        sorted(command(&member).env("SLURM_STEP_NUM_TASKS", "1").env("SLURM_NTASKS", "8").succeed()),
-        members(&[1])
-    );
+    for variables in ["SLURM_STEP_NUM_TASKS=1 SLURM_NTASKS=8", "PALS_RANKID=0 PMI_SIZE=1"] {
+        assert_eq!(sorted(command("env").args(variables.split(' ')).arg(&member).succeed()), members(&[1]));
+    }
 }

@@ -25,6 +25,8 @@ fn is_redirected(abi: Abi) {
     let scratch = Scratch::new();
     let program = build_with_rpath(&scratch, abi, &[]);
     assert_eq!(sorted(mpiexec(3).arg(&program).succeed()), members(&[3]));
+    let with_ours_as_argument = mpiexec(2).arg(&program).arg(scratch.compile(MEMBER)).succeed();
+    assert_eq!(sorted(with_ours_as_argument), sorted([members(&[2]), members(&[1])].concat().join("\n")));
     let wrapper = r#"LD_LIBRARY_PATH=${0%/*} exec "$0""#;
     assert_eq!(sorted(mpiexec(2).args(["sh", "-c", wrapper]).arg(&program).succeed()), members(&[2]));
     assert_eq!(sorted(mpiexec(2).args(["--abi", abi.name()]).arg(&program).succeed()), members(&[2]));
@@ -53,8 +55,20 @@ fn the_older_abis_are_redirected() {
 #[ignore = "outside"]
 fn valgrind_has_no_complaint_about_the_redirection() {
     let scratch = Scratch::new();
-    let mut job = mpiexec_with("-n 1 valgrind --error-exitcode=9 --leak-check=full");
-    assert_eq!(sorted(job.arg(scratch.compile_for(Abi::Mpich, MEMBER)).succeed()), members(&[1]));
+    for abi in [Abi::Standard, Abi::Mpich] {
+        let mut job = mpiexec_with("-n 1 valgrind --error-exitcode=9 --leak-check=full");
+        assert_eq!(sorted(job.arg(scratch.compile_for(abi, MEMBER)).succeed()), members(&[1]));
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn a_sanitizer_has_room_for_its_thread_local_storage() {
+    let scratch = Scratch::new();
+    let program = build_with_rpath(&scratch, Abi::Mpich, &["-fsanitize=thread"]);
+    // ThreadSanitizer does not cope with every layout of memory.
+    let output = mpiexec_with("-n 2 setarch --addr-no-randomize").arg(program).succeed();
+    assert_eq!(sorted(output), members(&[2]));
 }
 
 #[test]
@@ -80,8 +94,6 @@ fn a_moved_installation_with_a_space_in_its_name_uses_its_own_libraries() {
 fn the_loader_is_left_alone_where_it_needs_no_help() {
     let scratch = Scratch::new();
     let member = scratch.compile(MEMBER);
-    for tool in [None, Some("nice")] {
-        mpiexec(1).args(tool).arg(&member).arg(r#"test -z "$LD_AUDIT""#).succeed();
-    }
+    mpiexec(1).arg(&member).arg(r#"test -z "$LD_AUDIT""#).succeed();
     assert!(!mpiexec_with("-n 1 --abi none env").succeed().contains("LD_AUDIT"));
 }

@@ -26,6 +26,7 @@ fn ranks_may_be_scripts() {
     let member = scratch.compile(MEMBER);
     let through = |script| sorted(mpiexec(3).args(["bash", "-c", script]).arg(&member).succeed());
     assert_eq!(through(r#"timeout 50 "$0" | cat"#), members(&[3]));
+    assert_eq!(through(r#"exec env -i "$0""#), members(&[3]));
     let reusing_descriptors = r#"for fd in {3..99}; do eval "exec $fd</dev/null"; done; "$0""#;
     assert_eq!(through(reusing_descriptors), members(&[3]));
     assert_eq!(through(r#""$0" && "$0" && "$0""#), sorted(vec![members(&[3]).join("\n"); 3].join("\n")));
@@ -45,11 +46,29 @@ fn a_child_of_a_rank_and_a_nested_job_are_jobs_of_their_own() {
 fn output_comes_in_whole_lines() {
     let script = r#"for line in 1 2 3; do head -c 100000 /dev/zero | tr '\0' $PMI_RANK; echo; done; printf end >&2"#;
     let outcome = mpiexec(3).args(["sh", "-c", script]).run();
-    assert_eq!(outcome.stderr, "end\nend\nend");
+    assert_eq!(outcome.stderr, "endendend");
     let expected: Vec<_> = "000111222".chars().map(|digit| digit.to_string().repeat(100_000)).collect();
     assert!(sorted(outcome.success()) == expected);
     assert_eq!(sorted(mpiexec_with("-n 2 -l echo hi").succeed()), ["[0] hi", "[1] hi"]);
     assert_eq!(mpiexec_with("-n 1 --tag-output echo hi").succeed(), "[1,0]<stdout>:hi\n");
+}
+
+#[test]
+fn output_is_passed_on_as_it_is() {
+    let scratch = Scratch::new();
+    let bytes: Vec<u8> = (0..=255).cycle().take(70_000).collect();
+    let piece = scratch.write("piece", &bytes);
+    for ranks in [1, 3] {
+        let mut job = command("sh");
+        job.args(["-c", r#""$@" >all"#, "sh"]).arg(prefix().join("bin/mpiexec")).current_dir(scratch.path());
+        job.args(["-n", &ranks.to_string(), "cat"]).arg(&piece).succeed();
+        let (mut all, mut expected) = (fs::read(scratch.join("all")).unwrap(), bytes.repeat(ranks));
+        // The lines of several ranks come in any order.
+        if ranks > 1 {
+            [&mut all, &mut expected].into_iter().for_each(|bytes| bytes.sort());
+        }
+        assert!(all == expected, "{ranks} ranks");
+    }
 }
 
 #[test]
