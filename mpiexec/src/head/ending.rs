@@ -25,6 +25,8 @@ pub struct Endings {
     has_grace: bool,
     /// The user has sent a signal.
     was_asked_for: bool,
+    /// Until then ranks may be writing a checkpoint, which one that exits after its own must not cut short.
+    checkpoint_deadline: Option<Instant>,
 }
 
 /// When to send each signal. The last step has none: it is when to stop waiting.
@@ -41,8 +43,12 @@ impl Timetable {
         Timetable(steps.into())
     }
 
-    fn terminating(grace: Duration) -> Timetable {
-        Timetable::new([(LAST_WORDS, Some(SIGTERM)), (grace, Some(SIGKILL)), (AFTER_KILL, None)])
+    fn terminating(delay: Duration, grace: Duration) -> Timetable {
+        Timetable::new([(delay, Some(SIGTERM)), (grace, Some(SIGKILL)), (AFTER_KILL, None)])
+    }
+
+    fn has_sent_nothing(&self) -> bool {
+        matches!(self.0.front(), Some((_, Some(SIGTERM))))
     }
 }
 
@@ -57,25 +63,44 @@ impl Endings {
     }
 
     pub fn end_job(&mut self, job: u32) {
-        self.single.entry(job).or_insert_with(|| Timetable::terminating(GRACE_AFTER_FAILURE));
+        let timetable = self.after_failure();
+        self.single.entry(job).or_insert(timetable);
     }
 
     pub fn end_all(&mut self) {
-        self.whole.get_or_insert_with(|| Timetable::terminating(GRACE_AFTER_FAILURE));
+        let timetable = self.after_failure();
+        self.whole.get_or_insert(timetable);
         self.single.clear();
+    }
+
+    fn after_failure(&self) -> Timetable {
+        let saving = self.checkpoint_deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        Timetable::terminating(saving.unwrap_or_default().max(LAST_WORDS), GRACE_AFTER_FAILURE)
     }
 
     /// As [`end_all`](Self::end_all), with this long between SIGTERM and SIGKILL.
     pub fn stop_all(&mut self, grace: Duration) {
-        self.whole = Some(Timetable::terminating(grace));
+        self.whole = Some(Timetable::terminating(LAST_WORDS, grace));
         self.has_grace = true;
+    }
+
+    /// The ranks are being passed a signal that may ask for a checkpoint. A scheduler may have reached some already.
+    pub fn allow_checkpoint(&mut self, grace: Duration) {
+        if self.has_grace || self.whole.as_ref().is_some_and(|whole| !whole.has_sent_nothing()) {
+            return;
+        }
+        let was_allowed = self.checkpoint_deadline.is_some_and(|deadline| Instant::now() < deadline);
+        self.checkpoint_deadline = Some(Instant::now() + grace);
+        if self.has_begun() && !was_allowed {
+            self.whole = Some(self.after_failure());
+        }
     }
 
     /// The ranks are being passed a signal that ends the job, or else it is the second one, which ends it at once.
     pub fn signalled(&mut self, signal: Signal, grace: Duration) {
         self.status.get_or_insert(128 + signal as u8);
         // A scheduler may reach the ranks first. The death of one is then no reason to hurry the others.
-        let is_first = self.whole.as_ref().is_none_or(|whole| matches!(whole.0.front(), Some((_, Some(SIGTERM)))));
+        let is_first = self.whole.as_ref().is_none_or(Timetable::has_sent_nothing);
         self.whole = Some(match is_first {
             true => Timetable::new([(grace, Some(SIGKILL)), (AFTER_KILL, None)]),
             false => Timetable::new([(Duration::ZERO, Some(SIGKILL)), (AFTER_SECOND_SIGNAL, None)]),

@@ -276,8 +276,10 @@ impl Head {
 
     fn relay(&mut self, signal: Signal, machine: Machine) {
         let hold = if self.jobs.fleet.has_remotes() { relay::CLUSTER_HOLD } else { relay::LOCAL_HOLD };
-        if self.relay.arrived(signal, machine, Instant::now(), hold) && !signals::NOTICES.contains(&signal) {
-            self.endings.signalled(signal, hold + self.grace);
+        match self.relay.arrived(signal, machine, Instant::now(), hold) {
+            true if signals::NOTICES.contains(&signal) => self.endings.allow_checkpoint(hold + self.grace),
+            true => self.endings.signalled(signal, hold + self.grace),
+            false => {}
         }
     }
 

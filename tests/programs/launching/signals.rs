@@ -81,6 +81,15 @@ fn a_signal_to_every_process_is_not_passed_on_again() {
 }
 
 #[test]
+fn a_rank_that_exits_after_its_checkpoint_lets_the_others_finish_theirs() {
+    let script = "trap 'sleep $PMI_RANK; echo saved >&2; exit 3' USR1; (echo; exec sleep 100) & wait";
+    let job = Running::start(mpiexec(2).args(["sh", "-c", script]), 2);
+    job.signal(Signal::SIGUSR1);
+    let (status, stderr) = job.finish();
+    assert_eq!((status.code(), stderr.matches("saved\n").count()), (Some(3), 2), "{stderr}");
+}
+
+#[test]
 fn the_grace_ends_when_it_is_over_or_with_a_second_signal() {
     let checkpoints = Checkpoints::new();
     let job = checkpoints.start(mpiexec(RANKS).args(["--grace", "1"]), 100_000);
