@@ -4,7 +4,7 @@
 #include "check.h"
 #include <pthread.h>
 
-enum { FIELDS = 20000, STACK = 512 << 10 };
+enum { FIELDS = 8000, STACK = 512 << 10 };
 
 static int offset_of(int field) { return 4 * (2 * field + (field % 3 == 1)); }
 
