@@ -12,6 +12,7 @@ pub mod host_memory;
 pub mod huge_pages;
 pub mod interrupts;
 pub mod lifeline;
+pub mod loader;
 pub mod lock;
 mod membarrier;
 pub mod prefetch;

@@ -77,6 +77,28 @@ fn built_for_conda() {
     build_and_run(conda_wrapper("mpich"), "bindings.F90", "-DMPIF");
 }
 
+/// Each library has its own copies of the common blocks, which some hide from the loader.
+#[test]
+#[ignore = "outside"]
+fn sentinels_of_libraries_that_are_opened_late() {
+    for abi in [Abi::Standard, Abi::OpenMpi, Abi::Mpich] {
+        let scratch = Scratch::new();
+        let script = scratch.write("exports", "{ global: play; local: *; };");
+        let hiding =
+            format!("-Wl,--version-script={}{}", script.display(), if abi == Abi::Standard { ",-s" } else { "" });
+        let variants = STYLES.iter().flat_map(|style| ["-O0", "-Wl,-Bsymbolic", &hiding].map(|link| (style, link)));
+        let libraries = variants.enumerate().map(|(number, (style, link))| {
+            let (mut compiler, library) = (abi.wrapper("mpif90"), scratch.join(format!("plugin{number}.so")));
+            compiler.args(["-shared", "-fPIC", link]);
+            std::fs::rename(build(&scratch, compiler, "plugin.F90", style), &library).unwrap();
+            library
+        });
+        let (libraries, host): (Vec<_>, _) = (libraries.collect(), scratch.join("host"));
+        command("cc").arg(repository().join("tests/fortran/plugin_host.c")).arg("-o").arg(&host).succeed();
+        passes(mpiexec(3).arg(host).arg(abi.library()).args(libraries));
+    }
+}
+
 /// The lines of `docs/fortran.md`.
 #[test]
 #[ignore = "outside"]

@@ -27,22 +27,22 @@ impl Code {
 
     /// A variable that holds the address of a symbol.
     pub(crate) fn pointer(&mut self, symbol: &str, target: &str) {
-        self.data(".data", symbol, 8, &format!(".quad {target}"));
+        self.data(symbol, 8, &format!(".quad {target}"));
     }
 
     /// Memory of which only the address matters. Rust sees it as foreign, and so finds the program's copy if there is
-    /// one.
+    /// one. It is not in `.bss`, so that GNU ld binds a common block to it and makes no copy.
     pub(crate) fn object(&mut self, symbol: &str, size: usize) {
         if !self.symbols.iter().any(|defined| defined == symbol) {
-            self.data(".bss", symbol, size, &format!(".zero {size}"));
+            self.data(symbol, size, &format!(".zero {size}"));
             self.line(format!(r#"unsafe extern "C" {{ pub static {symbol}: u8; }}"#));
         }
     }
 
     /// Aligned as far as a Fortran compiler aligns a common block.
-    fn data(&mut self, section: &str, symbol: &str, size: usize, contents: &str) {
+    fn data(&mut self, symbol: &str, size: usize, contents: &str) {
         let directives = format!(
-            ".pushsection {section}; .balign 64; .globl {symbol}; .type {symbol}, %object; .size {symbol}, {size}; \
+            ".pushsection .data; .balign 64; .globl {symbol}; .type {symbol}, %object; .size {symbol}, {size}; \
              {symbol}: {contents}; .popsection"
         );
         self.line(format!("std::arch::global_asm!({directives:?});"));

@@ -1,8 +1,8 @@
 //! Tells a process that it has two MPI libraries. It usually crashes soon after, far from the cause.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use starling::sys::loader::{self, Object};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Once;
 
 /// The other library may get every call, so this cannot wait for `MPI_Init`.
@@ -12,11 +12,10 @@ static AT_LOAD: extern "C" fn() = warn_of_second_library;
 
 pub extern "C" fn warn_of_second_library() {
     static WARNED: Once = Once::new();
-    let mut libraries: Vec<PathBuf> = Vec::new();
-    // SAFETY: `collect` gets the type that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut libraries).cast()) };
+    let objects = loader::objects();
+    let libraries: Vec<&Path> = objects.iter().map(Object::path).filter(|path| is_mpi_library(path)).collect();
     // Our libmpich.so.12 is only another name for its neighbour.
-    let is_stand_in = |library: &PathBuf| {
+    let is_stand_in = |library: &Path| {
         let neighbour = || library.with_file_name("libmpi.so.12").canonicalize().ok();
         library.ends_with("libmpich.so.12") && libraries.iter().any(|other| other.canonicalize().ok() == neighbour())
     };
@@ -31,14 +30,8 @@ pub extern "C" fn warn_of_second_library() {
     }
 }
 
-unsafe extern "C" fn collect(object: *mut libc::dl_phdr_info, _: usize, libraries: *mut c_void) -> c_int {
-    // SAFETY: the loader describes an object, and passes on the pointer from above.
-    let (name, libraries) = unsafe { (CStr::from_ptr((*object).dlpi_name), &mut *libraries.cast::<Vec<PathBuf>>()) };
-    let path = PathBuf::from(OsStr::from_bytes(name.to_bytes()));
+fn is_mpi_library(path: &Path) -> bool {
     let file = path.file_name().unwrap_or_default().as_bytes();
     // Python wheels rename the libraries that they carry, as in libmpi-1a2b3c4d.so.12.
-    if ["libmpi.so", "libmpich.so", "libmpi_abi.so", "libmpi-"].iter().any(|start| file.starts_with(start.as_bytes())) {
-        libraries.push(path);
-    }
-    0
+    ["libmpi.so", "libmpich.so", "libmpi_abi.so", "libmpi-"].iter().any(|start| file.starts_with(start.as_bytes()))
 }

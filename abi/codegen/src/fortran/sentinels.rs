@@ -1,11 +1,14 @@
 //! The variables of `abi/sentinels.txt`.
 
 use crate::procedures::Parameter;
+use crate::shells::join;
 use crate::tables::Constant;
 use crate::{Code, Interface};
+use std::collections::BTreeSet;
 
-/// Defines them, a list of them for each C type, and the variables through which C knows those for statuses.
+/// Defines them, a list of them for each C type, one of their symbols, and the variables through which C knows those for statuses.
 pub fn define(code: &mut Code, interface: &Interface) {
+    let mut symbols = BTreeSet::new();
     for section in &interface.sentinels {
         let mut rows = String::new();
         for Constant { name, number: size, symbol } in &section.rows {
@@ -15,10 +18,15 @@ pub fn define(code: &mut Code, interface: &Interface) {
                 0 => code.line(format!(r#"unsafe extern "C" {{ static {symbol}: u8; }}"#)),
                 size => code.object(symbol, size as usize),
             }
-            rows += &format!("((&raw const {symbol}).wrapping_add({offset}), abi::{name}), ");
+            let address = format!("(&raw const {symbol}).wrapping_add({offset})");
+            rows += &format!(
+                "Sentinel {{ address: {address}, symbol: c{symbol:?}, offset: {offset}, in_c: abi::{name} }}, "
+            );
+            symbols.insert(format!("(c{symbol:?}, &raw const {symbol})"));
         }
-        code.line(format!("const {}: &[(*const u8, i64)] = &[{rows}];", list_name(&section.c_type.base)));
+        code.line(format!("const {}: &[Sentinel] = &[{rows}];", list_name(&section.c_type.base)));
     }
+    code.line(format!("const BOUND_SYMBOLS: &[(&std::ffi::CStr, *const u8)] = &[{}];", join(symbols.into_iter())));
     for what in ["STATUS_IGNORE", "STATUSES_IGNORE"] {
         let rows = interface.sentinels.iter().flat_map(|section| &section.rows);
         let places: Vec<_> = rows.filter(|row| row.name.ends_with(what)).flat_map(|row| &row.symbol).collect();

@@ -12,20 +12,16 @@
 
 #[cfg(abi = "mpich")]
 mod section;
+mod sentinels;
 
 use super::*;
 use crate::capi::arg::*;
 use crate::capi::handle::kind;
 #[cfg(abi = "mpich")]
 use section::Section;
+use sentinels::{Sentinel, translate};
 
 include!(concat!(env!("OUT_DIR"), "/fortran.rs"));
-
-/// Turns the address of a sentinel variable, such as `MPI_IN_PLACE`, into C's constant.
-#[inline(always)]
-fn translate(address: *mut u8, sentinels: &[(*const u8, i64)]) -> *mut u8 {
-    sentinels.iter().find(|(sentinel, _)| *sentinel == address).map_or(address, |(_, in_c)| *in_c as *mut u8)
-}
 
 /// `use mpi_f08` lets the program leave it out.
 type Ierror<'a> = Option<&'a mut i32>;

@@ -1,0 +1,131 @@
+//! What the dynamic loader has loaded, and which of those objects define a symbol.
+
+use elf::abi::{STB_LOCAL, STT_OBJECT};
+use elf::{ElfBytes, endian::NativeEndian};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+/// The executable or a shared library.
+pub struct Object {
+    /// Empty for the executable.
+    name: CString,
+    /// What is added to the addresses in its file.
+    bias: usize,
+}
+
+/// Calls `visit` with each object until it returns true.
+fn iterate<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
+    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> bool>(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes an object, and passes on the pointer from below.
+        unsafe { (*visit.cast::<F>())(&*object).into() }
+    }
+    // SAFETY: `call` gets the type that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
+}
+
+/// In the order of loading.
+pub fn objects() -> Vec<Object> {
+    let mut objects = Vec::new();
+    iterate(|object| {
+        // SAFETY: the name lasts while the loader is iterating.
+        let name = unsafe { CStr::from_ptr(object.dlpi_name) }.to_owned();
+        objects.push(Object { name, bias: object.dlpi_addr as usize });
+        false
+    });
+    objects
+}
+
+/// Grows whenever an object is loaded or unloaded.
+pub fn generation() -> u64 {
+    let mut generation = 0;
+    iterate(|first| {
+        generation = first.dlpi_adds + first.dlpi_subs;
+        true
+    });
+    generation
+}
+
+impl Object {
+    pub fn path(&self) -> &Path {
+        Path::new(if self.name.is_empty() {
+            "/proc/self/exe".as_ref()
+        } else {
+            OsStr::from_bytes(self.name.to_bytes())
+        })
+    }
+
+    /// `None` if it has been unloaded since.
+    pub fn open(&self) -> Option<Opened> {
+        let name = if self.name.is_empty() { std::ptr::null() } else { self.name.as_ptr() };
+        // SAFETY: nothing is loaded, so no code runs.
+        clearing_error(unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Opened)
+    }
+
+    /// The addresses of those of these variables that it defines and does not export. A stripped file tells of none.
+    pub fn hidden_variables<'a>(&self, names: &[&'a CStr]) -> Option<Vec<(&'a CStr, usize)>> {
+        // SAFETY: the loader has mapped it too, so nobody may change it.
+        let file = unsafe { memmap2::Mmap::map(&File::open(self.path()).ok()?) }.ok()?;
+        let (symbols, strings) = ElfBytes::<NativeEndian>::minimal_parse(&file).ok()?.symbol_table().ok()??;
+        let hidden = symbols.iter().filter(|symbol| (symbol.st_bind(), symbol.st_symtype()) == (STB_LOCAL, STT_OBJECT));
+        let wanted = hidden.filter_map(|symbol| {
+            let name = strings.get_raw(symbol.st_name as usize).ok()?;
+            Some((*names.iter().find(|wanted| wanted.to_bytes() == name)?, self.bias + symbol.st_value as usize))
+        });
+        Some(wanted.collect())
+    }
+}
+
+/// The program's next `dlerror` must not tell of our failure.
+fn clearing_error(result: *mut c_void) -> Option<NonNull<c_void>> {
+    // SAFETY: it has no preconditions.
+    NonNull::new(result).or_else(|| unsafe { (libc::dlerror(), None).1 })
+}
+
+/// Keeps an object loaded.
+pub struct Opened(NonNull<c_void>);
+
+impl Opened {
+    /// The object's own definition of a symbol, or else that of a library that it needs.
+    pub fn find(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: the handle is open.
+        clearing_error(unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) }).map(|address| address.addr().get())
+    }
+
+    /// Keeps the object loaded for good.
+    pub fn into_link_map(self) -> Option<&'static LinkMap> {
+        let (handle, mut map) = (std::mem::ManuallyDrop::new(self).0, None);
+        // SAFETY: the handle is never closed, and the request writes one pointer.
+        unsafe { libc::dlinfo(handle.as_ptr(), libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) };
+        map
+    }
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        // SAFETY: it was opened once.
+        unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}
+
+/// The public start of `struct link_map`, from `<link.h>`.
+#[repr(C)]
+pub struct LinkMap {
+    _address_name_and_dynamic: [usize; 3],
+    next: AtomicPtr<LinkMap>,
+}
+
+impl LinkMap {
+    /// Whether no object that was loaded later is still there. Unlike [`generation`], this takes no lock.
+    #[inline(always)]
+    pub fn is_last(&self) -> bool {
+        self.next.load(Relaxed).is_null()
+    }
+}
