@@ -13,7 +13,7 @@ pub(super) struct Generalized {
     query: QueryFunction,
     free: FreeFunction,
     cancel: CancelFunction,
-    extra_state: isize,
+    extra_state: ExtraState,
     is_complete: Cell<bool>,
     /// The program has freed the request, whose handle stays good for `MPI_Grequest_complete`.
     is_abandoned: Cell<bool>,

@@ -19,6 +19,7 @@ pub mod prefetch;
 pub mod rare;
 pub mod reuse;
 pub mod spin;
+pub mod stack;
 pub mod stdio;
 pub mod thread;
 pub mod topology;

@@ -105,6 +105,30 @@ contains
     ierror = MPI_SUCCESS
   end subroutine
 
+  subroutine count_down(extra, ierror)
+    integer(MPI_ADDRESS_KIND) :: extra
+    integer :: ierror
+    extra = extra - 1
+    ierror = MPI_SUCCESS
+  end subroutine
+
+  subroutine count_down_on_deletion(comm, key, value, extra, ierror)
+    HANDLE(MPI_Comm) :: comm
+    integer :: key, ierror
+    integer(MPI_ADDRESS_KIND) :: value, extra
+    call count_down(extra, ierror)
+  end subroutine
+
+  ! Its variable is gone by the time of the callbacks.
+  recursive subroutine start_with_local_state(request)
+    HANDLE(MPI_Request) :: request
+    integer(MPI_ADDRESS_KIND) :: extra
+    extra = 43
+    call MPI_Grequest_start(query, release, cancel, extra, request, e)
+    extra = 0
+    call MPI_Grequest_complete(request, e)
+  end subroutine
+
   subroutine cancel(extra, complete, ierror)
     integer(MPI_ADDRESS_KIND) :: extra
     logical :: complete
@@ -132,6 +156,7 @@ program bindings
     call strings
     call attributes
     call other_callbacks
+    call extra_states
     call addresses
     call files
     call spawning
@@ -229,6 +254,10 @@ contains
     CHECK(value(:3) == 'a b')
     call MPI_Info_get_nthkey(info, 0, name, e)
     CHECK(name == 'key')
+    call MPI_Info_set(info, char(233), char(9) // char(255), e)
+    call MPI_Info_set(info, char(232), 'other', e)
+    call MPI_Info_get(info, char(233), 8, value, flag, e)
+    CHECK(value == char(9) // char(255))
     call MPI_Info_free(info, e)
   end subroutine
 
@@ -283,6 +312,25 @@ contains
     call MPI_Wait(request, status, e)
     call MPI_Get_count(status, MPI_INTEGER, number, e)
     CHECK(number == 7 .and. FIELD(status, MPI_TAG) == 42 .and. freed == 42)
+  end subroutine
+
+  subroutine extra_states
+    HANDLE(MPI_Request) :: request
+    integer(MPI_ADDRESS_KIND), volatile :: extra
+    integer :: key
+    extra = 1
+    call MPI_Grequest_start(query, count_down, cancel, extra, request, e)
+    call MPI_Grequest_complete(request, e)
+    call MPI_Wait(request, MPI_STATUS_IGNORE, e)
+    CHECK(extra == 0)
+    call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, count_down_on_deletion, key, extra, e)
+    extra = 10
+    call MPI_Comm_set_attr(MPI_COMM_SELF, key, 0_MPI_ADDRESS_KIND, e)
+    call MPI_Comm_delete_attr(MPI_COMM_SELF, key, e)
+    CHECK(extra == 9)
+    call start_with_local_state(request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE, e)
+    CHECK(freed == 43)
   end subroutine
 
   subroutine addresses

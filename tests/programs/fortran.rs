@@ -9,7 +9,7 @@ const STYLES: [&str; 3] = ["-DMPIF", "-DMODULE", "-DF08"];
 fn build(scratch: &Scratch, mut compiler: Command, source: &str, flag: &str) -> PathBuf {
     let program = scratch.join("program");
     compiler.arg(repository().join("tests/fortran").join(source)).arg("-o").arg(&program).current_dir(scratch.path());
-    compiler.args([flag, "-O1", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch"]).succeed();
+    compiler.args([flag, "-O1", "-fno-inline", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch"]).succeed();
     program
 }
 

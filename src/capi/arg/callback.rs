@@ -6,18 +6,13 @@
 
 use super::raw::keeps_raw;
 use super::status::fill_status;
-use super::{Arg, Raw};
+use super::{Arg, ExtraState, Raw};
 use crate::capi::handle::kind::any_to_fortran;
 use starling::error::{Error, Result};
 use starling::object::AttributeValue;
 use starling::pml::Status;
 use std::ffi::c_void;
 use std::ptr::from_mut;
-
-/// What the program wants passed to its callbacks.
-///
-/// C: void *
-pub type ExtraState = isize;
 
 /// A reduction. Its `len` is an `int`.
 ///
@@ -107,6 +102,7 @@ enum Pass {
     Number(i64),
     Handle(i64),
     Pointer(*mut c_void),
+    State(ExtraState),
 }
 
 fn pointer<T>(place: &mut T) -> Pass {
@@ -120,12 +116,16 @@ fn invoke<const N: usize>(function: Raw, arguments: [Pass; N]) -> i32 {
         Pass::Handle(handle) if function.is_fortran() => any_to_fortran(handle),
         Pass::Handle(number) | Pass::Number(number) => number,
         Pass::Pointer(pointer) => pointer as i64,
+        Pass::State(_) => 0,
     });
     let mut ierror = 0;
     let mut words = [0; 7];
     for ((word, value), argument) in words.iter_mut().zip(&mut values).zip(arguments) {
-        let by_reference = function.is_fortran() && !matches!(argument, Pass::Pointer(_));
-        *word = if by_reference { from_mut(value) as i64 } else { *value };
+        *word = match argument {
+            Pass::State(state) => state.argument(value),
+            Pass::Number(_) | Pass::Handle(_) if function.is_fortran() => from_mut(value) as i64,
+            _ => *value,
+        };
     }
     if function.is_fortran() {
         words[N] = &raw mut ierror as i64;
@@ -203,12 +203,18 @@ impl CopyAttrFunction {
     /// The standard ABI's `MPI_COMM_DUP_FN` and its like.
     const DUP: i64 = 1;
 
-    pub fn call(self, object: i64, key: i32, extra: isize, value: &AttributeValue) -> Result<Option<AttributeValue>> {
+    pub fn call(
+        self,
+        object: i64,
+        key: i32,
+        extra: ExtraState,
+        value: &AttributeValue,
+    ) -> Result<Option<AttributeValue>> {
         if self.0.bits() == Self::DUP {
             return Ok(Some(*value));
         }
         let (mut copy, mut flag) = (0, 0i32);
-        let [key, extra] = [key.into(), extra as i64].map(Pass::Number);
+        let [key, extra] = [Pass::Number(key.into()), Pass::State(extra)];
         let value = attribute_for(self.0, value);
         let arguments = [Pass::Handle(object), key, extra, value, pointer(&mut copy), pointer(&mut flag)];
         invoke_checked("attribute's copy callback", self.0, arguments)?;
@@ -217,8 +223,8 @@ impl CopyAttrFunction {
 }
 
 impl DeleteAttrFunction {
-    pub fn call(self, object: i64, key: i32, extra: isize, value: &AttributeValue) -> Result<()> {
-        let [key, extra] = [key.into(), extra as i64].map(Pass::Number);
+    pub fn call(self, object: i64, key: i32, extra: ExtraState, value: &AttributeValue) -> Result<()> {
+        let [key, extra] = [Pass::Number(key.into()), Pass::State(extra)];
         let arguments = [Pass::Handle(object), key, attribute_for(self.0, value), extra];
         invoke_checked("attribute's delete callback", self.0, arguments)
     }
@@ -226,30 +232,30 @@ impl DeleteAttrFunction {
 
 impl QueryFunction {
     /// Gives the status even if the callback fails.
-    pub fn call(self, extra: isize) -> (Result<()>, Status) {
+    pub fn call(self, extra: ExtraState) -> (Result<()>, Status) {
         fill_status(|status| {
-            let arguments = [Pass::Number(extra as i64), Pass::Pointer(status.cast())];
+            let arguments = [Pass::State(extra), Pass::Pointer(status.cast())];
             invoke_checked("request's query callback", self.0, arguments)
         })
     }
 }
 
 impl FreeFunction {
-    pub fn call(self, extra: isize) -> Result<()> {
-        invoke_checked("request's free callback", self.0, [Pass::Number(extra as i64)])
+    pub fn call(self, extra: ExtraState) -> Result<()> {
+        invoke_checked("request's free callback", self.0, [Pass::State(extra)])
     }
 }
 
 impl CancelFunction {
-    pub fn call(self, extra: isize, is_complete: bool) -> Result<()> {
-        invoke_checked("request's cancel callback", self.0, [extra as i64, is_complete.into()].map(Pass::Number))
+    pub fn call(self, extra: ExtraState, is_complete: bool) -> Result<()> {
+        invoke_checked("request's cancel callback", self.0, [Pass::State(extra), Pass::Number(is_complete.into())])
     }
 }
 
 impl ExtentFunction {
-    pub fn call(self, datatype: i64, extra: isize) -> Result<isize> {
+    pub fn call(self, datatype: i64, extra: ExtraState) -> Result<isize> {
         let mut extent = 0;
-        let arguments = [Pass::Handle(datatype), pointer(&mut extent), Pass::Number(extra as i64)];
+        let arguments = [Pass::Handle(datatype), pointer(&mut extent), Pass::State(extra)];
         invoke_checked("data representation's extent callback", self.0, arguments).map(|()| extent)
     }
 }
@@ -268,11 +274,11 @@ impl ConversionFunction {
         count: usize,
         filebuf: *mut u8,
         position: i64,
-        extra: isize,
+        extra: ExtraState,
     ) -> Result<()> {
         let [userbuf, filebuf] = [userbuf, filebuf].map(|buffer| Pass::Pointer(buffer.cast()));
-        let [count, position, extra] = [count as i64, position, extra as i64].map(Pass::Number);
-        let arguments = [userbuf, Pass::Handle(datatype), count, filebuf, position, extra];
+        let [count, position] = [count as i64, position].map(Pass::Number);
+        let arguments = [userbuf, Pass::Handle(datatype), count, filebuf, position, Pass::State(extra)];
         invoke_checked("data representation's conversion callback", self.0, arguments)
     }
 }

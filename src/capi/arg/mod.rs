@@ -3,6 +3,7 @@
 mod array;
 mod buffer;
 mod callback;
+mod extra_state;
 mod manner;
 mod out;
 mod rank;
@@ -16,6 +17,7 @@ pub use super::value::{Name, Param, Value};
 pub use array::*;
 pub use buffer::*;
 pub use callback::*;
+pub use extra_state::ExtraState;
 pub use manner::*;
 pub use out::*;
 pub use rank::*;

@@ -51,7 +51,7 @@ fn passing(parameter: &Parameter, procedure: &Procedure) -> Passing {
         Passing::Absent
     } else if parameter.c_type.base == "char" {
         Passing::Text
-    } else if parameter.c_type.pointers == 0 || parameter.is("ExtraState") || parameter.is("AttributeValue") {
+    } else if parameter.c_type.pointers == 0 || parameter.is("AttributeValue") {
         Passing::Scalar
     } else {
         Passing::Pointer
