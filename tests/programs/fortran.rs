@@ -55,6 +55,26 @@ fn a_wrong_argument_does_not_compile() {
 
 #[test]
 #[ignore = "outside"]
+fn other_default_kinds_work_or_are_refused() {
+    let scratch = Scratch::new();
+    for header in ["include 'mpif.h'", "use mpi", "use mpi_f08"] {
+        let body = "call MPI_Init(i)\nif (MPI_Wtick() <= 0 .or. MPI_Wtick() > 0.1 .or. MPI_Wtime() < 1) stop 1";
+        let source = scratch.write("clock.f90", format!("{header}\n{body}\ncall MPI_Finalize(i)\nend\n"));
+        let compile = |flag| {
+            let mut compiler = Abi::Standard.wrapper("mpifort");
+            compiler.arg(flag).arg(&source).arg("-o").arg(scratch.join("clock")).run()
+        };
+        compile("-fdefault-real-8").success();
+        mpiexec(1).arg(scratch.join("clock")).succeed();
+        compile("-fdefault-integer-8").failure("would give wrong results");
+        let mut bare = command("gfortran");
+        bare.args(["-fsyntax-only", "-fdefault-integer-8", "-I"]).arg(prefix().join("include")).arg(&source);
+        bare.run().failure(if header.contains("mpif.h") { "Kind -1" } else { "Error" });
+    }
+}
+
+#[test]
+#[ignore = "outside"]
 fn built_for_debian() {
     for abi in Abi::OLDER {
         for style in STYLES {

@@ -32,8 +32,8 @@ contains
 
   subroutine size_of_element(x, size, ierror)
     class(*), intent(in) :: x(..)
-    integer, intent(out) :: size
-    integer, optional, intent(out) :: ierror
+    integer(4), intent(out) :: size
+    integer(4), optional, intent(out) :: ierror
     size = storage_size(x) / 8
     if (present(ierror)) ierror = MPI_SUCCESS
   end subroutine

@@ -1,15 +1,15 @@
 
-      integer, parameter :: MPI_INTEGER_KIND = 4
-      integer, parameter :: MPI_ADDRESS_KIND = 8
-      integer, parameter :: MPI_COUNT_KIND = 8
-      integer, parameter :: MPI_OFFSET_KIND = 8
-      logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .false.
-      logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false.
+      integer(4), parameter :: MPI_INTEGER_KIND = 4
+      integer(4), parameter :: MPI_ADDRESS_KIND = 8
+      integer(4), parameter :: MPI_COUNT_KIND = 8
+      integer(4), parameter :: MPI_OFFSET_KIND = 8
+      logical(4), parameter :: MPI_SUBARRAYS_SUPPORTED = .false.
+      logical(4), parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false.
 
 ! The library knows these by their addresses.
-      integer MPI_BOTTOM, MPI_IN_PLACE, MPI_BUFFER_AUTOMATIC
-      integer MPI_ERRCODES_IGNORE(1)
-      integer MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1)
+      integer(4) MPI_BOTTOM, MPI_IN_PLACE, MPI_BUFFER_AUTOMATIC
+      integer(4) MPI_ERRCODES_IGNORE(1)
+      integer(4) MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1)
       character MPI_ARGV_NULL(1), MPI_ARGVS_NULL(1, 1)
       common /starling_bottom/ MPI_BOTTOM
       common /starling_in_place/ MPI_IN_PLACE

@@ -46,11 +46,11 @@ private :: HANDLE_equal, HANDLE_unequal
 ";
 
 const HANDLE_OPERATORS: &str = "\
-elemental logical function HANDLE_equal(a, b)
+elemental logical(4) function HANDLE_equal(a, b)
   type(HANDLE), intent(in) :: a, b
   HANDLE_equal = a%MPI_VAL == b%MPI_VAL
 end function
-elemental logical function HANDLE_unequal(a, b)
+elemental logical(4) function HANDLE_unequal(a, b)
   type(HANDLE), intent(in) :: a, b
   HANDLE_unequal = a%MPI_VAL /= b%MPI_VAL
 end function
@@ -64,7 +64,7 @@ fn constants(interface: &Interface) -> String {
     let mut text = String::new();
     for section in interface.constants.iter().chain(&interface.handles).filter(|it| it.c_type.pointers == 0) {
         let kind = match section.c_type.base.as_str() {
-            "int" => "",
+            "int" => "(4)",
             "MPI_Offset" => "(8)",
             _ => continue,
         };
@@ -87,7 +87,7 @@ fn handles(interface: &Interface, module: Module) -> String {
         let handle = &section.c_type.base;
         for Constant { name, number, .. } in &section.rows {
             text += &match module {
-                Module::Mpi => format!("      integer, parameter :: {name} = {number}\n"),
+                Module::Mpi => format!("      integer(4), parameter :: {name} = {number}\n"),
                 Module::F08 => format!("type({handle}), parameter :: {name} = {handle}({number})\n"),
             };
         }
@@ -125,10 +125,7 @@ fn interfaces(interface: &Interface, module: Module) -> String {
 }
 
 fn result_type(procedure: &Procedure) -> Option<&'static str> {
-    procedure
-        .returns
-        .as_ref()
-        .map(|result| if result.c_type.base == "double" { "double precision" } else { "integer(8)" })
+    procedure.returns.as_ref().map(|result| if result.c_type.base == "double" { "real(8)" } else { "integer(8)" })
 }
 
 fn specific(name: &str, procedure: &Procedure, module: Module) -> String {
@@ -142,8 +139,8 @@ fn specific(name: &str, procedure: &Procedure, module: Module) -> String {
 fn declarations(procedure: &Procedure, module: Module) -> String {
     let ierror = match module {
         _ if !has_ierror(procedure) => "",
-        Module::Mpi => "  integer, intent(out) :: ierror\n",
-        Module::F08 => "  integer, optional, intent(out) :: ierror\n",
+        Module::Mpi => "  integer(4), intent(out) :: ierror\n",
+        Module::F08 => "  integer(4), optional, intent(out) :: ierror\n",
     };
     present(procedure).map(|parameter| declaration(parameter, procedure, module)).collect::<String>() + ierror
 }
@@ -167,9 +164,9 @@ fn declaration(parameter: &Parameter, procedure: &Procedure, module: Module) -> 
         _ if is_address => "type(c_ptr)".to_owned(),
         base if is_record => format!("type({})", base.replace("F08_status", "Status")),
         "char" => "character(len=*)".to_owned(),
-        _ if is_any(&["bool", "Logical"]) => "logical".to_owned(),
+        _ if is_any(&["bool", "Logical"]) => "logical(4)".to_owned(),
         base if base != "MPI_Status" && is_wide(parameter, procedure) => "integer(8)".to_owned(),
-        _ => "integer".to_owned(),
+        _ => "integer(4)".to_owned(),
     };
     let is_input = c_type.is_const || super::passing(parameter, procedure) == super::Passing::Scalar;
     let dimensions = match () {
