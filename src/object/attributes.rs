@@ -4,6 +4,7 @@ use super::kind::ObjectKind;
 use crate::error::Result;
 use crate::sys::lock;
 use crate::sys::rare::Rare;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// Remembers which interface set it, because each language reads the others' values in its own way.
@@ -49,63 +50,75 @@ pub struct Keyval {
 struct Attribute {
     keyval: Rc<Keyval>,
     value: AttributeValue,
+    /// How many were set on the object before it.
+    order: u64,
 }
 
-/// In the order of setting. A callback may change the list, so none runs while it is borrowed.
+/// A callback may change them, so none runs while they are borrowed.
 #[derive(Default)]
-pub struct Attributes(Rare<Vec<Rc<Attribute>>>);
+pub struct Attributes(Rare<Set>);
+
+#[derive(Default)]
+struct Set {
+    by_key: BTreeMap<i32, Rc<Attribute>>,
+    next_order: u64,
+}
 
 impl Attributes {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.read(Vec::is_empty)
+        self.0.read(|set| set.by_key.is_empty())
     }
 
     /// Reads a value in place: it does not move until it is deleted.
     pub fn get<T>(&self, key: i32, read: impl FnOnce(&AttributeValue) -> T) -> Option<T> {
-        self.0.read(|all| all.iter().find(|held| held.keyval.number == key).map(|held| read(&held.value)))
+        self.0.read(|set| set.by_key.get(&key).map(|held| read(&held.value)))
     }
 
     /// Deletes the old value first.
     pub fn set(&self, object: i64, keyval: Rc<Keyval>, value: AttributeValue) -> Result<()> {
         while self.delete(object, keyval.number)? {}
-        self.0.borrow_mut().push(Rc::new(Attribute { keyval, value }));
+        self.insert(keyval, value);
         Ok(())
     }
 
     /// Tells whether there was a value. One whose callback fails stays.
     pub fn delete(&self, object: i64, key: i32) -> Result<bool> {
-        let Some(position) = self.0.read(|all| all.iter().position(|held| held.keyval.number == key)) else {
-            return Ok(false);
-        };
-        self.delete_at(object, position).map(|()| true)
+        // It is out of the set while its callback runs, so that the callback cannot delete it a second time.
+        let Some(attribute) = self.0.borrow_mut().by_key.remove(&key) else { return Ok(false) };
+        let Attribute { keyval, value, .. } = &*attribute;
+        let deleted = lock::released(|| (keyval.delete)(object, key, value));
+        deleted.map(|()| true).inspect_err(|_| _ = self.0.borrow_mut().by_key.entry(key).or_insert(attribute.clone()))
     }
 
     pub(super) fn delete_all(&self, object: i64) -> Result<()> {
-        loop {
-            let Some(newest) = self.0.read(Vec::len).checked_sub(1) else { return Ok(()) };
-            self.delete_at(object, newest)?;
-        }
-    }
-
-    pub(super) fn copy_to(&self, object: i64, duplicate: &Attributes) -> Result<()> {
-        for attribute in self.0.read(Vec::clone) {
-            let Attribute { keyval, value } = &*attribute;
-            if let Some(value) = lock::released(|| (keyval.copy)(object, keyval.number, value))? {
-                duplicate.0.borrow_mut().push(Rc::new(Attribute { keyval: keyval.clone(), value }));
+        while !self.is_empty() {
+            for key in self.oldest_first().into_iter().rev().map(|attribute| attribute.keyval.number) {
+                self.delete(object, key)?;
             }
         }
         Ok(())
     }
 
-    /// The attribute is off the list while its callback runs, so that the callback cannot delete it a second time.
-    fn delete_at(&self, object: i64, position: usize) -> Result<()> {
-        let attribute = self.0.borrow_mut().remove(position);
-        let Attribute { keyval, value } = &*attribute;
-        lock::released(|| (keyval.delete)(object, keyval.number, value)).inspect_err(|_| {
-            let mut attributes = self.0.borrow_mut();
-            let position = position.min(attributes.len());
-            attributes.insert(position, attribute.clone());
-        })
+    pub(super) fn copy_to(&self, object: i64, duplicate: &Attributes) -> Result<()> {
+        for attribute in self.oldest_first() {
+            let Attribute { keyval, value, .. } = &*attribute;
+            if let Some(value) = lock::released(|| (keyval.copy)(object, keyval.number, value))? {
+                duplicate.insert(keyval.clone(), value);
+            }
+        }
+        Ok(())
+    }
+
+    fn insert(&self, keyval: Rc<Keyval>, value: AttributeValue) {
+        let Set { by_key, next_order } = &mut *self.0.borrow_mut();
+        by_key.insert(keyval.number, Rc::new(Attribute { keyval, value, order: *next_order }));
+        *next_order += 1;
+    }
+
+    fn oldest_first(&self) -> Vec<Rc<Attribute>> {
+        let mut all: Vec<_> = self.0.read(|set| set.by_key.values().cloned().collect());
+        all.sort_by_cached_key(|attribute| attribute.order);
+        all
     }
 }

@@ -1,11 +1,12 @@
 //! Hints: pairs of strings, in whatever encoding the program uses.
 
-use std::ffi::{OsStr, OsString};
+use super::ordered_map::OrderedMap;
+use std::ffi::OsStr;
 use std::str::FromStr;
 
 /// Keeps its keys in the order in which they were first set, which is how `MPI_Info_get_nthkey` counts.
 #[derive(Clone, Default)]
-pub struct Info(Vec<(OsString, OsString)>);
+pub struct Info(OrderedMap);
 
 impl Info {
     pub fn new() -> Info {
@@ -18,7 +19,7 @@ impl Info {
     }
 
     pub fn get_bytes(&self, key: impl AsRef<OsStr>) -> Option<&OsStr> {
-        Some(&self.0[self.position(key.as_ref())?].1)
+        self.0.get(key.as_ref())
     }
 
     /// A hint as a number or a `bool`. The standard lets a hint that makes no sense be ignored.
@@ -31,10 +32,7 @@ impl Info {
     }
 
     pub fn set_bytes(&mut self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
-        match self.position(key.as_ref()) {
-            Some(index) => self.0[index].1 = value.as_ref().into(),
-            None => self.0.push((key.as_ref().into(), value.as_ref().into())),
-        }
+        self.0.insert(key.as_ref(), value.as_ref());
     }
 
     /// Sets every pair of `other`.
@@ -44,15 +42,15 @@ impl Info {
 
     /// Tells whether the key was set.
     pub fn remove(&mut self, key: &OsStr) -> bool {
-        self.position(key).map(|index| self.0.remove(index)).is_some()
+        self.0.remove(key)
     }
 
     pub fn nth_key(&self, n: usize) -> Option<&OsStr> {
-        Some(&self.0.get(n)?.0)
+        self.0.nth_key(n)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.0.iter().map(|(key, value)| (&**key, &**value))
+        self.0.iter()
     }
 
     pub fn len(&self) -> usize {
@@ -61,10 +59,6 @@ impl Info {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
-    }
-
-    fn position(&self, key: &OsStr) -> Option<usize> {
-        self.0.iter().position(|(known, _)| known == key)
     }
 }
 

@@ -4,6 +4,7 @@ mod attributes;
 mod errhandler;
 mod info;
 mod kind;
+mod ordered_map;
 mod user_errors;
 
 pub use attributes::{AttributeValue, Attributes, Keyval};
