@@ -179,7 +179,7 @@ pub fn intercomm_merge(intercomm: Rc<Comm>, high: bool, newintracomm: Out<Rc<Com
 pub fn comm_free(comm: InOut<Rc<Comm>>) -> Result<()> {
     let object = comm.get()?;
     if (!object.common.attributes.is_empty() || object.attachment.is_attached()) && comm.handle().is_last_reference() {
-        let_go_of_holdings(&object)?;
+        delete_attributes_and_detach(&object)?;
     }
     // A further reference would pass for a pending operation.
     drop(object);
@@ -188,7 +188,7 @@ pub fn comm_free(comm: InOut<Rc<Comm>>) -> Result<()> {
 }
 
 #[inline(never)]
-fn let_go_of_holdings(comm: &Comm) -> Result<()> {
+fn delete_attributes_and_detach(comm: &Comm) -> Result<()> {
     comm.common.delete_attributes()?;
     if comm.attachment.is_attached() {
         comm.pml().block_on(comm.attachment.detach());

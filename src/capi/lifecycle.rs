@@ -47,7 +47,7 @@ pub fn init_thread(_argc: MainArgc, _argv: MainArgv, required: ThreadLevel, prov
 
 pub fn finalize() -> Result<()> {
     runtime::finalize()?;
-    starling::diagnose::take_leave();
+    starling::diagnose::report_finalized();
     Handle::<Rc<Comm>>::forget_predefined();
     Ok(())
 }

@@ -33,7 +33,7 @@ pub fn session_finalize(session: InOut<Rc<Session>>) -> Result<()> {
     let ending = session.get()?;
     session.free()?;
     ending.pml.block_on(ending.attachment.detach());
-    runtime::running()?.stop().map(|()| starling::diagnose::take_leave()).map_err(|error| error.raised_on(ending))
+    runtime::running()?.stop().map(|()| starling::diagnose::report_finalized()).map_err(|error| error.raised_on(ending))
 }
 
 pub fn session_get_info(session: Rc<Session>, info_used: Out<Info>) -> Result<()> {

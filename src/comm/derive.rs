@@ -15,14 +15,14 @@ impl Comm {
 
     /// The duplicate, without attributes or hints, and the work that makes it usable.
     pub fn begin_dup(&self) -> (Rc<Comm>, impl Future<Output = Result<()>> + use<>) {
-        let (duplicate, block) = (self.twin().shared(), self.spare_block());
+        let (duplicate, block) = (self.child_alike().shared(), self.spare_block());
         (duplicate.clone(), async move { block.await.map(|block| duplicate.activate(block)) })
     }
 
     /// A duplicate without attributes or hints.
     pub async fn dup(&self) -> Result<Rc<Comm>> {
         let block = self.spare_block().await?;
-        let duplicate = self.twin().activated(block);
+        let duplicate = self.child_alike().activated(block);
         duplicate.team().take_after(self.team());
         Ok(duplicate)
     }

@@ -127,19 +127,19 @@ impl Comm {
     /// A new communicator that inherits this one's error handler and session.
     #[inline(always)]
     fn child(&self, group: Group, remote: Option<Group>) -> Comm {
-        self.bequeath(Comm::new(self.pml, group, remote))
+        self.inherited_by(Comm::new(self.pml, group, remote))
     }
 
     /// A child with the same groups and topology. It need not search them for its rank and flags.
     #[inline(always)]
-    fn twin(&self) -> Comm {
-        let twin = Comm::of(self.pml, self.rank, self.flags, self.group.clone(), self.remote_group().cloned());
-        Comm { topology: self.topology.clone(), ..self.bequeath(twin) }
+    fn child_alike(&self) -> Comm {
+        let child = Comm::of(self.pml, self.rank, self.flags, self.group.clone(), self.remote_group().cloned());
+        Comm { topology: self.topology.clone(), ..self.inherited_by(child) }
     }
 
     #[inline(always)]
-    fn bequeath(&self, heir: Comm) -> Comm {
-        Comm { common: Common::with_errhandler(self.common.errhandler()), session: self.session.clone(), ..heir }
+    fn inherited_by(&self, child: Comm) -> Comm {
+        Comm { common: Common::with_errhandler(self.common.errhandler()), session: self.session.clone(), ..child }
     }
 
     #[inline(always)]

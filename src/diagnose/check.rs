@@ -1,10 +1,10 @@
 //! A rank's side of `mpiexec --check`: it follows requests and buffers, and records the rest for `mpiexec` to compare.
 
+use super::buffers::{self, ReceiveRanges};
+use super::call_record::{self, Action, CallRecord, Data, Flow, Message, RequestOp, RequestState, Timing};
 use super::caller::Unwinder;
-use super::deed::{self, Action, Data, Deed, Flow, Message, RequestState, Timing, Verb};
 use super::labels::{Call, CommLabel};
-use super::loans::{self, Loans};
-use super::notes::{Note, tell};
+use super::notes::{Note, send_note};
 use super::records::{Amounts, Misuse, Part, Record, Side, Signature, Step, Stream};
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
@@ -27,7 +27,7 @@ pub struct Checker {
     /// In the order of posting, so a message has matched the first that accepts it.
     posted: VecDeque<Posted>,
     requests: HashMap<i64, (Rc<Call>, Vec<Operation>)>,
-    loans: Loans,
+    receive_ranges: ReceiveRanges,
     records: Vec<Record>,
 }
 
@@ -50,11 +50,11 @@ struct Operation {
     /// A nonblocking send's buffer and digest.
     sent: Option<(Buffer, u64)>,
     /// A receive's memory.
-    lent: Vec<Range<usize>>,
+    ranges: Vec<Range<usize>>,
 }
 
 /// A call that is under way.
-pub struct Visit {
+pub struct CallInProgress {
     call: Option<Rc<Call>>,
     operations: Vec<Operation>,
 }
@@ -62,54 +62,67 @@ pub struct Visit {
 impl Checker {
     pub fn new(runtime: &'static Runtime, request_state: fn(i64) -> RequestState) -> Checker {
         runtime.pml.log_matches();
-        let (unwinder, posted, requests, loans, records) = Default::default();
+        let (unwinder, posted, requests, receive_ranges, records) = Default::default();
         let only_thread = Some(thread::current().id());
-        Checker { runtime, request_state, unwinder, step: 0, only_thread, posted, requests, loans, records }
+        Checker { runtime, request_state, unwinder, step: 0, only_thread, posted, requests, receive_ranges, records }
     }
 
-    pub fn begin<'a>(&mut self, name: &str, deed: &Deed, started: impl Iterator<Item = (i64, &'a Deed)>) -> Visit {
+    pub fn begin<'a>(
+        &mut self,
+        name: &str,
+        call_record: &CallRecord,
+        started: impl Iterator<Item = (i64, &'a CallRecord)>,
+    ) -> CallInProgress {
         self.follow_matches();
-        let mut visit = Visit { call: None, operations: Vec::new() };
+        let mut in_progress = CallInProgress { call: None, operations: Vec::new() };
         if matches!(name, "MPI_Abort" | "MPI_Finalize") {
             self.flush();
         }
         // Programs poll by the million, and a test needs its place only if it finds something.
-        if deed.timing == Timing::Blocking && matches!(deed.action, Action::Other | Action::Requests(Verb::Test, _)) {
-            return visit;
+        if call_record.timing == Timing::Blocking
+            && matches!(call_record.action, Action::Other | Action::Requests(RequestOp::Test, _))
+        {
+            return in_progress;
         }
         self.only_thread.take_if(|only| *only != thread::current().id());
-        let call = visit.call.insert(Rc::new(Call { name: name.into(), ..self.unwinder.current_call() }));
-        match (&deed.action, &deed.comm) {
+        let call = in_progress.call.insert(Rc::new(Call { name: name.into(), ..self.unwinder.current_call() }));
+        match (&call_record.action, &call_record.comm) {
             (Action::Collective(collective), Some(comm)) if is_checked(comm) => {
-                visit.operations.push(self.enter(call, comm, collective));
+                in_progress.operations.push(self.enter(call, comm, collective));
             }
-            _ if deed.timing != Timing::Persistent => visit.operations = self.exchange(call, deed),
+            _ if call_record.timing != Timing::Persistent => in_progress.operations = self.exchange(call, call_record),
             _ => {}
         }
-        for (handle, deed) in started {
+        for (handle, call_record) in started {
             if (self.request_state)(handle) == RequestState::Retired {
-                let operations = self.exchange(call, deed);
+                let operations = self.exchange(call, call_record);
                 self.requests.insert(handle, (call.clone(), operations));
             }
         }
-        visit
+        in_progress
     }
 
-    pub fn end(&mut self, visit: Visit, deed: &Deed, has_succeeded: bool, request: Option<i64>) {
+    pub fn end(
+        &mut self,
+        in_progress: CallInProgress,
+        call_record: &CallRecord,
+        has_succeeded: bool,
+        request: Option<i64>,
+    ) {
         self.follow_matches();
-        let Visit { mut call, operations } = visit;
-        match (&call, request, deed.timing) {
+        let CallInProgress { mut call, operations } = in_progress;
+        match (&call, request, call_record.timing) {
             (None, ..) | (_, _, Timing::Persistent) => {}
             (Some(call), Some(request), _) => _ = self.requests.insert(request, (call.clone(), operations)),
             (Some(call), None, _) => {
                 for operation in operations {
-                    self.withdraw(&operation, !has_succeeded);
+                    self.cancel(&operation, !has_succeeded);
                     self.complete(operation, call, has_succeeded);
                 }
             }
         }
-        if let Action::Requests(verb, handles) = &deed.action {
-            handles.iter().for_each(|&handle| self.review(handle, *verb, &mut call));
+        if let Action::Requests(request_op, handles) = &call_record.action {
+            handles.iter().for_each(|&handle| self.review(handle, *request_op, &mut call));
         }
         if self.records.len() >= RECORDS_IN_A_NOTE {
             self.flush();
@@ -122,12 +135,12 @@ impl Checker {
         for (_, (call, _)) in self.requests.drain() {
             self.records.push(Record::Misuse(Misuse::LeakedRequest, Call::clone(&call), last.clone()));
         }
-        (self.posted, self.loans) = Default::default();
+        (self.posted, self.receive_ranges) = Default::default();
         self.flush();
     }
 
     fn flush(&mut self) {
-        tell(self.runtime, Note::Records(std::mem::take(&mut self.records)));
+        send_note(self.runtime, Note::Records(std::mem::take(&mut self.records)));
     }
 
     fn next_step(&mut self) -> Step {
@@ -136,7 +149,7 @@ impl Checker {
     }
 
     /// The record goes at once: a collective whose ranks disagree may not return.
-    fn enter(&mut self, call: &Call, comm: &Comm, collective: &deed::Collective) -> Operation {
+    fn enter(&mut self, call: &Call, comm: &Comm, collective: &call_record::Collective) -> Operation {
         let (step, leaders) = (self.next_step(), [comm.group(), comm.peers()].map(|group| group.proc(0).0));
         self.records.push(Record::Collective(Box::new(Part {
             step,
@@ -155,22 +168,24 @@ impl Checker {
         Operation { step, may_block: !collective.is_empty(), ..Operation::default() }
     }
 
-    fn exchange(&mut self, call: &Rc<Call>, deed: &Deed) -> Vec<Operation> {
-        let (Action::Exchange { send, receive }, Some(comm)) = (&deed.action, &deed.comm) else { return Vec::new() };
+    fn exchange(&mut self, call: &Rc<Call>, call_record: &CallRecord) -> Vec<Operation> {
+        let (Action::Exchange { send, receive }, Some(comm)) = (&call_record.action, &call_record.comm) else {
+            return Vec::new();
+        };
         if !is_checked(comm) {
             return Vec::new();
         }
         let receive = receive.as_ref().map(|message| self.post(call, comm, message));
-        let send = send.as_ref().map(|message| self.send(call, comm, message, deed.timing));
+        let send = send.as_ref().map(|message| self.send(call, comm, message, call_record.timing));
         receive.into_iter().chain(send).collect()
     }
 
     /// The message's memory, unless a pending receive has some of it.
     fn free_runs(&mut self, call: &Call, message: &Message, misuse: Misuse) -> Vec<Range<usize>> {
         let (Some(buffer), Some(data)) = (&message.buffer, &message.data) else { return Vec::new() };
-        let runs = loans::runs_of(buffer, data);
-        let Some(holder) = self.loans.holder(&runs) else { return runs };
-        self.report(misuse, &holder, call);
+        let runs = buffers::runs_of(buffer, data);
+        let Some(owner) = self.receive_ranges.owner(&runs) else { return runs };
+        self.report(misuse, &owner, call);
         Vec::new()
     }
 
@@ -180,8 +195,8 @@ impl Checker {
     }
 
     fn post(&mut self, call: &Rc<Call>, comm: &Rc<Comm>, message: &Message) -> Operation {
-        let (step, lent) = (self.next_step(), self.free_runs(call, message, Misuse::ReceivesOverlap));
-        self.loans.lend(&lent, call);
+        let (step, ranges) = (self.next_step(), self.free_runs(call, message, Misuse::ReceivesOverlap));
+        self.receive_ranges.insert(&ranges, call);
         let pattern = Envelope { context: comm.channel().context, source: message.peer, tag: message.tag };
         let (comm, call, data) = (comm.clone(), call.clone(), message.data.clone());
         self.posted.push_back(Posted { pattern, step, comm, call, data });
@@ -189,7 +204,7 @@ impl Checker {
         Operation {
             step,
             may_block: message.peer != ANY_SOURCE && message.data.is_some(),
-            lent,
+            ranges,
             ..Operation::default()
         }
     }
@@ -202,8 +217,8 @@ impl Checker {
         self.records
             .push(Record::Sent(stream, Side { step, call: call.clone(), comm: CommLabel::of(comm), signature }));
         let sent = message.buffer.clone().filter(|_| timing != Timing::Blocking);
-        let sent = sent.map(|buffer| (buffer.clone(), loans::digest(&buffer)));
-        Operation { step, may_block: !message.is_buffered, stream: Some(stream), sent, lent: Vec::new() }
+        let sent = sent.map(|buffer| (buffer.clone(), buffers::digest(&buffer)));
+        Operation { step, may_block: !message.is_buffered, stream: Some(stream), sent, ranges: Vec::new() }
     }
 
     fn follow_matches(&mut self) {
@@ -220,45 +235,49 @@ impl Checker {
         }
     }
 
-    /// A receive will match no more. If a send `is_in_doubt`, so is the order of all like it.
-    fn withdraw(&mut self, operation: &Operation, is_in_doubt: bool) {
+    /// A receive will match no more. With `is_order_unknown`, sends like this one can no longer be told apart.
+    fn cancel(&mut self, operation: &Operation, is_order_unknown: bool) {
         self.posted.pop_back_if(|posted| posted.step == operation.step);
-        if is_in_doubt {
+        if is_order_unknown {
             self.posted.retain(|posted| posted.step != operation.step);
-            self.records.extend(operation.stream.map(Record::Doubt));
+            self.records.extend(operation.stream.map(Record::OrderUnknown));
         }
     }
 
     fn complete(&mut self, operation: Operation, call: &Call, has_waited: bool) {
-        self.loans.take_back(&operation.lent);
+        self.receive_ranges.remove(&operation.ranges);
         if has_waited && operation.may_block && self.only_thread.is_some() {
             self.records.push(Record::Waited { at: self.step, on: operation.step, call: call.clone() });
         }
     }
 
     /// Looks at a request after a call that was given it.
-    fn review(&mut self, handle: i64, verb: Verb, call: &mut Option<Rc<Call>>) {
+    fn review(&mut self, handle: i64, request_op: RequestOp, call: &mut Option<Rc<Call>>) {
         // A generalized request keeps its handle until it is complete, even if it is freed.
-        let state = if verb == Verb::Free { RequestState::Retired } else { (self.request_state)(handle) };
-        if state == RequestState::Pending && verb != Verb::Cancel {
+        let state = if request_op == RequestOp::Free { RequestState::Retired } else { (self.request_state)(handle) };
+        if state == RequestState::Pending && request_op != RequestOp::Cancel {
             return;
         }
         let Some((origin, mut operations)) = self.requests.remove(&handle) else { return };
         let call = call.get_or_insert_with(|| Rc::new(self.unwinder.current_call())).clone();
         for operation in &mut operations {
-            let has_failed = verb == Verb::Start && state == RequestState::Retired;
-            if has_failed || verb == Verb::Cancel && (state == RequestState::Cancelled || operation.stream.is_some()) {
-                self.withdraw(operation, true);
+            let has_failed = request_op == RequestOp::Start && state == RequestState::Retired;
+            if has_failed
+                || request_op == RequestOp::Cancel && (state == RequestState::Cancelled || operation.stream.is_some())
+            {
+                self.cancel(operation, true);
                 operation.may_block = false;
-            } else if matches!(verb, Verb::Wait | Verb::Test) {
-                self.loans.take_back(&std::mem::take(&mut operation.lent));
-                if operation.sent.take().is_some_and(|(buffer, digest)| loans::digest(&buffer) != digest) {
+            } else if matches!(request_op, RequestOp::Wait | RequestOp::Test) {
+                self.receive_ranges.remove(&std::mem::take(&mut operation.ranges));
+                if operation.sent.take().is_some_and(|(buffer, digest)| buffers::digest(&buffer) != digest) {
                     self.report(Misuse::SendBufferChanged, &origin, &call);
                 }
             }
         }
         match state {
-            RequestState::Retired => operations.into_iter().for_each(|it| self.complete(it, &call, verb == Verb::Wait)),
+            RequestState::Retired => {
+                operations.into_iter().for_each(|it| self.complete(it, &call, request_op == RequestOp::Wait))
+            }
             _ => _ = self.requests.insert(handle, (origin, operations)),
         }
     }

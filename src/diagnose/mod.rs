@@ -1,11 +1,11 @@
 //! A rank's side of the deadlock report, of `mpiexec --check` and of `mpiexec --profile`. It only tells `mpiexec` what
 //! it sees, in [`notes`]; whatever takes two ranks to judge is judged there.
 
+mod buffers;
+pub mod call_record;
 mod caller;
 mod check;
-pub mod deed;
 pub mod labels;
-mod loans;
 pub mod notes;
 mod profile;
 pub mod records;
@@ -16,19 +16,19 @@ pub mod usage;
 pub use tools::{Handles, Tools};
 
 use crate::runtime::{self, Runtime};
-use notes::{Note, tell};
+use notes::{Note, send_note};
 
 /// Starts to watch this process. Gives the tools that want to see every call, if any do.
 pub fn attach<Place>(runtime: &'static Runtime, handles: Handles) -> Option<Tools<Place>> {
     if runtime.job.has_mpiexec() {
-        runtime.pml.set_monitor(Box::new(stall::Watch::new(runtime, handles.comms)));
+        runtime.pml.set_monitor(Box::new(stall::StallMonitor::new(runtime, handles.comms)));
     }
     Tools::new(runtime, handles)
 }
 
 /// Follows the end of a session or of the world model, after which the process may exit.
-pub fn take_leave() {
+pub fn report_finalized() {
     if let Some(runtime) = runtime::get() {
-        tell(runtime, Note::Finished(stall::frame_counts(runtime.pml)));
+        send_note(runtime, Note::Finished(stall::frame_counts(runtime.pml)));
     }
 }

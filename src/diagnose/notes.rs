@@ -10,7 +10,7 @@ use crate::runtime::Runtime;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-pub struct Letter {
+pub struct RankNote {
     pub from: ProcName,
     pub note: Note,
 }
@@ -26,8 +26,8 @@ pub enum Note {
     Profile(Profile),
 }
 
-pub(super) fn tell(runtime: &Runtime, note: Note) {
-    runtime.job.tell_mpiexec(wire::encode(&Letter { from: runtime.pml.name_of(runtime.pml.me()), note }));
+pub(super) fn send_note(runtime: &Runtime, note: Note) {
+    runtime.job.tell_mpiexec(wire::encode(&RankNote { from: runtime.pml.name_of(runtime.pml.me()), note }));
 }
 
 /// For each peer over the network.
@@ -45,7 +45,7 @@ pub struct Snapshot {
     pub has_other_threads: bool,
     pub needs: Vec<Need>,
     /// Messages that have arrived and have no receive.
-    pub strays: Vec<Address>,
+    pub unexpected: Vec<Address>,
     pub frames: FrameCounts,
 }
 

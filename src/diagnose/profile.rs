@@ -1,6 +1,6 @@
 //! Adds up a rank's calls for `mpiexec --profile`.
 
-use super::deed::{Action, Deed, Flow};
+use super::call_record::{Action, CallRecord, Flow};
 use super::usage::{Profile, Totals, Traffic, Volume};
 use crate::comm::Comm;
 use crate::pml::{self, Pml};
@@ -36,20 +36,22 @@ impl Profiler {
         Profiler { pml, since: Instant::now(), calls, comms, sizes, traffic }
     }
 
-    /// `deeds` are what the call has set going.
+    /// `call_records` describe what the call has started.
     pub fn count<'a>(
         &mut self,
         name: &'static str,
         comm: Option<&Comm>,
         stopwatch: Stopwatch,
-        deeds: impl Iterator<Item = &'a Deed>,
+        call_records: impl Iterator<Item = &'a CallRecord>,
     ) {
         let (time, waiting) = (stopwatch.began.elapsed(), pml::time_waited() - stopwatch.waited_before);
         let mut totals = Totals { count: 1, bytes: 0, time, waiting };
         if let Some(comm) = comm {
             *self.of_comm(comm) += totals;
         }
-        for (comm, action) in deeds.filter_map(|deed| Some((deed.comm.as_deref()?, &deed.action))) {
+        for (comm, action) in
+            call_records.filter_map(|call_record| Some((call_record.comm.as_deref()?, &call_record.action)))
+        {
             let bytes = self.follow(comm, action) as u64;
             self.of_comm(comm).bytes += bytes;
             totals.bytes += bytes;
@@ -79,7 +81,7 @@ impl Profiler {
             Action::Unmatched { kind, peer, bytes, is_inbound } => carry(kind, peer, bytes, is_inbound),
             Action::Collective(ref collective) => {
                 let mut block = |peer, bytes| carry(Traffic::Collective, peer, bytes, false);
-                match (&collective.sends, collective.is_personal) {
+                match (&collective.sends, collective.is_personalized) {
                     (Flow::Nothing, _) => 0,
                     (Flow::Same(data), false) => data.bytes(),
                     (Flow::Same(data), true) => (0..comm.peers().size()).map(|peer| block(peer, data.bytes())).sum(),

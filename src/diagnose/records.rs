@@ -13,7 +13,7 @@ pub enum Record {
     /// In the order of matching.
     Received(Stream, Side),
     /// A send has failed or been cancelled, so which message is which is no longer known.
-    Doubt(Stream),
+    OrderUnknown(Stream),
     Collective(Box<Part>),
     /// Having started everything up to `at`, the rank waited for the operation `on`.
     Waited {

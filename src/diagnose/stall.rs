@@ -2,7 +2,7 @@
 
 use super::caller::Unwinder;
 use super::labels::{Call, CommLabel};
-use super::notes::{Address, FrameCounts, Need, NeedKind, Note, Snapshot, tell};
+use super::notes::{Address, FrameCounts, Need, NeedKind, Note, Snapshot, send_note};
 use crate::comm::Comm;
 use crate::group::Proc;
 use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Idleness, Monitor, Pml, Unmatched};
@@ -18,10 +18,10 @@ const STALLED_AFTER: Duration = Duration::from_millis(500);
 const LISTEN_EVERY: Duration = Duration::from_millis(50);
 /// Longer than any nap, so that each waiting thread looks for work between a question and its answer.
 const ANSWER_AFTER: Duration = Duration::from_millis(150);
-/// Of needs and of strays. A report shows fewer.
+/// Of needs and of unexpected messages. A report shows fewer.
 const MOST_LISTED: usize = 64;
 
-pub struct Watch {
+pub struct StallMonitor {
     runtime: &'static Runtime,
     comms: fn() -> Vec<Rc<Comm>>,
     unwinder: Unwinder,
@@ -29,7 +29,7 @@ pub struct Watch {
 }
 
 /// What each thread was seen doing, by its id.
-type Sightings = BTreeMap<i32, (Call, Idleness)>;
+type ThreadStates = BTreeMap<i32, (Call, Idleness)>;
 
 struct State {
     epoch: u64,
@@ -37,10 +37,10 @@ struct State {
     has_told_of_stall: bool,
     listened: Instant,
     /// Since the question that is still open.
-    question: Option<(Instant, Sightings)>,
+    question: Option<(Instant, ThreadStates)>,
 }
 
-impl Monitor for Watch {
+impl Monitor for StallMonitor {
     fn idle(&self, idleness: Idleness) {
         let (pml, now, state) = (self.runtime.pml, Instant::now(), &mut *self.state.borrow_mut());
         if state.epoch != pml.epoch() {
@@ -52,7 +52,7 @@ impl Monitor for Watch {
             if let Some((_, seen)) = state.question.take_if(|(asked, _)| now - *asked >= ANSWER_AFTER) {
                 let snapshot = self.snapshot(is_stalled, seen);
                 state.has_told_of_stall = snapshot.epoch.is_some();
-                tell(self.runtime, Note::Snapshot(snapshot));
+                send_note(self.runtime, Note::Snapshot(snapshot));
             }
         } else if now - state.listened >= LISTEN_EVERY {
             state.listened = now;
@@ -61,17 +61,17 @@ impl Monitor for Watch {
                 state.question = Some((now, BTreeMap::new()));
             } else if is_stalled && !state.has_told_of_stall && !self.other_threads().values().any(|&runs| runs) {
                 state.has_told_of_stall = true;
-                tell(self.runtime, Note::Stalled);
+                send_note(self.runtime, Note::Stalled);
             }
         }
     }
 }
 
-impl Watch {
-    pub fn new(runtime: &'static Runtime, comms: fn() -> Vec<Rc<Comm>>) -> Watch {
+impl StallMonitor {
+    pub fn new(runtime: &'static Runtime, comms: fn() -> Vec<Rc<Comm>>) -> StallMonitor {
         let now = Instant::now();
         let state = State { epoch: 0, epoch_began: now, has_told_of_stall: false, listened: now, question: None };
-        Watch { runtime, comms, unwinder: Unwinder::default(), state: state.into() }
+        StallMonitor { runtime, comms, unwinder: Unwinder::default(), state: state.into() }
     }
 
     /// The program's other threads that may call MPI while this one does, and whether each is running.
@@ -89,7 +89,7 @@ impl Watch {
         threads.filter(|(id, _)| *id != nix::unistd::gettid().as_raw() && !library_threads().contains(id)).collect()
     }
 
-    fn snapshot(&self, is_stalled: bool, seen: Sightings) -> Snapshot {
+    fn snapshot(&self, is_stalled: bool, seen: ThreadStates) -> Snapshot {
         let pml = self.runtime.pml;
         let mut outside = self.other_threads();
         outside.retain(|id, _| !seen.contains_key(id));
@@ -115,13 +115,13 @@ impl Watch {
             let kind = if envelope.context.is_internal() { NeedKind::Collective } else { kind };
             Some(Need { kind, address: address(envelope, to)? })
         });
-        let strays = pml.unreceived().into_iter().filter(|envelope| !envelope.context.is_internal());
+        let unexpected = pml.unreceived().into_iter().filter(|envelope| !envelope.context.is_internal());
         Snapshot {
             epoch: (is_stalled && !is_busy).then(|| pml.epoch()),
             is_polling,
             has_other_threads: !outside.is_empty(),
             needs: needs.take(MOST_LISTED).collect(),
-            strays: strays.filter_map(|envelope| address(envelope, None)).take(MOST_LISTED).collect(),
+            unexpected: unexpected.filter_map(|envelope| address(envelope, None)).take(MOST_LISTED).collect(),
             frames: frame_counts(pml),
             calls,
         }

@@ -1,8 +1,8 @@
 //! Shows each call to the checker and the profiler.
 
-use super::check::{Checker, Visit};
-use super::deed::{Action, Deed, RequestState, Timing, Verb};
-use super::notes::{Note, tell};
+use super::call_record::{Action, CallRecord, RequestOp, RequestState, Timing};
+use super::check::{CallInProgress, Checker};
+use super::notes::{Note, send_note};
 use super::profile::{Profiler, Stopwatch};
 use crate::comm::Comm;
 use crate::runtime::{self, Runtime};
@@ -24,7 +24,7 @@ pub struct Tools<Place> {
     checker: Option<Checker>,
     profiler: Option<Profiler>,
     /// What each persistent request does when it is started.
-    persistent: HashMap<i64, Deed>,
+    persistent: HashMap<i64, CallRecord>,
     /// Threads and callbacks make calls overlap.
     calls: Vec<OpenCall<Place>>,
 }
@@ -32,9 +32,9 @@ pub struct Tools<Place> {
 struct OpenCall<Place> {
     thread: ThreadId,
     name: &'static str,
-    deed: Deed,
+    call_record: CallRecord,
     place: Option<Place>,
-    visit: Option<Visit>,
+    in_progress: Option<CallInProgress>,
     stopwatch: Stopwatch,
 }
 
@@ -50,14 +50,17 @@ impl<Place> Tools<Place> {
         })
     }
 
-    pub fn begin(&mut self, name: &'static str, deed: Deed, place: Option<Place>) {
-        let visit = self.checker.as_mut().map(|checker| checker.begin(name, &deed, started(&self.persistent, &deed)));
+    pub fn begin(&mut self, name: &'static str, call_record: CallRecord, place: Option<Place>) {
+        let in_progress = self
+            .checker
+            .as_mut()
+            .map(|checker| checker.begin(name, &call_record, started(&self.persistent, &call_record)));
         self.calls.push(OpenCall {
             thread: thread::current().id(),
             name,
-            deed,
+            call_record,
             place,
-            visit,
+            in_progress,
             stopwatch: Stopwatch::start(),
         });
     }
@@ -66,30 +69,39 @@ impl<Place> Tools<Place> {
     pub fn end(&mut self, has_succeeded: bool, request_at: fn(Place) -> Option<i64>) {
         let thread = thread::current().id();
         let Some(index) = self.calls.iter().rposition(|call| call.thread == thread) else { return };
-        let OpenCall { name, deed, place, visit, stopwatch, .. } = self.calls.remove(index);
+        let OpenCall { name, call_record, place, in_progress, stopwatch, .. } = self.calls.remove(index);
         let request = place.filter(|_| has_succeeded).and_then(request_at);
         if let Some(profiler) = &mut self.profiler {
-            let own = (deed.timing != Timing::Persistent).then_some(&deed);
-            let done = own.into_iter().chain(started(&self.persistent, &deed).map(|(_, deed)| deed));
-            profiler.count(name, deed.comm.as_deref(), stopwatch, done.filter(|_| has_succeeded));
+            let own = (call_record.timing != Timing::Persistent).then_some(&call_record);
+            let done =
+                own.into_iter().chain(started(&self.persistent, &call_record).map(|(_, call_record)| call_record));
+            profiler.count(name, call_record.comm.as_deref(), stopwatch, done.filter(|_| has_succeeded));
         }
-        if let (Some(checker), Some(visit)) = (&mut self.checker, visit) {
-            checker.end(visit, &deed, has_succeeded, request);
+        if let (Some(checker), Some(in_progress)) = (&mut self.checker, in_progress) {
+            checker.end(in_progress, &call_record, has_succeeded, request);
         }
-        match (&deed.action, request) {
-            (Action::Requests(Verb::Free, handles), _) => handles.iter().for_each(|it| _ = self.persistent.remove(it)),
-            (_, Some(request)) if deed.timing == Timing::Persistent => _ = self.persistent.insert(request, deed),
+        match (&call_record.action, request) {
+            (Action::Requests(RequestOp::Free, handles), _) => {
+                handles.iter().for_each(|it| _ = self.persistent.remove(it))
+            }
+            (_, Some(request)) if call_record.timing == Timing::Persistent => {
+                _ = self.persistent.insert(request, call_record)
+            }
             _ => {}
         }
         if has_succeeded && matches!(name, "MPI_Finalize" | "MPI_Session_finalize") && runtime::running().is_err() {
             self.checker.iter_mut().for_each(Checker::finish);
-            self.profiler.iter_mut().for_each(|profiler| tell(self.runtime, Note::Profile(profiler.take())));
+            self.profiler.iter_mut().for_each(|profiler| send_note(self.runtime, Note::Profile(profiler.take())));
         }
     }
 }
 
 /// The persistent requests that a call starts.
-fn started<'a>(persistent: &'a HashMap<i64, Deed>, deed: &'a Deed) -> impl Iterator<Item = (i64, &'a Deed)> {
-    let handles = if let Action::Requests(Verb::Start, handles) = &deed.action { &handles[..] } else { &[] };
+fn started<'a>(
+    persistent: &'a HashMap<i64, CallRecord>,
+    call_record: &'a CallRecord,
+) -> impl Iterator<Item = (i64, &'a CallRecord)> {
+    let handles =
+        if let Action::Requests(RequestOp::Start, handles) = &call_record.action { &handles[..] } else { &[] };
     handles.iter().filter_map(|handle| Some((*handle, persistent.get(handle)?)))
 }

@@ -1,4 +1,4 @@
-//! What a program can hang on the objects of MPI: a name, attributes, an error handler and hints.
+//! What a program can attach to the objects of MPI: a name, attributes, an error handler and hints.
 
 mod attributes;
 mod errhandler;

@@ -230,7 +230,7 @@ pub enum Request {
     LookupName {
         service: OsString,
     },
-    /// An encoded `diagnose::notes::Letter`.
+    /// An encoded `diagnose::notes::RankNote`.
     Note(Vec<u8>),
 }
 

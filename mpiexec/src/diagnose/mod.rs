@@ -2,7 +2,7 @@
 
 mod check;
 mod cycle;
-mod inquest;
+mod deadlock;
 mod profile;
 mod report;
 mod symbols;
@@ -12,11 +12,11 @@ use crate::options::Options;
 use crate::orders::{Failure, Who};
 use anyhow::Result;
 use check::{Check, Finding};
-use inquest::{Inquest, Verdict};
+use deadlock::{DeadlockAnalysis, Verdict};
 use profile::Profiles;
 use starling::comm::wire;
 use starling::diagnose::labels::Call;
-use starling::diagnose::notes::{Letter, Note};
+use starling::diagnose::notes::{Note, RankNote};
 use starling::wireup::protocol::App;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -31,7 +31,7 @@ pub enum Advice {
 
 #[derive(Default)]
 pub struct Diagnosis {
-    inquest: Inquest,
+    analysis: DeadlockAnalysis,
     keeps_deadlocked: bool,
     /// What follows the report that is being gathered.
     pending_failure: Option<Failure>,
@@ -55,13 +55,13 @@ impl Diagnosis {
         Ok(Diagnosis { keeps_deadlocked: options.keeps_deadlocked, profiles, ..Diagnosis::default() })
     }
 
-    pub fn hear(&mut self, who: Who, letter: &[u8]) -> Result<(), Failure> {
-        let Letter { from, note } = wire::decode(letter).map_err(|cause| Failure::new(1, cause))?;
+    pub fn hear(&mut self, who: Who, encoded: &[u8]) -> Result<(), Failure> {
+        let RankNote { from, note } = wire::decode(encoded).map_err(|cause| Failure::new(1, cause))?;
         self.words.jobs.insert(from.job, who.job);
         match note {
-            Note::Stalled => self.inquest.stalled(who),
-            Note::Snapshot(snapshot) => self.inquest.answered(who, from, snapshot),
-            Note::Finished(frames) => self.inquest.finished(from, frames),
+            Note::Stalled => self.analysis.stalled(who),
+            Note::Snapshot(snapshot) => self.analysis.answered(who, from, snapshot),
+            Note::Finished(frames) => self.analysis.finished(from, frames),
             Note::Records(records) => {
                 let findings = self.checks.entry(from.job).or_default().take_in(who.rank, records);
                 findings.into_iter().for_each(|finding| self.show(who.job, finding));
@@ -73,26 +73,26 @@ impl Diagnosis {
 
     /// An MPI process has ended.
     pub fn left(&mut self, who: Who) {
-        self.inquest.left(who);
+        self.analysis.left(who);
     }
 
     /// Reports on the ranks in a moment, whatever they are doing, and then fails if it is given a reason to.
     pub fn request_report(&mut self, in_mpi: Vec<Who>, then: Option<Failure>) {
         self.pending_failure = self.pending_failure.take().or(then);
-        self.advice.extend(self.inquest.demand(in_mpi).into_iter().map(Advice::Question));
+        self.advice.extend(self.analysis.demand(in_mpi).into_iter().map(Advice::Question));
     }
 
     /// When [`watch`](Self::watch) is due, even if nothing is heard.
     pub fn deadline(&self) -> Option<Instant> {
-        self.inquest.deadline()
+        self.analysis.deadline()
     }
 
     /// `running` are the ranks that have not exited, ascending.
     pub fn watch(&mut self, running: impl Iterator<Item = Who> + Clone) {
-        if let Some(verdict) = self.inquest.conclude(running.clone()) {
+        if let Some(verdict) = self.analysis.conclude(running.clone()) {
             self.announce(verdict, running.clone().collect());
         }
-        self.advice.extend(self.inquest.follow_up(running).into_iter().map(Advice::Question));
+        self.advice.extend(self.analysis.follow_up(running).into_iter().map(Advice::Question));
     }
 
     /// All ranks have ended. What a failed job has left undone is no finding.
@@ -123,14 +123,14 @@ impl Diagnosis {
         if running.is_empty() {
             return self.advice.extend(self.pending_failure.take().map(Advice::Fail));
         }
-        let details = report::describe(self.inquest.answers(), &running, &mut self.words);
+        let details = report::describe(self.analysis.answers(), &running, &mut self.words);
         let headline = match verdict {
             Verdict::Certain => "deadlock: every rank is blocked, and no message is on its way".into(),
             Verdict::Possible(doubt) => format!("possible deadlock: every rank is blocked, but {doubt}"),
             Verdict::Demanded => "what the ranks are waiting for:".into(),
         };
         self.advice.push(match self.pending_failure.take() {
-            Some(failure) if self.inquest.answers().is_empty() => Advice::Fail(failure),
+            Some(failure) if self.analysis.answers().is_empty() => Advice::Fail(failure),
             Some(failure) => Advice::Fail(Failure::new(failure.status, format_args!("{}{details}", failure.message))),
             None if verdict == Verdict::Certain && !self.keeps_deadlocked => {
                 Advice::Fail(Failure::new(1, headline + &details))
@@ -141,9 +141,9 @@ impl Diagnosis {
 
     fn show(&mut self, job: u32, Finding { headline, sides }: Finding) {
         if self.shown.insert((headline.clone(), sides.iter().filter_map(|(_, call, _)| call.clone()).collect())) {
-            let sides = sides.into_iter().map(|(rank, call, deed)| {
+            let sides = sides.into_iter().map(|(rank, call, action)| {
                 let call = call.map(|call| self.words.call(&call) + " ").unwrap_or_default();
-                format!("{}: {call}{deed}", Who { job, rank }).trim_end().to_owned()
+                format!("{}: {call}{action}", Who { job, rank }).trim_end().to_owned()
             });
             self.advice.push(Advice::Say(format!("mpiexec: check: {headline}\n  {}", words::list(sides, "\n  "))));
         }

@@ -1,7 +1,7 @@
 //! The text of a deadlock report: the ranks in groups, then what stands out.
 
 use super::cycle;
-use super::inquest::Answers;
+use super::deadlock::Answers;
 use super::words::{self, Words};
 use crate::orders::Who;
 use starling::diagnose::notes::{Address, Need, NeedKind, Snapshot};
@@ -57,7 +57,7 @@ fn tag(address: &Address) -> String {
 }
 
 /// What a need is for, with the words for its peer.
-fn wish(Need { kind, address }: &Need, peer: &str) -> String {
+fn describe_need(Need { kind, address }: &Need, peer: &str) -> String {
     let (tag, comm) = (tag(address), words::comm(&address.comm));
     match kind {
         NeedKind::Message => format!("a message from {peer} with {tag} on {comm}"),
@@ -86,11 +86,11 @@ impl<'a> Report<'a> {
         for (&who, snapshot) in &self.snapshots {
             let calls: BTreeSet<String> = snapshot.calls.iter().map(|call| self.words.call(call)).collect();
             let manner = if snapshot.is_polling { "polling with " } else { "" };
-            let wishes = shown_needs(snapshot).into_iter().map(|need| {
+            let descriptions = shown_needs(snapshot).into_iter().map(|need| {
                 let peer = if need.address.peer.is_some() { "one" } else { "any" };
-                wish(need, peer)
+                describe_need(need, peer)
             });
-            alike.entry((manner.to_owned() + &words::list(calls, "; "), wishes.collect())).or_default().push(who);
+            alike.entry((manner.to_owned() + &words::list(calls, "; "), descriptions.collect())).or_default().push(who);
         }
         let mut groups: Vec<_> = alike.into_iter().map(|((calls, _), ranks)| Group { ranks, calls }).collect();
         groups.sort_by_key(|group| group.ranks[0]);
@@ -102,7 +102,7 @@ impl<'a> Report<'a> {
         let mut text = format!("{}: {calls}", words::ranks(ranks));
         for (index, need) in needs[0].iter().enumerate().take(MOST_NEEDS) {
             let peers = self.peers(needs.iter().map(|needs| &needs[index].address).collect());
-            text += &format!("\n      waiting for {}", wish(need, &peers));
+            text += &format!("\n      waiting for {}", describe_need(need, &peers));
         }
         if needs[0].len() > MOST_NEEDS {
             text += "\n      and for more";
@@ -128,16 +128,18 @@ impl<'a> Report<'a> {
     fn near_misses(&self) -> Vec<String> {
         let misses = self.needs().filter(|(_, need)| need.kind == NeedKind::Message).filter_map(|(who, need)| {
             let wanted = &need.address;
-            let misses = self.snapshots[&who].strays.iter().filter_map(|stray| {
-                let has_peer = wanted.peer.is_none() || wanted.peer == stray.peer;
-                let has_tag = wanted.tag.is_none() || wanted.tag == stray.tag;
-                let (order, what, found, sought) = match (has_peer, has_tag, wanted.comm == stray.comm) {
-                    (true, false, true) => (0, "tag", tag(stray), tag(wanted)),
-                    (true, true, false) => (1, "communicator", words::comm(&stray.comm), words::comm(&wanted.comm)),
-                    (false, true, true) => (2, "sender", self.peers(vec![stray]), self.peers(vec![wanted])),
+            let misses = self.snapshots[&who].unexpected.iter().filter_map(|unreceived| {
+                let has_peer = wanted.peer.is_none() || wanted.peer == unreceived.peer;
+                let has_tag = wanted.tag.is_none() || wanted.tag == unreceived.tag;
+                let (order, what, found, sought) = match (has_peer, has_tag, wanted.comm == unreceived.comm) {
+                    (true, false, true) => (0, "tag", tag(unreceived), tag(wanted)),
+                    (true, true, false) => {
+                        (1, "communicator", words::comm(&unreceived.comm), words::comm(&wanted.comm))
+                    }
+                    (false, true, true) => (2, "sender", self.peers(vec![unreceived]), self.peers(vec![wanted])),
                     _ => return None,
                 };
-                let from = self.peers(vec![stray]);
+                let from = self.peers(vec![unreceived]);
                 let message = format!("{who} has an unreceived message from {from}");
                 Some((order, format!("{message} that differs only in its {what}: {found}, not {sought}")))
             });

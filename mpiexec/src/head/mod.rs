@@ -173,7 +173,7 @@ impl Head {
                     self.jobs.stream_closed();
                 }
             }
-            Event::Request(who, Request::Note(letter)) => self.diagnosis.hear(who, &letter)?,
+            Event::Request(who, Request::Note(note)) => self.diagnosis.hear(who, &note)?,
             Event::Request(who, request) => self.serve(who, request),
             Event::JoinedWithPmi(who) => {
                 self.jobs.joined_with_pmi(who).unwrap_or_else(|failure| self.fail_rank(who, &failure))

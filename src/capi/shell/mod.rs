@@ -6,11 +6,11 @@ mod fortran;
 mod observe;
 mod raise;
 mod reading;
-mod rivals;
+mod second_library;
 
 pub use codes::{ToolError, ToolResult};
 pub use raise::{Owner, end_job, handle_error, note_handler_of, null_file};
-pub use rivals::warn_of_second_library;
+pub use second_library::warn_of_second_library;
 
 use super::arg::{Raw, Value};
 use crate::abi;

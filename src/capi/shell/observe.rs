@@ -5,7 +5,7 @@ use super::reading::Arguments;
 use crate::abi;
 use crate::capi::arg::{Arg, Handle, InOut, Raw};
 use starling::comm::Comm;
-use starling::diagnose::deed::RequestState;
+use starling::diagnose::call_record::RequestState;
 use starling::diagnose::{self, Handles, Tools};
 use starling::pml::Request;
 use starling::runtime;
@@ -21,8 +21,8 @@ static TOOLS: Guarded<RefCell<Option<Tools<Raw>>>> = unsafe { Guarded::new(RefCe
 pub fn before(call: &'static Call, arguments: &[Raw]) {
     if let Some(tools) = &mut *TOOLS.borrow_mut() {
         // A call whose arguments are bad is about to say so itself.
-        let deed = Arguments(arguments).deed(call.name, call.makes_request).unwrap_or_default();
-        tools.begin(call.name, deed, arguments.last().copied().filter(|_| call.makes_request));
+        let call_record = Arguments(arguments).call_record(call.name, call.makes_request).unwrap_or_default();
+        tools.begin(call.name, call_record, arguments.last().copied().filter(|_| call.makes_request));
     }
 }
 

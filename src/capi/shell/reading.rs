@@ -4,7 +4,7 @@ use crate::capi::arg::*;
 use starling::coll;
 use starling::comm::Comm;
 use starling::datatype::Datatype;
-use starling::diagnose::deed::{Action, Collective, Data, Deed, Flow, Message, Timing, Verb};
+use starling::diagnose::call_record::{Action, CallRecord, Collective, Data, Flow, Message, RequestOp, Timing};
 use starling::diagnose::usage::Traffic;
 use starling::op::{Builtin, Op};
 use starling::pml::Request;
@@ -30,11 +30,14 @@ impl Arguments<'_> {
         T::accept(self.raw(names)?).ok()
     }
 
-    pub fn deed(self, name: &str, makes_request: bool) -> Option<Deed> {
+    pub fn call_record(self, name: &str, makes_request: bool) -> Option<CallRecord> {
         let name = name["MPI_".len()..].to_ascii_lowercase();
         let name = name.strip_suffix("_c").unwrap_or(&name);
-        if let Some(verb) = verb_of(name) {
-            return Some(Deed { action: Action::Requests(verb, self.requests(name)?), ..Deed::default() });
+        if let Some(request_op) = request_op_of(name) {
+            return Some(CallRecord {
+                action: Action::Requests(request_op, self.requests(name)?),
+                ..CallRecord::default()
+            });
         }
         let (timing, stem) = match (makes_request, name.strip_suffix("_init")) {
             (false, _) => (Timing::Blocking, name),
@@ -46,7 +49,7 @@ impl Arguments<'_> {
             None => self.get::<Rc<Comm>>(&["comm", "comm_old", "intercomm"]),
         };
         let action = comm.as_ref().and_then(|comm| self.action(stem, comm)).unwrap_or_default();
-        Some(Deed { comm, timing, action })
+        Some(CallRecord { comm, timing, action })
     }
 
     fn requests(self, name: &str) -> Option<Vec<i64>> {
@@ -178,8 +181,8 @@ impl Arguments<'_> {
         };
         let op = self.get::<Rc<Op>>(&["op"]).filter(|_| stem != "reduce" || is_root || root.is_some());
         let op = op.map(|op| op.as_builtin().map_or("a user-defined operation", Builtin::name));
-        let is_personal = ["gather", "scatter", "alltoall", "neighbor"].iter().any(|start| stem.starts_with(start));
-        Some(Collective { root, op, sends, receives, is_personal })
+        let is_personalized = ["gather", "scatter", "alltoall", "neighbor"].iter().any(|start| stem.starts_with(start));
+        Some(Collective { root, op, sends, receives, is_personalized })
     }
 }
 
@@ -206,14 +209,14 @@ const WITHOUT_DATA: &[&str] = &[
     "file_open",
 ];
 
-fn verb_of(name: &str) -> Option<Verb> {
+fn request_op_of(name: &str) -> Option<RequestOp> {
     Some(match name {
-        "start" | "startall" => Verb::Start,
-        "wait" | "waitall" => Verb::Wait,
-        "waitany" | "waitsome" | "test" | "testall" | "testany" | "testsome" => Verb::Test,
-        _ if name.starts_with("request_get_status") => Verb::Test,
-        "cancel" => Verb::Cancel,
-        "request_free" => Verb::Free,
+        "start" | "startall" => RequestOp::Start,
+        "wait" | "waitall" => RequestOp::Wait,
+        "waitany" | "waitsome" | "test" | "testall" | "testany" | "testsome" => RequestOp::Test,
+        _ if name.starts_with("request_get_status") => RequestOp::Test,
+        "cancel" => RequestOp::Cancel,
+        "request_free" => RequestOp::Free,
         _ => return None,
     })
 }

@@ -55,12 +55,12 @@ impl Collectives {
             let (rank, part) = queues.values().next()?.front()?;
             let present: BTreeSet<u32> = queues.values().map(|queue| queue[0].1.rank).collect();
             let absent = (0..part.comm.size).filter(|rank| !present.contains(rank)).map(|rank| rank.to_string());
-            let deed = match part.leaders[0] == part.leaders[1] {
+            let action = match part.leaders[0] == part.leaders[1] {
                 true => format!("is not called by these ranks of the communicator: {}", words::list(absent, ", ")),
                 false => format!("is called by {} of the {} ranks of both groups", queues.len(), part.members),
             };
             let headline = format!("some ranks skipped a collective on {}", words::comm(&part.comm));
-            Some(Finding::new(headline).with(*rank, part.call.clone(), deed))
+            Some(Finding::new(headline).with(*rank, part.call.clone(), action))
         });
         unfinished.collect()
     }
@@ -73,7 +73,7 @@ fn forget(queues: &BTreeMap<u32, VecDeque<Member>>, replay: &mut Replay) {
 fn disagreement(what: &str, mut sides: [(&Member, String); 2]) -> Finding {
     sides.sort_by_key(|((rank, _), _)| *rank);
     let finding = Finding::new(format!("a collective on {} differs in {what}", words::comm(&sides[0].0.1.comm)));
-    sides.into_iter().fold(finding, |finding, ((rank, part), deed)| finding.with(*rank, part.call.clone(), deed))
+    sides.into_iter().fold(finding, |finding, ((rank, part), action)| finding.with(*rank, part.call.clone(), action))
 }
 
 fn compare_kinds(a: &Member, b: &Member) -> Option<Finding> {

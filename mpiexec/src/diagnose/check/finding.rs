@@ -13,8 +13,8 @@ impl Finding {
         Finding { headline: headline.into(), sides: Vec::new() }
     }
 
-    pub fn with(mut self, rank: u32, call: impl Into<Option<Call>>, deed: impl Into<String>) -> Finding {
-        self.sides.push((rank, call.into(), deed.into()));
+    pub fn with(mut self, rank: u32, call: impl Into<Option<Call>>, action: impl Into<String>) -> Finding {
+        self.sides.push((rank, call.into(), action.into()));
         self
     }
 }

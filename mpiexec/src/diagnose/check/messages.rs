@@ -54,16 +54,16 @@ impl Messages {
         let sends = self.sends.into_iter().flat_map(|(stream, queue)| queue.into_iter().map(move |it| (stream, it)));
         let unreceived = sends.map(|(stream, send)| {
             replay.forget((stream.from, send.step));
-            let deed = format!("sends {}", passage(stream, &send, "to", stream.to));
+            let action = format!("sends {}", transfer(stream, &send, "to", stream.to));
             Finding::new(format!("a message on {} was never received", words::comm(&send.comm)))
-                .with(stream.from, send.call, deed)
+                .with(stream.from, send.call, action)
                 .with(stream.to, None, "has finalized without a receive for it")
         });
         unreceived.collect()
     }
 }
 
-fn passage(stream: Stream, side: &Side, direction: &str, peer: u32) -> String {
+fn transfer(stream: Stream, side: &Side, direction: &str, peer: u32) -> String {
     let data = side.signature.as_ref().map_or("a message", |signature| &signature.description);
     format!("{data} {direction} rank {peer} with tag {}", stream.tag)
 }
@@ -71,8 +71,8 @@ fn passage(stream: Stream, side: &Side, direction: &str, peer: u32) -> String {
 fn pair(stream: Stream, send: Side, receive: Side, replay: &mut Replay) -> Option<Finding> {
     replay.join([(stream.from, send.step), (stream.to, receive.step)].into());
     send.signature.as_ref()?.has_other_types_than(receive.signature.as_ref()?).then(|| {
-        let sends = format!("sends {}", passage(stream, &send, "to", stream.to));
-        let receives = format!("receives {}", passage(stream, &receive, "from", stream.from));
+        let sends = format!("sends {}", transfer(stream, &send, "to", stream.to));
+        let receives = format!("receives {}", transfer(stream, &receive, "from", stream.from));
         Finding::new(format!("the type signatures of a message on {} differ", words::comm(&send.comm)))
             .with(stream.from, send.call, sends)
             .with(stream.to, receive.call, receives)

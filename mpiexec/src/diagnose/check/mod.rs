@@ -26,7 +26,7 @@ impl Check {
             match record {
                 Record::Sent(stream, side) => findings.extend(self.messages.sent(stream, side, replay)),
                 Record::Received(stream, side) => findings.extend(self.messages.received(stream, side, replay)),
-                Record::Doubt(stream) => self.messages.doubt(stream, replay),
+                Record::OrderUnknown(stream) => self.messages.doubt(stream, replay),
                 Record::Collective(part) => findings.extend(self.collectives.entered(rank, *part, replay)),
                 Record::Waited { at, on, call } => replay.waited(rank, at, on, call),
                 Record::Misuse(misuse, first, second) => {

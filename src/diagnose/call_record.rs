@@ -6,7 +6,7 @@ use crate::datatype::{Buffer, Datatype};
 use std::rc::Rc;
 
 #[derive(Clone, Default)]
-pub struct Deed {
+pub struct CallRecord {
     pub comm: Option<Rc<Comm>>,
     pub timing: Timing,
     pub action: Action,
@@ -37,11 +37,11 @@ pub enum Action {
         is_inbound: bool,
     },
     /// With their handles.
-    Requests(Verb, Vec<i64>),
+    Requests(RequestOp, Vec<i64>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
+pub enum RequestOp {
     Start,
     /// Returns only when all are complete.
     Wait,
@@ -91,7 +91,7 @@ pub struct Collective {
     pub sends: Flow,
     pub receives: Flow,
     /// Whether each block has one sender and one receiver.
-    pub is_personal: bool,
+    pub is_personalized: bool,
 }
 
 impl Collective {

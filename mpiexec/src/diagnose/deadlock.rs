@@ -29,7 +29,7 @@ pub enum Verdict {
 pub type Answers = BTreeMap<Who, (ProcName, Snapshot)>;
 
 #[derive(Default)]
-pub struct Inquest {
+pub struct DeadlockAnalysis {
     stalled: BTreeSet<Who>,
     /// Those who owe an answer.
     questioned: BTreeSet<Who>,
@@ -43,7 +43,7 @@ pub struct Inquest {
     given: Vec<Verdict>,
 }
 
-impl Inquest {
+impl DeadlockAnalysis {
     pub fn stalled(&mut self, who: Who) {
         self.stalled.insert(who);
     }
@@ -153,35 +153,35 @@ mod tests {
     const RANKS: [Who; 2] = [Who { job: 0, rank: 0 }, Who { job: 0, rank: 1 }];
 
     /// Each rank answers with an epoch, and the frames that it has sent to the other and received from it.
-    fn wave(inquest: &mut Inquest, answers: [(u64, u64, u64); 2]) -> Option<Verdict> {
-        RANKS.into_iter().for_each(|who| inquest.stalled(who));
-        assert_eq!(inquest.follow_up(RANKS.into_iter()), RANKS);
+    fn wave(analysis: &mut DeadlockAnalysis, answers: [(u64, u64, u64); 2]) -> Option<Verdict> {
+        RANKS.into_iter().for_each(|who| analysis.stalled(who));
+        assert_eq!(analysis.follow_up(RANKS.into_iter()), RANKS);
         for (who, (epoch, sent, received)) in RANKS.into_iter().zip(answers) {
-            assert_eq!(inquest.conclude(RANKS.into_iter()), None);
+            assert_eq!(analysis.conclude(RANKS.into_iter()), None);
             let frames = vec![(ProcName { job: 7, rank: 1 - who.rank }, FrameCount { sent, received })];
             let snapshot = Snapshot { epoch: Some(epoch), frames, ..Snapshot::default() };
-            inquest.answered(who, ProcName { job: 7, rank: who.rank }, snapshot);
+            analysis.answered(who, ProcName { job: 7, rank: who.rank }, snapshot);
         }
-        let verdict = inquest.conclude(RANKS.into_iter());
-        inquest.rest_ends = None;
+        let verdict = analysis.conclude(RANKS.into_iter());
+        analysis.rest_ends = None;
         verdict
     }
 
     #[test]
     fn it_takes_two_waves_between_which_nothing_happened() {
-        let inquest = &mut Inquest::default();
-        assert_eq!(wave(inquest, [(1, 0, 0), (1, 0, 0)]), None);
-        assert_eq!(wave(inquest, [(1, 0, 0), (2, 0, 0)]), None);
-        assert_eq!(wave(inquest, [(1, 0, 0), (2, 0, 0)]), Some(Verdict::Certain));
+        let analysis = &mut DeadlockAnalysis::default();
+        assert_eq!(wave(analysis, [(1, 0, 0), (1, 0, 0)]), None);
+        assert_eq!(wave(analysis, [(1, 0, 0), (2, 0, 0)]), None);
+        assert_eq!(wave(analysis, [(1, 0, 0), (2, 0, 0)]), Some(Verdict::Certain));
     }
 
     #[test]
     fn a_frame_that_the_network_holds_up_is_no_deadlock() {
-        let inquest = &mut Inquest::default();
+        let analysis = &mut DeadlockAnalysis::default();
         for _ in 0..3 {
-            assert_eq!(wave(inquest, [(1, 5, 2), (1, 2, 4)]), None);
+            assert_eq!(wave(analysis, [(1, 5, 2), (1, 2, 4)]), None);
         }
-        assert_eq!(wave(inquest, [(1, 5, 2), (2, 2, 5)]), None);
-        assert_eq!(wave(inquest, [(1, 5, 2), (2, 2, 5)]), Some(Verdict::Certain));
+        assert_eq!(wave(analysis, [(1, 5, 2), (2, 2, 5)]), None);
+        assert_eq!(wave(analysis, [(1, 5, 2), (2, 2, 5)]), Some(Verdict::Certain));
     }
 }

@@ -1,6 +1,6 @@
-//! The memory that the program has lent to operations in progress.
+//! The program's buffers that operations in progress use.
 
-use super::deed::Data;
+use super::call_record::Data;
 use super::labels::Call;
 use crate::datatype::Buffer;
 use std::collections::BTreeMap;
@@ -13,22 +13,22 @@ const MOST_RUNS: usize = 4096;
 
 /// The runs that pending receives may write to, by their starts. They are disjoint.
 #[derive(Default)]
-pub struct Loans(BTreeMap<usize, (usize, Rc<Call>)>);
+pub struct ReceiveRanges(BTreeMap<usize, (usize, Rc<Call>)>);
 
-impl Loans {
-    /// The call that holds any of this memory.
-    pub fn holder(&self, runs: &[Range<usize>]) -> Option<Rc<Call>> {
+impl ReceiveRanges {
+    /// The call whose receive has any of this memory.
+    pub fn owner(&self, runs: &[Range<usize>]) -> Option<Rc<Call>> {
         runs.iter().find_map(|run| {
             let (_, (end, call)) = self.0.range(..run.end).next_back()?;
             (*end > run.start).then(|| call.clone())
         })
     }
 
-    pub fn lend(&mut self, runs: &[Range<usize>], call: &Rc<Call>) {
+    pub fn insert(&mut self, runs: &[Range<usize>], call: &Rc<Call>) {
         self.0.extend(runs.iter().map(|run| (run.start, (run.end, call.clone()))));
     }
 
-    pub fn take_back(&mut self, runs: &[Range<usize>]) {
+    pub fn remove(&mut self, runs: &[Range<usize>]) {
         runs.iter().for_each(|run| _ = self.0.remove(&run.start));
     }
 }
