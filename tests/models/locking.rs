@@ -27,7 +27,7 @@ fn a_waiting_call_lets_another_in() {
 
 /// A program that began with one thread gets a background thread.
 fn the_bias_is_given_up_from_inside() {
-    inside(lock::enter(), || lock::take_bias());
+    inside(lock::enter(), lock::take_bias);
     let mut background = None;
     inside(lock::enter(), || {
         lock::share();
