@@ -15,6 +15,7 @@ mod host;
 mod info;
 mod link;
 mod loader;
+mod login;
 mod options;
 mod orders;
 mod placement;
@@ -45,7 +46,7 @@ fn run() -> Result<u8> {
         return watchdog::run().map(|()| 0);
     }
     if let Some((apps, parent)) = head::hear_outsider()? {
-        return head::run(Options { apps, ..Options::default() }, Some(parent));
+        return head::run(Options { apps, ..options::from_environment()? }, Some(parent));
     }
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     if let [flag, seconds] = &words[..]

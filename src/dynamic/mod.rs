@@ -8,6 +8,7 @@ mod helper;
 mod join;
 mod line;
 mod names;
+mod placement;
 mod port;
 mod spawn;
 mod switchboard;

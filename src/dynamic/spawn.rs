@@ -1,6 +1,6 @@
 //! Spawning: the root opens a port and asks a launcher for a job, which calls that port as it initializes.
 
-use super::{Dynamic, helper, line};
+use super::{Dynamic, helper, line, placement};
 use crate::comm::Comm;
 use crate::comm::wire::share;
 use crate::error::{Doing, Result};
@@ -45,7 +45,7 @@ impl Command {
             directory: Some(info.get_bytes("wdir").map_or(here.clone(), |directory| here.join(directory))),
             path: info.get_bytes("path").map(OsString::from),
             environment: inherited.map(Ok).chain(given).collect::<Result<_>>()?,
-            hosts: info.get_bytes("host").map(|hosts| hosts.to_string_lossy().into()),
+            placement: placement::hints(&info, &here),
         })
     }
 }
@@ -70,10 +70,16 @@ impl Dynamic {
     ) -> Result<Spawned> {
         comm.require_intra()?;
         let commands = (comm.rank() == root).then(commands);
-        let total = |commands: &Vec<Command>| commands.iter().map(|command| command.processes as usize).sum();
-        let mine = commands.as_ref().map(|commands| commands.as_ref().map(total).map_err(Clone::clone));
-        let asked_for = share(&comm.team().begin(), root, mine).await?;
+        let summarize = |commands: &Vec<Command>| {
+            let total: usize = commands.iter().map(|command| command.processes as usize).sum();
+            (total, self.may_leave_machine(commands))
+        };
+        let mine = commands.as_ref().map(|commands| commands.as_ref().map(summarize).map_err(Clone::clone));
+        let (asked_for, may_leave_machine) = share(&comm.team().begin(), root, mine).await?;
         ensure!(asked_for > 0, Arg, "maxprocs is 0, so there is nothing to start");
+        if may_leave_machine {
+            self.job.expect_other_machines();
+        }
         let mut commands = commands.transpose()?.unwrap_or_default();
         let processes = self.job.size() + self.spawned.get();
         let children = line::meet(comm, root, async || {
@@ -87,6 +93,12 @@ impl Dynamic {
         });
         let children = children.await.inspect(|_| self.spawned.update(|earlier| earlier + asked_for as u32));
         Ok(Spawned { asked_for, children })
+    }
+
+    /// Our own `mpiexec` has told the job already whether it has other hosts.
+    fn may_leave_machine(&self, commands: &[Command]) -> bool {
+        commands.iter().any(|command| placement::may_leave_machine(&command.info))
+            || !self.job.has_mpiexec() && placement::has_default_hosts()
     }
 
     /// Returns once every new process has begun to initialize.

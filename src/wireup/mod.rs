@@ -4,6 +4,7 @@ mod channel;
 pub mod door;
 pub mod foreign;
 pub mod frame;
+pub mod hosts;
 pub mod inherited;
 pub mod interfaces;
 mod launcher;
@@ -22,6 +23,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// One rank's values, by their keys.
@@ -38,6 +40,7 @@ pub struct Job {
     published: Mutex<Published>,
     /// Those of all ranks, once the launcher has been released.
     directory: OnceLock<Vec<Published>>,
+    spawns_elsewhere: AtomicBool,
 }
 
 impl Job {
@@ -71,7 +74,8 @@ impl Job {
             }
         }
         let (neighbours, (published, directory)) = (description.layout.neighbours_of(place.rank), Default::default());
-        Job { description, place, neighbours, memory, launcher, mpiexec, published, directory }
+        let spawns_elsewhere = AtomicBool::new(false);
+        Job { description, place, neighbours, memory, launcher, mpiexec, published, directory, spawns_elsewhere }
     }
 
     /// A random name, the same in all ranks. It is no secret.
@@ -112,7 +116,14 @@ impl Job {
 
     /// Whether all ranks, and those of jobs that they spawn, share one loopback interface.
     pub fn is_on_one_machine(&self) -> bool {
-        self.description.layout.is_on_one_machine() && !self.description.has_other_machines
+        self.description.layout.is_on_one_machine()
+            && !self.description.has_other_machines
+            && !self.spawns_elsewhere.load(Relaxed)
+    }
+
+    /// This process takes part in a spawn that may start processes on another machine.
+    pub fn expect_other_machines(&self) {
+        self.spawns_elsewhere.store(true, Relaxed);
     }
 
     /// The ranks of this host in ascending order, this one included.

@@ -155,8 +155,35 @@ pub struct App {
     pub path: Option<OsString>,
     /// Additions to the launcher's environment.
     pub environment: Vec<(OsString, OsString)>,
+    pub placement: Vec<Hint>,
+}
+
+/// A flag or a spawn hint that says where an app's ranks run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hint {
+    /// Its name, for errors.
+    pub key: String,
+    pub kind: HintKind,
+    pub value: OsString,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum HintKind {
     /// A list as `--host` takes it.
-    pub hosts: Option<String>,
+    Hosts,
+    Hostfile,
+    /// These two also add their hosts to those of later spawns.
+    AddedHosts,
+    AddedHostfile,
+    RanksPerHost,
+    OnePerHost,
+    /// As `--map-by` takes it.
+    Policy,
+    /// `N:node`
+    Pattern,
+    /// As `--rank-by` takes it.
+    Order,
+    Unsupported,
 }
 
 impl App {

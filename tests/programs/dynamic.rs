@@ -54,3 +54,19 @@ fn a_job_on_one_host_spawns_on_the_others() {
     let program = scratch.compile("c_tests/dynamic/family.c");
     cluster.mpiexec().args(["--host", "a:3,b,c", "-n", "3"]).arg(program).succeed();
 }
+
+#[test]
+#[ignore = "outside"]
+fn hints_send_the_children_of_a_job_of_one_host_to_others() {
+    let (scratch, cluster) = (Scratch::new(), Cluster::start());
+    let (program, file) = (scratch.compile("tests/programs/dynamic/placed.c"), scratch.write("hosts", "c\nb\n"));
+    let file = file.to_str().unwrap();
+    let hints = [["host", "localhost"], ["hosts", "b,a"], ["hostfile", file], ["add-host", "c"], ["pernode", "true"]];
+    let mut job = cluster.mpiexec();
+    job.args(["-n", "3"]).arg(&program).args(hints.as_flattened()).args(["add-hostfile", file, "rankfile", file]);
+    let output = job.succeed();
+    assert!(output.starts_with("a a\nb a\nc b\nc c\na c\nc b\n") && output.contains("SPAWN"), "{output}");
+
+    let mut alone = cluster.on("a", &program);
+    assert_eq!(alone.env("PBS_NODEFILE", file).args(["wdir", "/"]).succeed(), "c b\n");
+}

@@ -7,6 +7,7 @@ mod loading;
 mod one_host;
 mod settings;
 mod signals;
+mod sources;
 mod unredirected;
 
 use nix::sys::signal::{Signal, kill};

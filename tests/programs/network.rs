@@ -1,7 +1,9 @@
 //! TCP between hosts made of namespaces, on networks that are odd or that fail.
 
 use starling_tests::{Cluster, Outcome, Run, Scratch, isolated, prefix};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 const BUSY_ROOT: &str = "tests/programs/network/busy_root.c";
@@ -127,4 +129,35 @@ fn the_loopback_address_of_another_host_is_never_tried() {
     pair.ip("b", &["route add prohibit 10.8.0.1"]);
     let outcome = pair.run(&[("INTERFACES", "lo,fast")], &[]).failure("; tried 10.8.0.");
     assert!(!outcome.stderr.contains("127.0.0.1") && !outcome.stderr.contains("[::1]"), "{outcome}");
+}
+
+#[test]
+#[ignore = "outside"]
+fn traffic_keeps_to_the_network_that_was_asked_for() {
+    let (pair, scratch) = (Pair::new(), Scratch::new());
+    let program = scratch.compile("tests/programs/network/addresses.c");
+    let assert_confined = |job: &mut Command| {
+        let output = job.arg(&program).succeed();
+        assert_eq!(output.lines().collect::<BTreeSet<_>>(), ["10.8.0.1", "10.8.0.2"].into(), "{job:?}");
+    };
+    let ours = |flags: &str| {
+        let mut job = pair.cluster.mpiexec();
+        job.args(["--host", "a,b"]).args(flags.split_whitespace());
+        job
+    };
+    assert_confined(ours("--mca btl_tcp_if_include fast").env("STARLING_TCP_INTERFACES", "eth0"));
+    assert_confined(&mut ours("--mca btl_tcp_if_exclude lo,10.9.0.0/24"));
+    assert_confined(&mut ours("-iface fast"));
+    assert_confined(ours("").env("OMPI_MCA_btl_tcp_if_include", "10.8.0.0/24"));
+    assert_confined(ours("").env("HYDRA_IFACE", "fast"));
+    let hostfile = scratch.write("hosts", "a ifhn=10.8.0.1\nb:2 ifhn=10.8.0.2\n");
+    assert_confined(pair.cluster.mpiexec().arg("-f").arg(hostfile));
+
+    assert_confined(pair.cluster.on("a", "mpiexec.hydra").args(["-hosts", "a,b", "-n", "2", "-iface", "fast"]));
+    let flags = "--allow-run-as-root --host a,b --bind-to none --mca btl_tcp_if_include fast";
+    assert_confined(pair.cluster.on("a", "mpirun.openmpi").args(flags.split(' ')));
+
+    // A job of one host needs no network, so it does not mind that a site's choice is missing here.
+    let mut local = pair.cluster.mpiexec();
+    assert_eq!(local.env("OMPI_MCA_btl_tcp_if_include", "ib0").args(["-n", "2"]).arg(&program).succeed(), "");
 }

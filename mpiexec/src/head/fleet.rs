@@ -3,13 +3,14 @@
 use super::remote;
 use crate::host::Host;
 use crate::link::{self, Link};
-use crate::options::Starter;
+use crate::login::Login;
 use crate::orders::{Event, Failure, Launch, Order};
 use crate::readiness::{Interests, Ready};
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::sys::cpus;
+use starling::wireup::hosts::is_this_host;
 use starling::wireup::protocol::check_build;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -47,14 +48,14 @@ impl Fleet {
     }
 
     /// Begins to connect to the host, unless that has been done.
-    pub fn enlist(&mut self, name: &str, starter: Starter, settings: &Settings) -> Result<Machine> {
+    pub fn enlist(&mut self, name: &str, login: &Login, settings: &Settings) -> Result<Machine> {
         if let Some(&machine) = self.numbers.get(name) {
             return Ok(machine);
         }
         let mut machine = LOCAL;
-        if !remote::is_this_host(name) {
+        if !is_this_host(name) {
             let link =
-                remote::start_agent(name, starter, settings).with_context(|| format!("cannot reach host {name}"))?;
+                remote::start_agent(name, login, settings).with_context(|| format!("cannot reach host {name}"))?;
             self.last_number += 1;
             machine = self.last_number;
             self.remotes.insert(machine, Remote { name: name.into(), link, kernel: None });

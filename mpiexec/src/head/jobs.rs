@@ -6,12 +6,13 @@ use super::fleet::{Fleet, LOCAL, Machine};
 use super::remote;
 use super::roster::{Library, Roster};
 use super::spawner::{Parent, Spawner};
-use crate::options::{Options, Starter};
+use crate::options::Options;
 use crate::orders::{Company, Failure, Input, Launch, Order, Who};
 use crate::placement::Placer;
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
+use starling::wireup::hosts::is_this_host;
 use starling::wireup::layout::Layout;
 use starling::wireup::protocol::{App, Description, Notice, Reply, Request, WantedTools};
 use std::collections::BTreeMap;
@@ -65,12 +66,12 @@ impl Jobs {
         }
         let placement = self.placer.place(&apps)?;
         let settings = apps.iter().map(settings_of).collect::<Result<Vec<_>>>()?.swap_remove(0);
-        let starter =
-            self.options.starter.unwrap_or(if self.placer.is_in_slurm { Starter::Srun } else { Starter::Ssh });
+        let mut interfaces = BTreeMap::new();
         let mut machines = Vec::new();
         let mut shares: BTreeMap<Machine, Vec<(u32, u32)>> = BTreeMap::new();
         for (rank, (host, appnum)) in (0..).zip(&placement.ranks) {
-            let machine = self.fleet.enlist(host, starter, &settings)?;
+            let machine = self.fleet.enlist(host, &self.options.login, &settings)?;
+            interfaces.extend(placement.interfaces.get(host).map(|addresses| (machine, addresses)));
             machines.push(machine);
             shares.entry(machine).or_default().push((rank, *appnum));
         }
@@ -81,7 +82,7 @@ impl Jobs {
         self.slots = self.slots.max(placement.slots);
         let universe_size = self.slots.max(self.outsiders + (self.running().count() + machines.len()) as u32);
         let layout = Layout::new(&machines, settings.ranks_per_host);
-        let has_other_machines = machines[0] != LOCAL || !self.placer.shared_hosts().all(remote::is_this_host);
+        let has_other_machines = self.fleet.has_remotes() || !self.placer.shared_hosts().all(is_this_host);
         let description = Description {
             parent,
             tools: WantedTools {
@@ -98,7 +99,7 @@ impl Jobs {
         };
         let job = self.jobs.len() as u32;
         let launch = |(machine, ranks)| {
-            let launch = Launch {
+            let mut launch = Launch {
                 job,
                 description: description.clone(),
                 apps: if machine == LOCAL {
@@ -113,6 +114,11 @@ impl Jobs {
                 input,
                 terminal: std::io::stdout().is_terminal(),
             };
+            if let Some(addresses) = interfaces.get(&machine) {
+                for app in &mut launch.apps {
+                    app.environment.push(("STARLING_TCP_INTERFACES".into(), addresses.into()));
+                }
+            }
             Ok((machine, launch))
         };
         self.fleet.start(shares.into_iter().map(launch).collect::<Result<_>>()?);

@@ -1,12 +1,14 @@
 //! Every flag, under the names that Open MPI and MPICH give it.
 
-use super::parsed::{Action, Label, Options, Starter};
-use super::values::{assign, bind_to, count, map_by, one_of, seconds, split_assignment};
+use super::parameters::{self, unset_inherited};
+use super::parsed::{Action, Label, Options};
+use super::values::{assign, bind_to, count, map_by, one_of, seconds, set, split_assignment, words};
 use crate::loader::Abi;
-use crate::placement::hosts;
+use crate::login::Starter;
+use crate::placement::{Order, hosts};
 use anyhow::Result;
-use starling::wireup::protocol::App;
-use std::ffi::OsString;
+use starling::wireup::protocol::{App, Hint, HintKind};
+use std::ffi::{OsStr, OsString};
 
 pub struct Flag {
     /// Each may be typed with one dash or two. `--help` shows the first two.
@@ -14,14 +16,15 @@ pub struct Flag {
     pub values: &'static [&'static str],
     /// Empty for a flag that `--help` leaves out.
     pub help: &'static str,
-    /// `None` for a flag that is ignored, with a notice.
-    pub apply: Option<Apply>,
+    /// Whether, with these values, it is passed over with a notice.
+    pub is_ignored: fn(&[OsString]) -> bool,
+    pub apply: Apply,
 }
 
 type Apply = fn(&mut Options, &mut App, &[OsString]) -> Result<()>;
 
 const fn flag(names: &'static [&str], values: &'static [&str], help: &'static str, apply: Apply) -> Flag {
-    Flag { names, values, help, apply: Some(apply) }
+    Flag { names, values, help, is_ignored: |_| false, apply }
 }
 
 /// It asks for what happens anyway.
@@ -30,11 +33,11 @@ const fn needless(names: &'static [&str], values: &'static [&str]) -> Flag {
 }
 
 const fn ignored(names: &'static [&str], values: &'static [&str]) -> Flag {
-    Flag { names, values, help: "", apply: None }
+    Flag { is_ignored: |_| true, ..needless(names, values) }
 }
 
-fn set<T>(place: &mut T, value: impl Into<T>) -> Result<()> {
-    *place = value.into();
+fn place(app: &mut App, flag: &str, kind: HintKind, value: &OsStr) -> Result<()> {
+    app.placement.push(Hint { key: flag.into(), kind, value: value.into() });
     Ok(())
 }
 
@@ -63,25 +66,51 @@ pub const FLAGS: &[Flag] = &[
 
     flag(&["--host", "-H", "-hosts"], &["NAME[:N],..."], "Run on these hosts, which have N slots (default 1)",
         |_, app, values| {
-            let lists = app.hosts.take().into_iter().chain([values[0].to_string_lossy().into()]);
-            hosts::parse_list(app.hosts.insert(lists.collect::<Vec<String>>().join(","))).map(drop)
+            hosts::parse_list(&values[0].to_string_lossy())?;
+            place(app, "--host", HintKind::Hosts, &values[0])
         }),
-    flag(&["--hostfile", "-f", "-machinefile"], &["FILE"], "The same, from lines of NAME, NAME:N or NAME slots=N",
-        |options, _, values| set(&mut options.mapping.hosts, hosts::read_file(values[0].as_ref())?)),
+    flag(&["--hostfile", "-f", "-machinefile", "-machine"], &["FILE"], "The same, from lines of NAME, NAME:N or NAME slots=N",
+        |options, app, values| {
+            // A later program's file is its own. It also serves those that have none, if it is the first.
+            if !options.apps.is_empty() {
+                place(app, "--hostfile", HintKind::Hostfile, &values[0])?;
+            }
+            if options.apps.is_empty() || options.mapping.hosts.is_none() {
+                options.mapping.hosts = Some(hosts::read_file(values[0].as_ref())?);
+            }
+            Ok(())
+        }),
+    flag(&["--default-hostfile"], &["FILE"], "",
+        |options, _, values| set(&mut options.mapping.default_file, values[0].clone())),
     flag(&["-ppn", "-N", "-npernode", "-perhost"], &["N"], "Give every host N slots",
         |options, _, values| set(&mut options.mapping.ranks_per_host, count(&values[0])?)),
     flag(&["-pernode"], &[], "",
         |options, _, _| set(&mut options.mapping.ranks_per_host, 1)),
     flag(&["--map-by"], &["POLICY"], "slot (default), node, socket, numa, core or ppr:N:node; may end in :PE=N",
         |options, _, values| map_by(options, &values[0])),
+    flag(&["--rank-by"], &["POLICY"], "",
+        |options, _, values| set(&mut options.mapping.rank_by, Order::parse(&values[0].to_string_lossy())?)),
     flag(&["--bind-to"], &["PART"], "none (default), hwthread, core, numa or socket",
         |options, _, values| bind_to(options, &values[0])),
     flag(&["-launcher", "-bootstrap"], &["NAME"], "Reach hosts with ssh, or with slurm (default within an allocation)",
-        |options, _, values| set(&mut options.starter, one_of(&values[0], &[("ssh", Starter::Ssh), ("slurm", Starter::Srun)])?)),
+        |options, _, values| set(&mut options.login.starter, one_of(&values[0], &[("ssh", Starter::Ssh), ("slurm", Starter::Srun)])?)),
     flag(&["-launcher-exec", "-bootstrap-exec"], &["COMMAND"], "",
-        |options, _, values| assign(&mut options.environment, "STARLING_SSH", &values[0])),
+        |options, _, values| {
+            unset_inherited(options, "STARLING_SSH");
+            set(&mut options.login.command, words(&values[0])?)
+        }),
+    flag(&["-bootstrap-exec-args", "-launcher-exec-args"], &["ARGUMENTS"], "",
+        |options, _, values| set(&mut options.login.arguments, words(&values[0])?)),
     flag(&["-iface"], &["NAME"], "",
         |options, _, values| assign(&mut options.environment, "STARLING_TCP_INTERFACES", &values[0])),
+    Flag { is_ignored: |values| !parameters::is_honoured(&values[0].to_string_lossy()),
+        ..flag(&["--mca", "--gmca", "--omca", "--prtemca", "--pmixmca"], &["NAME", "VALUE"], "",
+        |options, _, values| parameters::set(options, &values[0].to_string_lossy(), &values[1])) },
+    flag(&["--tune"], &["FILE,..."], "",
+        |options, _, values| {
+            options.parameter_files.extend(values[0].to_string_lossy().split(',').map(Into::into));
+            Ok(())
+        }),
 
     flag(&["--stdin"], &["0|none"], "Which rank reads the standard input",
         |options, _, values| set(&mut options.has_no_input, one_of(&values[0], &[("0", false), ("none", true)])?)),
@@ -110,7 +139,6 @@ pub const FLAGS: &[Flag] = &[
     needless(&["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "--quiet", "-q"], &[]),
     needless(&["-genvall", "-envall"], &[]),
     needless(&["-genvlist", "-envlist"], &["NAMES"]),
-    ignored(&["--mca", "--gmca", "--omca", "--prtemca", "--pmixmca"], &["NAME", "VALUE"]),
-    ignored(&["--tune", "--prefix", "--rank-by"], &["VALUE"]),
+    ignored(&["--prefix"], &["VALUE"]),
     ignored(&["--report-bindings", "--display-map", "--display-allocation", "-print-rank-map"], &[]),
 ];

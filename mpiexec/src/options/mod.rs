@@ -1,17 +1,18 @@
 //! The command line. Its grammar (single-dash words, flags with two values, `:`) is the one that MPI job scripts use.
 
 mod flags;
+mod parameters;
 mod parsed;
 mod values;
 
-pub use parsed::{Action, Label, Options, Starter};
+pub use parsed::{Action, Label, Options};
 
 use crate::placement::hosts;
 use crate::text_file;
 use anyhow::{Context, Result, bail, ensure};
 use flags::FLAGS;
 use starling::settings::{self, suggestion};
-use starling::wireup::protocol::App;
+use starling::wireup::protocol::{App, HintKind};
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -20,39 +21,87 @@ use values::split_assignment;
 
 const NO_PROGRAM: &str = "no program to run; try mpiexec --help";
 
-pub fn parse(words: &[OsString]) -> Result<Options> {
+/// What holds before any flag is read.
+pub fn from_environment() -> Result<Options> {
     let mut options = Options::default();
+    parameters::read_environment(&mut options)?;
+    Ok(options)
+}
+
+pub fn parse(words: &[OsString]) -> Result<Options> {
+    let mut options = from_environment()?;
     if let Some(limit) = std::env::var_os("MPIEXEC_TIMEOUT") {
         options.timeout = values::seconds(&limit).context("MPIEXEC_TIMEOUT")?;
     }
-    parse_sections(words, &mut options)?;
+    parse_sections(words, &mut options, false)?;
     if let Some(file) = options.sections_file.take() {
         parse_file(&file, &mut options).with_context(|| file.display().to_string())?;
     }
     ensure!(options.action != Action::Run || !options.apps.is_empty(), NO_PROGRAM);
-    // The first program's hosts serve the others too, unless there is a list for all.
-    if options.mapping.hosts.is_none()
-        && let Some(list) = options.apps.first_mut().and_then(|app| app.hosts.take())
-    {
-        options.mapping.hosts = Some(hosts::parse_list(&list)?);
+    let mut defaults = std::mem::take(&mut options.defaults);
+    // Without a list for all, the hosts named beside `-configfile`, or else the first program's, become that list.
+    for app in [&mut defaults].into_iter().chain(options.apps.first_mut()) {
+        if options.mapping.hosts.is_none() && !app.placement.is_empty() {
+            let lists = app.placement.extract_if(.., |hint| hint.kind == HintKind::Hosts);
+            let lists: Vec<_> = lists.map(|hint| hint.value.to_string_lossy().into_owned()).collect();
+            options.mapping.hosts = Some(hosts::parse_list(&lists.join(","))?);
+        }
     }
+    options.apps.iter_mut().for_each(|app| fill_in(app, &defaults));
     Ok(options)
 }
 
-fn parse_sections(words: &[OsString], options: &mut Options) -> Result<()> {
+fn parse_sections(words: &[OsString], options: &mut Options, is_in_file: bool) -> Result<()> {
     for section in words.split(|word| word == ":") {
         let mut words = section.iter().cloned().peekable();
         let mut app = App::default();
         while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")).filter(|word| word != "--") {
             parse_flag(&word, &mut words, options, &mut app)?;
+            for file in std::mem::take(&mut options.parameter_files) {
+                parse_parameters(&file, options).with_context(|| format!("--tune: {}", file.display()))?;
+            }
         }
-        if options.action != Action::Run || options.sections_file.is_some() && words.peek().is_none() {
-            break;
+        match words.next() {
+            _ if options.action != Action::Run => break,
+            Some(program) => options.apps.push(App { program, arguments: words.collect(), ..app }),
+            // In a file, only the lines before the first program may hold flags alone, as in Intel MPI.
+            None if options.sections_file.is_some() || is_in_file && options.apps.is_empty() && app.ranks.is_none() => {
+                fill_in(&mut options.defaults, &app)
+            }
+            None => bail!(NO_PROGRAM),
         }
-        app.program = words.next().context(NO_PROGRAM)?;
-        app.arguments = words.collect();
-        options.apps.push(app);
     }
+    Ok(())
+}
+
+/// Gives `app` what it lacks and `defaults` has.
+fn fill_in(app: &mut App, defaults: &App) {
+    let App { ranks, directory, path, environment, placement, .. } = defaults.clone();
+    app.ranks = app.ranks.or(ranks);
+    app.directory = app.directory.take().or(directory);
+    app.path = app.path.take().or(path);
+    app.environment.splice(..0, environment);
+    if app.placement.is_empty() {
+        app.placement = placement;
+    }
+}
+
+/// Open MPI's `--tune`: lines of `NAME = VALUE`, or of the flags `--mca` and `-x`.
+fn parse_parameters(file: &Path, options: &mut Options) -> Result<()> {
+    for line in text_file::read(file)?.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+        if let Some((name, value)) = line.split_once('=').filter(|_| !line.starts_with('-')) {
+            let mut words = [name.trim(), value.trim().trim_matches('"')].into_iter().map(OsString::from);
+            parse_flag("--mca".as_ref(), &mut words, options, &mut App::default())?;
+            continue;
+        }
+        let mut words = values::words(line.as_ref())?.into_iter().map(OsString::from);
+        while let Some(word) = words.next() {
+            let mut app = App::default();
+            parse_flag(&word, &mut words, options, &mut app)?;
+            fill_in(&mut options.defaults, &app);
+        }
+    }
+    ensure!(options.parameter_files.is_empty(), "this file cannot name another");
     Ok(())
 }
 
@@ -61,7 +110,7 @@ fn parse_file(file: &Path, options: &mut Options) -> Result<()> {
     for line in text_file::read(file)?.replace("\\\n", " ").lines() {
         let words = shlex::split(line).with_context(|| format!("a quotation is not closed in {line:?}"))?;
         if !words.is_empty() {
-            parse_sections(&words.into_iter().map(OsString::from).collect::<Vec<_>>(), options)?;
+            parse_sections(&words.into_iter().map(OsString::from).collect::<Vec<_>>(), options, true)?;
             ensure!(options.sections_file.is_none(), "this file cannot name another");
         }
     }
@@ -91,13 +140,13 @@ fn parse_flag(
             _ => values.push(word),
         }
     }
-    match flag.apply {
-        Some(apply) => apply(options, app, &values).context(name.into_owned())?,
-        None => options
+    if (flag.is_ignored)(&values) {
+        options
             .ignored
-            .push(values.iter().take(1).fold(name.into(), |text, value| format!("{text} {}", value.display()))),
+            .push(values.iter().take(1).fold(name.into(), |text, value| format!("{text} {}", value.display())));
+        return Ok(());
     }
-    Ok(())
+    (flag.apply)(options, app, &values).context(name.into_owned())
 }
 
 pub fn help() -> String {
@@ -109,7 +158,7 @@ pub fn help() -> String {
         let names = flag.names[..flag.names.len().min(2)].join(", ");
         let _ = writeln!(text, "  {:29} {}", format!("{names} {}", flag.values.join(" ")), flag.help);
     }
-    text += "\n--oversubscribe and --allow-run-as-root are accepted and never needed. --mca is ignored.\n\nSettings:\n";
+    text += "\n--oversubscribe and --allow-run-as-root are accepted and never needed.\n--mca is ignored unless it says where ranks run, how to log in or which network to use.\n\nSettings:\n";
     for setting in settings::ALL {
         let _ = writeln!(text, "  {:29} {}", setting.name, setting.accepts());
     }
@@ -119,6 +168,7 @@ pub fn help() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::placement::Order;
     use crate::topology::{Binding, Part};
 
     fn parsed(line: &str) -> Result<Options> {
@@ -141,7 +191,7 @@ mod tests {
         let options = parsed("--map-by ppr:2:node:PE=4:OVERSUBSCRIBE a").unwrap();
         assert_eq!(options.mapping.ranks_per_host, Some(2));
         assert_eq!(options.binding, Binding { to: Some(Part::Core), width: Some(4), across: None });
-        assert!(parsed("--map-by node --bind-to core:overload-allowed a").unwrap().mapping.by_host);
+        assert_eq!(parsed("--map-by node --bind-to core:overload-allowed a").unwrap().mapping.map_by, Order::Host);
         assert_eq!(
             parsed("--bind-to none --map-by slot:pe=2 --map-by :OVERSUBSCRIBE a").unwrap().binding.width,
             Some(2)

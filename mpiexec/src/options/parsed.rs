@@ -1,6 +1,7 @@
 //! What the command line asks for.
 
 use crate::loader::Abi;
+use crate::login::Login;
 use crate::placement::Mapping;
 use crate::topology::Binding;
 use starling::wireup::protocol::App;
@@ -14,12 +15,16 @@ pub struct Options {
     pub apps: Vec<App>,
     /// A file that holds more apps.
     pub sections_file: Option<PathBuf>,
+    /// What flags that precede no program say, as beside `-configfile`. It serves every program that says nothing else.
+    pub defaults: App,
+    /// Open MPI's files of parameters, which have yet to be read.
+    pub parameter_files: Vec<PathBuf>,
     /// For the ranks of all programs, spawned ones too.
     pub environment: Vec<(OsString, OsString)>,
     pub abi: Abi,
     pub mapping: Mapping,
     pub binding: Binding,
-    pub starter: Option<Starter>,
+    pub login: Login,
     pub has_no_input: bool,
     pub label: Option<Label>,
     pub timeout: Option<Duration>,
@@ -45,11 +50,4 @@ pub enum Action {
 pub enum Label {
     Rank,
     JobRankAndStream,
-}
-
-/// What starts our agent on another host.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Starter {
-    Ssh,
-    Srun,
 }

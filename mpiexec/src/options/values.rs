@@ -1,6 +1,7 @@
 //! The kinds of value that flags take.
 
 use super::parsed::Options;
+use crate::placement::Order;
 use crate::topology::Part;
 use anyhow::{Context, Result, anyhow, ensure};
 use starling::settings::suggestion;
@@ -8,6 +9,16 @@ use starling::sys::cpus;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
+
+pub fn set<T>(place: &mut T, value: impl Into<T>) -> Result<()> {
+    *place = value.into();
+    Ok(())
+}
+
+/// Split as a shell would.
+pub fn words(value: &OsStr) -> Result<Vec<String>> {
+    shlex::split(&value.to_string_lossy()).with_context(|| format!("a quotation is not closed in {value:?}"))
+}
 
 pub fn count(value: impl AsRef<OsStr>) -> Result<u32> {
     let count = value.as_ref().to_string_lossy().trim().parse().ok().filter(|&count| count > 0);
@@ -67,7 +78,7 @@ pub fn map_by(options: &mut Options, policy: &OsStr) -> Result<()> {
     let parts = Part::NAMES.map(|(name, part)| (name, Some(part)));
     let part = one_of(place, &[&[("slot", None), ("node", None)], &parts[..]].concat())?;
     options.binding.across = part;
-    options.mapping.by_host = place == "node" && per_place.is_none();
+    options.mapping.map_by = if place == "node" && per_place.is_none() { Order::Host } else { Order::Slot };
     if let Some(ranks) = per_place {
         // The other hosts are taken to be built like this one.
         let places = part.map_or(1, |part| part.divide(&cpus::allowed()).len() as u32);

@@ -2,13 +2,40 @@
 
 use crate::text_file;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::Path;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     pub name: String,
     pub slots: Option<u32>,
+    /// The most ranks that it takes when a job has more than there are slots.
+    pub max_slots: Option<u32>,
+    /// The name or address at which its ranks listen.
+    pub interface: Option<String>,
+}
+
+impl Entry {
+    pub fn new(name: impl Into<String>, slots: Option<u32>) -> Entry {
+        Entry { name: name.into(), slots, max_slots: None, interface: None }
+    }
+}
+
+/// Makes one entry of those with the same name, at the place of the first. A bare name that is repeated counts as a slot.
+pub fn merge(entries: Vec<Entry>) -> Vec<Entry> {
+    let (mut merged, mut places) = (Vec::<Entry>::new(), BTreeMap::new());
+    for entry in entries {
+        let place = *places.entry(entry.name.clone()).or_insert(merged.len());
+        let Some(first) = merged.get_mut(place) else {
+            merged.push(entry);
+            continue;
+        };
+        first.slots = Some(first.slots.unwrap_or(1).saturating_add(entry.slots.unwrap_or(1)));
+        first.max_slots = first.max_slots.zip(entry.max_slots).map(|(one, other)| one.saturating_add(other));
+        first.interface = first.interface.take().or(entry.interface);
+    }
+    merged
 }
 
 /// `a,b:4,[::1]:2`
@@ -20,6 +47,13 @@ pub fn parse_list(list: &str) -> Result<Vec<Entry>> {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
+    let entries = read_file_or_none(path)?;
+    ensure!(!entries.is_empty(), "{}: it names no host", path.display());
+    Ok(entries)
+}
+
+/// Gives no entries for a file that names no host.
+pub fn read_file_or_none(path: &Path) -> Result<Vec<Entry>> {
     text_file::read(path).and_then(|text| parse_file(&text)).with_context(|| path.display().to_string())
 }
 
@@ -28,8 +62,7 @@ fn parse_file(text: &str) -> Result<Vec<Entry>> {
     for (number, line) in (1..).zip(text.lines()) {
         entries.extend(parse_line(line).with_context(|| format!("line {number}"))?);
     }
-    ensure!(!entries.is_empty(), "it names no host");
-    Ok(entries)
+    Ok(merge(entries))
 }
 
 /// Open MPI's `name slots=N`, or MPICH's `name:N`.
@@ -43,11 +76,13 @@ fn parse_line(line: &str) -> Result<Option<Entry>> {
         let (key, value) = word.split_once('=').unwrap_or((word, ""));
         match &*key.to_ascii_lowercase().replace('-', "_") {
             "slots" | "cpu" | "count" => entry.slots = Some(parse_slots(value)?),
-            "max_slots" => entry.slots = entry.slots.or(Some(parse_slots(value)?)),
+            "max_slots" => entry.max_slots = Some(parse_slots(value)?),
+            "ifhn" => entry.interface = Some(checked_name(value)?),
             "user" | "username" => entry.name = checked_name(&format!("{value}@{}", entry.name))?,
             _ => bail!("{word:?} is not understood; write NAME, NAME:N or NAME slots=N"),
         }
     }
+    entry.slots = entry.slots.or(entry.max_slots);
     Ok(Some(entry))
 }
 
@@ -57,7 +92,7 @@ fn parse_host(word: &str) -> Result<Entry> {
         _ => (word, None),
     };
     let name = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name);
-    Ok(Entry { name: checked_name(name)?, slots: slots.map(parse_slots).transpose()? })
+    Ok(Entry::new(checked_name(name)?, slots.map(parse_slots).transpose()?))
 }
 
 /// The name becomes an argument of `ssh`, so it must not pass for an option or for shell syntax.
@@ -82,7 +117,7 @@ mod tests {
     const CLEAN: &str = "a slots=2\nb:3\nc\n[fe80::1]:4\nfe80::2\n";
 
     fn entry(name: &str, slots: Option<u32>) -> Entry {
-        Entry { name: name.into(), slots }
+        Entry::new(name, slots)
     }
 
     fn read(bytes: &[u8]) -> Result<Vec<Entry>> {
@@ -100,7 +135,7 @@ mod tests {
             entry("fe80::1", Some(4)),
             entry("fe80::2", None),
         ];
-        let untidy = "# cluster\n\n  a\tSlots = 2 max-slots=8 # fast\nb : 3\u{a0}\n\tc#spare\n[fe80::1]:4 \nfe80::2";
+        let untidy = "# cluster\n\n  a\tSlots = 2 # fast\nb : 3\u{a0}\n\tc#spare\n[fe80::1]:4 \nfe80::2";
         let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let latin1 = [b"# caf\xe9\n", CLEAN.as_bytes()].concat();
         let texts = [
@@ -124,11 +159,17 @@ mod tests {
             ("-oProxyCommand", "line 1: \"-oProxyCommand\" is not a host's name"),
             ("a;b", "line 1: \"a;b\" is not a host's name"),
             ("a:2:3", "line 1: \"a:2\" is not a host's name"),
-            ("# none", "it names no host"),
         ] {
             let error = format!("{:#}", parse_file(text).unwrap_err());
             assert!(error.starts_with(message), "{error}");
         }
+    }
+
+    #[test]
+    fn repeated_names_are_one_host() {
+        let b = Entry { max_slots: Some(8), interface: Some("b-ib".into()), ..entry("b", Some(2)) };
+        assert_eq!(parse_file("a\nb slots=2 max-slots=8 ifhn=b-ib\na\na:2").unwrap(), [entry("a", Some(4)), b]);
+        assert!(read(b"# none").unwrap_err().to_string().ends_with("it names no host"));
     }
 
     #[test]

@@ -1,63 +1,112 @@
 //! Which rank runs on which host.
 
+mod environment;
+mod hints;
 pub mod hosts;
-mod slurm;
+pub mod slurm;
 
-use crate::topology::USABLE_CPUS;
-use anyhow::{Result, ensure};
+use crate::topology::{Part, USABLE_CPUS};
+use anyhow::{Context, Result, bail, ensure};
+use hints::Wishes;
 use hosts::Entry;
+use starling::wireup::hosts::THIS_HOST;
 use starling::wireup::protocol::App;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::net::ToSocketAddrs;
 
 /// Past this, a count is more likely a slip than a job.
 const MOST_RANKS: u64 = 1 << 16;
-
-pub const THIS_HOST: &str = "localhost";
 
 #[derive(Debug, Default)]
 pub struct Mapping {
     /// For the programs that name no hosts of their own.
     pub hosts: Option<Vec<Entry>>,
+    /// A hostfile and a list that flags give for when there is no allocation either.
+    pub default_file: Option<OsString>,
+    pub default_list: Option<OsString>,
+    /// The slots of a host that is named without any, if not one.
+    pub default_slots: Option<u32>,
     /// Replaces each host's slots.
     pub ranks_per_host: Option<u32>,
-    /// Deals ranks out one to a host, instead of filling each host in turn.
-    pub by_host: bool,
+    /// Decides how many ranks each host gets.
+    pub map_by: Order,
+    /// Decides which ranks these are, if not `map_by`.
+    pub rank_by: Option<Order>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Order {
+    /// Each host is filled in turn.
+    #[default]
+    Slot,
+    /// Ranks are dealt out one to a host.
+    Host,
+}
+
+impl Order {
+    /// A policy as Open MPI writes it. One that goes by the parts of a host fills each host in turn.
+    pub fn parse(policy: &str) -> Result<Order> {
+        let lowered = policy.trim().to_ascii_lowercase();
+        let mut words = lowered.split([':', ',']);
+        let is_part = |word: &str| Part::NAMES.iter().any(|&(name, _)| name == word) || word.ends_with("cache");
+        let order = match words.next().unwrap_or_default() {
+            "node" => Some(Order::Host),
+            word => (["", "slot", "fill"].contains(&word) || is_part(word)).then_some(Order::Slot),
+        };
+        match order {
+            Some(order) if !words.any(|word| ["span", "nolocal"].contains(&word)) => Ok(order),
+            _ => bail!("{policy:?} is not supported; use slot or node"),
+        }
+    }
 }
 
 pub struct Placer {
     mapping: Mapping,
-    pub is_in_slurm: bool,
     /// How many ranks each list of hosts has been given, so that the next program or spawned job carries on from there.
-    dealt: BTreeMap<Option<String>, usize>,
+    dealt: BTreeMap<Vec<Entry>, usize>,
 }
 
 pub struct Placement {
     /// For each rank, its host and the number of its app.
     pub ranks: Vec<(String, u32)>,
     pub slots: u32,
+    /// The addresses to which the ranks of a host are confined, as `STARLING_TCP_INTERFACES` takes them.
+    pub interfaces: BTreeMap<String, String>,
 }
 
 impl Placer {
     pub fn new(mut mapping: Mapping) -> Result<Placer> {
-        let allocation = slurm::allocation()?;
-        let is_in_slurm = allocation.is_some();
-        mapping.hosts = mapping.hosts.or(allocation);
-        Ok(Placer { mapping, is_in_slurm, dealt: BTreeMap::new() })
+        if mapping.hosts.is_none() {
+            mapping.hosts = environment::hosts(mapping.default_file.as_deref(), mapping.default_list.as_deref())?;
+        }
+        Ok(Placer { mapping, dealt: BTreeMap::new() })
     }
 
     pub fn place(&mut self, apps: &[App]) -> Result<Placement> {
-        let mut placement = Placement { ranks: Vec::new(), slots: 0 };
+        let mut placement = Placement { ranks: Vec::new(), slots: 0, interfaces: BTreeMap::new() };
         for (appnum, app) in (0..).zip(apps) {
-            let hosts = self.hosts_for(app)?;
-            let slots = hosts.iter().fold(0u32, |sum, (_, slots)| sum.saturating_add(*slots));
+            let wishes = Wishes::new(&self.mapping, &app.placement)?;
+            let hosts = self.hosts_for(&wishes);
+            let slots = hosts.iter().fold(0u32, |sum, host| sum.saturating_add(slots_of(host)));
             let count = app.ranks.unwrap_or(slots);
             let total = placement.ranks.len() as u64 + u64::from(count);
             ensure!(total <= MOST_RANKS, "a job has at most {MOST_RANKS} ranks, not {total}");
-            let dealt = self.dealt.entry(app.hosts.clone()).or_default();
-            let turns = turns(&hosts, self.mapping.by_host).skip(*dealt).take(count as usize);
-            placement.ranks.extend(turns.map(|name| (name.into(), appnum)));
-            placement.slots = placement.slots.max(slots);
+            let dealt = self.dealt.entry(hosts.clone()).or_default();
+            let mut names = deal(&hosts, wishes.map_by, *dealt, count as usize)?;
+            if let Some(order) = wishes.rank_by {
+                let shares = hosts::merge(names.iter().map(|name| Entry::new(name, Some(1))).collect());
+                names = deal(&shares, order, 0, count as usize)?;
+            }
             *dealt += count as usize;
+            for Entry { name, interface, .. } in hosts {
+                if let Some(interface) = interface.filter(|_| names.contains(&name)) {
+                    placement.interfaces.insert(name, resolve(&interface)?);
+                }
+            }
+            placement.ranks.extend(names.into_iter().map(|name| (name, appnum)));
+            placement.slots = placement.slots.max(slots);
+            self.add(wishes.added);
         }
         ensure!(!placement.ranks.is_empty(), "the job has no ranks");
         Ok(placement)
@@ -67,46 +116,98 @@ impl Placer {
         self.mapping.hosts.iter().flatten().map(|entry| entry.name.as_str())
     }
 
-    fn hosts_for(&self, app: &App) -> Result<Vec<(String, u32)>> {
+    fn add(&mut self, added: Vec<Entry>) {
+        if !added.is_empty() {
+            let shared = self.mapping.hosts.get_or_insert_with(|| vec![this_host()]);
+            let is_new = |entry: &Entry| shared.iter().all(|known| known.name != entry.name);
+            let new: Vec<_> = added.into_iter().filter(is_new).collect();
+            shared.extend(new);
+        }
+    }
+
+    fn hosts_for(&self, wishes: &Wishes) -> Vec<Entry> {
         let shared = self.mapping.hosts.as_deref().unwrap_or_default();
-        let mut entries = app.hosts.as_deref().map_or(Ok(shared.to_vec()), hosts::parse_list)?;
+        let described = |entry: &Entry| {
+            let known = wishes.file.iter().chain(shared).find(|known| known.name == entry.name);
+            known.map_or(entry.clone(), |known| Entry { slots: entry.slots.or(known.slots), ..known.clone() })
+        };
+        let mut entries = match &wishes.list[..] {
+            [] => wishes.file.clone(),
+            list => list.iter().map(described).collect(),
+        };
+        entries.extend(wishes.added.iter().cloned());
         if entries.is_empty() {
-            entries.push(Entry { name: THIS_HOST.into(), slots: Some(*USABLE_CPUS as u32) });
+            entries = if shared.is_empty() { vec![this_host()] } else { shared.to_vec() };
         }
-        if let Some(ranks) = self.mapping.ranks_per_host {
-            let mut seen = BTreeSet::new();
-            let names = entries.into_iter().map(|entry| entry.name).filter(|name| seen.insert(name.clone()));
-            return Ok(names.map(|name| (name, ranks)).collect());
+        if wishes.ranks_per_host.is_some() || wishes.map_by == Order::Host {
+            entries = hosts::merge(entries);
         }
-        let listed =
-            |name: &str| app.hosts.as_ref().and_then(|_| shared.iter().find(|entry| entry.name == name)?.slots);
-        Ok(entries
-            .iter()
-            .map(|entry| (entry.name.clone(), entry.slots.or_else(|| listed(&entry.name)).unwrap_or(1)))
-            .collect())
+        for entry in &mut entries {
+            entry.slots = wishes.ranks_per_host.or(entry.slots).or(self.mapping.default_slots).or(Some(1));
+        }
+        entries
     }
 }
 
-/// Every slot's host, and then the same again for ranks beyond the slots.
-fn turns(hosts: &[(String, u32)], by_host: bool) -> Box<dyn Iterator<Item = &str> + '_> {
-    if by_host {
-        let most = hosts.iter().map(|&(_, slots)| slots).max().unwrap_or(0);
-        let with_slot = |slot| hosts.iter().filter(move |&&(_, slots)| slot < slots).map(|(name, _)| name.as_str());
-        Box::new((0..most).flat_map(with_slot).cycle())
-    } else {
-        Box::new(hosts.iter().flat_map(|(name, slots)| std::iter::repeat_n(name.as_str(), *slots as usize)).cycle())
+fn this_host() -> Entry {
+    Entry::new(THIS_HOST, Some(*USABLE_CPUS as u32))
+}
+
+fn slots_of(host: &Entry) -> u32 {
+    host.slots.unwrap_or(1)
+}
+
+/// The addresses of a hostfile's `ifhn=NAME`.
+fn resolve(name: &str) -> Result<String> {
+    let addresses = (name, 0).to_socket_addrs().with_context(|| format!("cannot find the address of ifhn={name}"))?;
+    Ok(addresses.map(|address| address.ip().to_string()).collect::<Vec<_>>().join(","))
+}
+
+/// The hosts of the next `count` ranks, after `dealt` others. Hosts that have their `max_slots` are passed over.
+fn deal(hosts: &[Entry], order: Order, dealt: usize, count: usize) -> Result<Vec<String>> {
+    let capacity: usize =
+        hosts.iter().map(|host| host.max_slots.map(|most| most as usize)).sum::<Option<_>>().unwrap_or(usize::MAX);
+    ensure!(count <= capacity, "{count} ranks are more than the hosts' max_slots, which add up to {capacity}");
+    let mut taken = vec![0; hosts.len()];
+    let has_room = move |&index: &usize| {
+        taken[index] += 1;
+        hosts[index].max_slots.is_none_or(|most| taken[index] <= u64::from(most))
+    };
+    // Spawned jobs start over once all hosts are full, since earlier ones may have ended.
+    let first = dealt % capacity;
+    let turns: Vec<_> = turns(hosts, order).filter(has_room).take(capacity.min(first + count)).collect();
+    Ok(turns.iter().cycle().skip(first).take(count).map(|&index| hosts[index].name.clone()).collect())
+}
+
+/// The index of every slot's host, and then the same again for ranks beyond the slots.
+fn turns(hosts: &[Entry], order: Order) -> Box<dyn Iterator<Item = usize> + '_> {
+    let slots = move |index: usize| slots_of(&hosts[index]);
+    match order {
+        Order::Host => {
+            let most = hosts.iter().map(slots_of).max().unwrap_or(0);
+            Box::new((0..most).flat_map(move |slot| (0..hosts.len()).filter(move |&index| slot < slots(index))).cycle())
+        }
+        Order::Slot => {
+            Box::new((0..hosts.len()).flat_map(move |index| std::iter::repeat_n(index, slots(index) as usize)).cycle())
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use starling::wireup::protocol::{Hint, HintKind};
+
+    fn hint(kind: HintKind, value: &str) -> Hint {
+        Hint { key: "key".into(), kind, value: value.into() }
+    }
 
     /// Each app is a count and its own hosts. Gives a letter for each rank.
     fn placed(mapping: Mapping, apps: &[(Option<u32>, Option<&str>)]) -> String {
+        let hints = |hosts: Option<&str>| hosts.map(|list| hint(HintKind::Hosts, list)).into_iter().collect();
         let apps: Vec<App> =
-            apps.iter().map(|&(ranks, hosts)| App { ranks, hosts: hosts.map(Into::into), ..App::default() }).collect();
-        let mut placer = Placer { mapping, is_in_slurm: false, dealt: BTreeMap::new() };
+            apps.iter().map(|&(ranks, hosts)| App { ranks, placement: hints(hosts), ..App::default() }).collect();
+        let mut placer = Placer { mapping, dealt: BTreeMap::new() };
         placer.place(&apps).unwrap().ranks.into_iter().map(|(host, _)| host).collect()
     }
 
@@ -118,8 +219,38 @@ mod tests {
     fn slots_fill_in_order_and_then_again() {
         assert_eq!(placed(on("a:2,b"), &[(None, None)]), "aab");
         assert_eq!(placed(on("a:2,b"), &[(Some(1), None), (Some(4), None)]), "aabaa");
-        assert_eq!(placed(Mapping { by_host: true, ..on("a:3,b:2") }, &[(Some(7), None)]), "ababaab");
+        assert_eq!(placed(Mapping { map_by: Order::Host, ..on("a:3,b:2") }, &[(Some(7), None)]), "ababaab");
         assert_eq!(placed(Mapping { ranks_per_host: Some(2), ..on("a:9,b,a") }, &[(None, None)]), "aabb");
+    }
+
+    #[test]
+    fn ranks_may_be_numbered_in_another_order_than_they_were_dealt() {
+        assert_eq!(placed(Mapping { rank_by: Some(Order::Host), ..on("a:3,b:3") }, &[(Some(5), None)]), "ababa");
+        let mapping = Mapping { map_by: Order::Host, rank_by: Some(Order::Slot), ..on("a,a,b,b") };
+        assert_eq!(placed(mapping, &[(Some(3), None)]), "aab");
+    }
+
+    #[test]
+    fn no_host_gets_more_than_its_max_slots() {
+        let host = |name, max_slots| Entry { max_slots, ..Entry::new(name, Some(2)) };
+        assert_eq!(deal(&[host("a", Some(3)), host("b", None)], Order::Slot, 0, 9).unwrap().concat(), "aabbabbbb");
+        let limited = [host("a", Some(2)), host("b", Some(2))];
+        assert_eq!(deal(&limited, Order::Slot, 3, 2).unwrap().concat(), "ba");
+        assert!(deal(&limited, Order::Slot, 0, 5).unwrap_err().to_string().ends_with("add up to 4"));
+    }
+
+    #[test]
+    fn hints_are_honoured_or_refused_by_name() {
+        let mut placer = Placer { mapping: on("a:2,b:2"), dealt: BTreeMap::new() };
+        let mut spawn = |ranks, placement: &[Hint]| {
+            let placed = placer.place(&[App { ranks, placement: placement.to_vec(), ..App::default() }]);
+            placed.map_or_else(|error| format!("{error:#}"), |it| it.ranks.into_iter().map(|(host, _)| host).collect())
+        };
+        assert_eq!(spawn(None, &[hint(HintKind::Policy, "node:OVERSUBSCRIBE")]), "abab");
+        assert_eq!(spawn(None, &[hint(HintKind::Policy, "ppr:3:node")]), "aaabbb");
+        assert_eq!(spawn(Some(2), &[hint(HintKind::AddedHosts, "c")]), "cc");
+        assert_eq!(spawn(None, &[hint(HintKind::OnePerHost, "true")]), "abc");
+        assert_eq!(spawn(None, &[hint(HintKind::Policy, "seq")]), "key: \"seq\" is not supported; use slot or node");
     }
 
     #[test]

@@ -6,10 +6,13 @@ use std::env;
 
 const MOST_HOSTS: usize = 1 << 16;
 
-pub fn allocation() -> Result<Option<Vec<Entry>>> {
-    let Ok(nodes) = env::var("SLURM_JOB_NODELIST").or_else(|_| env::var("SLURM_NODELIST")) else { return Ok(None) };
+pub fn is_in_allocation() -> bool {
+    env::var_os("SLURM_JOB_NODELIST").or_else(|| env::var_os("SLURM_NODELIST")).is_some()
+}
+
+pub fn allocation(nodes: &str) -> Result<Vec<Entry>> {
     let tasks = env::var("SLURM_TASKS_PER_NODE").or_else(|_| env::var("SLURM_JOB_CPUS_PER_NODE")).unwrap_or_default();
-    parse(&nodes, &tasks).map(Some).with_context(|| format!("the Slurm allocation of {tasks:?} tasks on {nodes:?}"))
+    parse(nodes, &tasks).with_context(|| format!("the Slurm allocation of {tasks:?} tasks on {nodes:?}"))
 }
 
 /// `nodes` is like `n[01-03,7],gpu1`, and `tasks` like `4(x3),2,1`.
@@ -28,7 +31,7 @@ fn parse(nodes: &str, tasks: &str) -> Result<Vec<Entry>> {
         let (count, times) = run.trim_end_matches(')').split_once("(x").unwrap_or((run, "1"));
         slots.extend(std::iter::repeat_n(parse_slots(count)?, names.len().min(parse_slots(times)? as usize)));
     }
-    Ok(names.into_iter().enumerate().map(|(index, name)| Entry { name, slots: slots.get(index).copied() }).collect())
+    Ok(names.into_iter().enumerate().map(|(index, name)| Entry::new(name, slots.get(index).copied())).collect())
 }
 
 fn expand(start: String, pattern: &str, names: &mut Vec<String>) -> Result<()> {

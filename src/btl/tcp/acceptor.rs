@@ -41,6 +41,7 @@ pub struct Handover {
     pub callers: Vec<Caller>,
     /// The peers that have a connection, or that this process is connecting to.
     pub claimed: HashSet<ProcName>,
+    pub new_listeners: Vec<(Address, Socket)>,
     /// Why a waiting connection could not be accepted.
     pub shortage: Option<io::Error>,
 }
@@ -50,7 +51,7 @@ pub struct Acceptor {
     pub listeners: Vec<(Address, Socket)>,
     pub strangers: VecDeque<Stranger>,
     pub handover: Arc<Mutex<Handover>>,
-    /// A byte sent here wakes the transport. The thread ends when the transport closes its end.
+    /// Either side wakes the other with a byte. The thread ends when the transport closes its end.
     pub wake_up: Socket,
 }
 
@@ -78,6 +79,7 @@ impl Acceptor {
                     self.hear(stranger);
                 }
             }
+            self.listeners.append(&mut self.handover.lock().unwrap().new_listeners);
         }
     }
 

@@ -1,14 +1,13 @@
 //! Where processes listen, and the cards on which they say so.
 
 use super::handshake::Key;
-use crate::error::{Doing, Result};
+use crate::error;
+use crate::error::Result;
 use crate::group::ProcName;
-use crate::wireup::interfaces::{self, Interface};
-use crate::{ensure, error};
 use ipnet::IpNet;
 use socket2::SockAddr;
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
@@ -66,25 +65,6 @@ impl Card {
         let card = key.zip(addresses).map(|(key, addresses)| Card { key: Key(key), addresses });
         card.ok_or_else(|| error!(Port, "{text:?} is not the address of a process"))
     }
-}
-
-/// This machine's addresses with their subnets: those of the interfaces or subnets `wanted`, or all if none is.
-pub fn local_networks(wanted: &[&str]) -> Result<Vec<IpNet>> {
-    // A link-local address means nothing without an interface number, which differs between hosts.
-    let is_scoped = |network: IpNet| matches!(network.addr(), IpAddr::V6(ip) if ip.is_unicast_link_local());
-    let listed = interfaces::all().doing("listing the network interfaces")?;
-    let usable: Vec<Interface> = listed.filter(|it| it.is_up && !is_scoped(it.network)).collect();
-    let is_wanted = |name: &str, ip: IpAddr| {
-        let names = |word: &&str| *word == name || word.parse().is_ok_and(|subnet: IpNet| subnet.contains(&ip));
-        wanted.is_empty() || wanted.iter().any(names)
-    };
-    let mut chosen: Vec<IpNet> =
-        usable.iter().filter(|it| is_wanted(&it.name, it.network.addr())).map(|it| it.network).collect();
-    let all = usable.iter().map(|it| format!("{} {}", it.name, it.network)).collect::<Vec<_>>().join(", ");
-    let wanted = wanted.join(",");
-    ensure!(!chosen.is_empty(), Other, "no interface that is up matches STARLING_TCP_INTERFACES={wanted} among: {all}");
-    chosen.sort_by_key(|network| (network.addr().is_loopback(), network.addr().is_ipv6()));
-    Ok(chosen)
 }
 
 /// Keeps those of a peer's addresses that can lead to it, and puts first those that share a subnet with `ours`.

@@ -22,33 +22,38 @@ pub struct Door {
 }
 
 impl Door {
-    /// Listens for other jobs of this machine, and at each of `ips` on the first free one of `ports`.
-    pub fn open(me: Identity, poller: &Rc<Poller>, ips: &[IpAddr], ports: RangeInclusive<u16>) -> Result<Door> {
+    /// Listens for other jobs of this machine.
+    pub fn open(me: Identity, poller: &Rc<Poller>) -> Result<Door> {
         let local = Address::Local(me.name);
-        let mut listeners = vec![(local, listen(local, &me).doing(format_args!("listening at {local}"))?)];
-        for &ip in ips {
-            let is_taken = |outcome: &io::Result<_>| matches!(outcome, Err(e) if e.kind() == io::ErrorKind::AddrInUse);
-            let mut outcomes = ports.clone().map(|port| listen(Address::Ip((ip, port).into()), &me));
-            let outcome = outcomes.find(|outcome| !is_taken(outcome)).unwrap_or_else(|| {
-                Err(io::Error::other(format!("STARLING_TCP_PORTS={}-{} are all in use", ports.start(), ports.end())))
-            });
-            match outcome.and_then(|listener| Ok((listener.local_addr()?.as_socket(), listener))) {
-                // An IPv6 address is listed while the kernel still checks that it is unique.
-                Err(cause) if cause.kind() == io::ErrorKind::AddrNotAvailable && ip.is_ipv6() => {}
-                outcome => {
-                    let (bound, listener) = outcome.doing(format_args!("listening at {ip}"))?;
-                    listeners.push((Address::Ip(bound.expect("an IP socket has an IP address")), listener));
-                }
-            }
-        }
-        let addresses = listeners.iter().filter_map(|(address, _)| address.to_kernel().as_socket()).collect();
+        let listeners = vec![(local, listen(local, &me).doing(format_args!("listening at {local}"))?)];
         let (ours, theirs) =
             Socket::pair(Domain::UNIX, Type::STREAM.nonblocking(), None).doing("making a socket pair")?;
         let (wake_up, handover) = (poller.watch(ours, Event::Door)?, Arc::default());
         let acceptor =
             Acceptor { me, listeners, strangers: [].into(), handover: Arc::clone(&handover), wake_up: theirs };
         spawn_quiet("starling-accept", || acceptor.run())?;
-        Ok(Door { addresses, handover, wake_up, was_short: false })
+        Ok(Door { addresses: Vec::new(), handover, wake_up, was_short: false })
+    }
+
+    /// Also listens at `ip`, on the first free one of `ports`.
+    pub fn listen_at(&mut self, ip: IpAddr, ports: &RangeInclusive<u16>, me: &Identity) -> Result<()> {
+        let is_taken = |outcome: &io::Result<_>| matches!(outcome, Err(e) if e.kind() == io::ErrorKind::AddrInUse);
+        let mut outcomes = ports.clone().map(|port| listen(Address::Ip((ip, port).into()), me));
+        let outcome = outcomes.find(|outcome| !is_taken(outcome)).unwrap_or_else(|| {
+            Err(io::Error::other(format!("STARLING_TCP_PORTS={}-{} are all in use", ports.start(), ports.end())))
+        });
+        match outcome.and_then(|listener| Ok((listener.local_addr()?.as_socket(), listener))) {
+            // An IPv6 address is listed while the kernel still checks that it is unique.
+            Err(cause) if cause.kind() == io::ErrorKind::AddrNotAvailable && ip.is_ipv6() => {}
+            outcome => {
+                let (bound, listener) = outcome.doing(format_args!("listening at {ip}"))?;
+                let bound = bound.expect("an IP socket has an IP address");
+                self.addresses.push(bound);
+                self.handover.lock().unwrap().new_listeners.push((Address::Ip(bound), listener));
+                _ = socket::send_first(&self.wake_up, &[0]);
+            }
+        }
+        Ok(())
     }
 
     pub fn addresses(&self) -> Vec<SocketAddr> {

@@ -8,6 +8,7 @@ mod frame;
 mod handshake;
 mod identity;
 mod peer;
+mod selection;
 mod setup;
 mod socket;
 mod stream;
@@ -153,19 +154,30 @@ impl Tcp {
 
 impl Node {
     fn new(setup: &Setup) -> Result<Node> {
-        let (poller, networks) = (Poller::new()?, (setup.networks)()?);
-        let ips: Vec<_> = networks.iter().map(IpNet::addr).collect();
-        Ok(Node {
+        let poller = Poller::new()?;
+        let mut node = Node {
             me: setup.me,
-            door: Door::open(setup.me, &poller, &ips, setup.ports.clone())?,
-            networks,
+            door: Door::open(setup.me, &poller)?,
+            networks: Vec::new(),
             poller,
             peers: Peers::default(),
             open: Vec::new(),
             gathering: Vec::new(),
             last_epoll: Instant::now(),
             scratch: Box::new_uninit_slice(SCRATCH),
-        })
+        };
+        node.listen(setup).map(|()| node)
+    }
+
+    /// Listens at those of the chosen addresses that are new.
+    fn listen(&mut self, setup: &Setup) -> Result<()> {
+        for network in (setup.networks)()? {
+            if !self.networks.contains(&network) {
+                self.door.listen_at(network.addr(), &setup.ports, &self.me)?;
+                self.networks.push(network);
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -273,6 +285,9 @@ impl Transport for Tcp {
     }
 
     fn card(&mut self, proc: Proc) -> Result<Vec<u8>> {
+        if let Some(node) = &mut self.node {
+            node.listen(&self.setup)?;
+        }
         Ok(self.card_of(proc)?.to_bytes(LONGEST_CARD))
     }
 

@@ -1,8 +1,9 @@
 //! What the transport takes from the job and from the settings.
 
-use super::address::{self, Card};
+use super::address::Card;
 use super::handshake::{self, Key};
 use super::identity::Identity;
+use super::selection::Selection;
 use crate::error::Result;
 use crate::group::ProcName;
 use crate::settings;
@@ -19,7 +20,7 @@ const LONGEST_VALUE: usize = 500;
 pub struct Setup {
     pub me: Identity,
     pub ports: RangeInclusive<u16>,
-    /// The addresses to listen at.
+    /// The addresses to listen at. They grow when a job of one machine spawns on another.
     pub networks: Box<dyn Fn() -> Result<Vec<IpNet>>>,
     /// Where a rank of this job listens.
     pub directory: Box<dyn Fn(u32) -> Result<Vec<SocketAddr>>>,
@@ -35,10 +36,12 @@ impl Setup {
             build: handshake::fingerprint(protocol::BUILD),
             timeout: Duration::from_secs(settings.tcp_timeout.get().into()),
         };
-        let networks = move || match &settings.tcp_interfaces {
-            Some(wanted) => address::local_networks(&wanted.split(',').map(str::trim).collect::<Vec<_>>()),
-            None if !job.is_on_one_machine() => address::local_networks(&[]),
-            None => Ok(reach_own_job.then(|| Ipv4Net::from(Ipv4Addr::LOCALHOST).into()).into_iter().collect()),
+        let selection = Selection::from_environment();
+        // A site sets other libraries' variables for all jobs, so they only confine one that needs TCP anyway.
+        let networks = move || match (job.is_on_one_machine() && settings.tcp_interfaces.is_none(), reach_own_job) {
+            (true, false) => Ok(Vec::new()),
+            (true, true) if selection.is_unset() => Ok(vec![Ipv4Net::from(Ipv4Addr::LOCALHOST).into()]),
+            _ => selection.networks(),
         };
         let directory = move |rank| match reach_own_job {
             true => Ok(Card::parse(&job.lookup(rank, ADDRESSES)?)?.addresses),
