@@ -216,6 +216,13 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    /// A setting that differs from `other`'s, and over which two ranks of one job would wait for each other in vain.
+    pub fn conflict_with(&self, other: &Settings) -> Option<&'static str> {
+        let must_agree = ["STARLING_BTL", "STARLING_RANKS_PER_HOST", "STARLING_COLL", "STARLING_TCP_TIMEOUT"];
+        let differs = |setting: &&Setting| setting.value_in(self) != setting.value_in(other);
+        ALL.iter().filter(differs).map(|setting| setting.name).find(|name| must_agree.contains(name))
+    }
 }
 
 static LOADED: OnceLock<Settings> = OnceLock::new();

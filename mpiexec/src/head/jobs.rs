@@ -9,7 +9,7 @@ use super::spawner::{Parent, Spawner};
 use crate::options::Options;
 use crate::orders::{Company, Failure, Input, Launch, Order, Who};
 use crate::placement::Placer;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::wireup::hosts::is_this_host;
@@ -65,7 +65,7 @@ impl Jobs {
             app.environment.splice(..0, self.options.environment.iter().cloned());
         }
         let placement = self.placer.place(&apps)?;
-        let settings = apps.iter().map(settings_of).collect::<Result<Vec<_>>>()?.swap_remove(0);
+        let settings = settings_of(&apps)?;
         let mut interfaces = BTreeMap::new();
         let mut machines = Vec::new();
         let mut shares: BTreeMap<Machine, Vec<(u32, u32)>> = BTreeMap::new();
@@ -346,7 +346,14 @@ impl Jobs {
     }
 }
 
-/// The settings as the app's ranks will read them.
-fn settings_of(app: &App) -> Result<Settings> {
-    Settings::from_variables(|name| app.variable(name)).map_err(anyhow::Error::msg)
+/// The settings as the first app's ranks will read them.
+fn settings_of(apps: &[App]) -> Result<Settings> {
+    let read = |app: &App| Settings::from_variables(|name| app.variable(name)).map_err(anyhow::Error::msg);
+    let first = read(&apps[0])?;
+    for app in &apps[1..] {
+        if let Some(name) = first.conflict_with(&read(app)?) {
+            bail!("{name} must be the same for all programs of a job, but differs for {}", app.program.display());
+        }
+    }
+    Ok(first)
 }

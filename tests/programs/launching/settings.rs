@@ -41,3 +41,9 @@ fn info_shows_the_machine_and_the_values() {
     assert_eq!((value("STARLING_BTL"), value("STARLING_RANKS_PER_HOST")), ("tcp", "(unset)"));
     assert!(value("ABI standard").ends_with("/lib/libmpi_abi.so.1"));
 }
+
+#[test]
+fn programs_whose_settings_would_hang_the_job_are_refused() {
+    let outcome = mpiexec_with("-n 1 true : -n 1 -env STARLING_COLL star echo").run();
+    outcome.failure("STARLING_COLL must be the same for all programs of a job, but differs for echo");
+}
