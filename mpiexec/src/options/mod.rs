@@ -15,7 +15,7 @@ use starling::settings::{self, suggestion};
 use starling::wireup::protocol::{App, HintKind};
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use values::split_assignment;
 
@@ -107,10 +107,17 @@ fn parse_parameters(file: &Path, options: &mut Options) -> Result<()> {
 
 /// The standard's `-configfile`: a line for each program, with comments and continued lines.
 fn parse_file(file: &Path, options: &mut Options) -> Result<()> {
-    for line in text_file::read(file)?.replace("\\\n", " ").lines() {
-        let words = shlex::split(line).with_context(|| format!("a quotation is not closed in {line:?}"))?;
+    let mut text = text_file::read_bytes(file)?;
+    for end in 1..text.len() {
+        if text[end - 1..=end] == *b"\\\n" {
+            text[end - 1..=end].fill(b' ');
+        }
+    }
+    for line in text.split(|&byte| byte == b'\n') {
+        let unclosed = || format!("a quotation is not closed in {:?}", OsStr::from_bytes(line));
+        let words = shlex::bytes::split(line).with_context(unclosed)?;
         if !words.is_empty() {
-            parse_sections(&words.into_iter().map(OsString::from).collect::<Vec<_>>(), options, true)?;
+            parse_sections(&words.into_iter().map(OsString::from_vec).collect::<Vec<_>>(), options, true)?;
             ensure!(options.sections_file.is_none(), "this file cannot name another");
         }
     }

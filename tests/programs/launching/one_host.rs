@@ -120,6 +120,9 @@ fn ranks_get_their_variables_directory_and_arguments() {
     fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
     mpiexec(1).arg("-wdir").arg(scratch.path()).arg("keep").arg(odd).succeed();
     assert_eq!(fs::read(scratch.join("kept")).unwrap(), odd.as_bytes());
+    let file = scratch.write("job", b"-n 1 keep caf\xe9\r\n");
+    mpiexec_with("-configfile").arg(file).current_dir(scratch.path()).succeed();
+    assert_eq!(fs::read(scratch.join("kept")).unwrap(), b"caf\xe9");
 }
 
 #[test]
