@@ -1,7 +1,7 @@
-//! `MPI_Comm_join`: the two ends of the program's socket swap port names, and one calls the other.
+//! `MPI_Comm_join`: the two ends of the program's socket swap port names, and one connects to the other.
 
 use super::port::Port;
-use super::{Dynamic, line, switchboard};
+use super::{Dynamic, leader_channel, port_table};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::pml::Pml;
@@ -16,15 +16,15 @@ const MESSAGE: usize = 256;
 
 impl Dynamic {
     pub fn join(&self, only_self: &Comm, socket: RawFd) -> Result<Rc<Comm>> {
-        let ours = self.switchboard().open()?;
+        let ours = self.port_table().open()?;
         let joined = swap(self.pml, socket, &ours).and_then(|theirs| {
             let serves = (ours.owner.name, ours.number) < (theirs.owner.name, theirs.number);
-            self.pml.block_on(line::meet(only_self, 0, async || match serves {
-                true => self.switchboard().accept(&ours, || Ok(())).await,
-                false => switchboard::connect(self.pml, &theirs, || Ok(())).await,
+            self.pml.block_on(leader_channel::meet(only_self, 0, async || match serves {
+                true => self.port_table().accept(&ours, || Ok(())).await,
+                false => port_table::connect(self.pml, &theirs, || Ok(())).await,
             }))
         });
-        self.switchboard().close(&ours).and(joined)
+        self.port_table().close(&ours).and(joined)
     }
 }
 

@@ -1,17 +1,17 @@
 //! Dynamic processes: ports, spawning, joining and the name service.
 //!
-//! Every way of meeting ends in a call to a port. The two leaders get a [`Line`](line::Line), over which
+//! Every way of meeting ends in a connection to a port. The two leaders get a [`leader_channel`], over which
 //! [`Comm::meet`] makes the intercommunicator.
 
-mod bulletin;
 mod helper;
 mod join;
-mod line;
+mod leader_channel;
+mod name_server;
 mod names;
 mod placement;
 mod port;
+mod port_table;
 mod spawn;
-mod switchboard;
 
 pub use spawn::{Command, Spawned};
 
@@ -22,20 +22,20 @@ use crate::pml::{Pml, until};
 use crate::wireup::Job;
 use crate::{ensure, error};
 use names::Names;
+use port_table::PortTable;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use switchboard::Switchboard;
 
 pub struct Dynamic {
     pml: &'static Pml,
     job: &'static Job,
     /// Made with the first port, since it costs every step of progress a little.
-    switchboard: OnceCell<Rc<Switchboard>>,
+    port_table: OnceCell<Rc<PortTable>>,
     pub names: Names,
     parent: OnceCell<Rc<Comm>>,
-    /// Threads may start sessions at once, and only one may call the parent.
-    is_calling_parent: Cell<bool>,
+    /// Threads may start sessions at once, and only one may connect to the parent.
+    is_connecting_to_parent: Cell<bool>,
     /// How many processes this one has taken part in spawning.
     spawned: Cell<u32>,
 }
@@ -45,16 +45,16 @@ impl Dynamic {
         Dynamic {
             pml,
             job,
-            switchboard: OnceCell::new(),
+            port_table: OnceCell::new(),
             names: Names::new(job),
             parent: OnceCell::new(),
-            is_calling_parent: Cell::new(false),
+            is_connecting_to_parent: Cell::new(false),
             spawned: Cell::new(0),
         }
     }
 
-    fn switchboard(&self) -> &Switchboard {
-        self.switchboard.get_or_init(|| Switchboard::start(self.pml))
+    fn port_table(&self) -> &PortTable {
+        self.port_table.get_or_init(|| PortTable::start(self.pml))
     }
 
     /// The intercommunicator to those who spawned this job.
@@ -63,27 +63,27 @@ impl Dynamic {
     }
 
     pub fn open_port(&self) -> Result<String> {
-        Ok(self.switchboard().open()?.to_string())
+        Ok(self.port_table().open()?.to_string())
     }
 
     pub fn close_port(&self, name: &str) -> Result<()> {
-        self.switchboard().close(&name.parse()?)
+        self.port_table().close(&name.parse()?)
     }
 
     /// Collective. Only the root is asked for the port's name and the hints.
     pub async fn accept(&self, comm: &Comm, root: u32, port: impl Fn() -> Result<(String, Info)>) -> Result<Rc<Comm>> {
-        line::meet(comm, root, async || {
+        leader_channel::meet(comm, root, async || {
             let (name, info) = port()?;
-            self.switchboard().accept(&name.parse()?, patience(&info, "no client connected")?).await
+            self.port_table().accept(&name.parse()?, timeout_check(&info, "no client connected")?).await
         })
         .await
     }
 
     /// Collective. Only the root is asked for the port's name and the hints.
     pub async fn connect(&self, comm: &Comm, root: u32, port: impl Fn() -> Result<(String, Info)>) -> Result<Rc<Comm>> {
-        line::meet(comm, root, async || {
+        leader_channel::meet(comm, root, async || {
             let (name, info) = port()?;
-            switchboard::connect(self.pml, &name.parse()?, patience(&info, "the server did not accept")?).await
+            port_table::connect(self.pml, &name.parse()?, timeout_check(&info, "the server did not accept")?).await
         })
         .await
     }
@@ -100,7 +100,7 @@ pub async fn disconnect(comm: &Comm) -> Result<()> {
 }
 
 /// A check that fails once the seconds of the hint `timeout` have passed.
-fn patience(info: &Info, complaint: &'static str) -> Result<impl FnMut() -> Result<()> + use<>> {
+fn timeout_check(info: &Info, complaint: &'static str) -> Result<impl FnMut() -> Result<()> + use<>> {
     let parse = |text: &str| {
         let limit = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         limit.ok_or_else(|| error!(InfoValue, "the hint timeout is {text:?}, but takes a number of seconds"))

@@ -1,6 +1,6 @@
 //! The name service. A name is known to all jobs of one `mpiexec`, and to the user's other jobs on this machine.
 
-use super::bulletin;
+use super::name_server;
 use crate::error::Result;
 use crate::wireup::Job;
 use crate::{ensure, error};
@@ -15,13 +15,14 @@ impl Names {
         Names { job }
     }
 
-    /// Unrelated jobs of `mpiexec` may use the same name. Each finds its own, and outsiders find the first.
+    /// Unrelated jobs of `mpiexec` may use the same name. Each finds its own, and other jobs find the first.
     pub fn publish(&self, service: &OsStr, port: &OsStr) -> Result<()> {
         if self.job.has_mpiexec() {
             self.job.publish_name(service, port)?;
         }
-        let is_posted = bulletin::post(service, port).inspect_err(|_| _ = self.job.unpublish_name(service, port))?;
-        ensure!(is_posted || self.job.has_mpiexec(), Service, "service_name {service:?} is already published");
+        let is_served =
+            name_server::publish(service, port).inspect_err(|_| _ = self.job.unpublish_name(service, port))?;
+        ensure!(is_served || self.job.has_mpiexec(), Service, "service_name {service:?} is already published");
         Ok(())
     }
 
@@ -29,9 +30,9 @@ impl Names {
         if self.job.has_mpiexec() {
             self.job.unpublish_name(service, port)?;
         }
-        let was_posted = bulletin::take_down(service, port);
+        let was_served = name_server::unpublish(service, port);
         ensure!(
-            was_posted || self.job.has_mpiexec(),
+            was_served || self.job.has_mpiexec(),
             Service,
             "service_name {service:?} is not published with this port"
         );
@@ -39,7 +40,7 @@ impl Names {
     }
 
     pub fn lookup(&self, service: &OsStr) -> Result<OsString> {
-        let found = self.job.lookup_name(service).ok().or_else(|| bulletin::read(service));
+        let found = self.job.lookup_name(service).ok().or_else(|| name_server::lookup(service));
         found.ok_or_else(|| error!(Name, "service_name {service:?} is not published"))
     }
 }

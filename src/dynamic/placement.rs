@@ -1,4 +1,4 @@
-//! The hints that say where spawned processes run. `mpiexec` honours each, or refuses it by name.
+//! The hints that send where spawned processes run. `mpiexec` honours each, or refuses it by name.
 
 use crate::object::Info;
 use crate::wireup::hosts::{self, is_this_host};

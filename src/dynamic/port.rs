@@ -18,16 +18,16 @@ const PREFIX: &str = "port:";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Contact {
     pub name: ProcName,
-    card: Vec<u8>,
+    address: Vec<u8>,
 }
 
 impl Contact {
     pub fn own(pml: &Pml) -> Result<Contact> {
-        Ok(Contact { name: pml.name_of(pml.me()), card: pml.card(pml.me())? })
+        Ok(Contact { name: pml.name_of(pml.me()), address: pml.card(pml.me())? })
     }
 
     pub fn introduce(&self, pml: &Pml) -> Result<Proc> {
-        pml.introduce(self.name, &self.card)
+        pml.introduce(self.name, &self.address)
     }
 }
 

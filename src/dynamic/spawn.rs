@@ -1,6 +1,6 @@
-//! Spawning: the root opens a port and asks a launcher for a job, which calls that port as it initializes.
+//! Spawning: the root opens a port and asks a launcher for a job, which connects to that port as it initializes.
 
-use super::{Dynamic, helper, line, placement};
+use super::{Dynamic, helper, leader_channel, placement};
 use crate::comm::Comm;
 use crate::comm::wire::share;
 use crate::error::{Doing, Result};
@@ -82,14 +82,14 @@ impl Dynamic {
         }
         let mut commands = commands.transpose()?.unwrap_or_default();
         let processes = self.job.size() + self.spawned.get();
-        let children = line::meet(comm, root, async || {
+        let children = leader_channel::meet(comm, root, async || {
             let apps = commands.drain(..).map(Command::into_app).collect::<Result<_>>()?;
-            let port = self.switchboard().open()?;
-            let line = match self.launch(apps, port.to_string().as_bytes(), processes) {
-                Ok(()) => self.switchboard().accept(&port, || Ok(())).await,
+            let port = self.port_table().open()?;
+            let channel = match self.launch(apps, port.to_string().as_bytes(), processes) {
+                Ok(()) => self.port_table().accept(&port, || Ok(())).await,
                 Err(failure) => Err(failure),
             };
-            self.switchboard().close(&port).and(line)
+            self.port_table().close(&port).and(channel)
         });
         let children = children.await.inspect(|_| self.spawned.update(|earlier| earlier + asked_for as u32));
         Ok(Spawned { asked_for, children })
@@ -110,13 +110,13 @@ impl Dynamic {
         launched.map_err(|cause| error!(Spawn, "{cause}"))
     }
 
-    /// Collective over the world of a job: calls those who spawned it, if anyone did. Later calls do nothing.
+    /// Collective over the world of a job: connects to those who spawned it, if anyone did. Later calls do nothing.
     pub async fn meet_parent(&self, world: &Comm) -> Result<()> {
-        until(|| !self.is_calling_parent.get()).await;
+        until(|| !self.is_connecting_to_parent.get()).await;
         let Some(port) = self.job.parent().filter(|_| self.parent().is_none()) else { return Ok(()) };
-        self.is_calling_parent.set(true);
+        self.is_connecting_to_parent.set(true);
         let met = self.connect(world, 0, || Ok((String::from_utf8_lossy(port).into_owned(), Info::default()))).await;
-        self.is_calling_parent.set(false);
+        self.is_connecting_to_parent.set(false);
         let parent = met?;
         parent.common.set_name("MPI_COMM_PARENT");
         self.parent.get_or_init(|| parent);

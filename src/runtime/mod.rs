@@ -193,18 +193,18 @@ impl Runtime {
         let hosts = job.hosts();
         ensure!(btl != Some(Btl::Sm) || hosts == 1, Other, "STARLING_BTL is sm, but the job spans {hosts} hosts");
         let prefer_network = btl == Some(Btl::Tcp);
-        let neighbours = job.neighbours().iter().copied().map(Proc).collect();
+        let neighbours = job.local_peers().iter().copied().map(Proc).collect();
         let pml = Pml::new(Setup {
             me: ProcName { job: job.id(), rank: job.rank() },
             job_size: job.size(),
             host_of_rank: Box::new(|rank| job.host_of(rank)),
-            is_crowded: job.is_crowded(),
+            is_crowded: job.is_oversubscribed(),
             shared_memory: Some(Sm::attach(
                 job.host_memory()?,
                 neighbours,
                 Proc(job.rank()),
                 job.id(),
-                job.is_crowded(),
+                job.is_oversubscribed(),
             )?),
             network: Box::new(Tcp::new(job, job.size() > 1 && (prefer_network || hosts > 1))?),
             prefer_network,

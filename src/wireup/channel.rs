@@ -1,8 +1,8 @@
 //! A rank's side of its connection to our own `mpiexec`.
 
 use super::launcher::{Launcher, Membership};
-use super::protocol::{Notice, Request, Ticket, Welcome};
-use super::{door, frame};
+use super::protocol::{Assignment, Notice, Request, Ticket};
+use super::{frame, listener};
 use crate::error::{Class, Doing, Error, Result};
 use crate::sys::{lifeline, stdio};
 use crate::{bail, error};
@@ -28,15 +28,15 @@ impl Channel {
         let waiting = inherited(ticket).and_then(|socket| frame::receive(&socket).ok());
         match waiting.map(Channel::accept) {
             Some(Ok(joined)) => Ok(joined),
-            _ => Channel::accept(ask_at_door(ticket)?),
+            _ => Channel::accept(ask_listener(ticket)?),
         }
     }
 
-    /// Fails if the offer is stale: another process has been let in at the door since it was made.
-    fn accept((welcome, descriptors): (Welcome, Vec<OwnedFd>)) -> Result<Option<(Channel, Membership)>> {
-        let Welcome::Rank(description, place) = welcome else { return Ok(None) };
+    /// Fails if the offer is stale: another process has got the rank from the listener since it was made.
+    fn accept((assignment, descriptors): (Assignment, Vec<OwnedFd>)) -> Result<Option<(Channel, Membership)>> {
+        let Assignment::Rank(description, place) = assignment else { return Ok(None) };
         let Ok([socket, memory, lifeline]) = <[OwnedFd; 3]>::try_from(descriptors) else {
-            bail!(Intern, "mpiexec's welcome came without its descriptors");
+            bail!(Intern, "mpiexec's assignment came without its descriptors");
         };
         lifeline::arm_for_self(lifeline.as_fd())?;
         let channel = Channel { socket: Mutex::new(socket.into()), is_questioned: false.into(), _lifeline: lifeline };
@@ -75,9 +75,9 @@ fn inherited(ticket: Ticket) -> Option<UnixStream> {
     ticket.socket.is_open().then(|| unsafe { UnixStream::from_raw_fd(ticket.socket.descriptor) })
 }
 
-fn ask_at_door(ticket: Ticket) -> Result<(Welcome, Vec<OwnedFd>)> {
-    let answer = door::knock(ticket.door).and_then(|socket| {
-        frame::send(&socket, &ticket.seat, &[])?;
+fn ask_listener(ticket: Ticket) -> Result<(Assignment, Vec<OwnedFd>)> {
+    let answer = listener::connect(ticket.listener).and_then(|socket| {
+        frame::send(&socket, &ticket.index, &[])?;
         frame::receive(&socket)
     });
     let variable = crate::settings::TICKET_VARIABLE;

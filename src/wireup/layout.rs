@@ -42,7 +42,7 @@ impl Layout {
     }
 
     /// The ranks on the same host as `rank`, itself included.
-    pub fn neighbours_of(&self, rank: u32) -> Vec<u32> {
+    pub fn local_peers_of(&self, rank: u32) -> Vec<u32> {
         (0..self.size()).filter(|&other| self.host_of(other) == self.host_of(rank)).collect()
     }
 }
@@ -55,7 +55,7 @@ mod tests {
     fn hosts_are_numbered_densely() {
         let layout = Layout::new(&["b", "a", "b", "c"], None);
         assert_eq!((layout.host_of.as_slice(), layout.hosts()), (&[0, 1, 0, 2][..], 3));
-        assert_eq!(layout.neighbours_of(2), [0, 2]);
+        assert_eq!(layout.local_peers_of(2), [0, 2]);
     }
 
     #[test]

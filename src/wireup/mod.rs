@@ -1,7 +1,6 @@
 //! Who this process is, and how it finds its peers.
 
 mod channel;
-pub mod door;
 pub mod foreign;
 pub mod frame;
 pub mod hosts;
@@ -9,6 +8,7 @@ pub mod inherited;
 pub mod interfaces;
 mod launcher;
 pub mod layout;
+pub mod listener;
 pub mod protocol;
 mod singleton;
 
@@ -33,7 +33,7 @@ pub type Published = BTreeMap<String, Vec<u8>>;
 pub struct Job {
     description: Description,
     place: Place,
-    neighbours: Vec<u32>,
+    local_peers: Vec<u32>,
     memory: OwnedFd,
     launcher: Arc<dyn Launcher>,
     mpiexec: Option<Arc<Channel>>,
@@ -73,9 +73,9 @@ impl Job {
                 stdio::complain(&format!("Starling MPI: {warning}"));
             }
         }
-        let (neighbours, (published, directory)) = (description.layout.neighbours_of(place.rank), Default::default());
+        let (local_peers, (published, directory)) = (description.layout.local_peers_of(place.rank), Default::default());
         let spawns_elsewhere = AtomicBool::new(false);
-        Job { description, place, neighbours, memory, launcher, mpiexec, published, directory, spawns_elsewhere }
+        Job { description, place, local_peers, memory, launcher, mpiexec, published, directory, spawns_elsewhere }
     }
 
     /// A random name, the same in all ranks. It is no secret.
@@ -127,18 +127,18 @@ impl Job {
     }
 
     /// The ranks of this host in ascending order, this one included.
-    pub fn neighbours(&self) -> &[u32] {
-        &self.neighbours
+    pub fn local_peers(&self) -> &[u32] {
+        &self.local_peers
     }
 
-    /// The same nameless file for all neighbours, empty until one of them makes it longer.
+    /// The same nameless file for all local peers, empty until one of them makes it longer.
     pub fn host_memory(&self) -> Result<OwnedFd> {
         self.memory.try_clone().doing("opening shared memory")
     }
 
-    /// Whether the ranks on this machine outnumber its usable CPUs. Neighbours agree on it.
-    pub fn is_crowded(&self) -> bool {
-        self.place.crowded
+    /// Whether the ranks on this machine outnumber its usable CPUs. Local peers agree on it.
+    pub fn is_oversubscribed(&self) -> bool {
+        self.place.oversubscribed
     }
 
     /// Makes a value known to the ranks that look it up after the next fence. A key is a short word, published once.

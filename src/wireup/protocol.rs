@@ -1,8 +1,8 @@
 //! What a rank and our `mpiexec` say to each other.
 //!
-//! A rank inherits a socket in which its [`Welcome`] already waits, so joining takes no round trip, and only one
+//! A rank inherits a socket in which its [`Assignment`] already waits, so joining takes no round trip, and only one
 //! process can take it. A process that finds none, as under a wrapper that closes descriptors, asks at the
-//! launcher's door. From then on the rank sends [`Request`]s on a channel of its own.
+//! launcher's listener. From then on the rank sends [`Request`]s on a channel of its own.
 
 use super::inherited::{self, InheritedSocket};
 use super::layout::Layout;
@@ -37,18 +37,18 @@ pub fn check_build(build: &str, whom: impl fmt::Display) -> Result<()> {
 /// The value of [`TICKET_VARIABLE`]. It holds no secret.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ticket {
-    /// Where the [`Welcome`] waits.
+    /// Where the [`Assignment`] waits.
     pub socket: InheritedSocket,
-    pub door: u64,
-    /// What to ask for at the door.
-    pub seat: u32,
+    pub listener: u64,
+    /// The rank's index on its host, which is what to ask the listener for.
+    pub index: u32,
     /// The socket in `PMI_FD`, if `mpiexec` has set that for the sake of other libraries.
     pub pmi: Option<InheritedSocket>,
 }
 
 impl fmt::Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{BUILD}:{}:{}:{}", self.socket, self.door, self.seat)?;
+        write!(f, "{BUILD}:{}:{}:{}", self.socket, self.listener, self.index)?;
         self.pmi.iter().try_for_each(|pmi| write!(f, ":{pmi}"))
     }
 }
@@ -69,8 +69,8 @@ impl Ticket {
         let mut rest = || {
             Some(Ticket {
                 socket: InheritedSocket::parse(fields.next()?)?,
-                door: fields.next()?.parse().ok()?,
-                seat: fields.next()?.parse().ok()?,
+                listener: fields.next()?.parse().ok()?,
+                index: fields.next()?.parse().ok()?,
                 pmi: fields.next().and_then(InheritedSocket::parse),
             })
         };
@@ -120,14 +120,14 @@ impl Description {
 pub struct Place {
     pub rank: u32,
     pub appnum: u32,
-    pub crowded: bool,
+    pub oversubscribed: bool,
     /// Where to start among the allowed CPUs.
     pub cpu: Option<usize>,
 }
 
 /// The answer to a process that shows a ticket.
 #[derive(Serialize, Deserialize)]
-pub enum Welcome {
+pub enum Assignment {
     /// Comes with three descriptors: the channel, the host's memory and a lifeline.
     Rank(Description, Place),
     /// The rank is running, so whoever asks is a child of it, and a job of its own.

@@ -91,21 +91,21 @@ fn locate(app: &App, directory: &Path) -> Option<PathBuf> {
 
 /// What scripts written for Open MPI and for MPICH read.
 fn rank_variables(description: &Description, rank: u32) -> impl Iterator<Item = (&'static OsStr, String)> {
-    let neighbours = description.layout.neighbours_of(rank);
-    let local_rank = neighbours.partition_point(|&other| other < rank) as u32;
+    let local_peers = description.layout.local_peers_of(rank);
+    let local_rank = local_peers.partition_point(|&other| other < rank) as u32;
     let variables: [(&[&str], u32); 5] = [
         (&["OMPI_COMM_WORLD_RANK", "PMI_RANK"], rank),
         (&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"], description.layout.size()),
         (&["OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MPI_LOCALRANKID"], local_rank),
-        (&["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"], neighbours.len() as u32),
+        (&["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"], local_peers.len() as u32),
         (&["OMPI_UNIVERSE_SIZE"], description.universe_size),
     ];
     variables.into_iter().flat_map(|(names, value)| names.iter().map(move |name| (name.as_ref(), value.to_string())))
 }
 
 /// Lets the next process that starts inherit the sockets.
-pub fn ticket(socket: &UnixStream, pmi: Option<&UnixStream>, door: u64, seat: u32) -> Result<Ticket> {
-    let ticket = Ticket { socket: inheritable(socket)?, door, seat, pmi: pmi.map(inheritable).transpose()? };
+pub fn ticket(socket: &UnixStream, pmi: Option<&UnixStream>, listener: u64, index: u32) -> Result<Ticket> {
+    let ticket = Ticket { socket: inheritable(socket)?, listener, index, pmi: pmi.map(inheritable).transpose()? };
     bind(socket.as_raw_fd(), &UnixAddr::new_abstract(format!("{}{ticket}", Ticket::NAME_PREFIX).as_bytes())?)?;
     Ok(ticket)
 }

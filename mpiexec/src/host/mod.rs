@@ -20,9 +20,9 @@ use nix::sys::signal::Signal;
 use rank::Rank;
 use share::{Lifelines, Share};
 use starling::sys::cpus;
-use starling::wireup::door::Door;
 use starling::wireup::frame;
-use starling::wireup::protocol::{Place, Welcome};
+use starling::wireup::listener::Listener;
+use starling::wireup::protocol::{Assignment, Place};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -35,19 +35,19 @@ const DESCRIPTORS_PER_RANK: usize = 4;
 const LEAST_DESCRIPTORS_PER_RANK: usize = 3;
 const SPARE_DESCRIPTORS: usize = 64;
 /// Descriptors that wait in a socket count against a limit on the whole user, and a rank that is no MPI program never
-/// takes them out. So further ranks get their welcome at the door.
-const MOST_WAITING_WELCOMES: usize = 128;
+/// takes them out. So further ranks get their assignment from the listener.
+const MOST_WAITING_ASSIGNMENTS: usize = 128;
 
 pub struct Host {
-    /// Indexed by seat. A rank stays here after it has exited.
+    /// By the index in their tickets. A rank stays here after it has exited.
     ranks: Vec<Rank>,
     shares: BTreeMap<u32, Share>,
     /// Apart from `streams`, so that a slow reader of the output holds up nothing else.
     channels: Epoll,
     streams: Epoll,
     children: Signals,
-    door: Door,
-    visitors: Vec<UnixStream>,
+    listener: Listener,
+    clients: Vec<UnixStream>,
     lifelines: Lifelines,
     /// Then no rank has both sockets: it gets its channel when it asks, and loses the one for PMI.
     is_short_of_descriptors: bool,
@@ -66,8 +66,8 @@ impl Host {
             channels: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
             streams: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
             children: Signals::catch([Signal::SIGCHLD])?,
-            door: Door::open().context("opening a local socket")?,
-            visitors: Vec::new(),
+            listener: Listener::open().context("opening a local socket")?,
+            clients: Vec::new(),
             lifelines: Lifelines::new()?,
             is_short_of_descriptors: false,
             watchdog: None,
@@ -105,8 +105,8 @@ impl Host {
     }
 
     pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, wants_output: bool) {
-        let sources = [self.channels.0.as_fd(), self.children.as_fd(), self.door.as_fd()];
-        sources.into_iter().chain(self.visitors.iter().map(AsFd::as_fd)).for_each(|source| interests.read(source));
+        let sources = [self.channels.0.as_fd(), self.children.as_fd(), self.listener.as_fd()];
+        sources.into_iter().chain(self.clients.iter().map(AsFd::as_fd)).for_each(|source| interests.read(source));
         self.watchdog.iter().filter_map(Watchdog::descriptor).for_each(|reports| interests.read(reports));
         if wants_output {
             interests.read(self.streams.0.as_fd());
@@ -117,20 +117,20 @@ impl Host {
     }
 
     pub fn attend(&mut self, ready: &Ready) -> Result<()> {
-        for seat in ready_seats(&self.streams, ready)? {
-            self.ranks[seat].read_output(&mut self.events);
+        for index in ready_ranks(&self.streams, ready)? {
+            self.ranks[index].read_output(&mut self.events);
         }
-        for seat in ready_seats(&self.channels, ready)? {
-            self.ranks[seat].read_requests(&mut self.events);
+        for index in ready_ranks(&self.channels, ready)? {
+            self.ranks[index].read_requests(&mut self.events);
         }
         if ready.has(self.children.as_fd()) {
             self.children.arrived();
             self.reap();
         }
-        let speaking: Vec<_> = self.visitors.extract_if(.., |visitor| ready.has(visitor.as_fd())).collect();
-        speaking.iter().try_for_each(|visitor| self.answer(visitor))?;
-        if ready.has(self.door.as_fd()) {
-            self.visitors.extend(self.door.admit().context("letting a rank in")?);
+        let speaking: Vec<_> = self.clients.extract_if(.., |client| ready.has(client.as_fd())).collect();
+        speaking.iter().try_for_each(|client| self.answer(client))?;
+        if ready.has(self.listener.as_fd()) {
+            self.clients.extend(self.listener.accept().context("accepting a rank's connection")?);
         }
         if let Some(watchdog) = &mut self.watchdog
             && watchdog.descriptor().is_some_and(|reports| ready.has(reports))
@@ -143,7 +143,7 @@ impl Host {
 
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
-        let crowded = running + launch.company.others + launch.ranks.len() > *USABLE_CPUS;
+        let oversubscribed = running + launch.company.others + launch.ranks.len() > *USABLE_CPUS;
         self.is_short_of_descriptors =
             !make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
         let mut programs = BTreeMap::new();
@@ -158,7 +158,7 @@ impl Host {
         // Counted from where the scheduler has put us, so that concurrent jobs start on different CPUs.
         let first_cpu = if launch.company.others == 0 { cpus::current_seat() + 1 } else { 0 };
         for (turn, &(rank, appnum)) in (running + launch.company.earlier..).zip(&launch.ranks) {
-            let place = Place { rank, appnum, crowded, cpu: Some(first_cpu + turn) };
+            let place = Place { rank, appnum, oversubscribed, cpu: Some(first_cpu + turn) };
             let program = &programs[&appnum];
             let mut start = || self.start_rank(&launch, program, place);
             let outcome =
@@ -181,29 +181,29 @@ impl Host {
     }
 
     fn start_rank(&mut self, launch: &Launch, program: &Program, place: Place) -> Result<()> {
-        let seat = self.ranks.len();
+        let index = self.ranks.len();
         let mut rank = Rank::new(Who { job: launch.job, rank: place.rank }, place);
         let share = self.shares.get_mut(&launch.job).expect("a share is made before its ranks");
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         if !self.is_short_of_descriptors
-            && self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_WELCOMES
+            && self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_ASSIGNMENTS
         {
-            watch_seat(&self.channels, rank.welcome(&ours, share, &self.lifelines)?, seat)?;
+            watch_rank(&self.channels, rank.assign(&ours, share, &self.lifelines)?, index)?;
         }
         drop(ours);
         let mut pmi = None;
         if launch.description.layout.size() > 1 {
             let (ours, theirs) = rank.offer_pmi(share.description.clone())?;
-            watch_seat(&self.channels, ours, seat)?;
+            watch_rank(&self.channels, ours, index)?;
             pmi = Some(theirs);
         }
         let input = if place.rank == 0 { launch.input } else { Input::Nothing };
         let command = program.command(&launch.description, place.rank);
-        let ticket = command::ticket(&theirs, pmi.as_ref(), self.door.number(), seat as u32)?;
+        let ticket = command::ticket(&theirs, pmi.as_ref(), self.listener.number(), index as u32)?;
         let started = command::start(command, ticket, self.lifelines.open()?, input, launch.terminal)?;
-        watch_seat(&self.streams, started.stdout.as_fd(), seat)?;
-        watch_seat(&self.streams, started.stderr.as_fd(), seat)?;
+        watch_rank(&self.streams, started.stdout.as_fd(), index)?;
+        watch_rank(&self.streams, started.stderr.as_fd(), index)?;
         if let Some(pipe) = started.stdin {
             self.input = Some((pipe, Vec::new()));
             self.events.push(Event::WantsInput);
@@ -213,11 +213,11 @@ impl Host {
         Ok(())
     }
 
-    /// Answers a process that has a ticket, but found no welcome waiting.
-    fn answer(&mut self, visitor: &UnixStream) -> Result<()> {
-        visitor.set_nonblocking(true)?;
-        let Ok((seat, _)) = frame::receive::<u32>(visitor) else { return Ok(()) };
-        let Some(rank) = self.ranks.get_mut(seat as usize) else { return Ok(()) };
+    /// Answers a process that has a ticket, but found no assignment waiting.
+    fn answer(&mut self, client: &UnixStream) -> Result<()> {
+        client.set_nonblocking(true)?;
+        let Ok((index, _)) = frame::receive::<u32>(client) else { return Ok(()) };
+        let Some(rank) = self.ranks.get_mut(index as usize) else { return Ok(()) };
         rank.read_requests(&mut self.events);
         match self.shares.get_mut(&rank.who.job) {
             Some(share) if rank.is_vacant() => {
@@ -226,10 +226,10 @@ impl Host {
                     rank.withdraw_pmi();
                 }
                 let channel =
-                    rank.welcome(visitor, share, &self.lifelines).with_context(|| format!("letting {who} in"))?;
-                watch_seat(&self.channels, channel, seat as usize)?;
+                    rank.assign(client, share, &self.lifelines).with_context(|| format!("assigning {who}"))?;
+                watch_rank(&self.channels, channel, index as usize)?;
             }
-            _ => drop(frame::send(visitor, &Welcome::Taken, &[])),
+            _ => drop(frame::send(client, &Assignment::Taken, &[])),
         }
         Ok(())
     }
@@ -274,11 +274,11 @@ fn confined(mask: &[usize], allowed: &[usize], start: impl FnOnce() -> Result<()
     outcome
 }
 
-fn watch_seat(epoll: &Epoll, source: BorrowedFd<'_>, seat: usize) -> nix::Result<()> {
-    epoll.add(source, EpollEvent::new(EpollFlags::EPOLLIN, seat as u64))
+fn watch_rank(epoll: &Epoll, source: BorrowedFd<'_>, index: usize) -> nix::Result<()> {
+    epoll.add(source, EpollEvent::new(EpollFlags::EPOLLIN, index as u64))
 }
 
-fn ready_seats(epoll: &Epoll, ready: &Ready) -> nix::Result<Vec<usize>> {
+fn ready_ranks(epoll: &Epoll, ready: &Ready) -> nix::Result<Vec<usize>> {
     let mut events = [EpollEvent::empty(); 64];
     let count = if ready.has(epoll.0.as_fd()) { epoll.wait(&mut events, EpollTimeout::ZERO)? } else { 0 };
     Ok(events[..count].iter().map(|event| event.data() as usize).collect())

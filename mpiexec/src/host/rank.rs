@@ -9,7 +9,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use starling::wireup::frame;
-use starling::wireup::protocol::{Description, Notice, Place, Request, Welcome};
+use starling::wireup::protocol::{Assignment, Description, Notice, Place, Request};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -81,11 +81,11 @@ impl Rank {
     }
 
     /// Offers this rank to whoever reads the other end of `socket`, and voids any earlier offer. Gives the new channel.
-    pub fn welcome(&mut self, socket: &UnixStream, share: &mut Share, lifelines: &Lifelines) -> Result<BorrowedFd<'_>> {
+    pub fn assign(&mut self, socket: &UnixStream, share: &mut Share, lifelines: &Lifelines) -> Result<BorrowedFd<'_>> {
         let (ours, theirs) = Connection::pair()?;
-        let welcome = Welcome::Rank(share.description(self.round), self.place);
+        let assignment = Assignment::Rank(share.description(self.round), self.place);
         let memory = share.memory(self.round, self.place.rank)?;
-        frame::send(socket, &welcome, &[theirs.as_fd(), memory, lifelines.open()?.as_fd()])?;
+        frame::send(socket, &assignment, &[theirs.as_fd(), memory, lifelines.open()?.as_fd()])?;
         Ok(self.channel.insert(ours).socket.as_fd())
     }
 

@@ -1,4 +1,4 @@
-//! What a host hands to the ranks that it welcomes.
+//! What a host hands to the ranks of one job.
 
 use anyhow::{Context, Result};
 use starling::wireup::protocol::{Description, new_host_memory};

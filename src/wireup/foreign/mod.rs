@@ -1,8 +1,8 @@
 //! Joining a job that another library's launcher or a scheduler has started.
 
 mod ancestry;
-mod assembly;
 mod at_exit;
+mod bootstrap;
 mod evidence;
 mod pmi;
 mod pmix;
@@ -43,7 +43,7 @@ pub fn join(own_pmi: Option<InheritedSocket>) -> Result<Option<(Arc<dyn Launcher
     } else {
         return Ok(None);
     };
-    let membership = assembly::assemble(&*launcher, identity)?;
+    let membership = bootstrap::exchange(&*launcher, identity)?;
     Ok(Some((launcher, membership)))
 }
 

@@ -7,32 +7,32 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
-pub struct Door {
-    listener: UnixListener,
+pub struct Listener {
+    socket: UnixListener,
     number: u64,
 }
 
-impl Door {
-    pub fn open() -> io::Result<Door> {
-        Door::open_at(getrandom::u64()?)
+impl Listener {
+    pub fn open() -> io::Result<Listener> {
+        Listener::open_at(getrandom::u64()?)
     }
 
-    pub fn open_at(number: u64) -> io::Result<Door> {
-        let listener = UnixListener::bind_addr(&address(number)?)?;
-        listener.set_nonblocking(true)?;
-        Ok(Door { listener, number })
+    pub fn open_at(number: u64) -> io::Result<Listener> {
+        let socket = UnixListener::bind_addr(&address(number)?)?;
+        socket.set_nonblocking(true)?;
+        Ok(Listener { socket, number })
     }
 
     pub fn number(&self) -> u64 {
         self.number
     }
 
-    /// The next visitor who is already waiting. Other users' processes are turned away.
-    pub fn admit(&self) -> io::Result<Option<UnixStream>> {
+    /// The next client that is already waiting. Other users' processes are turned away.
+    pub fn accept(&self) -> io::Result<Option<UnixStream>> {
         loop {
-            match self.listener.accept() {
-                Ok((visitor, _)) if is_same_user(&visitor)? => return Ok(Some(visitor)),
-                Ok(_stranger) => {}
+            match self.socket.accept() {
+                Ok((client, _)) if is_same_user(&client)? => return Ok(Some(client)),
+                Ok(_other_user) => {}
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => return Ok(None),
                 Err(cause) => return Err(cause),
             }
@@ -40,13 +40,13 @@ impl Door {
     }
 }
 
-impl AsFd for Door {
+impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.listener.as_fd()
+        self.socket.as_fd()
     }
 }
 
-pub fn knock(number: u64) -> io::Result<UnixStream> {
+pub fn connect(number: u64) -> io::Result<UnixStream> {
     let socket = UnixStream::connect_addr(&address(number)?)?;
     match is_same_user(&socket)? {
         true => Ok(socket),

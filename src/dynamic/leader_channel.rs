@@ -1,4 +1,4 @@
-//! A private conversation between two leaders, who share no communicator yet.
+//! A private channel between two leaders, who share no communicator yet.
 
 use crate::comm::Comm;
 use crate::datatype::Buffer;
@@ -11,33 +11,33 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::task::Poll;
 
-/// The tag of what a side says. Both may be threads of one process.
+/// The tag of what a side sends. Both may be threads of one process.
 #[derive(Clone, Copy)]
 pub enum Side {
     Server,
     Client,
 }
 
-pub struct Line {
+pub struct LeaderChannel {
     channel: Channel,
     side: Side,
 }
 
-impl Line {
-    pub fn new(pml: &'static Pml, context: Context, other: Proc, side: Side) -> Line {
-        Line { channel: Channel { pml, context, rank: 0, peers: Group::from_procs([other]) }, side }
+impl LeaderChannel {
+    pub fn new(pml: &'static Pml, context: Context, other: Proc, side: Side) -> LeaderChannel {
+        LeaderChannel { channel: Channel { pml, context, rank: 0, peers: Group::from_procs([other]) }, side }
     }
 
-    pub fn say(&self, words: &[u8]) {
-        drop(self.channel.isend(0, self.side as i32, Buffer::from_slice(words)));
+    pub fn send(&self, message: &[u8]) {
+        drop(self.channel.isend(0, self.side as i32, Buffer::from_slice(message)));
     }
 
     /// Gives up when the other side is gone, or when `keep_waiting` fails.
-    pub async fn hear(&self, mut keep_waiting: impl FnMut() -> Result<()>) -> Result<Vec<u8>> {
+    pub async fn receive(&self, mut keep_waiting: impl FnMut() -> Result<()>) -> Result<Vec<u8>> {
         let Channel { pml, peers, .. } = &self.channel;
         let is_there = || pml.check_on(peers.proc(0)).map_err(|loss| error!(Port, "the other job is gone: {loss}"));
-        let heard = self.channel.recv_vec(0, 1 - self.side as i32);
-        Ok(unless(heard, || is_there().and_then(|()| keep_waiting())).await??.0)
+        let received = self.channel.recv_vec(0, 1 - self.side as i32);
+        Ok(unless(received, || is_there().and_then(|()| keep_waiting())).await??.0)
     }
 }
 
@@ -51,16 +51,16 @@ pub async fn unless<T>(future: impl Future<Output = T>, mut check: impl FnMut() 
     .await
 }
 
-/// Collective: the intercommunicator with the group at the other end of the line that `root` opens.
-pub async fn meet(comm: &Comm, root: u32, mut open: impl AsyncFnMut() -> Result<Line>) -> Result<Rc<Comm>> {
+/// Collective: the intercommunicator with the group at the other end of the channel that `root` opens.
+pub async fn meet(comm: &Comm, root: u32, mut open: impl AsyncFnMut() -> Result<LeaderChannel>) -> Result<Rc<Comm>> {
     let mut opened = None;
     comm.meet(root, async |mine| {
-        let line = match &opened {
-            Some(line) => line,
+        let channel = match &opened {
+            Some(channel) => channel,
             None => opened.insert(open().await?),
         };
-        line.say(&mine);
-        line.hear(|| Ok(())).await
+        channel.send(&mine);
+        channel.receive(|| Ok(())).await
     })
     .await
 }
