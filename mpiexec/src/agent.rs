@@ -1,8 +1,8 @@
-//! `mpiexec` on a remote host: it obeys the head until that hangs up or falls silent. Its ranks die with it.
+//! `mpiexec` on a remote host: it serves the head until that hangs up or falls silent. Its ranks die with it.
 
 use crate::host::Host;
-use crate::link::{GREETING, Link};
-use crate::orders::{Event, Order};
+use crate::link::{BANNER, Link};
+use crate::messages::{Directive, Event};
 use crate::readiness::Interests;
 use crate::signals::{self, Signals};
 use anyhow::{Context, Result};
@@ -12,12 +12,12 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-pub fn run(patience: Duration) -> Result<()> {
+pub fn run(timeout: Duration) -> Result<()> {
     let mut signals = Signals::catch(signals::to_relay())?;
     let mut host = Host::new()?;
-    writeln!(io::stdout(), "{GREETING}{BUILD} {}", cpus::kernel_id()?)?;
+    writeln!(io::stdout(), "{BANNER}{BUILD} {}", cpus::kernel_id()?)?;
     let mut link =
-        Link::new(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?, patience)?;
+        Link::new(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?, timeout)?;
     let mut is_suspended = false;
     while !link.is_closed() {
         let mut interests = Interests::default();
@@ -29,12 +29,12 @@ pub fn run(patience: Duration) -> Result<()> {
         if ready.has(signals.as_fd()) {
             signals.arrived().into_iter().for_each(|signal| link.send(&Event::Signalled(signal as i32)));
         }
-        host.attend(&ready)?;
-        link.attend(&ready, !is_suspended).context("lost the mpiexec that started this one")?;
-        for order in link.take_messages()? {
+        host.handle_ready(&ready)?;
+        link.handle_ready(&ready, !is_suspended).context("lost the mpiexec that started this one")?;
+        for directive in link.take_messages()? {
             // The head stops itself after it has passed this signal on.
-            is_suspended = matches!(order, Order::Signal { signal: libc::SIGTSTP, .. });
-            host.obey(order);
+            is_suspended = matches!(directive, Directive::Signal { signal: libc::SIGTSTP, .. });
+            host.execute(directive);
         }
         host.take_events().iter().for_each(|event| link.send(event));
     }

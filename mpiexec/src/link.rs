@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 /// `mpiexec AGENT_FLAG SECONDS` serves a head, and gives it up after that long a silence.
 pub const AGENT_FLAG: &str = "--agent";
 /// Starts the agent's first line, which goes on with its build and its kernel's id. A login script may print before it.
-pub const GREETING: &str = "starling-agent ";
+pub const BANNER: &str = "starling-agent ";
 
 const BEAT: Duration = Duration::from_millis(500);
 const READ_AT_ONCE: u64 = 256 << 10;
@@ -30,11 +30,11 @@ pub struct Link {
     next_beat: Instant,
     /// Counted in beats and not by the clock, so that being suspended is not mistaken for the other side's silence.
     silence: Duration,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Link {
-    pub fn new(reader: OwnedFd, writer: OwnedFd, patience: Duration) -> io::Result<Link> {
+    pub fn new(reader: OwnedFd, writer: OwnedFd, timeout: Duration) -> io::Result<Link> {
         for end in [&reader, &writer] {
             fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
@@ -46,7 +46,7 @@ impl Link {
             is_closed: false,
             next_beat: Instant::now() + BEAT,
             silence: Duration::ZERO,
-            patience,
+            timeout,
         })
     }
 
@@ -67,7 +67,7 @@ impl Link {
         self.is_closed
     }
 
-    /// Gives the time by which [`attend`](Self::attend) must be called.
+    /// Gives the time by which [`handle_ready`](Self::handle_ready) must be called.
     pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, is_listening: bool) -> Instant {
         if is_listening {
             interests.read(self.reader.as_fd());
@@ -79,7 +79,7 @@ impl Link {
     }
 
     /// Moves bytes both ways. Fails if the other side is expected to speak, and has not for too long.
-    pub fn attend(&mut self, ready: &Ready, expects_speech: bool) -> Result<()> {
+    pub fn handle_ready(&mut self, ready: &Ready, expects_heartbeat: bool) -> Result<()> {
         if ready.has(self.reader.as_fd()) {
             self.silence = Duration::ZERO;
             self.is_closed = match (&self.reader).take(READ_AT_ONCE).read_to_end(&mut self.received) {
@@ -89,14 +89,14 @@ impl Link {
         }
         if self.next_beat <= Instant::now() {
             self.next_beat = Instant::now() + BEAT;
-            self.silence += if expects_speech { BEAT } else { Duration::ZERO };
+            self.silence += if expects_heartbeat { BEAT } else { Duration::ZERO };
             if self.unsent.is_empty() {
                 self.enqueue(None::<&()>);
             }
         }
         self.write();
-        if self.silence > self.patience {
-            bail!("no answer for {} s (STARLING_TCP_TIMEOUT)", self.patience.as_secs());
+        if self.silence > self.timeout {
+            bail!("no answer for {} s (STARLING_TCP_TIMEOUT)", self.timeout.as_secs());
         }
         Ok(())
     }
@@ -110,11 +110,11 @@ impl Link {
         }
     }
 
-    /// What follows [`GREETING`] on its line, once that has arrived.
-    pub fn take_greeting(&mut self) -> Option<String> {
+    /// What follows [`BANNER`] on its line, once that has arrived.
+    pub fn take_banner(&mut self) -> Option<String> {
         while let Some(end) = self.received.iter().position(|&byte| byte == b'\n') {
             let line: Vec<u8> = self.received.drain(..=end).collect();
-            if let Some((_, rest)) = String::from_utf8_lossy(&line).split_once(GREETING) {
+            if let Some((_, rest)) = String::from_utf8_lossy(&line).split_once(BANNER) {
                 return Some(rest.trim_end().into());
             }
         }

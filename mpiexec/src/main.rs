@@ -1,8 +1,8 @@
 //! `mpiexec`: starts the ranks of a job and watches over them.
 //!
 //! The [`head`] decides: where ranks go, what their requests mean, when the job has failed. A [`host`] does: it starts
-//! the processes of one machine and reports on them. They exchange the messages of [`orders`]: directly on this
-//! machine, and over a [`link`] with an [`agent`] on any other.
+//! the processes of one machine and reports on them. They exchange [`messages`]: directly on this machine,
+//! and over a [`link`] with an [`agent`] on any other.
 
 mod agent;
 mod binary;
@@ -16,8 +16,8 @@ mod info;
 mod link;
 mod loader;
 mod login;
+mod messages;
 mod options;
-mod orders;
 mod placement;
 mod readiness;
 mod signals;
@@ -45,7 +45,7 @@ fn run() -> Result<u8> {
     if std::env::args_os().next().is_some_and(|name| name == watchdog::NAME) {
         return watchdog::run().map(|()| 0);
     }
-    if let Some((apps, parent)) = head::hear_outsider()? {
+    if let Some((apps, parent)) = head::read_external_request()? {
         return head::run(Options { apps, ..options::from_environment()? }, Some(parent));
     }
     let words: Vec<_> = std::env::args_os().skip(1).collect();

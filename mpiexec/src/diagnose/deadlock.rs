@@ -5,7 +5,7 @@
 //! memory would have been seen since then, and those on the network are counted. So nothing will ever move again.
 //! No clock takes part in this: a rank that computes, or is stopped in a debugger, just does not answer.
 
-use crate::orders::Who;
+use crate::messages::Who;
 use starling::diagnose::notes::{FrameCounts, Snapshot};
 use starling::group::ProcName;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

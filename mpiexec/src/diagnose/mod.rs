@@ -8,8 +8,8 @@ mod report;
 mod symbols;
 mod words;
 
+use crate::messages::{Failure, Who};
 use crate::options::Options;
-use crate::orders::{Failure, Who};
 use anyhow::Result;
 use check::{Check, Finding};
 use deadlock::{DeadlockAnalysis, Verdict};

@@ -3,7 +3,7 @@
 use super::cycle;
 use super::deadlock::Answers;
 use super::words::{self, Words};
-use crate::orders::Who;
+use crate::messages::Who;
 use starling::diagnose::notes::{Address, Need, NeedKind, Snapshot};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,7 +1,7 @@
 //! How reports name ranks, calls and communicators.
 
 use super::symbols;
-use crate::orders::Who;
+use crate::messages::Who;
 use starling::diagnose::labels::{Call, CommLabel, Site};
 use starling::group::ProcName;
 use std::collections::HashMap;

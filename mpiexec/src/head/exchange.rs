@@ -1,6 +1,6 @@
 //! What ranks leave for each other: wire-up data within a job, and service names among all jobs.
 
-use crate::orders::Who;
+use crate::messages::Who;
 use starling::wireup::protocol::Reply;
 use std::collections::{BTreeMap, btree_map};
 use std::ffi::{OsStr, OsString};

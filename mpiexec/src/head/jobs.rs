@@ -1,13 +1,13 @@
 //! The jobs: launches them, answers their ranks, and judges how they end.
 
+use super::cluster::{Cluster, LOCAL, Machine};
 use super::connections::Connections;
 use super::exchange::{Exchange, Names};
-use super::fleet::{Fleet, LOCAL, Machine};
+use super::rank_states::{Library, RankStates};
 use super::remote;
-use super::roster::{Library, Roster};
 use super::spawner::{Parent, Spawner};
+use crate::messages::{CpuSharing, Directive, Failure, Input, Launch, Who};
 use crate::options::Options;
-use crate::orders::{Company, Failure, Input, Launch, Order, Who};
 use crate::placement::Placer;
 use anyhow::{Result, bail};
 use nix::sys::signal::Signal;
@@ -23,7 +23,7 @@ struct Job {
     /// That of its first round. Each further round has the next.
     id: u64,
     machines: Vec<Machine>,
-    roster: Roster,
+    states: RankStates,
     exchange: Exchange,
     connections: Connections,
     /// Who waits to hear that all of this job's ranks have joined.
@@ -33,14 +33,14 @@ struct Job {
 }
 
 pub struct Jobs {
-    pub fleet: Fleet,
+    pub cluster: Cluster,
     options: Options,
     placer: Placer,
     jobs: Vec<Job>,
     names: Names,
     open_streams: isize,
     /// Processes of the universe that we did not start.
-    outsiders: u32,
+    external_processes: u32,
     /// The most that any job has been given.
     slots: u32,
 }
@@ -49,13 +49,13 @@ impl Jobs {
     pub fn new(mut options: Options) -> Result<Jobs> {
         let placer = Placer::new(std::mem::take(&mut options.mapping))?;
         Ok(Jobs {
-            fleet: Fleet::new()?,
+            cluster: Cluster::new()?,
             options,
             placer,
             jobs: Vec::new(),
             names: Names::default(),
             open_streams: 0,
-            outsiders: 0,
+            external_processes: 0,
             slots: 0,
         })
     }
@@ -68,21 +68,21 @@ impl Jobs {
         let settings = settings_of(&apps)?;
         let mut interfaces = BTreeMap::new();
         let mut machines = Vec::new();
-        let mut shares: BTreeMap<Machine, Vec<(u32, u32)>> = BTreeMap::new();
+        let mut ranks_by_machine: BTreeMap<Machine, Vec<(u32, u32)>> = BTreeMap::new();
         for (rank, (host, appnum)) in (0..).zip(&placement.ranks) {
-            let machine = self.fleet.enlist(host, &self.options.login, &settings)?;
+            let machine = self.cluster.connect(host, &self.options.login, &settings)?;
             interfaces.extend(placement.interfaces.get(host).map(|addresses| (machine, addresses)));
             machines.push(machine);
-            shares.entry(machine).or_default().push((rank, *appnum));
+            ranks_by_machine.entry(machine).or_default().push((rank, *appnum));
         }
         let (spawner, parent) = spawner.unzip();
-        if let Some(Spawner::Outsider { processes }) = spawner {
-            self.outsiders = processes;
+        if let Some(Spawner::External { processes }) = spawner {
+            self.external_processes = processes;
         }
         self.slots = self.slots.max(placement.slots);
-        let universe_size = self.slots.max(self.outsiders + (self.running().count() + machines.len()) as u32);
+        let universe_size = self.slots.max(self.external_processes + (self.running().count() + machines.len()) as u32);
         let layout = Layout::new(&machines, settings.ranks_per_host);
-        let has_other_machines = self.fleet.has_remotes() || !self.placer.shared_hosts().all(is_this_host);
+        let has_other_machines = self.cluster.has_remotes() || !self.placer.shared_hosts().all(is_this_host);
         let description = Description {
             parent,
             tools: WantedTools {
@@ -110,7 +110,7 @@ impl Jobs {
                 ranks,
                 abi: self.options.abi,
                 binding: self.options.binding,
-                company: Company::default(),
+                cpu_sharing: CpuSharing::default(),
                 input,
                 terminal: std::io::stdout().is_terminal(),
             };
@@ -121,8 +121,8 @@ impl Jobs {
             }
             Ok((machine, launch))
         };
-        self.fleet.start(shares.into_iter().map(launch).collect::<Result<_>>()?);
-        let roster = Roster::new(job, machines.len());
+        self.cluster.start(ranks_by_machine.into_iter().map(launch).collect::<Result<_>>()?);
+        let states = RankStates::new(job, machines.len());
         let parent = match spawner {
             Some(Spawner::Rank(who)) => Some(self.jobs[who.job as usize].id),
             _ => None,
@@ -130,7 +130,7 @@ impl Jobs {
         self.jobs.push(Job {
             id: description.id,
             machines,
-            roster,
+            states,
             exchange: Exchange::default(),
             connections: Connections::new(parent),
             spawner,
@@ -140,30 +140,30 @@ impl Jobs {
     }
 
     pub fn are_running(&self) -> bool {
-        self.jobs.iter().any(|job| job.roster.is_running())
+        self.jobs.iter().any(|job| job.states.is_running())
     }
 
     /// The numbers of those that are.
     pub fn running_jobs(&self) -> impl Iterator<Item = u32> {
-        (0..).zip(&self.jobs).filter(|(_, job)| job.roster.is_running()).map(|(number, _)| number)
+        (0..).zip(&self.jobs).filter(|(_, job)| job.states.is_running()).map(|(number, _)| number)
     }
 
     pub fn is_any_mpi_process_left(&self) -> bool {
-        self.jobs.iter().any(|job| job.roster.is_any_present())
+        self.jobs.iter().any(|job| job.states.is_any_present())
     }
 
     /// The jobs that cannot go on without this rank: its own, those that it is connected to and that are still in MPI,
     /// and those that it is spawning. There are none once it has finalized.
     pub fn dependents(&self, who: Who) -> Vec<u32> {
         let own = &self.jobs[who.job as usize];
-        if own.roster.is_done(who.rank) {
+        if own.states.is_done(who.rank) {
             return Vec::new();
         }
         let connected = own.connections.of(who.rank);
         let is_connected = |job: &Job| {
             !own.is_abandoned
-                && job.roster.is_any_active()
-                && connected.iter().any(|id| id.wrapping_sub(job.id) < job.roster.rounds().into())
+                && job.states.is_any_active()
+                && connected.iter().any(|id| id.wrapping_sub(job.id) < job.states.rounds().into())
         };
         let depends = |&(number, job): &(u32, &Job)| {
             number == who.job
@@ -176,18 +176,18 @@ impl Jobs {
     /// The ranks that have not exited, ascending.
     pub fn running(&self) -> impl Iterator<Item = Who> + Clone {
         let all =
-            (0..).zip(&self.jobs).flat_map(|(job, it)| (0..it.roster.size() as u32).map(move |rank| Who { job, rank }));
-        all.filter(|who| !self.jobs[who.job as usize].roster.has_exited(who.rank))
+            (0..).zip(&self.jobs).flat_map(|(job, it)| (0..it.states.size() as u32).map(move |rank| Who { job, rank }));
+        all.filter(|who| !self.jobs[who.job as usize].states.has_exited(who.rank))
     }
 
     /// Those of them that are between `MPI_Init` and `MPI_Finalize`.
     pub fn in_mpi(&self) -> Vec<Who> {
-        self.running().filter(|who| self.jobs[who.job as usize].roster.is_active(who.rank)).collect()
+        self.running().filter(|who| self.jobs[who.job as usize].states.is_active(who.rank)).collect()
     }
 
     /// Of the job on the command line.
     pub fn first_size(&self) -> usize {
-        self.jobs[0].roster.size()
+        self.jobs[0].states.size()
     }
 
     pub fn may_write_more(&self) -> bool {
@@ -199,7 +199,7 @@ impl Jobs {
     }
 
     pub fn give_input(&mut self, bytes: Vec<u8>) {
-        self.fleet.send(self.jobs[0].machines[0], Order::Input(bytes));
+        self.cluster.send(self.jobs[0].machines[0], Directive::Input(bytes));
     }
 
     pub fn started(
@@ -213,18 +213,18 @@ impl Jobs {
         let job = &mut self.jobs[number as usize];
         let Some(failure) = failure else { return Ok(()) };
         for (rank, _) in (0..).zip(&job.machines).filter(|&(_, &other)| other == machine).skip(ranks) {
-            job.roster.strike(rank);
+            job.states.mark_exited(rank);
         }
-        self.blame(number, machine, failure)
+        self.fail_job(number, machine, failure)
     }
 
     /// A job that fails before all its ranks have joined fails its spawner's call, and nothing else.
-    fn blame(&mut self, number: u32, machine: Machine, failure: Failure) -> Result<(), Failure> {
-        let failure = self.fleet.locate(failure, machine);
+    fn fail_job(&mut self, number: u32, machine: Machine, failure: Failure) -> Result<(), Failure> {
+        let failure = self.cluster.locate(failure, machine);
         let job = &mut self.jobs[number as usize];
         let Some(spawner) = job.spawner.take() else { return if job.is_abandoned { Ok(()) } else { Err(failure) } };
         job.is_abandoned = true;
-        self.fleet.signal(Some(number), Signal::SIGKILL);
+        self.cluster.signal(Some(number), Signal::SIGKILL);
         self.answer(spawner, Err(failure.message));
         Ok(())
     }
@@ -232,27 +232,27 @@ impl Jobs {
     fn answer(&mut self, spawner: Spawner, reply: Reply) {
         match spawner {
             Spawner::Rank(who) => self.reply(who, reply),
-            Spawner::Outsider { .. } => super::spawner::answer_outsider(&reply),
+            Spawner::External { .. } => super::spawner::answer_external(&reply),
         }
     }
 
     pub fn serve(&mut self, who: Who, request: Request) -> Result<(), Failure> {
         let job = &mut self.jobs[who.job as usize];
-        let round = job.roster.round_of(who.rank);
+        let round = job.states.round_of(who.rank);
         let replies = match request {
             Request::Join => {
-                let outcome = job.roster.joined(who.rank, Library::Ours);
-                if let Some(spawner) = job.spawner.take_if(|_| job.roster.have_all_joined()) {
+                let outcome = job.states.joined(who.rank, Library::Ours);
+                if let Some(spawner) = job.spawner.take_if(|_| job.states.have_all_joined()) {
                     self.answer(spawner, Ok(Vec::new()));
                 }
                 return if self.jobs[who.job as usize].is_abandoned { Ok(()) } else { outcome };
             }
             Request::Finalize => {
-                job.roster.finalized(who.rank);
+                job.states.finalized(who.rank);
                 Vec::new()
             }
             Request::Abort { .. } => {
-                job.roster.aborted(who.rank);
+                job.states.aborted(who.rank);
                 Vec::new()
             }
             Request::Connected(others) => {
@@ -267,7 +267,7 @@ impl Jobs {
             Request::Lookup { rank, key } => job.exchange.lookup(who, (round, key, rank)),
             Request::Find { key } => job.exchange.find(who, round, key),
             Request::Note(_) => Vec::new(),
-            Request::Fence => job.exchange.fence(who, job.roster.size()),
+            Request::Fence => job.exchange.fence(who, job.states.size()),
             Request::Spawn { apps, parent } => match self.launch(apps, Some((Spawner::Rank(who), parent))) {
                 Ok(()) => Vec::new(),
                 Err(cause) => vec![(who, Err(format!("{cause:#}")))],
@@ -283,11 +283,11 @@ impl Jobs {
     pub fn joined_with_pmi(&mut self, who: Who) -> Result<(), Failure> {
         let job = &mut self.jobs[who.job as usize];
         let machine = job.machines[who.rank as usize];
-        job.roster.joined(who.rank, Library::Own)?;
+        job.states.joined(who.rank, Library::Own)?;
         if job.spawner.is_none() {
             return Ok(());
         }
-        self.blame(
+        self.fail_job(
             who.job,
             machine,
             Failure::new(1, format_args!("{who} has an MPI library of its own, and cannot meet its parent")),
@@ -299,30 +299,30 @@ impl Jobs {
     }
 
     pub fn notify(&mut self, who: Who, notice: Notice) {
-        self.fleet.send(self.jobs[who.job as usize].machines[who.rank as usize], Order::Notify(who, notice));
+        self.cluster.send(self.jobs[who.job as usize].machines[who.rank as usize], Directive::Notify(who, notice));
     }
 
     /// An MPI process has gone. Gives the failure to report unless its rank's exit status soon tells more.
     pub fn left(&mut self, who: Who) -> Result<(), Failure> {
         let job = &mut self.jobs[who.job as usize];
-        job.roster.left(who.rank);
-        if job.roster.is_done(who.rank) {
+        job.states.left(who.rank);
+        if job.states.is_done(who.rank) {
             job.connections.clear(who.rank);
         }
-        if !job.roster.is_active(who.rank) || job.is_abandoned {
+        if !job.states.is_active(who.rank) || job.is_abandoned {
             return Ok(());
         }
         let machine = job.machines[who.rank as usize];
-        Err(self.fleet.locate(Failure::new(1, format_args!("{who} ended without calling MPI_Finalize")), machine))
+        Err(self.cluster.locate(Failure::new(1, format_args!("{who} ended without calling MPI_Finalize")), machine))
     }
 
     pub fn exited(&mut self, who: Who, status: ExitStatus) -> Result<(), Failure> {
         let job = &mut self.jobs[who.job as usize];
         let machine = job.machines[who.rank as usize];
-        match job.roster.exited(who.rank, status) {
-            Err(failure) => self.blame(who.job, machine, failure),
+        match job.states.exited(who.rank, status) {
+            Err(failure) => self.fail_job(who.job, machine, failure),
             Ok(()) if job.spawner.is_some() => {
-                self.blame(who.job, machine, Failure::new(1, format_args!("{who} exited without calling MPI_Init")))
+                self.fail_job(who.job, machine, Failure::new(1, format_args!("{who} exited without calling MPI_Init")))
             }
             Ok(()) => Ok(()),
         }
@@ -332,14 +332,14 @@ impl Jobs {
     pub fn lost(&mut self, machine: Machine, failure: &Failure) -> Vec<Who> {
         let mut lost = Vec::new();
         for job in 0..self.jobs.len() as u32 {
-            let Job { machines, roster, .. } = &mut self.jobs[job as usize];
-            let mut struck = Vec::new();
+            let Job { machines, states, .. } = &mut self.jobs[job as usize];
+            let mut newly_exited = Vec::new();
             for (rank, _) in (0..).zip(machines.iter()).filter(|&(_, &other)| other == machine) {
-                roster.left(rank);
-                struck.extend(roster.strike(rank).then_some(Who { job, rank }));
+                states.left(rank);
+                newly_exited.extend(states.mark_exited(rank).then_some(Who { job, rank }));
             }
-            if !struck.is_empty() && self.blame(job, machine, failure.clone()).is_err() {
-                lost.extend(struck);
+            if !newly_exited.is_empty() && self.fail_job(job, machine, failure.clone()).is_err() {
+                lost.extend(newly_exited);
             }
         }
         lost

@@ -1,32 +1,32 @@
 //! The process that the user started: it waits for whatever happens next, until the job is over.
 
+mod cluster;
 mod connections;
 mod ending;
 mod exchange;
-mod fleet;
 mod input;
 mod jobs;
 mod output;
+mod rank_states;
 mod relay;
 mod remote;
-mod roster;
 mod spawner;
 
 use crate::diagnose::{Advice, Diagnosis};
+use crate::messages::{Directive, Event, Failure, Who};
 use crate::options::Options;
-use crate::orders::{Event, Failure, Order, Who};
 use crate::readiness::Interests;
 use crate::signals::{self, Signals};
 use anyhow::Result;
+use cluster::{LOCAL, Machine};
 use ending::Endings;
-use fleet::{LOCAL, Machine};
 use input::Forwarder;
 use jobs::Jobs;
 use nix::sys::signal::Signal::{self, *};
 use output::Output;
 use relay::Relay;
 use spawner::Parent;
-pub use spawner::hear_outsider;
+pub use spawner::read_external_request;
 use starling::settings;
 use starling::wireup::protocol::{Notice, Request, exit_status};
 use std::collections::BTreeMap;
@@ -53,7 +53,7 @@ struct Head {
     grace: Duration,
     time_limit: Option<(Instant, Duration)>,
     /// The first MPI process of each job to vanish, and what to say if its exit status has not come by then.
-    suspects: BTreeMap<u32, (Instant, Who, Failure)>,
+    vanished: BTreeMap<u32, (Instant, Who, Failure)>,
     endings: Endings,
 }
 
@@ -77,7 +77,7 @@ pub fn run(mut options: Options, spawner: Option<Parent>) -> Result<u8> {
         relay: Relay::default(),
         grace: options.grace.unwrap_or(ending::DEFAULT_GRACE),
         time_limit: options.timeout.map(|limit| (Instant::now() + limit, limit)),
-        suspects: BTreeMap::new(),
+        vanished: BTreeMap::new(),
         endings: Endings::default(),
         jobs: Jobs::new(options)?,
     };
@@ -122,12 +122,12 @@ impl Head {
         self.output.next_descriptor().into_iter().for_each(|descriptor| interests.write(descriptor));
         let deadlines = [
             limit,
-            self.jobs.fleet.watch(&mut interests, self.output.has_room()),
+            self.jobs.cluster.watch(&mut interests, self.output.has_room()),
             self.input.watch(&mut interests),
             self.output.prompts_due(),
             self.diagnosis.deadline().filter(|_| !self.endings.has_begun()),
             self.time_limit.map(|(time, _)| time),
-            self.suspects.values().map(|(time, ..)| *time).min(),
+            self.vanished.values().map(|(time, ..)| *time).min(),
             self.relay.deadline(),
             self.endings.deadline(),
         ];
@@ -138,14 +138,14 @@ impl Head {
         if let Some(bytes) = self.input.read(&ready) {
             self.jobs.give_input(bytes);
         }
-        if let Err(cause) = self.jobs.fleet.attend(&ready, self.output.has_room()) {
+        if let Err(cause) = self.jobs.cluster.handle_ready(&ready, self.output.has_room()) {
             self.fail(Failure::new(1, cause));
         }
         self.handle_events();
         self.keep_time();
         self.take_advice();
         if self.endings.has_begun() {
-            self.jobs.fleet.call_off(None, &Failure::new(1, "the job is ending"));
+            self.jobs.cluster.cancel_pending(None, &Failure::new(1, "the job is ending"));
             self.handle_events();
         }
         self.write();
@@ -153,7 +153,7 @@ impl Head {
     }
 
     fn handle_events(&mut self) {
-        while let events = self.jobs.fleet.take_events()
+        while let events = self.jobs.cluster.take_events()
             && !events.is_empty()
         {
             for (machine, event) in events {
@@ -181,7 +181,7 @@ impl Head {
             Event::Left(who) => {
                 self.diagnosis.left(who);
                 if let Err(failure) = self.jobs.left(who) {
-                    self.suspects.entry(who.job).or_insert((Instant::now() + STATUS_DELAY, who, failure));
+                    self.vanished.entry(who.job).or_insert((Instant::now() + STATUS_DELAY, who, failure));
                 }
             }
             Event::Exited(who, status) => self.exited(who, ExitStatus::from_raw(status)),
@@ -199,7 +199,7 @@ impl Head {
     fn serve(&mut self, who: Who, request: Request) {
         if let Request::Abort { code, message } = &request {
             // A rank that has vanished is the cause; this abort will be about having lost it.
-            if !self.endings.includes(who.job) && !self.suspects.contains_key(&who.job) {
+            if !self.endings.includes(who.job) && !self.vanished.contains_key(&who.job) {
                 self.announce(exit_status(*code), message);
                 self.end_dependents(who);
             }
@@ -210,10 +210,10 @@ impl Head {
     }
 
     fn exited(&mut self, who: Who, status: ExitStatus) {
-        let is_suspect = self.suspects.get(&who.job).is_some_and(|&(_, suspect, _)| suspect == who);
-        let suspicion = is_suspect.then(|| self.suspects.remove(&who.job)).flatten().map(|(.., failure)| failure);
-        let Some(failure) = self.jobs.exited(who, status).err().or(suspicion) else { return };
-        if !self.suspects.contains_key(&who.job) {
+        let has_vanished = self.vanished.get(&who.job).is_some_and(|&(_, first, _)| first == who);
+        let pending = has_vanished.then(|| self.vanished.remove(&who.job)).flatten().map(|(.., failure)| failure);
+        let Some(failure) = self.jobs.exited(who, status).err().or(pending) else { return };
+        if !self.vanished.contains_key(&who.job) {
             self.fail_rank(who, &failure);
         }
     }
@@ -265,9 +265,9 @@ impl Head {
         match signal {
             SIGQUIT => self.diagnosis.request_report(self.jobs.in_mpi(), None),
             SIGTSTP => {
-                self.jobs.fleet.signal(None, SIGTSTP);
+                self.jobs.cluster.signal(None, SIGTSTP);
                 nix::sys::signal::raise(SIGSTOP)?;
-                self.jobs.fleet.signal(None, SIGCONT);
+                self.jobs.cluster.signal(None, SIGCONT);
             }
             _ => self.relay(signal, LOCAL),
         }
@@ -275,7 +275,7 @@ impl Head {
     }
 
     fn relay(&mut self, signal: Signal, machine: Machine) {
-        let hold = if self.jobs.fleet.has_remotes() { relay::CLUSTER_HOLD } else { relay::LOCAL_HOLD };
+        let hold = if self.jobs.cluster.has_remotes() { relay::CLUSTER_HOLD } else { relay::LOCAL_HOLD };
         match self.relay.arrived(signal, machine, Instant::now(), hold) {
             true if signals::NOTICES.contains(&signal) => self.endings.allow_checkpoint(hold + self.grace),
             true => self.endings.signalled(signal, hold + self.grace),
@@ -289,17 +289,17 @@ impl Head {
             let message = format!("the job has reached its time limit of {} s", limit.as_secs());
             self.diagnosis.request_report(self.jobs.in_mpi(), Some(Failure::new(TIMED_OUT, message)));
         }
-        for (_, (_, who, failure)) in self.suspects.extract_if(.., |_, (time, ..)| *time <= now).collect::<Vec<_>>() {
+        for (_, (_, who, failure)) in self.vanished.extract_if(.., |_, (time, ..)| *time <= now).collect::<Vec<_>>() {
             self.fail_rank(who, &failure);
         }
         if self.output.prompts_due().is_some_and(|time| time <= now) {
             self.output.release_unfinished();
         }
         for signal in self.relay.take_due(now) {
-            self.jobs.fleet.broadcast(Order::Relay(signal as i32));
+            self.jobs.cluster.broadcast(Directive::Relay(signal as i32));
         }
         for (job, signal) in self.endings.take_due(now) {
-            self.jobs.fleet.signal(job, signal);
+            self.jobs.cluster.signal(job, signal);
         }
     }
 

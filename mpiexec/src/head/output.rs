@@ -1,7 +1,7 @@
 //! Merges the ranks' output by whole lines, and writes it without ever blocking.
 
+use crate::messages::{Stream, Who};
 use crate::options::Label;
-use crate::orders::{Stream, Who};
 use crate::readiness::Interests;
 use nix::errno::Errno;
 use std::collections::{BTreeMap, VecDeque};

@@ -3,7 +3,7 @@
 //! A scheduler signals several of these processes, and often the ranks too. So a signal is held until its sender has
 //! had time to reach all of them. Then each host passes it on, unless its [watchdog](crate::watchdog) got it as well.
 
-use super::fleet::Machine;
+use super::cluster::Machine;
 use crate::signals::SAME_SIGNAL_WITHIN;
 use nix::sys::signal::Signal;
 use std::collections::BTreeSet;

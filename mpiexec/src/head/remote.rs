@@ -16,8 +16,8 @@ use std::time::Duration;
 
 /// Starling must be installed at the same path there.
 pub fn start_agent(host: &str, login: &Login, settings: &Settings) -> Result<Link> {
-    let patience = settings.tcp_timeout.get();
-    let agent = [env::current_exe()?.into_os_string(), AGENT_FLAG.into(), patience.to_string().into()];
+    let timeout = settings.tcp_timeout.get();
+    let agent = [env::current_exe()?.into_os_string(), AGENT_FLAG.into(), timeout.to_string().into()];
     let mut command = login.command(host, &agent, settings.ssh.as_deref())?;
     // Ctrl-C must reach the ranks through the connection, not cut it.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
@@ -26,7 +26,7 @@ pub fn start_agent(host: &str, login: &Login, settings: &Settings) -> Result<Lin
     let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (reader, writer) = child.stdout.zip(child.stdin).expect("both are piped");
     descriptors::keep_room_above(&reader);
-    Ok(Link::new(reader.into(), writer.into(), Duration::from_secs(patience.into()))?)
+    Ok(Link::new(reader.into(), writer.into(), Duration::from_secs(timeout.into()))?)
 }
 
 /// The app with what a local rank would inherit from us: the directory, and the variables that do not describe a host.

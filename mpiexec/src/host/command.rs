@@ -1,7 +1,7 @@
 //! Turns an app into a running process.
 
 use crate::loader::{self, Abi};
-use crate::orders::{Failure, Input};
+use crate::messages::{Failure, Input};
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::pty::{Winsize, openpty};

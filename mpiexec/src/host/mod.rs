@@ -2,23 +2,23 @@
 
 mod command;
 mod connection;
+mod local_job;
 mod pmi;
 mod process;
 mod rank;
-mod share;
 
-use crate::orders::{Event, Failure, Input, Launch, Order, Stream, Who};
+use crate::messages::{Directive, Event, Failure, Input, Launch, Stream, Who};
 use crate::readiness::{Interests, Ready};
 use crate::signals::Signals;
 use crate::topology::USABLE_CPUS;
 use crate::watchdog::Watchdog;
 use anyhow::{Context, Result};
 use command::Program;
+use local_job::{Lifelines, LocalJob};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use rank::Rank;
-use share::{Lifelines, Share};
 use starling::sys::cpus;
 use starling::wireup::frame;
 use starling::wireup::listener::Listener;
@@ -41,7 +41,7 @@ const MOST_WAITING_ASSIGNMENTS: usize = 128;
 pub struct Host {
     /// By the index in their tickets. A rank stays here after it has exited.
     ranks: Vec<Rank>,
-    shares: BTreeMap<u32, Share>,
+    jobs: BTreeMap<u32, LocalJob>,
     /// Apart from `streams`, so that a slow reader of the output holds up nothing else.
     channels: Epoll,
     streams: Epoll,
@@ -62,7 +62,7 @@ impl Host {
     pub fn new() -> Result<Host> {
         Ok(Host {
             ranks: Vec::new(),
-            shares: BTreeMap::new(),
+            jobs: BTreeMap::new(),
             channels: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
             streams: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
             children: Signals::catch([Signal::SIGCHLD])?,
@@ -76,27 +76,27 @@ impl Host {
         })
     }
 
-    pub fn obey(&mut self, order: Order) {
-        match order {
-            Order::Start(launch) => {
+    pub fn execute(&mut self, directive: Directive) {
+        match directive {
+            Directive::Start(launch) => {
                 let (job, before) = (launch.job, self.ranks.len());
                 let failure = self.start(launch).and_then(|()| self.watch_over(before)).err();
                 self.events.push(Event::Started { job, ranks: self.ranks.len() - before, failure });
             }
-            Order::Notify(who, notice) => {
+            Directive::Notify(who, notice) => {
                 self.ranks.iter_mut().filter(|rank| rank.who == who).for_each(|rank| rank.notify(&notice))
             }
-            Order::Signal { job, signal } => {
+            Directive::Signal { job, signal } => {
                 let chosen = self.ranks.iter().filter(|rank| job.is_none_or(|job| job == rank.who.job));
                 chosen.for_each(|rank| rank.signal(signal));
             }
-            Order::Relay(signal) => {
+            Directive::Relay(signal) => {
                 if !self.watchdog.as_mut().is_some_and(|watchdog| watchdog.take_delivery(signal)) {
                     self.ranks.iter().for_each(|rank| rank.signal(signal));
                 }
             }
-            Order::Input(bytes) if bytes.is_empty() => self.input = None,
-            Order::Input(bytes) => self.input.iter_mut().for_each(|(_, pending)| pending.extend(&bytes)),
+            Directive::Input(bytes) if bytes.is_empty() => self.input = None,
+            Directive::Input(bytes) => self.input.iter_mut().for_each(|(_, pending)| pending.extend(&bytes)),
         }
     }
 
@@ -116,7 +116,7 @@ impl Host {
         }
     }
 
-    pub fn attend(&mut self, ready: &Ready) -> Result<()> {
+    pub fn handle_ready(&mut self, ready: &Ready) -> Result<()> {
         for index in ready_ranks(&self.streams, ready)? {
             self.ranks[index].read_output(&mut self.events);
         }
@@ -143,7 +143,7 @@ impl Host {
 
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
-        let oversubscribed = running + launch.company.others + launch.ranks.len() > *USABLE_CPUS;
+        let oversubscribed = running + launch.cpu_sharing.others + launch.ranks.len() > *USABLE_CPUS;
         self.is_short_of_descriptors =
             !make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
         let mut programs = BTreeMap::new();
@@ -152,12 +152,12 @@ impl Host {
                 entry.insert(Program::find(&launch.apps[appnum as usize], launch.abi)?);
             }
         }
-        self.shares.insert(launch.job, Share::new(launch.description.clone()));
+        self.jobs.insert(launch.job, LocalJob::new(launch.description.clone()));
         let allowed = cpus::allowed();
         let masks = launch.binding.masks(&allowed);
         // Counted from where the scheduler has put us, so that concurrent jobs start on different CPUs.
-        let first_cpu = if launch.company.others == 0 { cpus::current_seat() + 1 } else { 0 };
-        for (turn, &(rank, appnum)) in (running + launch.company.earlier..).zip(&launch.ranks) {
+        let first_cpu = if launch.cpu_sharing.others == 0 { cpus::current_seat() + 1 } else { 0 };
+        for (turn, &(rank, appnum)) in (running + launch.cpu_sharing.earlier..).zip(&launch.ranks) {
             let place = Place { rank, appnum, oversubscribed, cpu: Some(first_cpu + turn) };
             let program = &programs[&appnum];
             let mut start = || self.start_rank(&launch, program, place);
@@ -183,18 +183,18 @@ impl Host {
     fn start_rank(&mut self, launch: &Launch, program: &Program, place: Place) -> Result<()> {
         let index = self.ranks.len();
         let mut rank = Rank::new(Who { job: launch.job, rank: place.rank }, place);
-        let share = self.shares.get_mut(&launch.job).expect("a share is made before its ranks");
+        let local_job = self.jobs.get_mut(&launch.job).expect("a job is entered before its ranks");
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         if !self.is_short_of_descriptors
             && self.ranks.iter().filter(|rank| rank.is_vacant()).count() < MOST_WAITING_ASSIGNMENTS
         {
-            watch_rank(&self.channels, rank.assign(&ours, share, &self.lifelines)?, index)?;
+            watch_rank(&self.channels, rank.assign(&ours, local_job, &self.lifelines)?, index)?;
         }
         drop(ours);
         let mut pmi = None;
         if launch.description.layout.size() > 1 {
-            let (ours, theirs) = rank.offer_pmi(share.description.clone())?;
+            let (ours, theirs) = rank.offer_pmi(local_job.description.clone())?;
             watch_rank(&self.channels, ours, index)?;
             pmi = Some(theirs);
         }
@@ -219,14 +219,14 @@ impl Host {
         let Ok((index, _)) = frame::receive::<u32>(client) else { return Ok(()) };
         let Some(rank) = self.ranks.get_mut(index as usize) else { return Ok(()) };
         rank.read_requests(&mut self.events);
-        match self.shares.get_mut(&rank.who.job) {
-            Some(share) if rank.is_vacant() => {
+        match self.jobs.get_mut(&rank.who.job) {
+            Some(local_job) if rank.is_vacant() => {
                 let who = rank.who;
                 if self.is_short_of_descriptors {
                     rank.withdraw_pmi();
                 }
                 let channel =
-                    rank.assign(client, share, &self.lifelines).with_context(|| format!("assigning {who}"))?;
+                    rank.assign(client, local_job, &self.lifelines).with_context(|| format!("assigning {who}"))?;
                 watch_rank(&self.channels, channel, index as usize)?;
             }
             _ => drop(frame::send(client, &Assignment::Taken, &[])),
@@ -244,7 +244,7 @@ impl Host {
             }
         }
         let ranks = &self.ranks;
-        self.shares.retain(|&job, _| ranks.iter().any(|rank| rank.who.job == job && rank.is_running()));
+        self.jobs.retain(|&job, _| ranks.iter().any(|rank| rank.who.job == job && rank.is_running()));
     }
 
     fn feed_input(&mut self) {

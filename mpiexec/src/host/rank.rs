@@ -1,10 +1,10 @@
 //! One rank's process, channel and streams.
 
 use super::connection::Connection;
+use super::local_job::{Lifelines, LocalJob};
 use super::pmi::{self, Action, Awaited};
 use super::process::{self, Wrapped};
-use super::share::{Lifelines, Share};
-use crate::orders::{Event, Stream, Who};
+use crate::messages::{Event, Stream, Who};
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
@@ -81,10 +81,15 @@ impl Rank {
     }
 
     /// Offers this rank to whoever reads the other end of `socket`, and voids any earlier offer. Gives the new channel.
-    pub fn assign(&mut self, socket: &UnixStream, share: &mut Share, lifelines: &Lifelines) -> Result<BorrowedFd<'_>> {
+    pub fn assign(
+        &mut self,
+        socket: &UnixStream,
+        local_job: &mut LocalJob,
+        lifelines: &Lifelines,
+    ) -> Result<BorrowedFd<'_>> {
         let (ours, theirs) = Connection::pair()?;
-        let assignment = Assignment::Rank(share.description(self.round), self.place);
-        let memory = share.memory(self.round, self.place.rank)?;
+        let assignment = Assignment::Rank(local_job.description(self.round), self.place);
+        let memory = local_job.memory(self.round, self.place.rank)?;
         frame::send(socket, &assignment, &[theirs.as_fd(), memory, lifelines.open()?.as_fd()])?;
         Ok(self.channel.insert(ours).socket.as_fd())
     }

@@ -4,7 +4,7 @@ use super::remote;
 use crate::host::Host;
 use crate::link::{self, Link};
 use crate::login::Login;
-use crate::orders::{Event, Failure, Launch, Order};
+use crate::messages::{Directive, Event, Failure, Launch};
 use crate::readiness::{Interests, Ready};
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::signal::Signal;
@@ -15,22 +15,22 @@ use starling::wireup::protocol::check_build;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-/// A host's number in the fleet.
+/// A host's number in the cluster.
 pub type Machine = usize;
 
 pub const LOCAL: Machine = 0;
 
 /// How long `ssh` and `srun` get to end by themselves.
-const PARTING: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Remote {
     name: String,
     link: Link,
-    /// Known once the agent has greeted us.
+    /// Known once the agent has sent its banner.
     kernel: Option<String>,
 }
 
-pub struct Fleet {
+pub struct Cluster {
     local: Host,
     remotes: BTreeMap<Machine, Remote>,
     /// The hosts that are not lost, by the names under which they were asked for.
@@ -41,14 +41,14 @@ pub struct Fleet {
     events: Vec<(Machine, Event)>,
 }
 
-impl Fleet {
-    pub fn new() -> Result<Fleet> {
+impl Cluster {
+    pub fn new() -> Result<Cluster> {
         let (remotes, numbers, waiting, events) = Default::default();
-        Ok(Fleet { local: Host::new()?, remotes, numbers, last_number: LOCAL, waiting, events })
+        Ok(Cluster { local: Host::new()?, remotes, numbers, last_number: LOCAL, waiting, events })
     }
 
     /// Begins to connect to the host, unless that has been done.
-    pub fn enlist(&mut self, name: &str, login: &Login, settings: &Settings) -> Result<Machine> {
+    pub fn connect(&mut self, name: &str, login: &Login, settings: &Settings) -> Result<Machine> {
         if let Some(&machine) = self.numbers.get(name) {
             return Ok(machine);
         }
@@ -76,53 +76,53 @@ impl Fleet {
         let ready: Vec<_> = self.waiting.extract_if(.., is_ready).collect();
         for mut launches in ready {
             if launches.len() > 1 {
-                self.tell_of_company(&mut launches);
+                self.set_cpu_sharing(&mut launches);
             }
-            launches.into_iter().for_each(|(machine, launch)| self.send(machine, Order::Start(launch)));
+            launches.into_iter().for_each(|(machine, launch)| self.send(machine, Directive::Start(launch)));
         }
     }
 
     /// Hosts that are containers on one kernel share its CPUs.
-    fn tell_of_company(&self, launches: &mut [(Machine, Launch)]) {
+    fn set_cpu_sharing(&self, launches: &mut [(Machine, Launch)]) {
         let own = cpus::kernel_id().ok();
         let kernel = |machine: &Machine| self.remotes.get(machine).map_or(&own, |remote| &remote.kernel);
         let mut totals = BTreeMap::new();
         for (machine, launch) in launches.iter_mut() {
             let total = totals.entry(kernel(machine)).or_insert(0);
-            launch.company.earlier = *total;
+            launch.cpu_sharing.earlier = *total;
             *total += launch.ranks.len();
         }
         for (machine, launch) in launches {
-            launch.company.others = totals[kernel(machine)] - launch.ranks.len();
+            launch.cpu_sharing.others = totals[kernel(machine)] - launch.ranks.len();
         }
     }
 
-    pub fn send(&mut self, machine: Machine, order: Order) {
+    pub fn send(&mut self, machine: Machine, directive: Directive) {
         if machine == LOCAL {
-            self.local.obey(order);
+            self.local.execute(directive);
         } else if let Some(remote) = self.remotes.get_mut(&machine) {
-            remote.link.send(&order);
+            remote.link.send(&directive);
         }
     }
 
     pub fn signal(&mut self, job: Option<u32>, signal: Signal) {
-        self.broadcast(Order::Signal { job, signal: signal as i32 });
+        self.broadcast(Directive::Signal { job, signal: signal as i32 });
     }
 
     pub fn has_remotes(&self) -> bool {
         !self.remotes.is_empty()
     }
 
-    pub fn broadcast(&mut self, order: Order) {
+    pub fn broadcast(&mut self, directive: Directive) {
         for remote in self.remotes.values_mut() {
-            remote.link.send(&order);
+            remote.link.send(&directive);
             remote.link.write();
         }
-        self.local.obey(order);
+        self.local.execute(directive);
     }
 
     /// Gives up the jobs that have not started and that need this machine, or any.
-    pub fn call_off(&mut self, needing: Option<Machine>, failure: &Failure) {
+    pub fn cancel_pending(&mut self, needing: Option<Machine>, failure: &Failure) {
         let is_hit = |launches: &mut Vec<(Machine, Launch)>| {
             launches.iter().any(|(machine, _)| needing.is_none_or(|lost| lost == *machine))
         };
@@ -131,16 +131,18 @@ impl Fleet {
         }
     }
 
-    /// Gives the time by which [`attend`](Self::attend) must be called.
+    /// Gives the time by which [`handle_ready`](Self::handle_ready) must be called.
     pub fn watch<'a>(&'a self, interests: &mut Interests<'a>, wants_output: bool) -> Option<Instant> {
         self.local.watch(interests, wants_output);
         self.remotes.values().map(|remote| remote.link.watch(interests, wants_output)).min()
     }
 
-    pub fn attend(&mut self, ready: &Ready, wants_output: bool) -> Result<()> {
+    pub fn handle_ready(&mut self, ready: &Ready, wants_output: bool) -> Result<()> {
         let mut lost = Vec::new();
         for (&machine, remote) in &mut self.remotes {
-            if let Err(cause) = remote.attend(ready, wants_output, &mut |event| self.events.push((machine, event))) {
+            if let Err(cause) =
+                remote.handle_ready(ready, wants_output, &mut |event| self.events.push((machine, event)))
+            {
                 let what = if remote.kernel.is_some() { "lost" } else { "cannot reach" };
                 lost.push((machine, Failure::new(1, cause.context(format!("{what} host {}", remote.name)))));
             }
@@ -148,11 +150,11 @@ impl Fleet {
         for (machine, failure) in lost {
             self.remotes.remove(&machine);
             self.numbers.retain(|_, other| *other != machine);
-            self.call_off(Some(machine), &failure);
+            self.cancel_pending(Some(machine), &failure);
             self.events.push((machine, Event::Lost(failure)));
         }
         self.start_those_ready();
-        self.local.attend(ready)
+        self.local.handle_ready(ready)
     }
 
     pub fn take_events(&mut self) -> Vec<(Machine, Event)> {
@@ -168,22 +170,22 @@ impl Fleet {
     }
 }
 
-impl Drop for Fleet {
+impl Drop for Cluster {
     fn drop(&mut self) {
-        let deadline = Instant::now() + PARTING;
-        let greeted = std::mem::take(&mut self.remotes).into_values().filter(|remote| remote.kernel.is_some());
-        let readers: Vec<_> = greeted.map(|remote| remote.link.hang_up()).collect();
+        let deadline = Instant::now() + EXIT_TIMEOUT;
+        let connected = std::mem::take(&mut self.remotes).into_values().filter(|remote| remote.kernel.is_some());
+        let readers: Vec<_> = connected.map(|remote| remote.link.hang_up()).collect();
         readers.into_iter().for_each(|reader| link::await_end(reader, deadline));
     }
 }
 
 impl Remote {
-    fn attend(&mut self, ready: &Ready, is_listening: bool, report: &mut dyn FnMut(Event)) -> Result<()> {
-        self.link.attend(ready, is_listening)?;
+    fn handle_ready(&mut self, ready: &Ready, is_listening: bool, report: &mut dyn FnMut(Event)) -> Result<()> {
+        self.link.handle_ready(ready, is_listening)?;
         if self.kernel.is_none()
-            && let Some(greeting) = self.link.take_greeting()
+            && let Some(banner) = self.link.take_banner()
         {
-            let (build, kernel) = greeting.split_once(' ').unwrap_or((&greeting, ""));
+            let (build, kernel) = banner.split_once(' ').unwrap_or((&banner, ""));
             check_build(build, "its mpiexec").map_err(|error| anyhow!("{error}"))?;
             self.kernel = Some(kernel.into());
         }

@@ -11,15 +11,15 @@ use std::rc::Rc;
 /// One job's part on this machine.
 ///
 /// The ranks may be scripts that run several MPI programs in turn. Each such round has its own name and memory.
-pub struct Share {
+pub struct LocalJob {
     pub description: Rc<Description>,
     /// By round and host: a machine may play several hosts.
     memories: BTreeMap<(u32, u32), OwnedFd>,
 }
 
-impl Share {
-    pub fn new(description: Description) -> Share {
-        Share { description: description.into(), memories: BTreeMap::new() }
+impl LocalJob {
+    pub fn new(description: Description) -> LocalJob {
+        LocalJob { description: description.into(), memories: BTreeMap::new() }
     }
 
     pub fn description(&self, round: u32) -> Description {

@@ -1,6 +1,6 @@
 //! How far each rank of a job has come, and whether its end is a failure.
 
-use crate::orders::{Failure, Who};
+use crate::messages::{Failure, Who};
 use nix::sys::signal::Signal;
 use starling::wireup::protocol::exit_status;
 use std::os::unix::process::ExitStatusExt;
@@ -25,7 +25,7 @@ pub enum Library {
     Own,
 }
 
-pub struct Roster {
+pub struct RankStates {
     job: u32,
     ranks: Vec<Rank>,
     running: usize,
@@ -34,9 +34,9 @@ pub struct Roster {
     first: (u32, Library),
 }
 
-impl Roster {
-    pub fn new(job: u32, size: usize) -> Roster {
-        Roster { job, ranks: vec![Rank::default(); size], running: size, rounds: 0, first: (0, Library::Ours) }
+impl RankStates {
+    pub fn new(job: u32, size: usize) -> RankStates {
+        RankStates { job, ranks: vec![Rank::default(); size], running: size, rounds: 0, first: (0, Library::Ours) }
     }
 
     pub fn size(&self) -> usize {
@@ -97,7 +97,7 @@ impl Roster {
             return Ok(());
         }
         (self.rounds, self.first) = (state.rounds, (rank, library));
-        (0..self.size() as u32).try_for_each(|rank| self.check_attendance(rank))
+        (0..self.size() as u32).try_for_each(|rank| self.check_joined(rank))
     }
 
     pub fn finalized(&mut self, rank: u32) {
@@ -115,14 +115,14 @@ impl Roster {
     }
 
     /// The rank is no longer running, or never was. Says whether that is news.
-    pub fn strike(&mut self, rank: u32) -> bool {
+    pub fn mark_exited(&mut self, rank: u32) -> bool {
         let is_news = !std::mem::replace(&mut self.ranks[rank as usize].has_exited, true);
         self.running -= usize::from(is_news);
         is_news
     }
 
     pub fn exited(&mut self, rank: u32, status: ExitStatus) -> Result<(), Failure> {
-        self.strike(rank);
+        self.mark_exited(rank);
         let who = Who { job: self.job, rank };
         let unfinalized = if self.is_active(rank) { " without calling MPI_Finalize" } else { "" };
         match (status.signal(), status.code().unwrap_or(0)) {
@@ -131,7 +131,7 @@ impl Roster {
                 Err(Failure::new(128 + signal as u8, format_args!("{who} was killed by signal {signal} ({name})")))
             }
             (None, 0) if self.is_active(rank) => Err(Failure::new(1, format_args!("{who} exited{unfinalized}"))),
-            (None, 0) => self.check_attendance(rank),
+            (None, 0) => self.check_joined(rank),
             (None, code) => {
                 Err(Failure::new(exit_status(code), format_args!("{who} exited with status {code}{unfinalized}")))
             }
@@ -139,7 +139,7 @@ impl Roster {
     }
 
     /// Those who have joined would wait for ever for a rank that has exited instead.
-    fn check_attendance(&self, rank: u32) -> Result<(), Failure> {
+    fn check_joined(&self, rank: u32) -> Result<(), Failure> {
         if self.has_exited(rank) && self.round_of(rank) < self.rounds {
             let who = Who { job: self.job, rank };
             return Err(Failure::new(

@@ -46,7 +46,7 @@ pub struct Launch {
     pub ranks: Vec<(u32, u32)>,
     pub abi: Abi,
     pub binding: Binding,
-    pub company: Company,
+    pub cpu_sharing: CpuSharing,
     pub input: Input,
     /// Whether the user reads the output on a terminal, so that the ranks should see one too.
     pub terminal: bool,
@@ -54,14 +54,14 @@ pub struct Launch {
 
 /// The job's ranks on other hosts that have the same CPUs, as containers do.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Company {
+pub struct CpuSharing {
     pub others: usize,
     /// Those of them that take their CPUs before this host's ranks.
     pub earlier: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum Directive {
     Start(Launch),
     Notify(Who, Notice),
     /// To the ranks of one job, or of all.
