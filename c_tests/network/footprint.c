@@ -1,4 +1,4 @@
-// A job on one machine opens IP ports only if told to use TCP, and then on loopback. A pair that calls each other at
+// A job on one machine opens IP ports only if told to use TCP, and then on loopback. A pair that connects both ways at
 // once ends with one connection. Every descriptor closes on exec.
 // ranks: 2 5
 // transports: sm tcp

@@ -43,7 +43,7 @@ fn an_address_that_leads_elsewhere_is_passed_over() {
     for host in ["a", "b"] {
         pair.ip(host, &["link add docker0 up type bridge", "address add 172.17.0.1/16 dev docker0"]);
     }
-    // With one port, each rank that calls the duplicate address reaches itself.
+    // With one port, each rank that connects to the duplicate address reaches itself.
     let port = ("PORTS", "5000");
     let outcome = pair.run(&[port, ("INTERFACES", "docker0")], &[]);
     outcome.failure("; tried 172.17.0.1:5000: closed without an answer");

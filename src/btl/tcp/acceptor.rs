@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How many connections may wait to authenticate, beyond one for each rank of the job. Then the oldest is closed.
-const SPARE_STRANGERS: usize = 32;
+const SPARE_PENDING: usize = 32;
 /// A real peer whose connection is closed for being late connects again.
 const TIME_TO_GREET: Duration = Duration::from_secs(3);
 /// A flood of connections must not keep greetings from being read.
@@ -27,18 +27,18 @@ const ACCEPTS_AT_ONCE: usize = 16;
 const SHORTAGE_PAUSE: Duration = Duration::from_millis(50);
 
 /// A connection whose peer has proved to hold our key, and has had our proof.
-pub struct Caller {
+pub struct Incoming {
     pub name: ProcName,
     pub socket: Socket,
-    pub dialled: Address,
+    pub address: Address,
     /// Whether the peer has been sent [`ACCEPTED`]. If not, it waits for that or for the connection to close.
     pub is_accepted: bool,
 }
 
-/// What the thread shares with the transport.
+/// What the acceptor thread shares with the transport.
 #[derive(Default)]
 pub struct Handover {
-    pub callers: Vec<Caller>,
+    pub incoming: Vec<Incoming>,
     /// The peers that have a connection, or that this process is connecting to.
     pub claimed: HashSet<ProcName>,
     pub new_listeners: Vec<(Address, Socket)>,
@@ -49,16 +49,16 @@ pub struct Handover {
 pub struct Acceptor {
     pub me: Identity,
     pub listeners: Vec<(Address, Socket)>,
-    pub strangers: VecDeque<Stranger>,
+    pub pending: VecDeque<Pending>,
     pub handover: Arc<Mutex<Handover>>,
     /// Either side wakes the other with a byte. The thread ends when the transport closes its end.
     pub wake_up: Socket,
 }
 
 /// A connection that has not yet sent its whole greeting.
-pub struct Stranger {
+pub struct Pending {
     socket: Socket,
-    dialled: Address,
+    address: Address,
     greeting: Awaited<GREETING>,
     since: Instant,
 }
@@ -70,25 +70,25 @@ impl Acceptor {
             if readable.next() == Some(true) && !self.is_wanted() {
                 return;
             }
-            for (stranger, is_readable) in std::mem::take(&mut self.strangers).into_iter().zip(&mut readable) {
-                if is_readable { self.hear(stranger) } else { self.keep(stranger) }
+            for (connection, is_readable) in std::mem::take(&mut self.pending).into_iter().zip(&mut readable) {
+                if is_readable { self.read_greeting(connection) } else { self.keep(connection) }
             }
             for (listener, _) in readable.enumerate().filter(|&(_, is_readable)| is_readable) {
                 for _ in 0..ACCEPTS_AT_ONCE {
-                    let Some(stranger) = self.accept(listener) else { break };
-                    self.hear(stranger);
+                    let Some(connection) = self.accept(listener) else { break };
+                    self.read_greeting(connection);
                 }
             }
             self.listeners.append(&mut self.handover.lock().unwrap().new_listeners);
         }
     }
 
-    /// Says which may be readable of the wake-up socket, the strangers and the listeners, in that order.
+    /// Says which may be readable of the wake-up socket, the pending connections and the listeners, in that order.
     fn wait(&self) -> Vec<bool> {
-        let strangers = self.strangers.iter().map(|stranger| &stranger.socket);
-        let sockets = [&self.wake_up].into_iter().chain(strangers).chain(self.listeners.iter().map(|(_, it)| it));
+        let pending = self.pending.iter().map(|connection| &connection.socket);
+        let sockets = [&self.wake_up].into_iter().chain(pending).chain(self.listeners.iter().map(|(_, it)| it));
         let mut entries: Vec<_> = sockets.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN)).collect();
-        let left = self.strangers.front().map(|oldest| TIME_TO_GREET.saturating_sub(oldest.since.elapsed()));
+        let left = self.pending.front().map(|oldest| TIME_TO_GREET.saturating_sub(oldest.since.elapsed()));
         let limit = PollTimeout::from(left.map(|left| left.as_millis() as u16 + 1));
         // This fails with more entries than the limit on open files, which the program may have lowered.
         let has_failed = nix::poll::poll(&mut entries, limit).is_err();
@@ -102,16 +102,16 @@ impl Acceptor {
         Awaited::<1>::new().read(&self.wake_up).is_ok()
     }
 
-    fn accept(&mut self, listener: usize) -> Option<Stranger> {
-        let (dialled, listener) = &self.listeners[listener];
+    fn accept(&mut self, listener: usize) -> Option<Pending> {
+        let (address, listener) = &self.listeners[listener];
         // `accept` looks for a free descriptor before it looks for a connection.
         if !socket::is_ready(listener, PollFlags::POLLIN, Duration::ZERO) {
             return None;
         }
         match descriptors::open_with_room(|| Ok(listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?.0)) {
-            Ok(socket) => Some(Stranger { socket, dialled: *dialled, greeting: Awaited::new(), since: Instant::now() }),
+            Ok(socket) => Some(Pending { socket, address: *address, greeting: Awaited::new(), since: Instant::now() }),
             Err(cause) => {
-                if socket::is_shortage(&cause) && self.strangers.pop_front().is_none() {
+                if socket::is_shortage(&cause) && self.pending.pop_front().is_none() {
                     self.handover.lock().unwrap().shortage = Some(cause);
                     std::thread::sleep(SHORTAGE_PAUSE);
                 }
@@ -120,27 +120,27 @@ impl Acceptor {
         }
     }
 
-    fn keep(&mut self, stranger: Stranger) {
-        if stranger.since.elapsed() < TIME_TO_GREET {
-            if self.strangers.len() == SPARE_STRANGERS + self.me.job_size as usize {
-                self.strangers.pop_front();
+    fn keep(&mut self, connection: Pending) {
+        if connection.since.elapsed() < TIME_TO_GREET {
+            if self.pending.len() == SPARE_PENDING + self.me.job_size as usize {
+                self.pending.pop_front();
             }
-            self.strangers.push_back(stranger);
+            self.pending.push_back(connection);
         }
     }
 
-    fn hear(&mut self, mut stranger: Stranger) {
-        match stranger.greeting.read(&stranger.socket) {
-            Ok(Some(greeting)) => self.answer(stranger, &Greeting(greeting)),
-            Ok(None) => self.keep(stranger),
+    fn read_greeting(&mut self, mut connection: Pending) {
+        match connection.greeting.read(&connection.socket) {
+            Ok(Some(greeting)) => self.answer(connection, &Greeting(greeting)),
+            Ok(None) => self.keep(connection),
             Err(_) => {}
         }
     }
 
     /// Closes the connection without a reply if the greeting is wrong.
-    fn answer(&self, Stranger { socket, dialled, .. }: Stranger, greeting: &Greeting) {
-        let name = greeting.caller();
-        let is_right = |key: &_| greeting.is_sealed_with(*key, &dialled.to_string());
+    fn answer(&self, Pending { socket, address, .. }: Pending, greeting: &Greeting) {
+        let name = greeting.sender();
+        let is_right = |key: &_| greeting.is_signed_with(*key, &address.to_string());
         let Some(key) = self.me.key_for(name).filter(is_right) else { return };
         // The answer tells a peer of another build so, and that peer reports it.
         if socket::send_first(&socket, &greeting.answer(self.me.build, key)).is_err()
@@ -149,7 +149,7 @@ impl Acceptor {
             return;
         }
         let mut handover = self.handover.lock().unwrap();
-        if handover.callers.iter().any(|other| other.name == name && other.is_accepted) {
+        if handover.incoming.iter().any(|other| other.name == name && other.is_accepted) {
             return;
         }
         let is_accepted = handover.claimed.insert(name);
@@ -157,7 +157,7 @@ impl Acceptor {
             // If this fails, so does the first read.
             _ = socket::send_first(&socket, &ACCEPTED);
         }
-        handover.callers.push(Caller { name, socket, dialled, is_accepted });
+        handover.incoming.push(Incoming { name, socket, address, is_accepted });
         // A full socket holds a wake-up already.
         _ = socket::send_first(&self.wake_up, &[0]);
     }

@@ -1,4 +1,4 @@
-//! Where processes listen, and the cards on which they say so.
+//! Where processes listen, and the endpoint addresses that tell others so.
 
 use super::handshake::Key;
 use crate::error;
@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
-    /// An abstract Unix socket, by which other jobs on the same machine call this process.
+    /// An abstract Unix socket, by which other jobs on the same machine reach this process.
     Local(ProcName),
     Ip(SocketAddr),
 }
@@ -38,15 +38,15 @@ impl fmt::Display for Address {
     }
 }
 
-/// How to call a process. It travels as text: `KEY,ADDRESS,ADDRESS`.
+/// All that is needed to connect to a process. It travels as text: `KEY,ADDRESS,ADDRESS`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Card {
+pub struct EndpointAddress {
     pub key: Key,
     pub addresses: Vec<SocketAddr>,
 }
 
-impl Card {
-    /// Leaves out the last addresses, if need be.
+impl EndpointAddress {
+    /// Leaves out the addresses that would make the text longer than `longest` bytes.
     pub fn to_bytes(&self, longest: usize) -> Vec<u8> {
         let mut text = format!("{:x}", self.key.0);
         for entry in self.addresses.iter().map(|address| format!(",{address}")) {
@@ -57,13 +57,13 @@ impl Card {
         text.into_bytes()
     }
 
-    pub fn parse(bytes: &[u8]) -> Result<Card> {
+    pub fn parse(bytes: &[u8]) -> Result<EndpointAddress> {
         let text = String::from_utf8_lossy(bytes);
         let mut fields = text.split(',');
         let key = fields.next().and_then(|key| u128::from_str_radix(key, 16).ok());
         let addresses = fields.map(|address| address.parse().ok()).collect::<Option<_>>();
-        let card = key.zip(addresses).map(|(key, addresses)| Card { key: Key(key), addresses });
-        card.ok_or_else(|| error!(Port, "{text:?} is not the address of a process"))
+        let endpoint = key.zip(addresses).map(|(key, addresses)| EndpointAddress { key: Key(key), addresses });
+        endpoint.ok_or_else(|| error!(Port, "{text:?} is not the address of a process"))
     }
 }
 
@@ -72,10 +72,10 @@ impl Card {
 /// Loopback, and an address that we have too, as with docker0, lead to this host. They are kept only for a peer that
 /// has no other, and so is on this host if it can be reached at all.
 pub fn choose_routes(theirs: &mut Vec<SocketAddr>, ours: &[IpNet]) {
-    let leads_away =
+    let is_remote =
         |address: &SocketAddr| !address.ip().is_loopback() && ours.iter().all(|network| network.addr() != address.ip());
-    if theirs.iter().any(leads_away) {
-        theirs.retain(leads_away);
+    if theirs.iter().any(is_remote) {
+        theirs.retain(is_remote);
     }
     theirs.sort_by_key(|address| !ours.iter().any(|network| network.contains(&address.ip())));
 }

@@ -7,8 +7,8 @@ use std::mem::MaybeUninit;
 
 pub const MAX_PAYLOAD: usize = 2 << 20;
 const PREFIX: usize = 32;
-/// In place of a length: the sender may exit from now on.
-const FAREWELL: u64 = u64::MAX;
+/// In place of a payload's length, says that the sender may exit from now on.
+const EXIT_NOTICE: u64 = u64::MAX;
 /// Copying a payload up to this size costs less than a second element of a gathering write.
 const COPIED_UP_TO: usize = 2 << 10;
 /// An outbox takes no more frames once it holds this much.
@@ -55,8 +55,8 @@ impl Outbox {
         }
     }
 
-    pub fn push_farewell(&mut self) {
-        self.copied.extend_from_slice([FAREWELL, 0, 0, 0].map(u64::to_ne_bytes).as_flattened());
+    pub fn push_exit_notice(&mut self) {
+        self.copied.extend_from_slice([EXIT_NOTICE, 0, 0, 0].map(u64::to_ne_bytes).as_flattened());
     }
 
     #[inline]
@@ -89,7 +89,7 @@ pub struct Decoder {
     prefix: [u8; PREFIX],
     prefix_len: usize,
     unfinished: Option<Unfinished>,
-    pub has_heard_farewell: bool,
+    pub has_exit_notice: bool,
 }
 
 /// A frame of whose payload only a part has come.
@@ -149,13 +149,13 @@ impl Decoder {
         while let Some(prefix) = self.take_prefix(&mut bytes) {
             let [len, mut header @ ..] =
                 std::array::from_fn::<_, 4, _>(|i| u64::from_ne_bytes(prefix.as_chunks().0[i]));
-            if len == FAREWELL {
-                self.has_heard_farewell = true;
+            if len == EXIT_NOTICE {
+                self.has_exit_notice = true;
                 continue;
             }
             if len > MAX_PAYLOAD as u64 {
-                let complaint = format!("it sent a frame of {len} bytes, and the limit is {MAX_PAYLOAD}");
-                return Err(io::Error::new(io::ErrorKind::InvalidData, complaint));
+                let reason = format!("it sent a frame of {len} bytes, and the limit is {MAX_PAYLOAD}");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
             }
             let len = len as usize;
             if let Some(payload) = bytes.split_off(..len) {

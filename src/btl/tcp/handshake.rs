@@ -1,25 +1,25 @@
-//! The messages that open a connection. The greeting and its answer are sealed with the key of the process that is called.
+//! The messages that open a connection. The greeting and its answer each carry a MAC under the listener's key.
 //!
-//! The seals also cover the address that was dialled, so a greeting that went astray opens no other door.
+//! The MACs also cover the address that was connected to, so a greeting cannot be replayed at another address.
 
 use crate::group::ProcName;
 
-/// What lets one call a certain process.
+/// The secret that a connection to one process must prove to know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key(pub u128);
 
 impl Key {
-    /// The key that the ranks of a job use to call `rank`.
-    pub fn for_members(secret: &[u8; 32], rank: u32) -> Key {
+    /// The key that the ranks of a job use to connect to `rank`.
+    pub fn for_own_job(secret: &[u8; 32], rank: u32) -> Key {
         Key(digest(secret, &[b"member", &rank.to_le_bytes()]))
     }
 
     /// The key that other jobs are given. It tells nothing about the secret.
-    pub fn for_guests(secret: &[u8; 32], rank: u32) -> Key {
+    pub fn for_other_jobs(secret: &[u8; 32], rank: u32) -> Key {
         Key(digest(secret, &[b"guest", &rank.to_le_bytes()]))
     }
 
-    fn seal(self, parts: &[&[u8]]) -> u128 {
+    fn mac(self, parts: &[&[u8]]) -> u128 {
         digest(&self.0.to_le_bytes(), parts)
     }
 }
@@ -48,21 +48,21 @@ pub const ANSWER: usize = 24;
 /// Follows the answer on the one connection that a pair keeps. Frames follow it.
 pub const ACCEPTED: [u8; 1] = [1];
 
-/// The caller's job and rank, its build, a nonce, and the seal. The layout is the same in every build.
+/// The sender's job and rank, its build, a nonce, and the MAC. The layout is the same in every build.
 pub struct Greeting(pub [u8; GREETING]);
 
 impl Greeting {
-    const SEAL_AT: usize = GREETING - 16;
+    const MAC_AT: usize = GREETING - 16;
 
-    pub fn new(caller: ProcName, build: Build, nonce: [u8; 16], key: Key, address: &str) -> Greeting {
-        let (job, rank) = (caller.job.to_le_bytes(), caller.rank.to_le_bytes());
+    pub fn new(sender: ProcName, build: Build, nonce: [u8; 16], key: Key, address: &str) -> Greeting {
+        let (job, rank) = (sender.job.to_le_bytes(), sender.rank.to_le_bytes());
         let body = [&job[..], &rank, &build.to_le_bytes(), &nonce].concat();
-        let seal = key.seal(&[b"greeting", &body, address.as_bytes()]);
-        Greeting(field(&[&body[..], &seal.to_le_bytes()].concat(), 0))
+        let mac = key.mac(&[b"greeting", &body, address.as_bytes()]);
+        Greeting(field(&[&body[..], &mac.to_le_bytes()].concat(), 0))
     }
 
-    /// A mere claim until the greeting [`is_sealed_with`](Self::is_sealed_with) the right key.
-    pub fn caller(&self) -> ProcName {
+    /// Unverified until the greeting [`is_signed_with`](Self::is_signed_with) the right key.
+    pub fn sender(&self) -> ProcName {
         ProcName { job: u64::from_le_bytes(field(&self.0, 0)), rank: u32::from_le_bytes(field(&self.0, 8)) }
     }
 
@@ -70,20 +70,20 @@ impl Greeting {
         u64::from_le_bytes(field(&self.0, 12))
     }
 
-    pub fn is_sealed_with(&self, key: Key, address: &str) -> bool {
-        key.seal(&[b"greeting", &self.0[..Self::SEAL_AT], address.as_bytes()])
-            == u128::from_le_bytes(field(&self.0, Self::SEAL_AT))
+    pub fn is_signed_with(&self, key: Key, address: &str) -> bool {
+        key.mac(&[b"greeting", &self.0[..Self::MAC_AT], address.as_bytes()])
+            == u128::from_le_bytes(field(&self.0, Self::MAC_AT))
     }
 
-    /// The build of the process that was called, and the seal.
+    /// The listener's reply: its build, and the MAC.
     pub fn answer(&self, build: Build, key: Key) -> [u8; ANSWER] {
-        let seal = key.seal(&[b"answer", &self.0, &build.to_le_bytes()]);
-        field(&[&build.to_le_bytes()[..], &seal.to_le_bytes()].concat(), 0)
+        let mac = key.mac(&[b"answer", &self.0, &build.to_le_bytes()]);
+        field(&[&build.to_le_bytes()[..], &mac.to_le_bytes()].concat(), 0)
     }
 
     /// The build of whoever answered, if they hold the key.
     pub fn check_answer(&self, answer: &[u8; ANSWER], key: Key) -> Option<Build> {
-        let seal = key.seal(&[b"answer", &self.0, &answer[..8]]);
-        (seal == u128::from_le_bytes(field(answer, 8))).then(|| u64::from_le_bytes(field(answer, 0)))
+        let mac = key.mac(&[b"answer", &self.0, &answer[..8]]);
+        (mac == u128::from_le_bytes(field(answer, 8))).then(|| u64::from_le_bytes(field(answer, 0)))
     }
 }

@@ -15,12 +15,12 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// The key that `caller` must hold to call this process; none if there can be no such caller.
-    pub fn key_for(&self, caller: ProcName) -> Option<Key> {
-        if caller.job != self.name.job {
-            return Some(Key::for_guests(&self.secret, self.name.rank));
+    /// The key that `sender` must hold to connect to this process; none if there can be no such process.
+    pub fn key_for(&self, sender: ProcName) -> Option<Key> {
+        if sender.job != self.name.job {
+            return Some(Key::for_other_jobs(&self.secret, self.name.rank));
         }
-        (caller.rank < self.job_size && caller != self.name).then(|| Key::for_members(&self.secret, self.name.rank))
+        (sender.rank < self.job_size && sender != self.name).then(|| Key::for_own_job(&self.secret, self.name.rank))
     }
 
     pub fn describe(&self, other: ProcName) -> String {

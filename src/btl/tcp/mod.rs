@@ -2,11 +2,11 @@
 
 mod acceptor;
 mod address;
-mod dial;
-mod door;
+mod connect;
 mod frame;
 mod handshake;
 mod identity;
+mod listener;
 mod peer;
 mod selection;
 mod setup;
@@ -20,13 +20,13 @@ use crate::error;
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
 use crate::wireup::Job;
-use acceptor::Caller;
-use address::{Address, Card};
-use dial::Dial;
-use door::Door;
+use acceptor::Incoming;
+use address::{Address, EndpointAddress};
+use connect::Connector;
 use handshake::Key;
 use identity::Identity;
 use ipnet::IpNet;
+use listener::Listener;
 use peer::Peer;
 use setup::Setup;
 use socket::{Event, Poller};
@@ -37,33 +37,33 @@ use std::time::{Duration, Instant};
 
 /// Up to this many connections are read without asking epoll first, which saves a system call a message.
 const READ_DIRECTLY_UP_TO: usize = 2;
-/// Calls and deadlines are then looked for this often.
+/// While connections are read directly, epoll is asked this often, for new connections and for the timer.
 const EPOLL_PERIOD: Duration = Duration::from_micros(100);
-/// Frames that may wait are written once they add up to this.
+/// Frames that may wait for the next poll are written as soon as they add up to this.
 const GATHER_UP_TO: usize = 16 << 10;
-/// The most that one read takes of frames that are not yet known. Of a large payload, this much is copied twice.
+/// The buffer for bytes whose frame header has not been read yet. Of a large payload, up to this much is copied twice.
 const SCRATCH: usize = 16 << 10;
-/// A card must fit into the shortest port name of any ABI, encoded and beside what else that holds.
-const LONGEST_CARD: usize = 150;
+/// An endpoint address must fit into the shortest port name of any ABI, encoded and beside what else that holds.
+const LONGEST_ENDPOINT_ADDRESS: usize = 150;
 /// No event tells of an acknowledgement, so a process that is exiting looks for them this often.
 const LINGER_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Tcp {
     setup: Setup,
-    /// Absent until someone may want to call.
+    /// None until the job needs the network or meets another job.
     node: Option<Node>,
 }
 
-/// A process that is on the network.
+/// This process's sockets and what it knows of its peers.
 struct Node {
     me: Identity,
     networks: Vec<IpNet>,
     poller: Rc<Poller>,
-    door: Door,
+    listener: Listener,
     peers: Peers,
-    /// Those with a stream, as of the last event.
+    /// The peers with an open connection. One that has closed stays until the next tick.
     open: Vec<Proc>,
-    /// Those with frames that wait for the next poll.
+    /// The peers with frames that wait for the next poll.
     gathering: Vec<Proc>,
     last_epoll: Instant,
     scratch: Box<[MaybeUninit<u8>]>,
@@ -83,8 +83,8 @@ impl Peers {
         self.0.get_mut(proc.index())?.as_deref_mut()
     }
 
-    /// A process of another job may come and go until something depends on it.
-    fn meet(&mut self, proc: Proc, name: ProcName, me: &Identity) -> &mut Peer {
+    /// A rank of our own job starts out depended on, and a process of another job does not.
+    fn get_or_add(&mut self, proc: Proc, name: ProcName, me: &Identity) -> &mut Peer {
         if self.0.len() <= proc.index() {
             self.0.resize_with(proc.index() + 1, || None);
         }
@@ -101,7 +101,7 @@ impl Tcp {
     pub fn new(job: &'static Job, reach_own_job: bool) -> Result<Tcp> {
         let mut tcp = Tcp { setup: Setup::new(job, reach_own_job), node: None };
         if reach_own_job {
-            setup::announce(job, tcp.node()?.door.addresses())?;
+            setup::announce(job, tcp.node()?.listener.addresses())?;
         }
         Ok(tcp)
     }
@@ -113,42 +113,48 @@ impl Tcp {
         Ok(self.node.as_mut().expect("just made"))
     }
 
-    /// Starts to call `proc`, unless there is a link already.
+    /// Takes the connection that `proc` has made, or else starts to make one.
     #[cold]
-    fn link(&mut self, proc: Proc) -> Result<&mut Node> {
+    fn connect(&mut self, proc: Proc) -> Result<&mut Node> {
         let me = self.setup.me;
         let known = self.node()?.peers.get(proc).map(|peer| peer.name);
         let name = known.unwrap_or(ProcName { job: me.name.job, rank: proc.0 });
         let node = self.node()?;
-        if let Some(caller) = node.door.claim(name) {
-            node.take_call(proc, caller)?;
+        if let Some(incoming) = node.listener.claim(name) {
+            node.adopt(proc, incoming)?;
             return self.node();
         }
-        let mut card = self.card_of(proc)?;
+        let mut endpoint = self.endpoint_of(proc)?;
         let node = self.node()?;
-        address::choose_routes(&mut card.addresses, &node.networks);
-        let mut addresses: Vec<Address> = card.addresses.into_iter().map(Address::Ip).collect();
+        address::choose_routes(&mut endpoint.addresses, &node.networks);
+        let mut addresses: Vec<Address> = endpoint.addresses.into_iter().map(Address::Ip).collect();
         if name.job == me.name.job {
-            card.key = Key::for_members(&me.secret, name.rank);
+            endpoint.key = Key::for_own_job(&me.secret, name.rank);
         } else {
             addresses.insert(0, Address::Local(name));
         }
-        let peer = node.peers.meet(proc, name, &me);
-        peer.call(Dial::new(me, &node.poller, proc, card.key, addresses))?;
+        let peer = node.peers.get_or_add(proc, name, &me);
+        peer.connect(Connector::new(me, &node.poller, proc, endpoint.key, addresses))?;
         node.open.extend(peer.stream().map(|_| proc));
         Ok(node)
     }
 
-    fn card_of(&mut self, proc: Proc) -> Result<Card> {
+    fn endpoint_of(&mut self, proc: Proc) -> Result<EndpointAddress> {
         let me = self.setup.me;
         if proc.0 == me.name.rank {
-            return Ok(Card { key: Key::for_guests(&me.secret, proc.0), addresses: self.node()?.door.addresses() });
+            return Ok(EndpointAddress {
+                key: Key::for_other_jobs(&me.secret, proc.0),
+                addresses: self.node()?.listener.addresses(),
+            });
         }
         if proc.0 < me.job_size {
-            return Ok(Card { key: Key::for_guests(&me.secret, proc.0), addresses: (self.setup.directory)(proc.0)? });
+            return Ok(EndpointAddress {
+                key: Key::for_other_jobs(&me.secret, proc.0),
+                addresses: (self.setup.directory)(proc.0)?,
+            });
         }
-        let card = self.node()?.peers.get(proc).and_then(|peer| peer.card.clone());
-        card.ok_or_else(|| error!(Intern, "process {} has not been introduced", proc.0))
+        let endpoint = self.node()?.peers.get(proc).and_then(|peer| peer.endpoint.clone());
+        endpoint.ok_or_else(|| error!(Intern, "process {} has not been introduced", proc.0))
     }
 }
 
@@ -157,7 +163,7 @@ impl Node {
         let poller = Poller::new()?;
         let mut node = Node {
             me: setup.me,
-            door: Door::open(setup.me, &poller)?,
+            listener: Listener::open(setup.me, &poller)?,
             networks: Vec::new(),
             poller,
             peers: Peers::default(),
@@ -173,7 +179,7 @@ impl Node {
     fn listen(&mut self, setup: &Setup) -> Result<()> {
         for network in (setup.networks)()? {
             if !self.networks.contains(&network) {
-                self.door.listen_at(network.addr(), &setup.ports, &self.me)?;
+                self.listener.listen_at(network.addr(), &setup.ports, &self.me)?;
                 self.networks.push(network);
             }
         }
@@ -199,7 +205,7 @@ impl Node {
         for event in self.poller.events() {
             moved |= match event {
                 Event::Peer(proc) => self.serve(proc, inbox)?,
-                Event::Door => self.attend_door(inbox)?,
+                Event::Listener => self.take_incoming(inbox)?,
                 Event::Tick => self.tick()?,
             };
         }
@@ -218,18 +224,19 @@ impl Node {
     }
 
     #[cold]
-    fn attend_door(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
+    fn take_incoming(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
         let mut moved = false;
-        for caller in self.door.attend() {
-            let name = caller.name;
+        for incoming in self.listener.take_incoming() {
+            let name = incoming.name;
             let proc = if name.job == self.me.name.job { Proc(name.rank) } else { inbox.identify(name) };
-            moved |= self.take_call(proc, caller)?;
+            moved |= self.adopt(proc, incoming)?;
         }
         Ok(moved)
     }
 
-    fn take_call(&mut self, proc: Proc, caller: Caller) -> Result<bool> {
-        let is_taken = self.peers.meet(proc, caller.name, &self.me).take_call(caller, self.me.name, &self.poller)?;
+    fn adopt(&mut self, proc: Proc, incoming: Incoming) -> Result<bool> {
+        let is_taken =
+            self.peers.get_or_add(proc, incoming.name, &self.me).adopt(incoming, self.me.name, &self.poller)?;
         self.open.extend(is_taken.then_some(proc));
         Ok(is_taken)
     }
@@ -237,7 +244,7 @@ impl Node {
     #[cold]
     fn tick(&mut self) -> Result<bool> {
         self.poller.take_tick();
-        self.door.check_shortage()?;
+        self.listener.check_shortage()?;
         let mut moved = false;
         self.open.clear();
         for peer in self.peers.iter_mut() {
@@ -255,10 +262,10 @@ impl Transport for Tcp {
 
     fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, urgency: Urgency) -> Result<Sent> {
         let node = match &mut self.node {
-            Some(node) if node.peers.get(to).is_some_and(|peer| !peer.is_unlinked()) => node,
-            _ => self.link(to)?,
+            Some(node) if node.peers.get(to).is_some_and(|peer| !peer.is_unconnected()) => node,
+            _ => self.connect(to)?,
         };
-        let peer = node.peers.get_mut(to).expect("it is linked");
+        let peer = node.peers.get_mut(to).expect("connecting has added it");
         if !peer.outbox.has_room() {
             return Ok(Sent::NoRoom);
         }
@@ -288,20 +295,20 @@ impl Transport for Tcp {
         if let Some(node) = &mut self.node {
             node.listen(&self.setup)?;
         }
-        Ok(self.card_of(proc)?.to_bytes(LONGEST_CARD))
+        Ok(self.endpoint_of(proc)?.to_bytes(LONGEST_ENDPOINT_ADDRESS))
     }
 
-    fn introduce(&mut self, proc: Proc, name: ProcName, card: &[u8]) -> Result<()> {
-        let card = Card::parse(card)?;
+    fn introduce(&mut self, proc: Proc, name: ProcName, endpoint: &[u8]) -> Result<()> {
+        let endpoint = EndpointAddress::parse(endpoint)?;
         let node = self.node()?;
-        node.peers.meet(proc, name, &node.me).introduce(card);
+        node.peers.get_or_add(proc, name, &node.me).introduce(endpoint);
         Ok(())
     }
 
     fn dismiss(&mut self, proc: Proc) {
         let Some(node) = &mut self.node else { return };
         if proc.0 < node.me.job_size {
-            node.peers.meet(proc, ProcName { job: node.me.name.job, rank: proc.0 }, &node.me);
+            node.peers.get_or_add(proc, ProcName { job: node.me.name.job, rank: proc.0 }, &node.me);
         }
         if let Some(peer) = node.peers.get_mut(proc) {
             peer.dependents = peer.dependents.saturating_sub(1);
@@ -315,14 +322,14 @@ impl Transport for Tcp {
     }
 
     fn check_on(&self, proc: Proc) -> Result<()> {
-        let loss = |node: &Node| node.peers.get(proc).filter(|peer| peer.may_leave())?.loss(&node.me);
+        let loss = |node: &Node| node.peers.get(proc).filter(|peer| peer.may_exit())?.loss(&node.me);
         self.node.as_ref().and_then(loss).map_or(Ok(()), Err)
     }
 
     fn take_leave(&mut self) -> bool {
         let Some(Node { peers, me, .. }) = &mut self.node else { return true };
-        let guests = peers.iter_mut().filter(|peer| peer.name.job != me.name.job);
-        guests.map(Peer::take_leave).filter(|&is_done| !is_done).count() == 0
+        let of_other_jobs = peers.iter_mut().filter(|peer| peer.name.job != me.name.job);
+        of_other_jobs.map(Peer::take_leave).filter(|&is_done| !is_done).count() == 0
             && !peers.iter_mut().any(|peer| peer.has_unsent())
     }
 

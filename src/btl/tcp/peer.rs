@@ -1,8 +1,8 @@
-//! The life of the one connection to a peer.
+//! The state machine of the one connection to a peer.
 
-use super::acceptor::Caller;
-use super::address::{Address, Card};
-use super::dial::{Dial, Progress};
+use super::acceptor::Incoming;
+use super::address::{Address, EndpointAddress};
+use super::connect::{Connector, Progress};
 use super::frame::Outbox;
 use super::handshake::ACCEPTED;
 use super::identity::Identity;
@@ -23,20 +23,20 @@ const LAUNCHER_FIRST: Duration = Duration::from_millis(1500);
 pub struct Peer {
     pub proc: Proc,
     pub name: ProcName,
-    pub card: Option<Card>,
-    /// How many things here need it to stay.
+    pub endpoint: Option<EndpointAddress>,
+    /// How many of this process's communicators need the peer to stay. Our own job counts as one.
     pub dependents: u32,
-    has_been_told_farewell: bool,
+    has_sent_exit_notice: bool,
     pub outbox: Outbox,
-    link: Link,
+    state: State,
 }
 
-enum Link {
+enum State {
     None,
-    /// When both sides call at once, the call of the lower name wins. The other is kept in case that one fails.
-    Dialling {
-        dial: Box<Dial>,
-        their_call: Option<Box<Caller>>,
+    /// When both sides connect at once, the lower name's connection is used. The other is kept in case that one fails.
+    Connecting {
+        connector: Box<Connector>,
+        theirs: Option<Box<Incoming>>,
     },
     Open(Stream),
     Unreachable {
@@ -55,31 +55,31 @@ impl Peer {
         Peer {
             proc,
             name,
-            card: None,
+            endpoint: None,
             dependents,
-            has_been_told_farewell: false,
+            has_sent_exit_notice: false,
             outbox: Outbox::default(),
-            link: Link::None,
+            state: State::None,
         }
     }
 
-    /// A fresh card earns another try.
-    pub fn introduce(&mut self, card: Card) {
-        self.card = Some(card);
-        if self.may_leave() && matches!(self.link, Link::Unreachable { .. }) {
-            (self.link, self.outbox) = (Link::None, Outbox::default());
+    /// Records the peer's address. A peer that was unreachable is tried again at the next send.
+    pub fn introduce(&mut self, endpoint: EndpointAddress) {
+        self.endpoint = Some(endpoint);
+        if self.may_exit() && matches!(self.state, State::Unreachable { .. }) {
+            (self.state, self.outbox) = (State::None, Outbox::default());
         }
     }
 
     #[inline]
-    pub fn is_unlinked(&self) -> bool {
-        matches!(self.link, Link::None)
+    pub fn is_unconnected(&self) -> bool {
+        matches!(self.state, State::None)
     }
 
-    pub fn may_leave(&self) -> bool {
+    pub fn may_exit(&self) -> bool {
         self.dependents == 0
-            || self.stream().is_some_and(Stream::has_heard_farewell)
-            || matches!(self.link, Link::Lost { was_announced: true, .. })
+            || self.stream().is_some_and(Stream::has_exit_notice)
+            || matches!(self.state, State::Lost { was_announced: true, .. })
     }
 
     /// Whether bytes for this peer still wait for it to make room. The kernel keeps those of a process that has exited
@@ -91,66 +91,68 @@ impl Peer {
     /// Says whether this process may exit, as far as this peer of another job goes.
     pub fn take_leave(&mut self) -> bool {
         if self.stream().is_none() {
-            return self.is_unlinked() || self.may_leave();
+            return self.is_unconnected() || self.may_exit();
         }
-        if !self.has_been_told_farewell && self.outbox.has_room() {
-            self.has_been_told_farewell = true;
-            self.outbox.push_farewell();
+        if !self.has_sent_exit_notice && self.outbox.has_room() {
+            self.has_sent_exit_notice = true;
+            self.outbox.push_exit_notice();
             self.write();
         }
-        self.may_leave() && self.has_been_told_farewell && self.outbox.held() == 0
+        self.may_exit() && self.has_sent_exit_notice && self.outbox.held() == 0
     }
 
     pub fn stream(&self) -> Option<&Stream> {
-        if let Link::Open(stream) = &self.link { Some(stream) } else { None }
+        if let State::Open(stream) = &self.state { Some(stream) } else { None }
     }
 
     pub fn stream_mut(&mut self) -> Option<&mut Stream> {
-        if let Link::Open(stream) = &mut self.link { Some(stream) } else { None }
+        if let State::Open(stream) = &mut self.state { Some(stream) } else { None }
     }
 
-    pub fn call(&mut self, dial: Dial) -> Result<()> {
-        self.link = Link::Dialling { dial: Box::new(dial), their_call: None };
-        self.advance_dial().map(drop)
+    pub fn connect(&mut self, connector: Connector) -> Result<()> {
+        self.state = State::Connecting { connector: Box::new(connector), theirs: None };
+        self.advance_connector().map(drop)
     }
 
-    /// Says whether the call became the connection.
-    pub fn take_call(&mut self, caller: Caller, me: ProcName, poller: &Rc<Poller>) -> Result<bool> {
-        match &mut self.link {
-            Link::Dialling { their_call, .. } if me < self.name => {
-                *their_call = Some(Box::new(caller));
+    /// Takes a connection that the peer has made, and says whether it is now the one in use.
+    pub fn adopt(&mut self, incoming: Incoming, me: ProcName, poller: &Rc<Poller>) -> Result<bool> {
+        match &mut self.state {
+            State::Connecting { theirs, .. } if me < self.name => {
+                *theirs = Some(Box::new(incoming));
                 Ok(false)
             }
-            Link::None | Link::Dialling { .. } | Link::Unreachable { .. } => self.answer(caller, poller).map(|()| true),
-            Link::Open(_) | Link::Lost { .. } => Ok(false),
+            State::None | State::Connecting { .. } | State::Unreachable { .. } => {
+                self.accept(incoming, poller).map(|()| true)
+            }
+            State::Open(_) | State::Lost { .. } => Ok(false),
         }
     }
 
-    fn answer(&mut self, caller: Caller, poller: &Rc<Poller>) -> Result<()> {
-        if !caller.is_accepted {
+    fn accept(&mut self, incoming: Incoming, poller: &Rc<Poller>) -> Result<()> {
+        if !incoming.is_accepted {
             // If this fails, so does the first read.
-            _ = socket::send_first(&caller.socket, &ACCEPTED);
+            _ = socket::send_first(&incoming.socket, &ACCEPTED);
         }
-        self.open(poller.watch(caller.socket, Event::Peer(self.proc))?, caller.dialled);
+        self.open(poller.watch(incoming.socket, Event::Peer(self.proc))?, incoming.address);
         Ok(())
     }
 
     fn open(&mut self, socket: Watched, address: Address) {
-        self.link = Link::Open(Stream::new(socket, address));
+        self.state = State::Open(Stream::new(socket, address));
         self.write();
     }
 
-    fn advance_dial(&mut self) -> Result<bool> {
-        let Link::Dialling { dial, their_call } = &mut self.link else { return Ok(false) };
-        match dial.advance()? {
+    fn advance_connector(&mut self) -> Result<bool> {
+        let State::Connecting { connector, theirs } = &mut self.state else { return Ok(false) };
+        match connector.advance()? {
             Progress::Waiting => return Ok(false),
-            Progress::Answered(socket, address) => self.open(socket, address),
-            Progress::Failed(tried) => match their_call.take() {
-                Some(caller) => {
-                    let poller = dial.poller.clone();
-                    self.answer(*caller, &poller)?;
+            Progress::Connected(socket, address) => self.open(socket, address),
+            Progress::Failed(tried) => match theirs.take() {
+                Some(incoming) => {
+                    let poller = connector.poller.clone();
+                    self.accept(*incoming, &poller)?;
                 }
-                None => self.link = Link::Unreachable { since: Instant::now(), tried },
+                None => self.state = State::Unreachable { since: Instant::now(), tried },
             },
         }
         Ok(true)
@@ -159,10 +161,10 @@ impl Peer {
     /// Says whether anything was written.
     #[inline]
     pub fn write(&mut self) -> bool {
-        match &mut self.link {
+        match &mut self.state {
             _ if self.outbox.held() == 0 => false,
-            Link::Open(stream) => stream.write(&mut self.outbox).unwrap_or_else(|cause| self.lose(cause)),
-            Link::Lost { .. } => self.may_leave() && self.discard(),
+            State::Open(stream) => stream.write(&mut self.outbox).unwrap_or_else(|cause| self.lose(cause)),
+            State::Lost { .. } => self.may_exit() && self.discard(),
             _ => false,
         }
     }
@@ -175,29 +177,29 @@ impl Peer {
     #[inline]
     pub fn serve(&mut self, scratch: &mut [MaybeUninit<u8>], inbox: &mut dyn Inbox) -> Result<bool> {
         let wrote = self.write();
-        match &mut self.link {
-            Link::Open(stream) => {
+        match &mut self.state {
+            State::Open(stream) => {
                 Ok(stream.read(scratch, self.proc, inbox).unwrap_or_else(|cause| self.lose(cause)) | wrote)
             }
-            _ => self.advance_dial(),
+            _ => self.advance_connector(),
         }
     }
 
     #[cold]
     fn lose(&mut self, cause: io::Error) -> bool {
-        let was_announced = self.stream().is_some_and(Stream::has_heard_farewell);
-        self.link = Link::Lost { since: Instant::now(), cause, was_announced };
+        let was_announced = self.stream().is_some_and(Stream::has_exit_notice);
+        self.state = State::Lost { since: Instant::now(), cause, was_announced };
         self.write();
         true
     }
 
     pub fn loss(&self, me: &Identity) -> Option<Error> {
-        match &self.link {
-            Link::Lost { cause, .. } => {
+        match &self.state {
+            State::Lost { cause, .. } => {
                 Some(error!(ProcAborted, "lost the connection to {}: {cause}", me.describe(self.name)))
             }
-            Link::Unreachable { tried, .. } => {
-                let is_local = self.card.as_ref().is_some_and(|card| card.addresses.is_empty());
+            State::Unreachable { tried, .. } => {
+                let is_local = self.endpoint.as_ref().is_some_and(|endpoint| endpoint.addresses.is_empty());
                 let hint = if is_local {
                     ". If it is on another machine, set STARLING_TCP_INTERFACES in both jobs"
                 } else {
@@ -212,14 +214,14 @@ impl Peer {
     /// Checks the deadlines. This is where the loss of a peer becomes an error.
     pub fn tick(&mut self, me: &Identity) -> Result<bool> {
         self.outbox.trim();
-        let (since, has_hung_up) = match &mut self.link {
-            Link::None | Link::Dialling { .. } => return self.advance_dial(),
-            Link::Open(stream) => return Ok(stream.check_pulse(me.timeout).is_err_and(|cause| self.lose(cause))),
-            Link::Unreachable { since, .. } => (*since, false),
-            Link::Lost { since, cause, .. } => (*since, socket::is_hang_up(cause)),
+        let (since, has_hung_up) = match &mut self.state {
+            State::None | State::Connecting { .. } => return self.advance_connector(),
+            State::Open(stream) => return Ok(stream.check_liveness(me.timeout).is_err_and(|cause| self.lose(cause))),
+            State::Unreachable { since, .. } => (*since, false),
+            State::Lost { since, cause, .. } => (*since, socket::is_hang_up(cause)),
         };
         // Dismissed ranks of our own job still meet in a last barrier, which a dead network would hang.
-        if self.may_leave() && (has_hung_up || self.name.job != me.name.job) {
+        if self.may_exit() && (has_hung_up || self.name.job != me.name.job) {
             return Ok(self.discard());
         }
         self.loss(me).filter(|_| since.elapsed() >= LAUNCHER_FIRST).map_or(Ok(false), Err)

@@ -1,6 +1,6 @@
 //! What the transport takes from the job and from the settings.
 
-use super::address::Card;
+use super::address::EndpointAddress;
 use super::handshake::{self, Key};
 use super::identity::Identity;
 use super::selection::Selection;
@@ -14,7 +14,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 const ADDRESSES: &str = "tcp";
-/// What every launcher can carry.
+/// The longest value that every launcher's key-value store takes.
 const LONGEST_VALUE: usize = 500;
 
 pub struct Setup {
@@ -44,7 +44,7 @@ impl Setup {
             _ => selection.networks(),
         };
         let directory = move |rank| match reach_own_job {
-            true => Ok(Card::parse(&job.lookup(rank, ADDRESSES)?)?.addresses),
+            true => Ok(EndpointAddress::parse(&job.lookup(rank, ADDRESSES)?)?.addresses),
             false => Ok(Vec::new()),
         };
         let ports = settings.tcp_ports.as_ref().map_or(0..=0, |ports| ports.0.clone());
@@ -55,6 +55,6 @@ impl Setup {
 /// Enters this rank in the [directory](Setup::directory), and waits until all the others have done so.
 pub fn announce(job: &Job, addresses: Vec<SocketAddr>) -> Result<()> {
     // Ranks derive each other's keys from the secret, so the launcher gets none.
-    job.publish(ADDRESSES, &Card { key: Key(0), addresses }.to_bytes(LONGEST_VALUE))?;
+    job.publish(ADDRESSES, &EndpointAddress { key: Key(0), addresses }.to_bytes(LONGEST_VALUE))?;
     job.fence()
 }

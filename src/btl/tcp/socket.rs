@@ -18,22 +18,22 @@ use std::time::Duration;
 /// Deadlines are checked this often.
 const TICK: Duration = Duration::from_millis(250);
 
-/// What needs attention.
+/// What an epoll event is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     Tick,
-    Door,
+    Listener,
     Peer(Proc),
 }
 
 impl Event {
     const TICK: u64 = 1 << 32;
-    const DOOR: u64 = 2 << 32;
+    const LISTENER: u64 = 2 << 32;
 
     fn when(self, flags: EpollFlags) -> EpollEvent {
         let data = match self {
             Event::Tick => Event::TICK,
-            Event::Door => Event::DOOR,
+            Event::Listener => Event::LISTENER,
             Event::Peer(proc) => proc.0.into(),
         };
         EpollEvent::new(flags, data)
@@ -42,7 +42,7 @@ impl Event {
     fn of(event: EpollEvent) -> Event {
         match event.data() {
             Event::TICK => Event::Tick,
-            Event::DOOR => Event::Door,
+            Event::LISTENER => Event::Listener,
             proc => Event::Peer(Proc(proc as u32)),
         }
     }
@@ -122,7 +122,7 @@ impl Drop for Watched {
     }
 }
 
-/// A socket to listen at `address` or to call it. Accepted sockets inherit the options.
+/// A socket to listen at `address` or to connect to it. Accepted sockets inherit the options.
 pub fn open(address: Address, timeout: Duration) -> io::Result<Socket> {
     let socket =
         descriptors::open_with_room(|| Socket::new(address.to_kernel().domain(), Type::STREAM.nonblocking(), None))?;
@@ -134,7 +134,7 @@ pub fn open(address: Address, timeout: Duration) -> io::Result<Socket> {
     if let Address::Ip(ip) = address {
         socket.set_tcp_nodelay(true)?;
         if ip.ip().is_loopback() {
-            // There is no link to be fair on, and a default of BBR would pace us. Reno is always allowed.
+            // Loopback has no congestion, yet BBR as the default would pace it. Reno is always allowed.
             _ = socket.set_tcp_congestion(b"reno");
         }
     }

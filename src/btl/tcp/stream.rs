@@ -1,4 +1,4 @@
-//! An open connection: frames in and out, and signs of life from the other host.
+//! An open connection: frames in and out, and a check that the other host is up.
 
 use super::address::Address;
 use super::frame::{Decoder, Outbox};
@@ -19,20 +19,20 @@ const READS_PER_POLL: usize = 8;
 pub struct Stream {
     socket: Watched,
     decoder: Decoder,
-    /// Only for a connection that crosses a network.
-    pulse: Option<Pulse>,
+    /// None within a machine, where a peer that has gone closes the connection.
+    liveness: Option<Liveness>,
 }
 
 /// The count of segments from the other host, and when it last changed.
-struct Pulse {
+struct Liveness {
     segments: u32,
     changed: Instant,
 }
 
 impl Stream {
     pub fn new(socket: Watched, address: Address) -> Stream {
-        let pulse = address.crosses_a_network().then(|| Pulse { segments: 0, changed: Instant::now() });
-        Stream { socket, decoder: Decoder::default(), pulse }
+        let liveness = address.crosses_a_network().then(|| Liveness { segments: 0, changed: Instant::now() });
+        Stream { socket, decoder: Decoder::default(), liveness }
     }
 
     /// Writes what the kernel has room for, and says whether that was anything.
@@ -84,27 +84,27 @@ impl Stream {
 
     /// Fails if the other host has sent no segment for `timeout`. Its kernel sends keep-alive probes whatever the
     /// program does. `TCP_USER_TIMEOUT` would not do: it also ends a connection whose receiver is only busy.
-    pub fn check_pulse(&mut self, timeout: Duration) -> io::Result<()> {
-        let Some(pulse) = &mut self.pulse else { return Ok(()) };
+    pub fn check_liveness(&mut self, timeout: Duration) -> io::Result<()> {
+        let Some(liveness) = &mut self.liveness else { return Ok(()) };
         let segments = segments_received(&self.socket);
         // A kernel that keeps no count leaves us with keep-alive alone.
-        if segments != pulse.segments || segments == 0 {
-            *pulse = Pulse { segments, changed: Instant::now() };
+        if segments != liveness.segments || segments == 0 {
+            *liveness = Liveness { segments, changed: Instant::now() };
         }
-        if pulse.changed.elapsed() < timeout {
+        if liveness.changed.elapsed() < timeout {
             return Ok(());
         }
         // A host that waits for us to read sends only window probes, up to two minutes apart.
         if socket::is_ready(&self.socket, PollFlags::POLLIN, Duration::ZERO) {
-            pulse.changed = Instant::now();
+            liveness.changed = Instant::now();
             return Ok(());
         }
-        let complaint = format!("its host has been silent for {} s (STARLING_TCP_TIMEOUT)", timeout.as_secs());
-        Err(io::Error::new(ErrorKind::TimedOut, complaint))
+        let reason = format!("its host has been silent for {} s (STARLING_TCP_TIMEOUT)", timeout.as_secs());
+        Err(io::Error::new(ErrorKind::TimedOut, reason))
     }
 
-    pub fn has_heard_farewell(&self) -> bool {
-        self.decoder.has_heard_farewell
+    pub fn has_exit_notice(&self) -> bool {
+        self.decoder.has_exit_notice
     }
 
     pub fn finish_writing(&self) {
@@ -121,7 +121,7 @@ impl Stream {
     pub fn linger(&mut self, scratch: &mut [MaybeUninit<u8>], timeout: Duration) -> bool {
         let is_open = self.socket.recv(scratch).map_or_else(|cause| socket::is_transient(&cause), |len| len > 0);
         // The end-of-stream mark counts as one byte.
-        is_open && queued(&self.socket, libc::TIOCOUTQ) > 1 && self.check_pulse(timeout).is_ok()
+        is_open && queued(&self.socket, libc::TIOCOUTQ) > 1 && self.check_liveness(timeout).is_ok()
     }
 }
 

@@ -11,7 +11,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 type Frame = (Header, Vec<u8>);
 type Directory = Rc<RefCell<HashMap<u32, Vec<SocketAddr>>>>;
 
-const GUEST: Proc = Proc(100);
+const FOREIGN: Proc = Proc(100);
 
 /// Offers a landing for frames whose first word is odd.
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Inbox for Received {
     }
 
     fn identify(&mut self, _: ProcName) -> Proc {
-        GUEST
+        FOREIGN
     }
 }
 
@@ -59,7 +59,7 @@ fn job<const N: usize>(adjust: impl Fn(&mut Identity)) -> [Rank; N] {
             directory: Box::new(move |rank| Ok(entries.borrow()[&rank].clone())),
         };
         let mut tcp = Tcp { setup, node: None };
-        directory.borrow_mut().insert(name.rank, tcp.node().unwrap().door.addresses());
+        directory.borrow_mut().insert(name.rank, tcp.node().unwrap().listener.addresses());
         Rank { tcp, inbox: Received::default(), directory: directory.clone() }
     })
 }
@@ -169,7 +169,7 @@ fn a_damaged_stream_is_refused_or_read_within_bounds() {
 }
 
 #[test]
-fn ranks_that_call_each_other_at_once_share_one_stream_and_lose_nothing() {
+fn ranks_that_connect_to_each_other_at_once_share_one_stream_and_lose_nothing() {
     for (seed, mut random) in seeds().take(10) {
         let frames = random_frames(&mut random, 60);
         let (mut ranks, mut sent) = (job::<2>(|_| {}), [0; 2]);
@@ -202,7 +202,7 @@ fn addresses_that_lead_elsewhere_are_passed_over() {
 }
 
 #[test]
-fn the_other_call_serves_when_the_winning_one_fails() {
+fn the_other_connection_serves_when_the_preferred_one_fails() {
     let mut ranks = job::<3>(|_| {});
     let wrong = ranks[0].address_of(2);
     ranks[0].directory.borrow_mut().insert(1, vec![wrong]);
@@ -228,22 +228,22 @@ fn a_wrong_secret_or_another_build_is_refused_and_what_was_tried_is_listed() {
 }
 
 #[test]
-fn strangers_are_dropped() {
+fn connections_that_do_not_authenticate_are_closed() {
     let mut ranks = job::<2>(|_| {});
     let (address, me) = (ranks[0].address_of(1), ranks[0].tcp.setup.me);
-    let gone_astray = Greeting::new(me.name, me.build, [0; 16], Key::for_members(&me.secret, 1), "127.0.0.9:1").0;
-    let speeches: [&[u8]; 4] = [b"", b"GET / HTTP/1.0\r\n\r\n", &[0xff; 4096], &gone_astray];
-    let mut strangers: Vec<TcpStream> = (0..60).map(|_| TcpStream::connect(address).unwrap()).collect();
-    for (stranger, speech) in strangers.iter_mut().zip(speeches.iter().cycle()) {
-        stranger.write_all(speech).unwrap();
-        stranger.set_nonblocking(true).unwrap();
+    let misdirected = Greeting::new(me.name, me.build, [0; 16], Key::for_own_job(&me.secret, 1), "127.0.0.9:1").0;
+    let messages: [&[u8]; 4] = [b"", b"GET / HTTP/1.0\r\n\r\n", &[0xff; 4096], &misdirected];
+    let mut pending: Vec<TcpStream> = (0..60).map(|_| TcpStream::connect(address).unwrap()).collect();
+    for (connection, message) in pending.iter_mut().zip(messages.iter().cycle()) {
+        connection.write_all(message).unwrap();
+        connection.set_nonblocking(true).unwrap();
     }
     poll_until(&mut ranks, |_| {
-        strangers.retain_mut(|stranger| match stranger.read(&mut [0]) {
+        pending.retain_mut(|connection| match connection.read(&mut [0]) {
             Ok(len) => len != 0,
             Err(cause) => socket::is_transient(&cause),
         });
-        strangers.is_empty()
+        pending.is_empty()
     })
     .unwrap();
     assert_reaches(&mut ranks, 0, 1);
@@ -266,16 +266,16 @@ fn a_peer_may_leave_only_once_dismissed() {
 }
 
 #[test]
-fn another_job_needs_the_card() {
+fn another_job_needs_the_endpoint_address() {
     let ([mut server], [mut client]) = (job::<1>(|_| {}), job::<1>(|me| me.secret = [9; 32]));
-    let card = server.tcp.card(Proc(0)).unwrap();
-    client.tcp.introduce(GUEST, server.tcp.setup.me.name, &card).unwrap();
-    client.send(GUEST.0, &hello(), Urgency::Now);
+    let endpoint = server.tcp.card(Proc(0)).unwrap();
+    client.tcp.introduce(FOREIGN, server.tcp.setup.me.name, &endpoint).unwrap();
+    client.send(FOREIGN.0, &hello(), Urgency::Now);
     let mut ranks = [server, client];
     poll_until(&mut ranks, |ranks| ranks[0].inbox.frames == [hello()]).unwrap();
-    ranks[0].send(GUEST.0, &hello(), Urgency::Now);
+    ranks[0].send(FOREIGN.0, &hello(), Urgency::Now);
     poll_until(&mut ranks, |ranks| ranks[1].inbox.frames == [hello()]).unwrap();
-    assert!(ranks[1].tcp.introduce(GUEST, ranks[0].tcp.setup.me.name, b"no card").is_err());
+    assert!(ranks[1].tcp.introduce(FOREIGN, ranks[0].tcp.setup.me.name, b"no address").is_err());
 }
 
 #[test]

@@ -17,14 +17,14 @@ use std::time::{Duration, Instant};
 
 /// How long an address has to take the connection before the next is tried beside it, as in RFC 8305.
 const HEAD_START: Duration = Duration::from_millis(200);
-/// How long it then has to answer the greeting. Whoever has taken the connection is most likely the peer.
+/// How long an address has to answer the greeting. One that has taken the connection is most likely the peer.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(3);
-/// The peer closes connections that are slow to greet, and a greeting may cross that on the way.
-const REDIALS: u8 = 3;
+/// Tries after a refusal. The peer closes a connection that is slow to greet, perhaps while the greeting is on its way.
+const RETRIES: u8 = 3;
 /// A second attempt waits this long for the connection, to greet before the program goes back to computing.
-const REDIAL_WAIT: Duration = Duration::from_millis(100);
+const RETRY_WAIT: Duration = Duration::from_millis(100);
 
-pub struct Dial {
+pub struct Connector {
     me: Identity,
     pub poller: Rc<Poller>,
     peer: Proc,
@@ -37,7 +37,7 @@ pub struct Dial {
 #[derive(Clone, Copy)]
 struct Target {
     address: Address,
-    is_redial: bool,
+    is_retry: bool,
     /// How often the other side has closed the connection after our greeting.
     refusals: u8,
 }
@@ -60,29 +60,29 @@ enum Step {
 
 pub enum Progress {
     Waiting,
-    Answered(Watched, Address),
-    /// With what became of each address.
+    Connected(Watched, Address),
+    /// Says why each address failed.
     Failed(String),
 }
 
-impl Dial {
-    pub fn new(me: Identity, poller: &Rc<Poller>, peer: Proc, key: Key, addresses: Vec<Address>) -> Dial {
-        let untried = addresses.into_iter().map(|address| Target { address, is_redial: false, refusals: 0 }).collect();
-        Dial { me, poller: poller.clone(), peer, key, untried, attempts: Vec::new(), failures: Vec::new() }
+impl Connector {
+    pub fn new(me: Identity, poller: &Rc<Poller>, peer: Proc, key: Key, addresses: Vec<Address>) -> Connector {
+        let untried = addresses.into_iter().map(|address| Target { address, is_retry: false, refusals: 0 }).collect();
+        Connector { me, poller: poller.clone(), peer, key, untried, attempts: Vec::new(), failures: Vec::new() }
     }
 
     pub fn advance(&mut self) -> Result<Progress> {
         loop {
             for mut attempt in std::mem::take(&mut self.attempts) {
                 match attempt.advance(&self.me, self.key) {
-                    Ok(true) => return Ok(Progress::Answered(attempt.socket, attempt.target.address)),
+                    Ok(true) => return Ok(Progress::Connected(attempt.socket, attempt.target.address)),
                     Ok(false) => self.attempts.push(attempt),
                     Err(cause) => {
                         self.note_failure(attempt.target, !matches!(attempt.step, Step::Connecting), cause)?
                     }
                 }
             }
-            if self.attempts.iter().any(Attempt::is_promising) {
+            if self.attempts.iter().any(Attempt::has_head_start) {
                 return Ok(Progress::Waiting);
             }
             let Some(target) = self.untried.pop_front() else {
@@ -110,14 +110,19 @@ impl Dial {
         Ok(())
     }
 
-    /// A connection that is closed before we have greeted says only that we were slow, so it `counts` for nothing.
-    fn note_failure(&mut self, Target { address, refusals, .. }: Target, counts: bool, cause: io::Error) -> Result<()> {
+    /// Retries a connection that the other side has closed. Only a close after our greeting counts as a refusal.
+    fn note_failure(
+        &mut self,
+        Target { address, refusals, .. }: Target,
+        has_greeted: bool,
+        cause: io::Error,
+    ) -> Result<()> {
         if socket::is_shortage(&cause) {
             return Err(cause).doing(format_args!("connecting to {address}"));
         }
-        let refusals = refusals + u8::from(counts);
-        if socket::is_hang_up(&cause) && refusals <= REDIALS {
-            self.untried.push_front(Target { address, is_redial: true, refusals });
+        let refusals = refusals + u8::from(has_greeted);
+        if socket::is_hang_up(&cause) && refusals <= RETRIES {
+            self.untried.push_front(Target { address, is_retry: true, refusals });
         } else {
             self.failures.push(format!("{address}: {cause}"));
         }
@@ -126,8 +131,8 @@ impl Dial {
 }
 
 impl Attempt {
-    /// Whether it is too early to try another address.
-    fn is_promising(&self) -> bool {
+    /// Whether it is too early to try another address beside this one.
+    fn has_head_start(&self) -> bool {
         match self.step {
             Step::Connecting => self.since.elapsed() < HEAD_START,
             Step::Greeted(_) => self.since.elapsed() < TIME_TO_ANSWER,
@@ -172,14 +177,14 @@ impl Attempt {
     }
 }
 
-fn connect(Target { address, is_redial, .. }: Target, timeout: Duration) -> io::Result<socket2::Socket> {
+fn connect(Target { address, is_retry, .. }: Target, timeout: Duration) -> io::Result<socket2::Socket> {
     let socket = socket::open(address, timeout)?;
     if address.crosses_a_network() {
         socket.set_tcp_user_timeout(Some(timeout))?;
     }
     match socket.connect(&address.to_kernel()) {
         Err(cause) if cause.raw_os_error() != Some(libc::EINPROGRESS) => return Err(cause),
-        _ if is_redial => _ = socket::is_ready(&socket, PollFlags::POLLOUT, REDIAL_WAIT),
+        _ if is_retry => _ = socket::is_ready(&socket, PollFlags::POLLOUT, RETRY_WAIT),
         _ => {}
     }
     Ok(socket)

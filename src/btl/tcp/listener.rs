@@ -1,6 +1,6 @@
 //! The listening sockets, and the connections that the acceptor thread has taken from them.
 
-use super::acceptor::{Acceptor, Caller, Handover};
+use super::acceptor::{Acceptor, Handover, Incoming};
 use super::address::Address;
 use super::identity::Identity;
 use super::socket::{self, Event, Poller, Watched};
@@ -14,25 +14,24 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-pub struct Door {
+pub struct Listener {
     addresses: Vec<SocketAddr>,
     handover: Arc<Mutex<Handover>>,
     wake_up: Watched,
     was_short: bool,
 }
 
-impl Door {
+impl Listener {
     /// Listens for other jobs of this machine.
-    pub fn open(me: Identity, poller: &Rc<Poller>) -> Result<Door> {
+    pub fn open(me: Identity, poller: &Rc<Poller>) -> Result<Listener> {
         let local = Address::Local(me.name);
         let listeners = vec![(local, listen(local, &me).doing(format_args!("listening at {local}"))?)];
         let (ours, theirs) =
             Socket::pair(Domain::UNIX, Type::STREAM.nonblocking(), None).doing("making a socket pair")?;
-        let (wake_up, handover) = (poller.watch(ours, Event::Door)?, Arc::default());
-        let acceptor =
-            Acceptor { me, listeners, strangers: [].into(), handover: Arc::clone(&handover), wake_up: theirs };
+        let (wake_up, handover) = (poller.watch(ours, Event::Listener)?, Arc::default());
+        let acceptor = Acceptor { me, listeners, pending: [].into(), handover: Arc::clone(&handover), wake_up: theirs };
         spawn_quiet("starling-accept", || acceptor.run())?;
-        Ok(Door { addresses: Vec::new(), handover, wake_up, was_short: false })
+        Ok(Listener { addresses: Vec::new(), handover, wake_up, was_short: false })
     }
 
     /// Also listens at `ip`, on the first free one of `ports`.
@@ -60,18 +59,18 @@ impl Door {
         self.addresses.clone()
     }
 
-    /// The connections that have authenticated since the last time.
-    pub fn attend(&self) -> Vec<Caller> {
+    /// The connections that have authenticated since the last call.
+    pub fn take_incoming(&self) -> Vec<Incoming> {
         _ = (&*self.wake_up).read(&mut [0; 256]);
-        std::mem::take(&mut self.handover.lock().unwrap().callers)
+        std::mem::take(&mut self.handover.lock().unwrap().incoming)
     }
 
     /// Gives the connection that the thread has accepted from `name`. Without one, the thread will accept none: this
     /// process is about to connect, and the transport chooses between the two.
-    pub fn claim(&self, name: ProcName) -> Option<Caller> {
-        let Handover { callers, claimed, .. } = &mut *self.handover.lock().unwrap();
+    pub fn claim(&self, name: ProcName) -> Option<Incoming> {
+        let Handover { incoming, claimed, .. } = &mut *self.handover.lock().unwrap();
         claimed.insert(name);
-        callers.extract_if(.., |caller| caller.name == name && caller.is_accepted).next()
+        incoming.extract_if(.., |incoming| incoming.name == name && incoming.is_accepted).next()
     }
 
     /// Fails if connections could not be accepted at two checks in a row. One failure may stem from a time when the
