@@ -22,7 +22,7 @@ impl Entry {
     }
 }
 
-/// Makes one entry of those with the same name, at the place of the first. A bare name that is repeated counts as a slot.
+/// Makes one entry of those with the same name, at the place of the first. Each bare name adds one slot.
 pub fn merge(entries: Vec<Entry>) -> Vec<Entry> {
     let (mut merged, mut places) = (Vec::<Entry>::new(), BTreeMap::new());
     for entry in entries {
