@@ -2,7 +2,8 @@
 
 use crate::error;
 use crate::error::Result;
-use crate::sys::caches::Caches;
+use crate::sys::copy::Stores;
+use crate::sys::processor::Vendor;
 use std::ffi::OsString;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::ops::RangeInclusive;
@@ -49,10 +50,10 @@ settings! {
         "The ports to listen on, one for each rank of a host. Unset, the kernel picks them.";
     tcp_timeout: NonZeroU16 = NonZeroU16::new(30).unwrap(), "STARLING_TCP_TIMEOUT",
         "The seconds for which another host may be silent before the job ends.";
-    huge_pages: bool = true, "STARLING_HUGE_PAGES",
-        "Has the kernel move a buffer of 8 MiB or more to huge pages, once eight messages within a host have used it.";
-    caches: Option<Caches> = None, "STARLING_CACHES",
-        "Tunes shared memory for AMD's kind of caches, for Intel's, for those of AMD's Zen 1 and 2, or for those of Intel's Ice Lake Xeons. Unset, the processor decides, as the first rank of the host sees it.";
+    caches: Option<Vendor> = None, "STARLING_CACHES",
+        "Takes the tuning of shared memory for another processor. clusters and small-clusters mean amd; mesh and ice-lake mean intel. Unset, the processor decides.";
+    stores: Option<Stores> = None, "STARLING_STORES",
+        "Writes long payloads in shared memory through the caches, as for a near core, or past them, as for a far one. Unset, this is measured.";
 }
 
 /// A row of the table.
@@ -144,16 +145,16 @@ macro_rules! worded_values {
             }
 
             fn show(&self) -> String {
-                Self::WORDS[*self as usize].into()
+                Self::WORDS[[$($value),+].iter().position(|value| value == self).expect("each has a word")].into()
             }
         }
     )*};
 }
 
 worded_values! {
-    bool: "off" => false, "on" => true;
-    Caches: "clusters" => Caches::Clusters, "mesh" => Caches::Mesh, "small-clusters" => Caches::SmallClusters,
-        "ice-lake" => Caches::IceLake;
+    Vendor: "generic" => Vendor::Other, "amd" => Vendor::Amd, "intel" => Vendor::Intel, "clusters" => Vendor::Amd,
+        "small-clusters" => Vendor::Amd, "mesh" => Vendor::Intel, "ice-lake" => Vendor::Intel;
+    Stores: "cached" => Stores::Cached, "non-temporal" => Stores::NonTemporal;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;
@@ -231,7 +232,7 @@ static LOADED: OnceLock<Settings> = OnceLock::new();
 pub fn load() -> Result<()> {
     if LOADED.get().is_none() {
         let settings = Settings::from_variables(|name| std::env::var_os(name)).map_err(|why| error!(Other, "{why}"))?;
-        settings.caches.into_iter().for_each(Caches::assume);
+        settings.caches.map(crate::tuning::choose);
         LOADED.get_or_init(|| settings);
     }
     Ok(())
@@ -294,9 +295,11 @@ mod tests {
     fn every_word_reads_back() {
         for setting in ALL {
             for word in setting.words {
-                assert_eq!(setting.value_in(&read(setting.name, word).unwrap()), *word);
+                let settings = read(setting.name, word).unwrap();
+                assert_eq!(read(setting.name, &setting.value_in(&settings)).unwrap(), settings);
             }
         }
+        assert_eq!(read("STARLING_CACHES", "mesh"), read("STARLING_CACHES", "intel"));
     }
 
     #[test]

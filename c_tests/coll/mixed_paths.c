@@ -1,4 +1,4 @@
-// Each rank in turn has a datatype with gaps, or none has, so that a few ranks meet on the brief path and the full one.
+// Each rank in turn has a datatype with gaps, or none has, so that ranks on the fast path of messages meet others.
 // ranks: 2 3 4 5
 #include "check.h"
 
@@ -54,7 +54,7 @@ static void expect_sum_of(int terms) {
     for (int at = 0; terms > 0 && at < count; at++) CHECK_EQ(in[at], item(terms * (terms - 1) / 2, 0, terms * at));
 }
 
-/* A reduction has one datatype everywhere, but a first rank that names no result takes the full path. */
+/* A reduction has one datatype everywhere, and a first rank need name no result. */
 static void reductions(int root, int is_in_place) {
     for (int form = 0; form < 3; form++) {
         const void *mine = is_in_place && (form > 0 || rank == root) ? MPI_IN_PLACE : out;

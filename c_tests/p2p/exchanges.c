@@ -1,4 +1,4 @@
-// Long messages in both directions at once, from private memory and from MPI_Alloc_mem's, which a neighbour reads in place.
+// Long messages in both directions at once, from malloc's memory and from MPI_Alloc_mem's.
 // ranks: 1 2 3
 // unchecked: it relies on buffering
 #include "pattern.h"

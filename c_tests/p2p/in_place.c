@@ -1,4 +1,4 @@
-// Long messages between every mix of private memory and MPI_Alloc_mem's, which either rank or both may copy.
+// Long messages between every mix of malloc's memory and MPI_Alloc_mem's, which either rank or both may copy.
 // ranks: 2 3
 // transports: sm
 #include "pattern.h"

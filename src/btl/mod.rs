@@ -1,12 +1,17 @@
 //! Byte transports. They carry frames, reliably and in order for each pair, and know nothing of tags or datatypes.
 
+mod frame_counts;
+mod links;
+mod rdma;
 mod router;
 pub mod sm;
-mod tally;
 pub mod tcp;
 
-pub use router::{PeerMemory, Route, Router};
-pub use tally::FrameCount;
+pub use frame_counts::FrameCount;
+pub use links::Links;
+pub use rdma::{Preference, Rdma, RdmaAccess, RemoteKey};
+pub use router::{Route, Router};
+pub use sm::{LocalRanks, Mark, Reading};
 
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
@@ -18,7 +23,7 @@ pub type Header = [u64; 3];
 /// The bytes of an outgoing frame.
 #[derive(Clone, Copy)]
 pub enum Payload<'a> {
-    /// Memory that stays readable until the frame is [`Sent::Done`] or the peer [`Transport::is_flushed`].
+    /// Memory that stays readable until the frame has completed.
     InPlace { start: *const u8, len: usize },
     /// Bytes that `fill` writes straight into the transport's memory, during the call.
     Filled { len: usize, fill: &'a dyn Fn(*mut u8) },
@@ -44,25 +49,43 @@ impl Payload<'_> {
     }
 }
 
-/// What became of a frame. A frame is taken whole or not at all.
+/// What a sender does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// It waits until the send is complete.
+    Blocking,
+    /// It starts more, or computes, and waits later. A transport may gather its frame with those that follow.
+    Nonblocking,
+    /// It may never come back to this send.
+    Detached,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// The largest payload of a frame.
+    pub max_payload: usize,
+    /// Longer messages use rendezvous.
+    pub eager_limit: usize,
+    /// The same for [`Hint::Blocking`].
+    pub blocking_eager_limit: usize,
+}
+
+/// Stands for a send or an RDMA access while it is [pending](Sent::Pending).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token(pub usize);
+
+/// What became of a frame or an RDMA access. Either is taken whole or not at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sent {
-    /// It will arrive with no further call on this side.
+    /// It is complete: it will arrive with no further call on this side.
     Done,
-    /// It is taken, but needs [`Transport::poll`] to be called until the peer [`Transport::is_flushed`].
-    Held,
+    /// It is taken, and a later poll passes its token to [`Inbox::complete`].
+    Pending,
     /// Try again after a poll.
     NoRoom,
 }
 
-/// Whether the sender is about to wait for a frame, or lets the transport gather it with those that follow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Urgency {
-    Now,
-    ByNextPoll,
-}
-
-/// Where a transport hands in what has arrived.
+/// Where a transport hands in what has arrived, and what has completed.
 pub trait Inbox {
     fn deliver(&mut self, from: Proc, header: &Header, payload: &[u8]);
 
@@ -73,8 +96,11 @@ pub trait Inbox {
 
     fn landed(&mut self, from: Proc, header: &Header, len: usize);
 
-    /// Whether the latest frame has ended a receive, and its caller had better post the next before more is handed in.
-    fn is_sated(&self) -> bool {
+    /// The transport is done with the operation's memory, whatever the result.
+    fn complete(&mut self, token: Token, result: Result<()>);
+
+    /// Whether the latest frame has ended the last posted receive, so that the program had better post the next first.
+    fn should_stop(&self) -> bool {
         false
     }
 
@@ -82,46 +108,25 @@ pub trait Inbox {
     fn identify(&mut self, name: ProcName) -> Proc;
 }
 
-/// A way to reach peers. An error is the loss of a peer, and ends the job.
-pub trait Transport {
-    /// The largest payload of a frame to this peer, a multiple of 64.
-    fn max_payload(&self, to: Proc) -> usize;
+/// A way to reach peers on other hosts. An error from a send or a poll is the loss of a peer, and ends the job.
+pub trait Transport: Links {
+    fn capabilities(&self) -> Capabilities;
 
-    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, urgency: Urgency) -> Result<Sent>;
+    /// Sends a frame only if it is then complete, and says whether it did.
+    fn inject(&mut self, _to: Proc, _header: &Header, _payload: &[u8]) -> bool {
+        false
+    }
 
-    /// Moves held frames out and arrived ones in, without blocking. Says whether anything moved.
+    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, hint: Hint, token: Token) -> Result<Sent>;
+
+    /// Moves pending frames out and arrived ones in, without blocking. Says whether anything moved.
     fn poll(&mut self, inbox: &mut dyn Inbox) -> Result<bool>;
 
-    /// Whether no frame to this peer is still held.
-    fn is_flushed(&self, to: Proc) -> bool;
-
-    /// A descriptor, the same for the transport's whole life, that is readable when a poll would move something.
-    /// `None` while nothing can arrive; the transport is then not polled.
+    /// For a wait to sleep on: a descriptor, the same for the transport's whole life, that is readable when a poll would
+    /// move something. `None` while nothing can arrive; the transport is then not polled.
     fn readiness(&self) -> Option<BorrowedFd<'_>>;
 
-    /// All that a process of another job needs to reach `proc`, which may be this process.
-    fn card(&mut self, proc: Proc) -> Result<Vec<u8>>;
-
-    /// Learns how to reach a process of another job.
-    fn introduce(&mut self, proc: Proc, name: ProcName, card: &[u8]) -> Result<()>;
-
-    /// Both sides have agreed that they are done with each other: from now on, losing `proc` is no error.
-    fn dismiss(&mut self, proc: Proc);
-
-    /// Losing `proc` is an error until it is dismissed once more. Our own job's ranks start out depended on once.
-    fn depend_on(&mut self, _proc: Proc) {}
-
-    /// Fails if `proc` has been dismissed and is out of reach.
-    fn check_on(&self, _proc: Proc) -> Result<()> {
-        Ok(())
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        None
     }
-
-    /// Tells linked jobs that this process is about to exit. True once those that it depends on have said so too,
-    /// and every peer has had room for what was sent to it.
-    fn take_leave(&mut self) -> bool {
-        true
-    }
-
-    /// Waits until what has been sent no longer depends on this process, which may then exit.
-    fn close(&mut self) {}
 }

@@ -1,157 +1,183 @@
-//! Picks the transport for each peer.
+//! Picks the transport for each peer. It is all that the message layer sees of them.
 
+use super::frame_counts::{Counting, FrameCounts};
 use super::sm::{LocalPeer, Sm};
-use super::tally::{Counting, Tally};
-use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
+use super::{Capabilities, Header, Hint, Inbox, Links, Mark, Payload, Rdma, Reading, Sent, Token, Transport};
+use crate::counters::Counter;
+use crate::datatype::Plain;
 use crate::error::Result;
 use crate::group::Proc;
-use crate::sys::host_memory::{HostAddress, Region};
-use crate::sys::{copy, cross_memory};
-use std::rc::Rc;
+use crate::process::Process;
+use std::os::fd::BorrowedFd;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    Shared(LocalPeer),
-    Network(Proc),
+/// A peer, and the way to it.
+#[derive(Clone, Copy)]
+pub struct Route {
+    to: Proc,
+    local: Option<LocalPeer>,
 }
 
-/// Shared memory is a concrete type, so that a small send compiles down to its stores.
+impl Route {
+    /// Whether it stays within the host's memory, where a frame that is sent has arrived.
+    pub fn is_local(self) -> bool {
+        self.local.is_some()
+    }
+}
+
+/// Shared memory is a concrete type, so that a short send compiles down to its stores.
 pub struct Router {
-    pub sm: Option<Sm>,
-    pub network: Box<dyn Transport>,
-    pub frames: Tally,
-    me: Proc,
+    process: &'static Process,
+    sm: Option<Sm>,
+    network: Box<dyn Transport>,
+    pub frame_counts: FrameCounts,
     prefer_network: bool,
-    network_is_open: bool,
+    polls_network: bool,
 }
 
 impl Router {
     /// With `prefer_network`, shared memory carries only what a process sends to itself.
-    pub fn new(me: Proc, sm: Option<Sm>, network: Box<dyn Transport>, prefer_network: bool) -> Router {
-        let network_is_open = sm.is_none() || network.readiness().is_some();
-        Router { sm, network, frames: Tally::default(), me, prefer_network, network_is_open }
+    pub fn new(process: &'static Process, sm: Option<Sm>, network: Box<dyn Transport>, prefer_network: bool) -> Router {
+        let polls_network = sm.is_none() || network.readiness().is_some();
+        Router { process, sm, network, frame_counts: FrameCounts::default(), prefer_network, polls_network }
     }
 
     pub fn route(&self, to: Proc) -> Route {
-        let neighbour = self.sm.as_ref().and_then(|sm| sm.neighbour(to));
-        neighbour.filter(|_| to == self.me || !self.prefer_network).map_or(Route::Network(to), Route::Shared)
+        let local = self.sm.as_ref().and_then(|sm| sm.local_peer(to));
+        Route { to, local: local.filter(|_| to == self.process.me() || !self.prefer_network) }
     }
 
-    /// The network transport is about to be used for another job, and must be polled from now on.
-    pub fn open_network(&mut self) -> &mut dyn Transport {
-        self.network_is_open = true;
-        &mut *self.network
+    #[inline(always)]
+    fn local(&self, route: Route) -> Option<(&Sm, LocalPeer)> {
+        self.sm.as_ref().zip(route.local)
     }
 
-    #[inline]
-    pub fn network_is_open(&self) -> bool {
-        self.network_is_open
+    #[inline(always)]
+    fn local_mut(&mut self, route: Route) -> Option<(&mut Sm, LocalPeer)> {
+        self.sm.as_mut().zip(route.local)
     }
 
-    pub fn max_payload(&self, route: Route) -> usize {
-        match (route, &self.sm) {
-            (Route::Network(to), _) => self.network.max_payload(to),
-            (Route::Shared(_), sm) => sm.as_ref().map_or(0, Sm::max_payload),
+    pub fn capabilities(&self, route: Route) -> Capabilities {
+        self.local(route).map_or_else(|| self.network.capabilities(), |(sm, _)| sm.capabilities())
+    }
+
+    /// The most that one frame should carry of a message.
+    pub fn fragment_len(&self, route: Route, message_len: usize, is_contiguous: bool) -> usize {
+        match self.local(route) {
+            Some((sm, to)) => sm.fragment_len(to, message_len, is_contiguous),
+            None => self.network.capabilities().max_payload,
         }
     }
 
-    #[inline]
-    pub fn send(&mut self, route: Route, header: &Header, payload: Payload<'_>, urgency: Urgency) -> Result<Sent> {
-        match route {
-            Route::Network(to) => {
-                let sent = self.network.send(to, header, payload, urgency)?;
-                self.frames.of(to).sent += u64::from(sent != Sent::NoRoom);
-                Ok(sent)
-            }
-            Route::Shared(to) if self.sm.as_mut().is_some_and(|sm| sm.send(to, header, payload)) => Ok(Sent::Done),
-            Route::Shared(_) => Ok(Sent::NoRoom),
+    /// See [`Transport::inject`].
+    #[inline(always)]
+    pub fn inject(&mut self, route: Route, header: &Header, data: Plain) -> bool {
+        match self.local_mut(route) {
+            Some((sm, to)) => sm.inject(to, header, data.start(), data.size()),
+            None => self.inject_over_network(route.to, header[0], header[1], header[2], data),
         }
     }
 
+    /// It takes the header apart, which lets the caller keep that in registers.
+    #[inline(never)]
+    fn inject_over_network(&mut self, to: Proc, a: u64, b: u64, c: u64, data: Plain) -> bool {
+        let payload = match data.size() {
+            0 => &[],
+            // SAFETY: whoever made `data` vouches for its memory.
+            len => unsafe { std::slice::from_raw_parts(data.start(), len) },
+        };
+        self.network.inject(to, &[a, b, c], payload).then(|| self.count_network_frame(to)).is_some()
+    }
+
+    fn count_network_frame(&mut self, to: Proc) {
+        self.frame_counts.of(to).sent += 1;
+        self.process.counters.count(Counter::NetworkFrames);
+    }
+
     #[inline]
-    pub fn poll(&mut self, inbox: &mut impl Inbox, has_backlog: bool) -> Result<bool> {
-        let arrived = self.sm.as_mut().is_some_and(|sm| sm.poll(has_backlog, inbox));
-        Ok(arrived | (self.network_is_open && self.network.poll(&mut Counting(inbox, &mut self.frames))?))
+    pub fn send(
+        &mut self,
+        route: Route,
+        header: &Header,
+        payload: Payload<'_>,
+        hint: Hint,
+        token: Token,
+    ) -> Result<Sent> {
+        if let Some((sm, to)) = self.local_mut(route) {
+            return Ok(if sm.send(to, header, payload) { Sent::Done } else { Sent::NoRoom });
+        }
+        let sent = self.network.send(route.to, header, payload, hint, token)?;
+        if sent != Sent::NoRoom {
+            self.count_network_frame(route.to);
+        }
+        Ok(sent)
+    }
+
+    #[inline]
+    pub fn poll(&mut self, inbox: &mut impl Inbox) -> Result<bool> {
+        let arrived = self.sm.as_mut().is_some_and(|sm| sm.poll(inbox));
+        Ok(arrived | (self.polls_network && self.network.poll(&mut Counting(inbox, &mut self.frame_counts))?))
+    }
+
+    /// Whether a poll takes a system call.
+    #[inline]
+    pub fn polls_network(&self) -> bool {
+        self.polls_network
+    }
+
+    /// Spins for one peer's next frame, if the route allows that, and removes it unless `accept` gives `None`.
+    #[inline(always)]
+    pub fn take_next<T>(
+        &mut self,
+        route: Route,
+        spins: u32,
+        accept: impl FnOnce(&Header, &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let (sm, from) = self.local_mut(route)?;
+        sm.take_next(from, spins, accept)
+    }
+
+    /// Gives a peer a word by their exchange line. False if they have none.
+    #[inline(always)]
+    pub fn write_word(&mut self, route: Route, mark: Mark, word: u64) -> bool {
+        let Some((sm, to)) = self.local_mut(route) else { return false };
+        sm.write_word(to, mark, word)
+    }
+
+    #[inline(always)]
+    pub fn read_word(&self, route: Route, mark: Mark, spins: u32) -> Option<Reading> {
+        let (sm, from) = self.local(route)?;
+        sm.read_word(from, mark, spins)
+    }
+
+    pub fn rdma(&mut self, route: Route) -> Option<&mut dyn Rdma> {
+        if route.is_local() { Some(self.sm.as_mut()?) } else { self.network.rdma() }
     }
 
     /// Whether a peer can be expected to act on a frame at once.
-    pub fn is_attentive(&self, route: Route) -> bool {
-        match (route, &self.sm) {
-            (Route::Shared(peer), Some(sm)) => sm.presence(peer).is_attentive(),
-            _ => true,
-        }
+    pub fn is_polling(&self, route: Route) -> bool {
+        self.local(route).is_none_or(|(sm, peer)| sm.is_polling(peer))
     }
 
-    /// Has a neighbour wake this process when it has made room. The network's readiness tells of that by itself.
-    pub fn await_room(&self, at: Proc) {
-        if let (Route::Shared(neighbour), Some(sm)) = (self.route(at), &self.sm) {
-            sm.await_room(neighbour);
-        }
+    /// Arms a sleep that should end when there is room for frames to the `stalled` peers, or when something arrives.
+    /// Local peers ring the doorbell; for the network, the caller has to watch the descriptor.
+    pub fn arm(&self, stalled: &[Proc]) -> Option<BorrowedFd<'_>> {
+        stalled.iter().filter_map(|&peer| self.local(self.route(peer))).for_each(|(sm, peer)| sm.await_room(peer));
+        self.network.readiness()
     }
 
-    pub fn ranks_on_host(&self) -> usize {
-        self.sm.as_ref().map_or(1, Sm::ranks)
+    /// Rings the doorbell of a rank of this host, even one that is sent to over the network.
+    pub fn wake(&self, proc: Proc) {
+        self.sm.iter().filter_map(|sm| Some((sm, sm.local_peer(proc)?))).for_each(|(sm, peer)| sm.wake(peer));
     }
 
-    pub fn is_me(&self, proc: Proc) -> bool {
-        proc == self.me
+    pub fn attachable_pid(&mut self, proc: Proc) -> Option<i32> {
+        self.local_mut(self.route(proc)).and_then(|(sm, peer)| sm.attachable_pid(peer))
     }
 
-    /// Whether this process is waiting in the library.
-    pub fn is_waiting(&self) -> bool {
-        self.is_attentive(self.route(self.me))
-    }
-
-    pub fn is_far(&self, route: Route) -> bool {
-        matches!((route, &self.sm), (Route::Shared(neighbour), Some(sm)) if sm.is_far(neighbour))
-    }
-
-    /// A region of the host's memory, if it can be mapped.
-    pub fn view(&self, at: HostAddress) -> Option<Rc<Region>> {
-        self.sm.as_ref()?.memory.view(at).ok()
-    }
-
-    /// A peer's memory, if it can be copied to and from without that peer's help.
-    pub fn memory_of(&mut self, proc: Proc) -> Option<PeerMemory> {
-        match self.route(proc) {
-            Route::Shared(_) if proc == self.me => Some(PeerMemory::Own),
-            Route::Shared(neighbour) => self.sm.as_mut()?.reachable_pid(neighbour).map(PeerMemory::Attached),
-            Route::Network(_) => None,
-        }
-    }
-}
-
-/// A copy can still fail, as on device memory. It then says false, and the caller sends frames instead.
-#[derive(Clone, Copy)]
-pub enum PeerMemory {
-    Own,
-    Attached(i32),
-}
-
-impl PeerMemory {
-    /// # Safety
-    /// The peer must have offered `len` bytes at `remote`, and `local` must have room for them.
-    pub unsafe fn read(self, remote: u64, local: *mut u8, len: usize) -> bool {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match self {
-                PeerMemory::Own => copy::local(remote as *const u8, local, len),
-                PeerMemory::Attached(pid) => return cross_memory::read(pid, remote, local, len),
-            }
-        }
-        true
-    }
-
-    /// # Safety
-    /// The peer must have offered room for `len` bytes at `remote`, and `local` must hold them.
-    pub unsafe fn write(self, remote: u64, local: *const u8, len: usize) -> bool {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match self {
-                PeerMemory::Own => copy::local(local, remote as *mut u8, len),
-                PeerMemory::Attached(pid) => return cross_memory::write(pid, remote, local, len),
-            }
-        }
-        true
+    /// The network is polled from the first time that it has something to listen for.
+    pub fn with_links<T>(&mut self, act: impl FnOnce(&mut dyn Links) -> T) -> T {
+        let result = act(&mut *self.network);
+        self.polls_network |= self.network.readiness().is_some();
+        result
     }
 }

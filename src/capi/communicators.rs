@@ -113,7 +113,7 @@ pub fn comm_create_group(comm: Rc<Comm>, group: Group, tag: Tag, newcomm: Out<Op
 }
 
 pub fn comm_split(comm: Rc<Comm>, color: Option<u32>, key: i32, newcomm: Out<Option<Rc<Comm>>>) -> Result<()> {
-    newcomm.set(comm.split_and_wait(color, key)?);
+    newcomm.set(comm.pml().block_on(comm.split(color, key))?);
     Ok(())
 }
 
@@ -183,7 +183,7 @@ pub fn comm_free(comm: InOut<Rc<Comm>>) -> Result<()> {
     }
     // A further reference would pass for a pending operation.
     drop(object);
-    comm.free()?.release();
+    comm.free()?;
     Ok(())
 }
 

@@ -70,6 +70,6 @@ pub fn grequest_complete(request: Handle<Request>) -> Result<()> {
     let operation = request.with(|request| Generalized::of(request))?;
     let operation = operation.ok_or_else(|| error!(Request, "request is not a generalized request"))?;
     ensure!(!operation.is_complete.replace(true), Request, "request is complete already");
-    runtime::running()?.pml.wake_threads();
+    runtime::running()?.pml.progress.wake_threads();
     if operation.is_abandoned.get() { operation.release(request) } else { Ok(()) }
 }

@@ -4,7 +4,7 @@ use super::arg::*;
 use starling::comm::Comm;
 use starling::datatype::Buffer;
 use starling::error::Result;
-use starling::pml::{Attachment, Request, Traffic};
+use starling::pml::{Attachment, Hint, Request};
 use starling::runtime;
 use starling::sys::aside;
 use std::rc::Rc;
@@ -63,25 +63,21 @@ fn handle_of(started: Option<Request>) -> Handle<Request> {
 
 /// The path of most sends. Where it says false, nothing has been checked or done.
 #[inline(always)]
-fn is_sent_at_once(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm, traffic: Traffic) -> bool {
+fn is_sent_at_once(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> bool {
     let channel = comm.channel();
     let (Some(data), Some(dest)) = (buf.plain(), dest.member(channel.peers.size())) else { return false };
-    channel.try_send_plain(dest, tag.0, data, traffic)
+    channel.try_send_plain(dest, tag.0, data)
 }
 
 #[inline(always)]
 pub fn send(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
-    if is_sent_at_once(buf, dest, tag, &comm, Traffic::OneWay) {
-        Ok(())
-    } else {
-        aside(move || send_and_wait(buf, dest, tag, &comm))
-    }
+    if is_sent_at_once(buf, dest, tag, &comm) { Ok(()) } else { aside(move || send_and_wait(buf, dest, tag, &comm)) }
 }
 
 #[inline(always)]
 fn send_and_wait(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> Result<()> {
     if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, comm)? {
-        comm.channel().send_and_wait(dest, tag, data);
+        comm.channel().start_send(dest, tag, data, Hint::Blocking).wait().result?;
     }
     Ok(())
 }
@@ -92,7 +88,7 @@ pub fn rsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
 
 pub fn ssend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
     if let Send { data, dest: Some(dest), tag } = Send::new(buf, dest, tag, &comm)? {
-        comm.channel().issend(dest, tag, data).wait();
+        comm.channel().issend(dest, tag, data).wait().result?;
     }
     Ok(())
 }
@@ -103,7 +99,7 @@ pub fn bsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
 
 #[inline(always)]
 pub fn isend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
-    if is_sent_at_once(buf, dest, tag, &comm, Traffic::TwoWay) {
+    if is_sent_at_once(buf, dest, tag, &comm) {
         request.set(Handle::reserved());
         return Ok(());
     }

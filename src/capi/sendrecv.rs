@@ -5,7 +5,7 @@ use super::receive::{Receive, report};
 use super::send::Send;
 use starling::comm::Comm;
 use starling::error::Result;
-use starling::pml::{Outcome, Request, Status, Transfer};
+use starling::pml::{Hint, Outcome, Request, Status, Transfer};
 use std::rc::Rc;
 
 fn start_send(send: Send, comm: &Comm) -> Option<Transfer> {
@@ -22,21 +22,19 @@ fn start_send_of_copy(send: Send, comm: &Comm) -> Result<Option<Transfer>> {
 
 #[inline(always)]
 fn wait_for_both(sending: Option<Transfer>, receive: Receive, comm: &Comm) -> Outcome {
-    let outcome = receive.wait(comm);
-    sending.map(Transfer::wait);
-    outcome
+    let Outcome { status, result } = receive.wait(comm);
+    Outcome { status, result: result.and(sending.map_or(Ok(()), |sending| sending.wait().result)) }
 }
 
 fn request_for_both(sending: Option<Transfer>, receive: Receive, comm: Rc<Comm>) -> Handle<Request> {
     let receiving = receive.source.map(|source| comm.channel().irecv(source, receive.tag, receive.room));
     let both = async {
-        if let Some(sending) = sending {
-            sending.outcome().await;
-        }
-        match receiving {
+        let sent = if let Some(sending) = sending { sending.await.map(drop) } else { Ok(()) };
+        let Outcome { status, result } = match receiving {
             Some(receiving) => receiving.outcome().await,
             None => Ok(Status::FROM_PROC_NULL).into(),
-        }
+        };
+        Outcome { status, result: result.and(sent) }
     };
     Handle::new(Request::spawn(comm.pml(), both).owned_by(comm))
 }
@@ -52,7 +50,7 @@ pub fn sendrecv(
     status: StatusOut,
 ) -> Result<()> {
     let (send, receive) = (Send::new(sendbuf, dest, sendtag, &comm)?, Receive::new(recvbuf, source, recvtag, &comm)?);
-    let sending = send.dest.map(|dest| comm.channel().isend_in_exchange(dest, send.tag, send.data));
+    let sending = send.dest.map(|dest| comm.channel().send(dest, send.tag, send.data, Hint::Blocking));
     report(wait_for_both(sending, receive, &comm), status)
 }
 

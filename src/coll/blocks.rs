@@ -41,8 +41,13 @@ impl<'a> Blocks<'a> {
         self.equal
     }
 
-    pub(super) fn total(self, count: u32) -> usize {
-        if self.equal { self.get(0).len() * count as usize } else { (0..count).map(|i| self.get(i).len()).sum() }
+    /// The bytes of the first `count`.
+    pub fn total(self, count: u32) -> usize {
+        if self.equal && count > 0 {
+            self.get(0).len() * count as usize
+        } else {
+            (0..count).map(|i| self.get(i).len()).sum()
+        }
     }
 }
 
@@ -170,15 +175,15 @@ pub fn packed(data: &Buffer) -> Result<Buffer> {
     if data.contiguous().is_some() { Ok(data.clone()) } else { data.to_scratch() }
 }
 
-/// Contiguous room for what is to end up in `target`; [`unstage`] puts it there.
+/// Contiguous room for what is to end up in `target`; [`unpack_into`] puts it there.
 #[inline]
-pub fn stage(target: &Buffer) -> Result<Buffer> {
+pub fn packed_room(target: &Buffer) -> Result<Buffer> {
     if target.contiguous().is_some() { Ok(target.clone()) } else { Buffer::scratch(target.len()) }
 }
 
 #[inline]
-pub fn unstage(staged: &Buffer, target: &Buffer) {
+pub fn unpack_into(packed: &Buffer, target: &Buffer) {
     if target.contiguous().is_none() {
-        target.copy_from(staged);
+        target.copy_from(packed);
     }
 }

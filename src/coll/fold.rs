@@ -1,15 +1,16 @@
-//! Evaluating the tree on one rank, which has received the terms of the others.
+//! Evaluating the tree on one rank, which has the terms of the others at hand.
 
 use super::peers::{Peers, Round};
-use super::table::SEGMENT;
 use super::tree::{Node, Tree};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::op::Reducer;
-use crate::pml::Fold;
+use crate::sys::copy::{self, LINE};
+use smallvec::SmallVec;
+use std::ops::Range;
 
-/// Up to here, the short way of receiving saves more than a second pass costs.
-const LONGEST_COPIED_TERM: usize = 4 << 10;
+/// Partial results take this much in all, so that they stay in the first-level cache.
+const PARTIAL_RESULTS: usize = 32 << 10;
 
 /// A reduction on contiguous data. `out` is as long as `mine`, and is either the same memory or apart from it.
 #[derive(Clone)]
@@ -36,12 +37,8 @@ impl<'a> Operands<'a> {
         self.reducer.apply(left, right, out);
     }
 
-    pub fn segments(&self) -> impl Iterator<Item = Operands<'a>> {
-        self.segments_of(SEGMENT)
-    }
-
     /// `step` is rounded up to whole elements. A rank that gets no result has an empty `out`, and so have its segments.
-    pub fn segments_of(&self, step: usize) -> impl Iterator<Item = Operands<'a>> {
+    pub fn segments(&self, step: usize) -> impl Iterator<Item = Operands<'a>> {
         let step = step.next_multiple_of(self.reducer.element_size());
         (0..self.mine.len()).step_by(step).map(move |start| {
             let len = step.min(self.mine.len() - start);
@@ -58,106 +55,113 @@ pub async fn receive_and_fold(
     operands: &Operands<'_>,
     count: u32,
 ) -> Result<()> {
-    if count == 2
-        && let Some(fold) = fold_on_arrival(peers, round, operands)
-    {
-        round.post_folding(peers.rank() ^ 1, operands.out.clone(), fold);
-        round.finish().await;
-        return Ok(());
+    let (Operands { reducer, mine, out }, me) = (operands, peers.rank());
+    // The first term that is received goes straight to `out` if it can. Two ranks then need no scratch memory.
+    let (in_out, stride) = (u32::from(!operands.is_in_place()), out.len().next_multiple_of(LINE));
+    let scratch = match (count - u32::from(me < count)).saturating_sub(in_out) {
+        0 => Buffer::empty(),
+        terms => Buffer::scratch(terms as usize * stride)?,
+    };
+    let place = |rank: u32| match (rank - u32::from(rank > me)).checked_sub(in_out) {
+        Some(index) => (&scratch, index as usize * stride),
+        None => (out, 0),
+    };
+    for source in (0..count).filter(|&rank| rank != me) {
+        let (buffer, offset) = place(source);
+        round.recv_block(source, buffer.slice(offset, out.len()));
     }
-    let terms = Terms::new(peers, operands, count)?;
-    (0..count).filter(|&rank| rank != terms.me).for_each(|source| round.recv_block(source, terms.get(source)));
-    round.finish().await;
-    if !operands.out.is_empty() {
-        terms.fold();
-    }
+    round.finish().await?;
+    let term = |rank| if rank == me { mine.address() } else { place(rank).0.address().wrapping_add(place(rank).1) };
+    // SAFETY: each term is as long as `out`, and at most one is the same memory.
+    unsafe { fold(peers.tree(), count, reducer, term, out.address(), out.len()) };
     Ok(())
 }
 
-/// For one of the first two ranks, if it pays to combine the other's term straight out of shared memory.
-#[inline]
-fn fold_on_arrival(peers: Peers<'_>, round: &Round<'_>, operands: &Operands<'_>) -> Option<Fold> {
-    let (me, channel) = (peers.rank(), peers.channel);
-    let suits = operands.out.len() > LONGEST_COPIED_TERM
-        && me < 2
-        && !channel.pml.is_crowded()
-        && channel.pml.shares_memory_with(channel.peers.proc(me ^ 1))
-        // A send of this round may have yet to read the term.
-        && (!operands.is_in_place() || round.is_over());
-    suits.then(|| Fold::new(operands.reducer, &operands.mine, me == 0)).flatten()
-}
-
-/// Leaves the reduction of all ranks' terms in the first, and partial results in others.
-pub fn fold_in_place(tree: Tree, reducer: &Reducer, term: &impl Fn(u32) -> Buffer) {
-    fn evaluate(node: Node, tree: Tree, reducer: &Reducer, term: &impl Fn(u32) -> Buffer) -> Buffer {
-        let ranks = tree.ranks(node);
-        if ranks.len() == 1 {
-            return term(ranks.start);
+/// Stores the reduction of the terms of ranks `0..count` in `out`.
+///
+/// # Safety
+/// As for [`fold_subtree`].
+#[inline(always)]
+pub unsafe fn fold(tree: Tree, count: u32, reducer: &Reducer, term: impl Fn(u32) -> *mut u8, out: *mut u8, len: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match count {
+            2 => reducer.apply_raw(term(0), term(1), out, len),
+            _ => fold_subtree(
+                tree,
+                Node::ROOT,
+                count,
+                reducer,
+                &|ranks| (ranks.len() == 1).then(|| term(ranks.start)),
+                out,
+                len,
+            ),
         }
-        let (left, right) = node.children();
-        let (left, right) = (evaluate(left, tree, reducer, term), evaluate(right, tree, reducer, term));
-        reducer.apply(&left, &right, &left);
-        left
     }
-    evaluate(Node::ROOT, tree, reducer, term);
 }
 
-struct Terms<'a> {
-    operands: &'a Operands<'a>,
+/// Stores the value of a node, without the ranks from `count` on, in `out`. `known` gives the values that are at hand,
+/// by their ranks, which must cover the node.
+///
+/// # Safety
+/// All values and `out` must have `len` bytes. `out` may be one of the values; the others are only read.
+#[inline(never)]
+pub unsafe fn fold_subtree(
     tree: Tree,
-    me: u32,
+    node: Node,
     count: u32,
-    /// Whether the first term received goes straight to `out`. Two ranks then need no scratch memory.
-    borrows_out: bool,
-    scratch: Buffer,
+    reducer: &Reducer,
+    known: &dyn Fn(Range<u32>) -> Option<*mut u8>,
+    out: *mut u8,
+    len: usize,
+) {
+    let levels = tree.ranks(node).len().next_power_of_two().ilog2() as usize + 1;
+    let chunk = (PARTIAL_RESULTS / levels / LINE * LINE).min(len).max(1);
+    let chunk = (chunk / reducer.element_size()).max(1) * reducer.element_size();
+    let stride = chunk.next_multiple_of(LINE);
+    let mut partials = SmallVec::<[u128; PARTIAL_RESULTS / 16]>::new();
+    partials.reserve(levels * stride / 16);
+    let partials = partials.as_mut_ptr().cast::<u8>();
+    for offset in (0..len).step_by(chunk) {
+        let evaluation = Evaluation { tree, count, reducer, known, offset, len: chunk.min(len - offset), stride };
+        // SAFETY: there is a partial result for each level, and the caller vouches for the rest.
+        unsafe {
+            let value = evaluation.value(node, out.add(offset), partials, partials.add(stride));
+            if value != out.add(offset) {
+                copy::local(value, out.add(offset), evaluation.len);
+            }
+        }
+    }
+}
+
+/// Of one chunk of the vectors.
+struct Evaluation<'a> {
+    tree: Tree,
+    count: u32,
+    reducer: &'a Reducer,
+    known: &'a dyn Fn(Range<u32>) -> Option<*mut u8>,
+    offset: usize,
+    len: usize,
     stride: usize,
 }
 
-impl<'a> Terms<'a> {
-    #[inline]
-    fn new(peers: Peers<'_>, operands: &'a Operands<'a>, count: u32) -> Result<Terms<'a>> {
-        let (me, borrows_out) = (peers.rank(), !operands.is_in_place());
-        let stride = operands.out.len().next_multiple_of(64);
-        let scratch = match (count - u32::from(me < count)).saturating_sub(u32::from(borrows_out)) {
-            0 => Buffer::empty(),
-            slots => Buffer::scratch(slots as usize * stride)?,
-        };
-        Ok(Terms { operands, tree: peers.tree(), me, count, borrows_out, scratch, stride })
-    }
-
-    #[inline]
-    fn get(&self, rank: u32) -> Buffer {
-        if rank == self.me {
-            return self.operands.mine.clone();
-        }
-        match (rank - u32::from(rank > self.me)).checked_sub(u32::from(self.borrows_out)) {
-            Some(slot) => self.scratch.slice(slot as usize * self.stride, self.operands.out.len()),
-            None => self.operands.out.clone(),
-        }
-    }
-
-    fn fold(&self) {
-        let out = &self.operands.out;
-        if self.count > 1 {
-            self.evaluate(Node::ROOT, Some(out));
-        } else {
-            out.copy_from(&self.get(0));
-        }
-    }
-
-    /// Leaves a node's value in `out`, or else in place of a received term, whose rank it returns.
-    fn evaluate(&self, node: Node, out: Option<&Buffer>) -> u32 {
-        let ranks = self.tree.ranks(node);
+impl Evaluation<'_> {
+    /// Gives a known value, or `out` with the node's value in it. The left child's goes to `left_out`, and partial
+    /// results from `free` on are unused.
+    unsafe fn value(&self, node: Node, out: *mut u8, left_out: *mut u8, free: *mut u8) -> *mut u8 {
+        let ranks = |node| self.tree.ranks(node).start..self.tree.ranks(node).end.min(self.count);
         let (left, right) = node.children();
-        let (left, right) = match ranks.end.min(self.count) - ranks.start {
-            1 => return ranks.start,
-            2 => (ranks.start, ranks.start + 1),
-            _ if self.tree.ranks(right).start >= self.count => return self.evaluate(left, out),
-            _ => (self.evaluate(left, None), self.evaluate(right, None)),
-        };
-        let terms = [self.get(left), self.get(right)];
-        let (holder, spare) = if left == self.me { (right, &terms[1]) } else { (left, &terms[0]) };
-        self.operands.reducer.apply(&terms[0], &terms[1], out.unwrap_or(spare));
-        holder
+        // SAFETY: passed on from `fold_subtree`.
+        unsafe {
+            if let Some(value) = (self.known)(ranks(node)) {
+                return value.add(self.offset);
+            } else if ranks(right).is_empty() {
+                return self.value(left, out, left_out, free);
+            }
+            let left = self.value(left, left_out, left_out, free);
+            let right = self.value(right, free, free, free.wrapping_add(self.stride));
+            self.reducer.apply_raw(left, right, out, self.len);
+        }
+        out
     }
 }

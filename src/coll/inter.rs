@@ -1,10 +1,11 @@
 //! Collectives between the two groups of an intercommunicator: mostly one within each, and a swap between the ranks 0.
 
+use super::algorithms::{alltoall, barrier, bcast, scatter};
 use super::blocks::{Blocks, Joined, Pieces, packed};
 use super::fold::Operands;
+use super::intra;
 use super::peers::Peers;
 use super::team::Team;
-use super::{alltoall, barrier, bcast, reduce, scatter};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::op::Reducer;
@@ -38,39 +39,39 @@ impl Groups<'_> {
         self.local.rank() == 0
     }
 
-    async fn leaders_swap(self, ours: Buffer, theirs: Buffer) {
+    async fn leaders_swap(self, ours: Buffer, theirs: Buffer) -> Result<()> {
         if self.leads() {
             let mut round = self.remote.round();
             round.send(0, ours);
             round.recv(0, theirs);
-            round.finish().await;
+            round.finish().await?;
         }
+        Ok(())
     }
 
     /// The reduction over the local group, at its leader.
     async fn reduce_locally(self, reducer: &Reducer, mine: &Buffer) -> Result<Buffer> {
         let out = if self.leads() { Buffer::scratch(mine.len())? } else { Buffer::empty() };
         let operands = Operands { reducer, mine: packed(mine)?, out };
-        reduce::run(self.team, self.local, &operands, 0).await?;
+        intra::reduce(self.team, self.local, &operands, Some(0)).await?;
         Ok(operands.out)
     }
 
     pub async fn barrier(self) -> Result<()> {
-        barrier::report_to_first(self.local).await;
-        self.leaders_swap(Buffer::empty(), Buffer::empty()).await;
-        bcast::tree(self.local, &Buffer::empty(), 0).await;
-        Ok(())
+        barrier::report_to_first(self.local).await?;
+        self.leaders_swap(Buffer::empty(), Buffer::empty()).await?;
+        bcast::tree(self.local, &Buffer::empty(), 0).await
     }
 
     pub async fn bcast(self, data: &Buffer, root: Root) -> Result<()> {
         match root {
-            Root::Here => self.remote.send(0, data.clone()).await,
+            Root::Here => self.remote.send(0, data.clone()).await?,
             Root::Nearby => {}
             Root::Rank(root) => {
                 if self.leads() {
-                    self.remote.recv(root, data.clone()).await;
+                    self.remote.recv(root, data.clone()).await?;
                 }
-                bcast::run(self.team, self.local, data, 0).await?;
+                intra::bcast(self.team, self.local, data, 0).await?;
             }
         }
         Ok(())
@@ -83,8 +84,7 @@ impl Groups<'_> {
             Root::Nearby => {}
             Root::Rank(root) => round.send_block(root, mine.clone()),
         }
-        round.finish().await;
-        Ok(())
+        round.finish().await
     }
 
     pub async fn scatter(self, all: Blocks<'_>, mine: &Buffer, root: Root) -> Result<()> {
@@ -94,8 +94,7 @@ impl Groups<'_> {
             Root::Nearby => {}
             Root::Rank(root) => round.recv_block(root, mine.clone()),
         }
-        round.finish().await;
-        Ok(())
+        round.finish().await
     }
 
     /// Only the other group knows the lengths of this group's blocks, so its leader gathers them.
@@ -106,8 +105,8 @@ impl Groups<'_> {
         if self.leads() {
             (0..self.remote.size()).for_each(|source| round.recv_block(source, joined.pieces.get(source)));
         }
-        round.finish().await;
-        bcast::run(self.team, self.local, &joined.pieces.whole, 0).await?;
+        round.finish().await?;
+        intra::bcast(self.team, self.local, &joined.pieces.whole, 0).await?;
         joined.store(0..self.remote.size());
         Ok(())
     }
@@ -118,12 +117,12 @@ impl Groups<'_> {
 
     pub async fn reduce(self, mine: &Buffer, out: &Buffer, reducer: &Reducer, root: Root) -> Result<()> {
         match root {
-            Root::Here => self.remote.recv(0, out.clone()).await,
+            Root::Here => self.remote.recv(0, out.clone()).await?,
             Root::Nearby => {}
             Root::Rank(root) => {
                 let ours = self.reduce_locally(reducer, mine).await?;
                 if self.leads() {
-                    self.remote.send(root, ours).await;
+                    self.remote.send(root, ours).await?;
                 }
             }
         }
@@ -131,8 +130,8 @@ impl Groups<'_> {
     }
 
     pub async fn allreduce(self, mine: &Buffer, out: &Buffer, reducer: &Reducer) -> Result<()> {
-        self.leaders_swap(self.reduce_locally(reducer, mine).await?, out.clone()).await;
-        bcast::run(self.team, self.local, out, 0).await
+        self.leaders_swap(self.reduce_locally(reducer, mine).await?, out.clone()).await?;
+        intra::bcast(self.team, self.local, out, 0).await
     }
 
     /// The other group's result is cut into `lengths` for the ranks of this one.
@@ -145,7 +144,7 @@ impl Groups<'_> {
     ) -> Result<()> {
         let ours = self.reduce_locally(reducer, mine).await?;
         let theirs = Pieces::with_lengths(Buffer::scratch(ours.len())?, lengths);
-        self.leaders_swap(ours, theirs.whole.clone()).await;
-        scatter::run(self.team, self.local, Blocks::varying(&|rank| theirs.get(rank)), Some(out), 0).await
+        self.leaders_swap(ours, theirs.whole.clone()).await?;
+        scatter::run(self.team.table(), self.local, Blocks::varying(&|rank| theirs.get(rank)), Some(out), 0).await
     }
 }

@@ -1,20 +1,28 @@
 //! What an algorithm sees of a communicator, and the rounds of messages that it is made of.
 
+use super::tags;
 use super::tree::Tree;
+use crate::counters::Counter;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::pml::{Channel, Fold, Transfer};
+use crate::error::{Class, Error, Result};
+use crate::pml::{Channel, Hint, Transfer};
+use crate::settings::Module;
 use smallvec::SmallVec;
 use std::cell::Cell;
+use std::future::poll_fn;
+use std::mem::replace;
+use std::pin::Pin;
+use std::task::{Poll, ready};
 
-/// The first error of a collective. The rank carries on regardless, so that the others do not wait for it forever.
+/// The first error of a collective whose ranks disagree on a length. The rank carries on, and the others need not know.
+/// Any other error ends the algorithm, and aborts the collective at all ranks.
 #[derive(Default)]
-pub struct Fault(Cell<Option<Error>>);
+pub struct Mismatch(Cell<Option<Error>>);
 
-impl Fault {
+impl Mismatch {
     #[cold]
-    fn note(&self, error: Error) {
+    pub fn note(&self, error: Error) {
         self.0.set(self.0.take().or(Some(error)));
     }
 
@@ -28,7 +36,7 @@ impl Fault {
 pub struct Peers<'a> {
     pub channel: &'a Channel,
     pub tag: i32,
-    pub fault: &'a Fault,
+    pub mismatch: &'a Mismatch,
 }
 
 impl<'a> Peers<'a> {
@@ -69,13 +77,44 @@ impl<'a> Peers<'a> {
         Round { peers: self, pending: SmallVec::new() }
     }
 
-    pub async fn send(self, dest: u32, data: Buffer) {
-        self.settle(self.channel.isend(dest, self.tag, data).await);
+    #[inline]
+    pub fn count(self, counter: Counter) {
+        self.channel.pml.process.counters.count(counter);
     }
 
-    pub async fn recv(self, source: u32, room: Buffer) {
-        if !self.try_recv(source, &room) {
-            self.settle(self.channel.irecv(source, self.tag, room).await);
+    /// Notes the module that is about to run.
+    #[inline]
+    pub fn counting(self, module: Module) -> Module {
+        self.count(match module {
+            Module::Direct => Counter::DirectCalls,
+            Module::DirectBulk => Counter::DirectBulkCalls,
+            Module::Star => Counter::StarCalls,
+            Module::Tree => Counter::TreeCalls,
+            Module::TreeBulk => Counter::TreeBulkCalls,
+            Module::Hosts => Counter::HostsCalls,
+        });
+        module
+    }
+
+    #[inline]
+    fn isend(self, dest: u32, data: Buffer) -> Transfer {
+        self.channel.send(
+            dest,
+            self.tag,
+            data,
+            if tags::is_blocking(self.tag) { Hint::Blocking } else { Hint::Nonblocking },
+        )
+    }
+
+    pub async fn send(self, dest: u32, data: Buffer) -> Result<()> {
+        self.isend(dest, data).await.map(drop)
+    }
+
+    pub async fn recv(self, source: u32, room: Buffer) -> Result<()> {
+        if self.try_recv(source, &room) {
+            Ok(())
+        } else {
+            self.tolerate(self.channel.irecv(source, self.tag, room).await)
         }
     }
 
@@ -102,32 +141,31 @@ impl<'a> Peers<'a> {
         if len <= most {
             room.copy_from(data);
         } else {
-            self.report(error!(Truncate, "rank {source} sends {len} bytes, but this rank expects {most}"));
+            self.mismatch.note(error!(Truncate, "rank {source} sends {len} bytes, but this rank expects {most}"));
         }
     }
 
-    fn report(self, error: Error) {
-        self.fault.note(error);
-    }
-
+    /// Notes a truncation, and passes any other error on.
     #[inline]
-    pub fn settle<T>(self, outcome: Result<T>) {
-        if let Err(error) = outcome {
-            self.report(error);
+    pub fn tolerate<T>(self, outcome: Result<T>) -> Result<()> {
+        match outcome {
+            Err(error) if error.class() == Class::Truncate => self.mismatch.note(error),
+            outcome => drop(outcome?),
         }
+        Ok(())
     }
 }
 
 /// Messages that are in flight together. Sends go first: the peer is waiting for them.
 pub struct Round<'a> {
     peers: Peers<'a>,
-    pending: SmallVec<[Transfer; 16]>,
+    pending: SmallVec<[Transfer; 6]>,
 }
 
 impl Round<'_> {
     #[inline]
     pub fn send(&mut self, dest: u32, data: Buffer) {
-        let transfer = self.peers.channel.isend(dest, self.peers.tag, data);
+        let transfer = self.peers.isend(dest, data);
         if !transfer.is_trivial() {
             self.pending.push(transfer);
         }
@@ -140,23 +178,9 @@ impl Round<'_> {
         }
     }
 
-    /// Like `recv`, but does not look whether the message is about to come.
     #[inline(never)]
-    pub fn post(&mut self, source: u32, room: Buffer) {
+    fn post(&mut self, source: u32, room: Buffer) {
         self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
-    }
-
-    pub fn post_folding(&mut self, source: u32, room: Buffer, fold: Fold) {
-        self.pending.push(self.peers.channel.irecv_folding(source, self.peers.tag, room, fold));
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.pending.is_empty()
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.pending.iter().all(Transfer::is_complete)
     }
 
     /// Like `send`, but an empty block is no message. The receiver uses `recv_block`.
@@ -174,10 +198,17 @@ impl Round<'_> {
         }
     }
 
-    /// Waits for every message. The round can then be used again.
-    pub async fn finish(&mut self) {
-        while let Some(transfer) = self.pending.pop() {
-            self.peers.settle(transfer.await);
-        }
+    /// Waits for every message, even after one has failed. The round can then be used again.
+    #[inline]
+    pub fn finish(&mut self) -> impl Future<Output = Result<()>> {
+        let mut outcome = Ok(());
+        poll_fn(move |context| {
+            while let Some(transfer) = self.pending.last_mut() {
+                let result = self.peers.tolerate(ready!(Pin::new(transfer).poll(context)));
+                outcome = replace(&mut outcome, Ok(())).and(result);
+                self.pending.pop();
+            }
+            Poll::Ready(replace(&mut outcome, Ok(())))
+        })
     }
 }

@@ -3,29 +3,34 @@
 //! An `Option` that is `None` stands for `MPI_IN_PLACE`. An argument that the standard calls insignificant on a rank is
 //! not looked into there.
 
-use super::blocks::{Blocks, Pieces, packed, stage, unstage};
+use super::algorithms::neighbour::{self, Neighbours};
+use super::algorithms::scan::{self, Prefix};
+use super::algorithms::{gather, reduce_scatter, scatter};
+use super::blocks::{Blocks, Pieces, packed, packed_room, unpack_into};
 use super::fold::Operands;
-use super::hosts::Level;
 use super::inter::{Groups, Root};
-use super::neighbour::{self, Neighbours};
-use super::peers::{Fault, Peers};
-use super::scan::{self, Prefix};
-use super::team::{Series, Team};
-use super::{allgather, allreduce, alltoall, barrier, bcast, gather, reduce, reduce_scatter, scatter};
+use super::intra;
+use super::peers::{Mismatch, Peers};
+use super::shm::short::Shm;
+use super::tags::{self, Level, Series};
+use super::team::Team;
 use crate::datatype::Buffer;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::memory::Region;
 use crate::op::Reducer;
+use crate::pml::Envelope;
+use crate::progress::until;
 
 /// A place in a communicator's order of collectives. Several may run on it, one after another.
 pub struct Ticket {
     team: Team,
     tag: i32,
-    fault: Fault,
+    mismatch: Mismatch,
 }
 
 impl Clone for Ticket {
     fn clone(&self) -> Ticket {
-        Ticket { team: self.team.clone(), tag: self.tag, fault: Fault::default() }
+        Ticket { team: self.team.clone(), tag: self.tag, mismatch: Mismatch::default() }
     }
 }
 
@@ -38,14 +43,25 @@ impl Team {
 
     #[inline]
     pub fn begin_in(&self, series: Series) -> Ticket {
-        Ticket { team: self.clone(), tag: series.tag(self.next_call(series)), fault: Fault::default() }
+        Ticket { team: self.clone(), tag: series.tag(self.next_call(series)), mismatch: Mismatch::default() }
     }
+}
+
+/// Runs the form for an intercommunicator, boxed so that the common futures stay small, or else that for one group.
+macro_rules! run {
+    ($ticket:expr, |$groups:ident| $between:expr, $within:expr) => {{
+        let outcome = match $ticket.groups() {
+            Some($groups) => Box::pin($between).await,
+            None => $within.await,
+        };
+        $ticket.conclude(outcome).await
+    }};
 }
 
 impl Ticket {
     #[inline]
     pub(super) fn local(&self) -> Peers<'_> {
-        Peers { channel: self.team.group(), tag: self.tag | Level::Group as i32, fault: &self.fault }
+        Peers { channel: self.team.group(), tag: self.tag | Level::Group as i32, mismatch: &self.mismatch }
     }
 
     /// The two groups, on an intercommunicator.
@@ -56,130 +72,148 @@ impl Ticket {
         Some(Groups { team: &self.team, local: self.local(), remote })
     }
 
-    /// Runs an intercommunicator's collective. It is boxed so that the common futures stay small.
-    async fn between(&self, collective: impl Future<Output = Result<()>>) -> Result<()> {
-        Box::pin(collective).await?;
-        self.fault.check()
+    /// For a step that may have failed at this rank alone. A failure ends the collectives in this place at all ranks.
+    #[inline]
+    pub async fn conclude<T>(&self, outcome: Result<T>) -> Result<T> {
+        match outcome {
+            Ok(value) => self.mismatch.check().map(|()| value),
+            Err(error) => Err(Box::pin(self.abort(error)).await),
+        }
+    }
+
+    /// Tells the other ranks, unless the error is news from one of them. When this returns, no operation is left.
+    async fn abort(&self, error: Error) -> Error {
+        let (group, tags) = (self.team.group(), tags::of_call(self.tag));
+        let channels = || std::iter::once(group).chain(self.team.remote());
+        let is_news = channels().any(|channel| channel.abort_error(self.tag).is_some());
+        if let Some(Some(segment)) = self.team.segment().get().filter(|_| tags::is_blocking(self.tag)) {
+            segment.retire(group);
+        }
+        let others = || channels().filter(|_| !is_news).flat_map(|channel| channel.peers.iter());
+        channels().for_each(|channel| channel.abort(tags.clone(), &error, others()));
+        let is_ours = |message: Envelope| {
+            tags.contains(&message.tag) && channels().any(|channel| channel.context == message.context)
+        };
+        until(|| group.pml.is_quiet(is_ours)).await;
+        self.mismatch.check().err().unwrap_or(error)
+    }
+
+    /// See [`Shm::share_region`].
+    pub async fn share_region(&self, owner: Option<u32>, len: usize) -> Result<Option<Region>> {
+        let shm = Shm { table: self.team.table(), segment: None, peers: self.local() };
+        self.conclude(Box::pin(shm.share_region(owner, len)).await).await?
     }
 
     pub async fn barrier(&self) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.barrier()).await;
-        }
-        barrier::run(&self.team, self.local()).await;
-        self.fault.check()
+        run!(self, |groups| groups.barrier(), intra::barrier(&self.team, self.local()))
     }
 
-    pub async fn bcast(&self, data: Buffer, root: impl Into<Root>) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.bcast(&data, root.into())).await;
-        }
-        bcast::run(&self.team, self.local(), &data, rank_of(root.into())).await?;
-        self.fault.check()
+    pub async fn bcast(&self, data: &Buffer, root: impl Into<Root>) -> Result<()> {
+        run!(
+            self,
+            |groups| groups.bcast(data, root.into()),
+            intra::bcast(&self.team, self.local(), data, rank_of(root.into()))
+        )
     }
 
-    pub async fn gatherv(&self, mine: Option<Buffer>, all: Blocks<'_>, root: Root) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.gather(&given(mine), all, root)).await;
-        }
-        gather::run(&self.team, self.local(), mine.as_ref(), all, rank_of(root)).await?;
-        self.fault.check()
+    pub async fn gatherv(&self, mine: Option<&Buffer>, all: Blocks<'_>, root: Root) -> Result<()> {
+        run!(
+            self,
+            |groups| groups.gather(&given(mine), all, root),
+            gather::run(self.team.table(), self.local(), mine, all, rank_of(root))
+        )
     }
 
-    pub async fn scatterv(&self, all: Blocks<'_>, mine: Option<Buffer>, root: Root) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.scatter(all, &given(mine), root)).await;
-        }
-        scatter::run(&self.team, self.local(), all, mine.as_ref(), rank_of(root)).await?;
-        self.fault.check()
+    pub async fn scatterv(&self, all: Blocks<'_>, mine: Option<&Buffer>, root: Root) -> Result<()> {
+        run!(
+            self,
+            |groups| groups.scatter(all, &given(mine), root),
+            scatter::run(self.team.table(), self.local(), all, mine, rank_of(root))
+        )
     }
 
-    pub async fn allgatherv(&self, mine: Option<Buffer>, all: Blocks<'_>) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.allgather(&given(mine), all)).await;
-        }
-        allgather::run(&self.team, self.local(), mine.as_ref(), all).await?;
-        self.fault.check()
+    pub async fn allgatherv(&self, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
+        run!(self, |groups| groups.allgather(&given(mine), all), intra::allgather(&self.team, self.local(), mine, all))
     }
 
     pub async fn alltoallv(&self, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.alltoall(send, recv)).await;
-        }
-        alltoall::run(&self.team, self.local(), send, recv).await?;
-        self.fault.check()
+        run!(self, |groups| groups.alltoall(send, recv), intra::alltoall(&self.team, self.local(), send, recv))
     }
 
     pub async fn neighbor_alltoallv(&self, neighbours: &Neighbours, send: Blocks<'_>, recv: Blocks<'_>) -> Result<()> {
-        neighbour::exchange(self.local(), neighbours, send, recv).await;
-        self.fault.check()
+        self.conclude(neighbour::exchange(self.local(), neighbours, send, recv).await).await
     }
 
-    pub async fn reduce(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer, root: Root) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.reduce(&given(mine), &out, reducer, root)).await;
-        }
-        let root = rank_of(root);
-        let out = if self.local().rank() == root { out } else { Buffer::empty() };
-        let operands = operands(mine, &out, reducer)?;
-        reduce::run(&self.team, self.local(), &operands, root).await?;
-        unstage(&operands.out, &out);
-        self.fault.check()
+    pub async fn reduce(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer, root: Root) -> Result<()> {
+        run!(
+            self,
+            |groups| groups.reduce(&given(mine), out, reducer, root),
+            self.reduce_within(mine, out, reducer, Some(rank_of(root)))
+        )
     }
 
-    pub async fn allreduce(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.allreduce(&given(mine), &out, reducer)).await;
-        }
-        let operands = operands(mine, &out, reducer)?;
-        allreduce::run(&self.team, self.local(), &operands).await?;
-        unstage(&operands.out, &out);
-        self.fault.check()
+    pub async fn allreduce(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer) -> Result<()> {
+        run!(self, |groups| groups.allreduce(&given(mine), out, reducer), self.reduce_within(mine, out, reducer, None))
+    }
+
+    async fn reduce_within(
+        &self,
+        mine: Option<&Buffer>,
+        out: &Buffer,
+        reducer: &Reducer,
+        root: Option<u32>,
+    ) -> Result<()> {
+        let none = Buffer::empty();
+        let out = if root.is_none_or(|root| root == self.local().rank()) { out } else { &none };
+        let operands = operands(mine, out, reducer)?;
+        intra::reduce(&self.team, self.local(), &operands, root).await?;
+        unpack_into(&operands.out, out);
+        Ok(())
     }
 
     /// `lengths` gives the bytes of each rank's result. `out` may overlap `mine`, as it does in place.
     pub async fn reduce_scatter(
         &self,
-        mine: Buffer,
-        out: Buffer,
+        mine: &Buffer,
+        out: &Buffer,
         lengths: impl Iterator<Item = usize>,
         reducer: &Reducer,
     ) -> Result<()> {
-        if let Some(groups) = self.groups() {
-            return self.between(groups.reduce_scatter(&mine, &out, lengths, reducer)).await;
-        }
-        let mine = Pieces::with_lengths(packed(&mine)?, lengths);
-        let is_usable = out.contiguous().is_some() && !out.overlaps(&mine.whole);
-        let result = if is_usable { out.clone() } else { Buffer::scratch(out.len())? };
-        reduce_scatter::run(&self.team, self.local(), reducer, &mine, &result).await?;
-        if !is_usable {
+        run!(self, |groups| groups.reduce_scatter(mine, out, lengths, reducer), async {
+            let mine = Pieces::with_lengths(packed(mine)?, lengths);
+            let is_usable = out.contiguous().is_some() && !out.overlaps(&mine.whole);
+            let result = if is_usable { out.clone() } else { Buffer::scratch(out.len())? };
+            reduce_scatter::run(self.team.table(), self.local(), reducer, &mine, &result).await?;
             out.copy_from(&result);
-        }
-        self.fault.check()
+            Ok(())
+        })
     }
 
-    pub async fn scan(&self, mine: Option<Buffer>, out: Buffer, reducer: &Reducer, prefix: Prefix) -> Result<()> {
-        let has_result = prefix == Prefix::Inclusive || self.local().rank() > 0;
-        let (mine, out) = if has_result { (mine, out) } else { (mine.or(Some(out)), Buffer::empty()) };
-        let operands = operands(mine, &out, reducer)?;
-        scan::run(&self.team, self.local(), &operands, prefix).await?;
-        unstage(&operands.out, &out);
-        self.fault.check()
+    pub async fn scan(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer, prefix: Prefix) -> Result<()> {
+        let (has_result, none) = (prefix == Prefix::Inclusive || self.local().rank() > 0, Buffer::empty());
+        let (mine, out) = if has_result { (mine, out) } else { (mine.or(Some(out)), &none) };
+        let scan = async {
+            let operands = operands(mine, out, reducer)?;
+            scan::run(self.team.table(), self.local(), &operands, prefix)
+                .await
+                .map(|()| unpack_into(&operands.out, out))
+        };
+        self.conclude(scan.await).await
     }
 }
 
-#[inline]
-fn operands<'a>(mine: Option<Buffer>, out: &Buffer, reducer: &'a Reducer) -> Result<Operands<'a>> {
+#[inline(always)]
+fn operands<'a>(mine: Option<&Buffer>, out: &Buffer, reducer: &'a Reducer) -> Result<Operands<'a>> {
     let (mine, out) = match mine {
-        Some(mine) => (packed(&mine)?, stage(out)?),
+        Some(mine) => (packed(mine)?, packed_room(out)?),
         None => packed(out).map(|both| (both.clone(), both))?,
     };
     Ok(Operands { reducer, mine, out })
 }
 
 /// Between groups nothing is in place, so a buffer can be missing only where it is insignificant.
-fn given(buffer: Option<Buffer>) -> Buffer {
-    buffer.unwrap_or_else(Buffer::empty)
+fn given(buffer: Option<&Buffer>) -> Buffer {
+    buffer.map_or_else(Buffer::empty, Buffer::clone)
 }
 
 fn rank_of(root: Root) -> u32 {

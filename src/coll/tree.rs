@@ -29,10 +29,6 @@ impl Node {
     pub fn children(self) -> (Node, Node) {
         (Node(2 * self.0), Node(2 * self.0 + 1))
     }
-
-    pub fn is_left(self) -> bool {
-        self.0.is_multiple_of(2)
-    }
 }
 
 #[derive(Clone, Copy)]

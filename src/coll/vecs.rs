@@ -16,7 +16,7 @@ impl Ticket {
 
     /// `all` is contiguous, with room for a block like `mine` from each rank.
     pub async fn allgather(&self, mine: Buffer, all: Buffer) -> Result<()> {
-        self.allgatherv(Some(mine), BlockList::equal(all, self.sources()).blocks()).await
+        self.allgatherv(Some(&mine), BlockList::equal(all, self.sources()).blocks()).await
     }
 
     /// Both buffers are contiguous, with equal blocks for all ranks.
@@ -29,19 +29,20 @@ impl Ticket {
     pub async fn bcast_vec(&self, data: Vec<u8>, root: impl Into<Root>) -> Result<Vec<u8>> {
         let root = root.into();
         let len = length_of(&data);
-        self.bcast(len.clone(), root).await?;
+        self.bcast(&len, root).await?;
         let len = lengths_in(&len)[0];
-        let data = if len == data.len() { Buffer::from_slice(&data) } else { Buffer::scratch(len)? };
-        self.bcast(data.clone(), root).await?;
+        let data =
+            if len == data.len() { Buffer::from_slice(&data) } else { self.conclude(Buffer::scratch(len)).await? };
+        self.bcast(&data, root).await?;
         Ok(data.to_vec())
     }
 
     /// Every rank's bytes; on an intercommunicator, those of the remote group.
     pub async fn allgather_vecs(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let lengths = Buffer::scratch(self.sources() as usize * WORD)?;
+        let lengths = self.conclude(Buffer::scratch(self.sources() as usize * WORD)).await?;
         self.allgather(length_of(mine), lengths.clone()).await?;
-        let all = room_for(&lengths)?;
-        self.allgatherv(Some(Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank))).await?;
+        let all = self.conclude(room_for(&lengths)).await?;
+        self.allgatherv(Some(&Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank))).await?;
         Ok((0..self.sources()).map(|rank| all.get(rank).to_vec()).collect())
     }
 }

@@ -4,7 +4,8 @@
 use super::wire::share;
 use crate::coll::{Team, Ticket};
 use crate::error::Result;
-use crate::pml::{Context, Pml, until};
+use crate::pml::{Context, Pml};
+use crate::progress::{Waiters, until_woken};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -39,46 +40,9 @@ impl Block {
         self.first
     }
 
-    /// The block that lies `index` blocks on.
-    #[inline]
-    pub fn nth(self, index: u32) -> Block {
-        Block { first: self.first.nth((index * self.len).into()), ..self }
-    }
-
     pub fn half(self, which: u32) -> Block {
         let len = self.len / 2;
         Block { first: self.first.nth((which * len).into()), len }
-    }
-}
-
-/// Blocks that a communicator holds for the parts of its later splits, which then have less to exchange.
-#[derive(Default)]
-pub struct Stock {
-    next: Cell<Context>,
-    left: Cell<u32>,
-    refills: Cell<u8>,
-}
-
-impl Stock {
-    const MOST_DOUBLINGS: u8 = 10;
-
-    /// A row of `count` blocks, of which this gives the first.
-    #[inline]
-    pub fn take(&self, count: u32) -> Option<Block> {
-        self.left.set(self.left.get().checked_sub(count)?);
-        let row = Block::starting_at(self.next.get());
-        self.next.set(row.nth(count).first);
-        Some(row)
-    }
-
-    /// Like [`take`](Self::take), from a new stock that `agree` picks among those that the members propose. Each stock is
-    /// twice the last, so that at least half of the ids are used.
-    pub fn refill(&self, count: u32, pml: &Pml, agree: impl FnOnce(Context) -> Result<Context>) -> Result<Block> {
-        let blocks = count << self.refills.get();
-        self.next.set(agree(pml.reserve_contexts((blocks * FRESH_IDS).into()))?);
-        self.left.set(blocks);
-        self.refills.update(|refills| Stock::MOST_DOUBLINGS.min(refills + 1));
-        Ok(self.take(count).expect("it has just been filled"))
     }
 }
 
@@ -87,7 +51,13 @@ impl Stock {
 enum Start {
     Known(Context),
     /// The call that found the spares used up is fetching more, and later calls do not wait to be given theirs.
-    Awaited(Rc<OnceCell<Context>>),
+    Awaited(Rc<Refill>),
+}
+
+#[derive(Default)]
+struct Refill {
+    start: OnceCell<Result<Context>>,
+    waiters: Waiters,
 }
 
 pub struct Spares {
@@ -114,14 +84,19 @@ impl Spares {
         async move {
             let start = match start {
                 Start::Known(start) => start,
-                Start::Awaited(start) => {
+                Start::Awaited(awaited) => {
                     if let Some(ticket) = refill {
                         // Boxed, so that the usual call does not carry room for a broadcast.
-                        let fresh = Box::pin(Block::agree(pml, ticket)).await?;
-                        start.get_or_init(|| fresh.first);
+                        let fresh = Box::pin(Block::agree(pml, ticket)).await;
+                        awaited.start.get_or_init(|| fresh.map(Block::first));
+                        awaited.waiters.wake_all();
                     }
-                    until(|| start.get().is_some()).await;
-                    *start.get().expect("it has just been awaited")
+                    until_woken(|waker| {
+                        awaited.waiters.add(waker);
+                        awaited.start.get().is_some()
+                    })
+                    .await;
+                    awaited.start.get().expect("it has just been awaited").clone()?
                 }
             };
             Ok(Block { first: start.nth(offset.into()), len })

@@ -15,7 +15,7 @@ impl Comm {
 
     /// The duplicate, without attributes or hints, and the work that makes it usable.
     pub fn begin_dup(&self) -> (Rc<Comm>, impl Future<Output = Result<()>> + use<>) {
-        let (duplicate, block) = (self.child_alike().shared(), self.spare_block());
+        let (duplicate, block) = (Rc::new(self.child_alike()), self.spare_block());
         (duplicate.clone(), async move { block.await.map(|block| duplicate.activate(block)) })
     }
 
@@ -23,7 +23,7 @@ impl Comm {
     pub async fn dup(&self) -> Result<Rc<Comm>> {
         let block = self.spare_block().await?;
         let duplicate = self.child_alike().activated(block);
-        duplicate.team().take_after(self.team());
+        duplicate.team().inherit_table(self.team());
         Ok(duplicate)
     }
 

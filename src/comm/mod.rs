@@ -31,9 +31,8 @@ use crate::group::{Group, Likeness};
 use crate::object::{Common, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
 use crate::sys::rare::Rare;
-use crate::sys::reuse::{self, Vacancies};
 use crate::{ensure, error};
-use contexts::{Block, Spares, Stock};
+use contexts::{Block, Spares};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use ties::Ties;
@@ -72,11 +71,6 @@ struct Active {
     /// Both groups of an intercommunicator as one, for its constructors.
     both_sides: OnceCell<Box<Team>>,
     spares: Spares,
-    stock: Stock,
-}
-
-thread_local! {
-    static VACANCIES: Vacancies<Comm> = const { Vacancies::none() };
 }
 
 impl Comm {
@@ -143,21 +137,8 @@ impl Comm {
     }
 
     #[inline(always)]
-    fn shared(self) -> Rc<Comm> {
-        reuse::share(&VACANCIES, self)
-    }
-
-    /// Drops a reference, and keeps the memory if that is the last.
-    pub fn release(self: Rc<Comm>) {
-        reuse::release(&VACANCIES, self, |comm| {
-            comm.active.take().into_iter().for_each(|active| active.team.release());
-            *comm = Comm::of(comm.pml, 0, Flags::empty(), Group::EMPTY, None);
-        });
-    }
-
-    #[inline(always)]
     fn activated(self, block: Block) -> Rc<Comm> {
-        let comm = self.shared();
+        let comm = Rc::new(self);
         comm.activate(block);
         comm
     }
@@ -172,7 +153,7 @@ impl Comm {
         };
         let spares = Spares::after(self.ids_needed(), block);
         let channel = self.channel_to(&self.peers, context);
-        let active = Active { channel, team, both_sides: OnceCell::new(), spares, stock: Stock::default() };
+        let active = Active { channel, team, both_sides: OnceCell::new(), spares };
         assert!(self.active.set(active).is_ok(), "a communicator is activated once");
     }
 

@@ -3,8 +3,8 @@
 use super::contexts::Block;
 use super::hardware::Resource;
 use super::wire::{digest, pool};
-use super::{Active, Comm, Pset};
-use crate::coll::Series;
+use super::{Comm, Pset};
+use crate::coll::{BlockList, Series};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -16,33 +16,28 @@ use std::rc::Rc;
 const NO_COLOUR: u32 = u32::MAX;
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 
-/// What each process tells the others: its colour and its key.
+/// What each process tells the others: its colour, its key, and the first id of a block that it has reserved.
 #[derive(Clone, Copy)]
-struct Bid(u64);
+struct Proposal([u8; 16]);
 
-/// A bid and the first id of a block, as they are sent.
-type Proposal = [u8; 16];
-
-impl Bid {
-    fn new(colour: Option<u32>, key: i32) -> Bid {
-        Bid(u64::from(key as u32) << 32 | u64::from(colour.unwrap_or(NO_COLOUR)))
+impl Proposal {
+    fn new(colour: Option<u32>, key: i32, first: Context) -> Proposal {
+        Proposal(
+            (u128::from(first.0) << 64 | u128::from(key as u32) << 32 | u128::from(colour.unwrap_or(NO_COLOUR)))
+                .to_le_bytes(),
+        )
     }
 
     fn colour(self) -> u32 {
-        self.0 as u32
+        u128::from_le_bytes(self.0) as u32
     }
 
     fn key(self) -> i32 {
-        (self.0 >> 32) as i32
+        (u128::from_le_bytes(self.0) >> 32) as i32
     }
 
-    fn proposing(self, first: Context) -> Proposal {
-        (u128::from(first.0) << 64 | u128::from(self.0)).to_le_bytes()
-    }
-
-    fn of(proposal: Proposal) -> (Bid, Context) {
-        let bits = u128::from_le_bytes(proposal);
-        (Bid(bits as u64), Context((bits >> 64) as u64))
+    fn block(self) -> Block {
+        Block::starting_at(Context((u128::from_le_bytes(self.0) >> 64) as u64))
     }
 }
 
@@ -75,70 +70,34 @@ impl Locality {
     }
 }
 
-/// Those of a group whose bids have this colour, in the order of their keys.
-#[inline(always)]
-fn members(group: &Group, colour: u32, bids: impl Iterator<Item = Bid>) -> Group {
-    let mut ranks = SmallVec::<[(i32, u32); 32]>::new();
-    for (rank, bid) in (0..group.size()).zip(bids) {
-        if bid.colour() == colour {
-            ranks.push((bid.key(), rank));
-        }
-    }
+/// Those of a group that propose this colour, in the order of their keys.
+fn members(group: &Group, colour: u32, proposals: impl Iterator<Item = Proposal>) -> Group {
+    let ranks = (0..group.size()).zip(proposals).filter(|(_, proposal)| proposal.colour() == colour);
+    let mut ranks: SmallVec<[(i32, u32); 32]> = ranks.map(|(rank, proposal)| (proposal.key(), rank)).collect();
     ranks.sort_unstable();
     Group::from_procs(ranks.iter().map(|&(_, rank)| group.proc(rank)))
 }
 
 impl Comm {
-    /// One exchange, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
+    /// One allgather, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
     /// communicator.
     pub async fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
-        let mine = Bid::new(colour, key).proposing(Block::reserve(self.pml).first());
-        let all = Buffer::scratch(self.everyone_size() * size_of::<Proposal>())?;
-        self.everyone().begin_in(Series::Blocking).allgather(Buffer::from_slice(&mine), all.clone()).await?;
-        // SAFETY: the exchange has filled the buffer, which is this call's own.
-        let all: &[Proposal] = unsafe { all.as_bytes() }.as_chunks().0;
-        let bids = all.iter().map(|&proposal| Bid::of(proposal).0);
-        Ok(self.part_for(colour, bids, |first| Block::starting_at(Bid::of(all[first as usize]).1)))
-    }
+        let (ticket, (local_offset, remote_offset)) = (self.everyone().begin_in(Series::Blocking), self.side_offsets());
+        let all = ticket.conclude(Buffer::scratch(self.everyone_size() * size_of::<Proposal>())).await?;
+        let mine = Proposal::new(colour, key, Block::reserve(self.pml).first());
+        all.write((local_offset + self.rank) as usize * size_of::<Proposal>(), &mine.0);
+        ticket.allgatherv(None, BlockList::equal(all.clone(), self.everyone_size() as u32).blocks()).await?;
+        // SAFETY: the allgather has filled the buffer, which is this call's own.
+        let proposals = unsafe { all.as_bytes() }.as_chunks().0.iter().copied().map(Proposal);
 
-    /// Waits for [`split`](Self::split), which among few ranks needs no future, and mostly no more than a word from each.
-    pub fn split_and_wait(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
-        let Active { team, stock, .. } = self.active();
-        if !team.is_few() {
-            return self.pml.block_on(self.split(colour, key));
-        }
-        let mine = Bid::new(colour, key);
-        let mut bids = [mine.0; _];
-        let row = match stock.take(self.size()) {
-            Some(row) => {
-                team.fast_path_allgather_words(mine.0, &mut bids)?;
-                row
-            }
-            None => stock.refill(self.size(), self.pml, |proposed| {
-                let all = team.fast_path_allgather(mine.proposing(proposed))?.map(Bid::of);
-                bids = all.map(|(bid, _)| bid.0);
-                Ok(all[0].1)
-            })?,
-        };
-        Ok(self.part_for(colour, bids[..self.size() as usize].iter().copied().map(Bid), |first| row.nth(first)))
-    }
-
-    /// `block_of` gives a part's ids, from the place of its first process among the bids.
-    fn part_for(
-        &self,
-        colour: Option<u32>,
-        bids: impl Iterator<Item = Bid> + Clone,
-        block_of: impl FnOnce(u32) -> Block,
-    ) -> Option<Rc<Comm>> {
-        let colour = colour?;
-        let side = |offset: u32, group: &Group| members(group, colour, bids.clone().skip(offset as usize));
-        let (local_offset, remote_offset) = self.side_offsets();
+        let Some(colour) = colour else { return Ok(None) };
+        let side = |offset: u32, group: &Group| members(group, colour, proposals.clone().skip(offset as usize));
         let remote = self.remote_group().map(|remote| side(remote_offset, remote));
-        if remote.as_ref().is_some_and(Group::is_empty) {
-            return None;
-        }
-        let first = bids.clone().position(|bid| bid.colour() == colour)?;
-        Some(self.child(side(local_offset, &self.group), remote).activated(block_of(first as u32)))
+        let first = proposals
+            .clone()
+            .find(|proposal| proposal.colour() == colour)
+            .filter(|_| !remote.as_ref().is_some_and(Group::is_empty));
+        Ok(first.map(|first| self.child(side(local_offset, &self.group), remote).activated(first.block())))
     }
 
     /// `MPI_Comm_split_type`. A process without a `locality`, or that has no single place in it, gets no communicator.

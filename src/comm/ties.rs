@@ -17,7 +17,10 @@ impl Ties {
     #[cold]
     pub fn new(pml: &'static Pml, members: impl Iterator<Item = Proc>) -> Box<Ties> {
         let others = members.filter(|member| member.0 >= pml.job_size());
-        let ties = Box::new(Ties { pml, others: others.inspect(|&other| pml.depend_on(other)).collect() });
+        let ties = Box::new(Ties {
+            pml,
+            others: others.inspect(|&other| pml.links(|links| links.depend_on(other))).collect(),
+        });
         ties.report(true);
         ties
     }
@@ -32,7 +35,7 @@ impl Ties {
 
 impl Drop for Ties {
     fn drop(&mut self) {
-        self.others.iter().for_each(|&other| self.pml.dismiss(other));
+        self.others.iter().for_each(|&other| self.pml.links(|links| links.dismiss(other)));
         self.report(false);
     }
 }

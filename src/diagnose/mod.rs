@@ -21,7 +21,7 @@ use notes::{Note, send_note};
 /// Starts to watch this process. Gives the tools that want to see every call, if any do.
 pub fn attach<Place>(runtime: &'static Runtime, handles: Handles) -> Option<Tools<Place>> {
     if runtime.job.has_mpiexec() {
-        runtime.pml.set_monitor(Box::new(stall::StallMonitor::new(runtime, handles.comms)));
+        runtime.pml.progress.activity.set_monitor(Box::new(stall::StallMonitor::new(runtime, handles.comms)));
     }
     Tools::new(runtime, handles)
 }

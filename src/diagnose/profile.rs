@@ -3,7 +3,8 @@
 use super::call_record::{Action, CallRecord, Flow};
 use super::usage::{Profile, Totals, Traffic, Volume};
 use crate::comm::Comm;
-use crate::pml::{self, Pml};
+use crate::pml::Pml;
+use crate::progress;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -25,13 +26,13 @@ pub struct Stopwatch {
 
 impl Stopwatch {
     pub fn start() -> Stopwatch {
-        Stopwatch { began: Instant::now(), waited_before: pml::time_waited() }
+        Stopwatch { began: Instant::now(), waited_before: progress::time_waited() }
     }
 }
 
 impl Profiler {
     pub fn new(pml: &'static Pml) -> Profiler {
-        pml.time_waits();
+        pml.progress.activity.time_waits();
         let (calls, comms, sizes, traffic) = Default::default();
         Profiler { pml, since: Instant::now(), calls, comms, sizes, traffic }
     }
@@ -44,7 +45,7 @@ impl Profiler {
         stopwatch: Stopwatch,
         call_records: impl Iterator<Item = &'a CallRecord>,
     ) {
-        let (time, waiting) = (stopwatch.began.elapsed(), pml::time_waited() - stopwatch.waited_before);
+        let (time, waiting) = (stopwatch.began.elapsed(), progress::time_waited() - stopwatch.waited_before);
         let mut totals = Totals { count: 1, bytes: 0, time, waiting };
         if let Some(comm) = comm {
             *self.of_comm(comm) += totals;

@@ -5,7 +5,8 @@ use super::labels::{Call, CommLabel};
 use super::notes::{Address, FrameCounts, Need, NeedKind, Note, Snapshot, send_note};
 use crate::comm::Comm;
 use crate::group::Proc;
-use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Idleness, Monitor, Pml, Unmatched};
+use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Pml, Unmatched};
+use crate::progress::{Idleness, Monitor};
 use crate::runtime::{self, Runtime};
 use crate::sys::thread::library_threads;
 use std::cell::RefCell;
@@ -43,8 +44,8 @@ struct State {
 impl Monitor for StallMonitor {
     fn idle(&self, idleness: Idleness) {
         let (pml, now, state) = (self.runtime.pml, Instant::now(), &mut *self.state.borrow_mut());
-        if state.epoch != pml.epoch() {
-            (state.epoch, state.epoch_began) = (pml.epoch(), now);
+        if state.epoch != pml.progress.activity.epoch() {
+            (state.epoch, state.epoch_began) = (pml.progress.activity.epoch(), now);
         }
         let is_stalled = idleness == Idleness::Asleep && now - state.epoch_began >= STALLED_AFTER;
         if let Some((_, seen)) = &mut state.question {
@@ -117,7 +118,7 @@ impl StallMonitor {
         });
         let unexpected = pml.unreceived().into_iter().filter(|envelope| !envelope.context.is_internal());
         Snapshot {
-            epoch: (is_stalled && !is_busy).then(|| pml.epoch()),
+            epoch: (is_stalled && !is_busy).then(|| pml.progress.activity.epoch()),
             is_polling,
             has_other_threads: !outside.is_empty(),
             needs: needs.take(MOST_LISTED).collect(),

@@ -35,7 +35,10 @@ impl LeaderChannel {
     /// Gives up when the other side is gone, or when `keep_waiting` fails.
     pub async fn receive(&self, mut keep_waiting: impl FnMut() -> Result<()>) -> Result<Vec<u8>> {
         let Channel { pml, peers, .. } = &self.channel;
-        let is_there = || pml.check_on(peers.proc(0)).map_err(|loss| error!(Port, "the other job is gone: {loss}"));
+        let is_there = || {
+            pml.links(|links| links.check_on(peers.proc(0)))
+                .map_err(|loss| error!(Port, "the other job is gone: {loss}"))
+        };
         let received = self.channel.recv_vec(0, 1 - self.side as i32);
         Ok(unless(received, || is_there().and_then(|()| keep_waiting())).await??.0)
     }

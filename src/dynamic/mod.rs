@@ -18,7 +18,8 @@ pub use spawn::{Command, Spawned};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::object::Info;
-use crate::pml::{Pml, until};
+use crate::pml::Pml;
+use crate::progress::until;
 use crate::wireup::Job;
 use crate::{ensure, error};
 use names::Names;
@@ -91,7 +92,7 @@ impl Dynamic {
 
 /// Collective: finishes the communicator's traffic, after which it no longer ties its jobs together.
 pub async fn disconnect(comm: &Comm) -> Result<()> {
-    let is_quiet = || comm.pml().is_quiet(comm.channel().context);
+    let is_quiet = || comm.pml().is_quiet(|message| message.context == comm.channel().context);
     until(is_quiet).await;
     comm.everyone().begin().barrier().await?;
     until(is_quiet).await;

@@ -8,7 +8,8 @@ use super::port::{Contact, Port};
 use crate::comm::wire::{decode, digest, encode};
 use crate::error::Result;
 use crate::group::Group;
-use crate::pml::{Channel, Context, Pml, until};
+use crate::pml::{Channel, Context, Pml};
+use crate::progress::until;
 use crate::{bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
@@ -69,7 +70,7 @@ impl PortTable {
     pub fn close(&self, port: &Port) -> Result<()> {
         self.require_open(port)?;
         self.waiting.borrow_mut().remove(&port.number).iter().flatten().for_each(|channel| channel.send(NO));
-        self.pml.wake_threads();
+        self.pml.progress.wake_threads();
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use crate::comm::Comm;
 use crate::comm::wire::share;
 use crate::error::{Doing, Result};
 use crate::object::Info;
-use crate::pml::until;
+use crate::progress::until;
 use crate::sys::lock;
 use crate::wireup::protocol::App;
 use crate::{ensure, error};

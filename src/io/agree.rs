@@ -31,7 +31,7 @@ impl Agreement {
 
     async fn maximum<const N: usize>(&self, mine: [u64; N]) -> Result<[u64; N]> {
         let words = buffer_of(mine);
-        self.ticket.allreduce(None, words.clone(), &Reducer::builtin(Builtin::Max, Predefined::Uint64)?).await?;
+        self.ticket.allreduce(None, &words, &Reducer::builtin(Builtin::Max, Predefined::Uint64)?).await?;
         Ok(words_in(&words, 0))
     }
 

@@ -8,7 +8,8 @@ use super::amode::Direction;
 use super::independent::RangeIo;
 use super::tags::{LOCK, LOCK_GRANTED};
 use crate::error::Result;
-use crate::pml::{ANY_SOURCE, BackgroundProgress, Channel, until};
+use crate::pml::{ANY_SOURCE, Channel};
+use crate::progress::{HelperThread, until};
 use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
@@ -26,7 +27,7 @@ pub(super) struct LockClient {
     next_ticket: Cell<u64>,
     serving: Cell<u64>,
     /// Locks are granted, used and released while the program computes.
-    _background: BackgroundProgress,
+    _background: HelperThread,
 }
 
 /// The first word of a message to the manager. A range follows.
@@ -38,7 +39,7 @@ const STOP: u64 = 3;
 impl RangeLocks {
     /// Collective.
     pub async fn managed(agreement: &Agreement, channel: &Channel) -> Result<RangeLocks> {
-        let _background = agreement.agree(channel.pml.serve_in_background()).await?;
+        let _background = agreement.agree(channel.pml.start_helper()).await?;
         if channel.rank == 0 {
             channel.pml.serve(manage(channel.clone()));
         }

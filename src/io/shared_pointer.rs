@@ -5,8 +5,9 @@
 use super::agree::{Agreement, buffer_of, words_in};
 use super::tags::{ADVANCE_POINTER, POINTER_WAS};
 use crate::error::Result;
-use crate::pml::{ANY_SOURCE, BackgroundProgress, Channel};
-use crate::sys::host_memory::Region;
+use crate::memory::Region;
+use crate::pml::{ANY_SOURCE, Channel};
+use crate::progress::HelperThread;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -36,29 +37,15 @@ impl SharedPointer {
     pub async fn new(agreement: &Agreement, channel: &Channel, start: u64) -> Result<SharedPointer> {
         let pml = channel.pml;
         let is_near = |rank| pml.shares_memory_with(channel.peers.proc(rank));
-        let memory = pml.host_memory().filter(|_| match channel.rank {
-            0 => (1..agreement.size).any(is_near),
-            _ => is_near(0),
-        });
-        let mut counter = None;
-        let create = || {
-            let region = memory.map(|memory| memory.allocate(size_of::<u64>())).transpose()?;
-            let offset = region.as_ref().map_or(0, Region::offset);
-            let created = region.map_or(Counter::Private(AtomicU64::new(0)), Counter::Shared);
-            counter.insert(Rc::new(created)).word().store(start, Relaxed);
-            Ok(offset)
-        };
-        let offset = agreement.once(create).await?;
-        let mapped = memory.filter(|_| channel.rank > 0).map(|memory| memory.map(offset, size_of::<u64>()));
+        let shares = if channel.rank == 0 { (1..agreement.size).any(is_near) } else { is_near(0) };
+        let shared = agreement.ticket.share_region(shares.then_some(0), size_of::<u64>()).await?.map(Counter::Shared);
+        let counter = shared.or((channel.rank == 0).then(|| Counter::Private(AtomicU64::new(0)))).map(Rc::new);
+        counter.iter().filter(|_| channel.rank == 0).for_each(|counter| counter.word().store(start, Relaxed));
         let is_serving = channel.rank == 0 && !(1..agreement.size).all(is_near);
-        let background = is_serving.then(|| pml.serve_in_background()).transpose();
-        let (mapped, background) =
-            agreement.agree(mapped.transpose().and_then(|mapped| Ok((mapped, background?)))).await?;
-
-        if let Some((counter, background)) = counter.clone().zip(background) {
-            pml.serve(serve(channel.clone(), counter, background));
+        let helper = agreement.agree(is_serving.then(|| pml.start_helper()).transpose()).await?;
+        if let Some((counter, helper)) = counter.clone().zip(helper) {
+            pml.serve(serve(channel.clone(), counter, helper));
         }
-        let counter = counter.or(mapped.map(|region| Rc::new(Counter::Shared(region))));
         Ok(SharedPointer { channel: channel.clone(), counter, is_serving })
     }
 
@@ -89,7 +76,7 @@ impl SharedPointer {
 }
 
 /// Answers, also while this rank computes, until it asks itself.
-async fn serve(channel: Channel, counter: Rc<Counter>, _background: BackgroundProgress) -> Result<()> {
+async fn serve(channel: Channel, counter: Rc<Counter>, _background: HelperThread) -> Result<()> {
     let question = buffer_of([0]);
     loop {
         let asker = channel.irecv(ANY_SOURCE, ADVANCE_POINTER, question.clone()).await?.source;

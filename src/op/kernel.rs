@@ -7,7 +7,6 @@ use super::number::{Brain, Complex, Half, Located, Number, Quad};
 #[cfg(target_arch = "x86_64")]
 use super::x87::Extended;
 use crate::datatype::{Float, Format, Predefined};
-use crate::sys::caches;
 use crate::sys::copy::LINE;
 use crate::sys::prefetch;
 use std::ops::{BitAnd, BitOr, BitXor};
@@ -98,7 +97,7 @@ unsafe fn blocked<T: Copy, C: Combine<T>>(left: *const u8, right: *const u8, out
         // SAFETY: the same contract. The commonest length is spared the set-up of the loops.
         return unsafe { scalar::<T, C>(left, right, out, size_of::<T>()) };
     }
-    let (mut done, ahead) = (0, if caches::here().is_mesh { prefetch::AHEAD } else { bytes });
+    let (mut done, ahead) = (0, if prefetch::is_needed() { prefetch::AHEAD } else { bytes });
     // SAFETY: by the contract of `Kernel`; `result` holds a block and is filled before it is read.
     unsafe {
         while bytes - done >= BLOCK {

@@ -1,11 +1,11 @@
 //! Buffered sends.
 
 use super::channel::Channel;
-use super::departure::Mode;
-use super::task::until;
 use super::transfer::Transfer;
+use crate::btl::Hint;
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::progress::until;
 use crate::{bail, ensure};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -74,7 +74,7 @@ impl Attachment {
         let room = attached.room();
         ensure!(len <= room, Buffer, "the message has {len} bytes, but the attached buffer has {room} free");
         if !channel.try_send(dest, tag, data) {
-            let transfer = channel.start_send(dest, tag, data.to_scratch()?, Mode::Unattended);
+            let transfer = channel.start_send(dest, tag, data.to_scratch()?, Hint::Detached);
             let number = attached.sent.replace(attached.sent.get() + 1);
             attached.used.set(attached.used.get() + len);
             attached.in_flight.borrow_mut().push_back(InFlight { transfer, len, number });

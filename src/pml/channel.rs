@@ -1,22 +1,20 @@
 //! Sends, receives and probes, in terms of ranks.
 
 use super::Pml;
-use super::departure::Mode;
-use super::envelope::{ANY_SOURCE, Context, Envelope, Status};
-use super::fold::Fold;
-use super::task::until;
+use super::envelope::{ANY_SOURCE, Envelope, Status};
+use super::frame::Frame;
 use super::transfer::{Outcome, Transfer};
-use super::tuning::{SHARED_FRAME, Traffic};
-use crate::btl::sm::CELL;
+use crate::btl::Hint;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
 use crate::group::Group;
-use crate::sys::{caches, copy};
+use crate::process::Context;
+use crate::sys::copy::SHORT;
+use crate::tuning::FAST_PATH_SPINS;
 use std::any::Any;
+use std::future::poll_fn;
 use std::rc::Rc;
-
-/// How long a blocking receive watches its sender's queue before it attends to everything else too.
-const WATCH_SPINS: u32 = 256;
+use std::task::{Poll, Waker};
 
 /// All that messages need of a communicator.
 #[derive(Clone)]
@@ -40,101 +38,82 @@ pub struct Message {
 
 impl Channel {
     #[inline]
-    fn envelope(&self, source: u32, tag: i32) -> Envelope {
+    pub(super) fn envelope(&self, source: u32, tag: i32) -> Envelope {
         Envelope { context: self.context, source, tag }
     }
 
-    /// Sends a short message to a neighbour, if that needs no waiting. Says whether it did.
+    /// Sends a message by the fast path, if that needs no waiting. Says whether it did.
     #[inline(always)]
     pub fn try_send(&self, dest: u32, tag: i32, data: &Buffer) -> bool {
         // SAFETY: the data is copied before this returns.
-        unsafe { data.plain() }.is_some_and(|data| self.try_send_plain(dest, tag, data, Traffic::TwoWay))
+        unsafe { data.plain() }.is_some_and(|data| self.try_send_plain(dest, tag, data))
     }
 
     #[inline(always)]
-    pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        match data.size() {
-            ..=copy::SHORT => self.try_send_light::<{ copy::SHORT }>(dest, tag, data),
-            len if len <= SHARED_FRAME => self.try_send_light::<SHARED_FRAME>(dest, tag, data),
-            len => len <= CELL && self.try_send_on_cell(dest, tag, data, traffic),
+    pub fn try_send_plain(&self, dest: u32, tag: i32, data: Plain) -> bool {
+        if data.size() <= SHORT {
+            self.inject::<SHORT>(dest, tag, data)
+        } else {
+            self.inject::<{ i32::MAX as usize }>(dest, tag, data)
         }
     }
 
     /// Compiled apart from its callers and for two ranges of length, so that the shortest path keeps to registers.
     #[inline(never)]
-    fn try_send_light<const MOST: usize>(&self, dest: u32, tag: i32, data: Plain) -> bool {
-        data.size() <= MOST && self.send_at_once(dest, tag, data, Traffic::TwoWay)
+    fn inject<const MOST: usize>(&self, dest: u32, tag: i32, data: Plain) -> bool {
+        let frame = Frame::Eager { envelope: self.envelope(self.rank, tag), len: data.size() as u32 };
+        data.size() <= MOST && self.pml.endpoint.borrow_mut().inject(self.peers.proc(dest), frame, data)
     }
 
+    /// A standard send that does not try the fast path.
     #[inline(never)]
-    fn try_send_on_cell(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        caches::here().fills_one_cell && self.send_at_once(dest, tag, data, traffic)
+    pub fn start_send(&self, dest: u32, tag: i32, data: Buffer, hint: Hint) -> Transfer {
+        self.start(dest, tag, data, false, hint)
     }
 
-    #[inline(always)]
-    fn send_at_once(&self, dest: u32, tag: i32, data: Plain, traffic: Traffic) -> bool {
-        self.pml.endpoint.borrow_mut().send_at_once(self.peers.proc(dest), self.envelope(self.rank, tag), data, traffic)
-    }
-
-    #[inline(never)]
-    pub fn start_send(&self, dest: u32, tag: i32, data: Buffer, mode: Mode) -> Transfer {
-        let send =
-            self.pml.endpoint.borrow_mut().send(self.peers.proc(dest), self.envelope(self.rank, tag), data, mode);
-        self.pml.wake_threads();
+    #[inline]
+    fn start(&self, dest: u32, tag: i32, data: Buffer, is_synchronous: bool, hint: Hint) -> Transfer {
+        let (to, envelope) = (self.peers.proc(dest), self.envelope(self.rank, tag));
+        let send = self.pml.endpoint.borrow_mut().send(to, envelope, data, is_synchronous, hint);
+        self.pml.progress.wake_threads();
         Transfer::new(self.pml, Some(self.pml.or_die(send)))
     }
 
     #[inline(always)]
-    pub fn isend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
-        match self.try_send(dest, tag, &data) {
-            true => Transfer::new(self.pml, None),
-            false if self.context.is_internal() && !self.pml.tasks.is_polling() => {
-                self.start_send(dest, tag, data, Mode::Prompt)
-            }
-            false => self.start_send(dest, tag, data, Mode::Standard),
+    pub fn send(&self, dest: u32, tag: i32, data: Buffer, hint: Hint) -> Transfer {
+        if self.try_send(dest, tag, &data) {
+            Transfer::new(self.pml, None)
+        } else {
+            self.start_send(dest, tag, data, hint)
         }
     }
 
-    /// Like [`isend`](Self::isend), for a caller that goes on to wait for this and for a receive.
     #[inline(always)]
-    pub fn isend_in_exchange(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
-        match self.try_send(dest, tag, &data) {
-            true => Transfer::new(self.pml, None),
-            false => self.start_send(dest, tag, data, Mode::Exchange),
-        }
+    pub fn isend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
+        self.send(dest, tag, data, Hint::Nonblocking)
     }
 
     pub fn issend(&self, dest: u32, tag: i32, data: Buffer) -> Transfer {
         let (to, envelope) = (self.peers.proc(dest), self.envelope(self.rank, tag));
-        let at_once = |data| self.pml.endpoint.borrow_mut().send_synchronous_at_once(to, envelope, data);
         // SAFETY: the data is copied before this returns.
-        match unsafe { data.plain() }.and_then(at_once) {
-            None => self.start_send(dest, tag, data, Mode::Synchronous),
+        match unsafe { data.plain() }
+            .and_then(|data| self.pml.endpoint.borrow_mut().inject_synchronous(to, envelope, data))
+        {
+            None => self.start(dest, tag, data, true, Hint::Detached),
             send => Transfer::new(self.pml, send),
         }
-    }
-
-    #[inline(never)]
-    pub fn send_and_wait(&self, dest: u32, tag: i32, data: Buffer) {
-        self.start_send(dest, tag, data, Mode::Prompt).wait();
     }
 
     #[inline(always)]
     pub fn irecv(&self, source: u32, tag: i32, into: Buffer) -> Transfer {
         let recv = self.pml.with_protocol(
             #[inline(always)]
-            |protocol| protocol.post(self.envelope(source, tag), into, None),
+            |protocol| protocol.post(self.envelope(source, tag), into),
         );
         Transfer::new(self.pml, Some(recv))
     }
 
-    /// `source` shares memory with this process: only there do frames end between elements.
-    pub fn irecv_folding(&self, source: u32, tag: i32, into: Buffer, fold: Fold) -> Transfer {
-        let recv = self.pml.with_protocol(|protocol| protocol.post(self.envelope(source, tag), into, Some(fold)));
-        Transfer::new(self.pml, Some(recv))
-    }
-
-    /// Receives a short message from a neighbour if it comes in a moment, by the shortest path there is.
+    /// Receives a message by the fast path, if it comes in a moment.
     #[inline(always)]
     pub fn try_recv(&self, source: u32, tag: i32, into: &Buffer) -> Option<Status> {
         // SAFETY: the data is copied before this returns.
@@ -146,22 +125,21 @@ impl Channel {
     pub fn try_recv_plain(&self, source: u32, tag: i32, into: Plain) -> Option<Status> {
         let spins = self.spins();
         let mut endpoint = self.pml.endpoint.borrow_mut();
-        let status = endpoint.receive_at_once(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
+        let status = endpoint.receive_fast(self.peers.proc(source), self.envelope(source, tag), into, spins)?;
         self.pml.or_die(endpoint.reply());
         Some(status)
     }
 
     #[inline(always)]
     pub(super) fn spins(&self) -> u32 {
-        if self.pml.shares_cpu() || self.pml.tasks.is_polling() { 0 } else { WATCH_SPINS }
+        if self.pml.progress.may_spin() { FAST_PATH_SPINS } else { 0 }
     }
 
-    /// A neighbour's next message, if a receive would get it. Not for any source: programs expect a receive from any
-    /// source to get the message that they have probed, and only the queue of unexpected ones has such an order.
+    /// The next message in a sender's queue, if a receive would get it. Not for any source: programs expect a receive
+    /// from any source to get the message that they have probed, and only the unexpected ones have such an order.
     pub fn peek(&self, source: u32, tag: i32, may_wait: bool) -> Option<Status> {
-        let (from, spins) =
-            ((source != ANY_SOURCE).then(|| self.peers.proc(source))?, if may_wait { self.spins() } else { 0 });
-        self.pml.endpoint.borrow_mut().peek(from, self.envelope(source, tag), spins)
+        let from = (source != ANY_SOURCE).then(|| self.peers.proc(source))?;
+        self.pml.endpoint.borrow_mut().peek(from, self.envelope(source, tag), if may_wait { self.spins() } else { 0 })
     }
 
     #[inline(always)]
@@ -179,7 +157,7 @@ impl Channel {
 
     /// Looks among the messages that have arrived, and makes no progress.
     pub fn probe(&self, source: u32, tag: i32) -> Option<Status> {
-        let protocol = &self.pml.endpoint.borrow().protocol;
+        let protocol = &mut self.pml.endpoint.borrow_mut().protocol;
         protocol.unexpected.find(self.envelope(source, tag)).map(|arrival| protocol.status_of(arrival))
     }
 
@@ -190,15 +168,28 @@ impl Channel {
         Some(Message { pml: self.pml, arrival, status: protocol.status_of(arrival), owner: None })
     }
 
+    /// Has a task woken by the next unexpected message with this tag, or by [`wake_probers`](Self::wake_probers).
+    pub fn wake_on_arrival(&self, tag: i32, waker: &Waker) {
+        if !waker.data().is_null() {
+            self.pml.endpoint.borrow_mut().protocol.probers.entry((self.context, tag)).or_default().add(waker);
+        }
+    }
+
+    pub fn wake_probers(&self, tag: i32) {
+        self.pml.endpoint.borrow_mut().protocol.wake_probers(self.context, tag);
+    }
+
     /// Receives a message of any length.
     pub async fn recv_vec(&self, source: u32, tag: i32) -> Result<(Vec<u8>, Status)> {
-        let mut claimed = None;
-        until(|| {
-            claimed = self.claim(source, tag);
-            claimed.is_some()
-        })
-        .await;
-        let message = claimed.expect("just awaited");
+        let message =
+            poll_fn(|context| match self.claim(source, tag).map(Ok).or_else(|| self.abort_error(tag).map(Err)) {
+                Some(claimed) => Poll::Ready(claimed),
+                None => {
+                    self.wake_on_arrival(tag, context.waker());
+                    Poll::Pending
+                }
+            })
+            .await?;
         let bytes = Buffer::scratch(message.status.bytes);
         // Even with no memory for it, since its sender may be waiting.
         let status = message.irecv(bytes.clone().unwrap_or_else(|_| Buffer::empty())).await;

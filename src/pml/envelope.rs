@@ -1,40 +1,10 @@
 //! What a message is matched by, and what a receive learns about it.
 
+use crate::process::Context;
+
 pub const ANY_SOURCE: u32 = u32::MAX;
 pub const PROC_NULL: u32 = u32::MAX - 1;
 pub const ANY_TAG: i32 = -1;
-
-/// A space of messages. Ids are even, and below 2^63 from their job's first, which leaves each two twins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Context(pub u64);
-
-impl Context {
-    /// For the library's traffic among processes that have no communicator yet, and agree on nothing but a hash.
-    pub fn derived(hash: u64) -> Context {
-        Context(hash).internal()
-    }
-
-    /// The twin for the library's own traffic.
-    #[inline]
-    pub fn internal(self) -> Context {
-        Context(self.0 | 1)
-    }
-
-    pub fn is_internal(self) -> bool {
-        self == self.internal()
-    }
-
-    /// The twin in which partitioned sends and receives find each other.
-    pub fn partitioned(self) -> Context {
-        Context(self.0 ^ 1 << 63)
-    }
-
-    /// The id `n` places on in a block.
-    #[inline]
-    pub fn nth(self, n: u64) -> Context {
-        Context(self.0.wrapping_add(2 * n))
-    }
-}
 
 /// A message's address or, with wildcards, a receive's pattern.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,28 +1,37 @@
-//! Short messages between neighbours, which pass by the queues and need no matching.
+//! Messages of one frame, sent with no operation to track them and received with no matching.
 
 use super::endpoint::Endpoint;
 use super::envelope::{Envelope, Status};
 use super::frame::{Frame, OpId};
-use super::op::Stage;
-use super::peer::cost;
-use super::tuning::{self, Traffic};
-use crate::btl::sm::{Announce, LocalPeer};
-use crate::btl::{Payload, Route};
+use super::op::State;
+use super::protocol::Protocol;
+use crate::counters::Counter;
 use crate::datatype::Plain;
 use crate::group::Proc;
+use crate::sys::copy;
+use crate::tuning::LONGEST_ALWAYS_COPIED;
 
 impl Endpoint {
-    /// Sends a message of one frame to a neighbour, with no operation to track it. False if it needs [`Endpoint::send`].
+    /// False if the message needs [`Endpoint::send`].
     #[inline(always)]
-    pub fn send_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain, traffic: Traffic) -> bool {
-        self.push_message(to, Frame::Eager { envelope, len: data.size() as u32 }, data, traffic)
+    pub fn inject(&mut self, to: Proc, frame: Frame, data: Plain) -> bool {
+        if let Some(peer) = self.protocol.peers.known(to)
+            && let Some(route) = peer.route
+            && !peer.is_busy
+            && peer.credits.cover(data.size())
+            && self.router.inject(route, &frame.encode(), data)
+        {
+            peer.credits.spend(data.size());
+            self.protocol.process.counters.count(Counter::FastSends);
+            return true;
+        }
+        false
     }
 
-    /// The same for a synchronous send, whose operation only waits to be released.
-    pub fn send_synchronous_at_once(&mut self, to: Proc, envelope: Envelope, data: Plain) -> Option<OpId> {
-        (data.size() <= tuning::SHARED_FRAME).then_some(())?;
-        let send = self.protocol.ops.start(data.into(), envelope, Stage::Unmatched);
-        if !self.push_message(to, Frame::Synchronous { envelope, send }, data, Traffic::TwoWay) {
+    /// The same for a synchronous send, whose operation only waits for its `Fin`.
+    pub fn inject_synchronous(&mut self, to: Proc, envelope: Envelope, data: Plain) -> Option<OpId> {
+        let send = self.protocol.ops.start(data.into(), envelope, State::Unmatched);
+        if !self.inject(to, Frame::Synchronous { envelope, send }, data) {
             self.protocol.ops.remove(send);
             return None;
         }
@@ -30,80 +39,49 @@ impl Endpoint {
         Some(send)
     }
 
+    /// Receives a message straight from its sender's queue, if it comes within `spins` and nothing else should go first.
     #[inline(always)]
-    fn push_message(&mut self, to: Proc, frame: Frame, data: Plain, traffic: Traffic) -> bool {
-        let (start, len) = (data.start(), data.size());
-        let payload = Payload::InPlace { start, len };
-        // A receiver that is sending too would not be there to follow.
-        let announce = if traffic == Traffic::OneWay { Announce::Early } else { Announce::WhenWhole };
-        if let Some(peer) = self.protocol.peers.known(to)
-            && let (Some(Route::Shared(neighbour)), Some(sm)) = (peer.route, &mut self.router.sm)
-            && !peer.is_busy
-            && cost(len) <= peer.credit
-            && if len <= tuning::SHARED_FRAME {
-                sm.send(neighbour, &frame.encode(), payload)
-            } else {
-                // What lies in the host's memory may be read in place instead.
-                sm.memory.locate(start, len).is_none() && sm.send_on_cell(neighbour, &frame.encode(), payload, announce)
-            }
-        {
-            peer.credit -= cost(len);
-            sm.prepare(neighbour, len);
-            return true;
-        }
-        false
-    }
-
-    /// Receives a short message straight from a neighbour's queue, with no operation and no matching, if it comes within
-    /// `spins` turns and nothing else could be meant to go first.
-    #[inline(always)]
-    pub fn receive_at_once(&mut self, from: Proc, pattern: Envelope, room: Plain, spins: u32) -> Option<Status> {
-        let neighbour = self.neighbour(from).filter(|_| self.may_take_fast_path(pattern))?;
-        let protocol = &mut self.protocol;
-        // A long message is taken sooner by a receive that was posted while it was on its way.
-        if room.size() > tuning::SHARED_FRAME && !protocol.was_whole {
+    pub fn receive_fast(&mut self, from: Proc, pattern: Envelope, room: Plain, spins: u32) -> Option<Status> {
+        // A message of several frames is taken sooner by a receive that was posted while it was on its way.
+        if !self.may_bypass_matching(pattern) || room.size() > LONGEST_ALWAYS_COPIED && !self.protocol.was_whole {
             return None;
         }
-        let (tag, bytes, synchronous) = self.router.sm.as_mut()?.take_next(
-            neighbour,
+        let (route, Protocol { posted, ops, .. }) = (self.route(from), &self.protocol);
+        let (tag, len, synchronous) = self.router.take_next(
+            route,
             spins,
-            room.size(),
             #[inline(always)]
             |header, payload| {
-                let (envelope, synchronous) = Frame::decode_whole(header, payload.size())?;
-                if payload.size() > room.size()
-                    || !pattern.accepts(&envelope)
-                    || protocol.posted.might_take(&protocol.ops, envelope)
-                {
+                let (envelope, synchronous) = Frame::decode_whole(header, payload.len())?;
+                if payload.len() > room.size() || !pattern.accepts(&envelope) || posted.might_take(ops, envelope) {
                     return None;
                 }
                 // SAFETY: the payload fits the receive's buffer.
-                unsafe { payload.copy_to(room.start()) };
-                Some((envelope.tag, payload.size(), synchronous))
+                unsafe { copy::bytes(payload.as_ptr(), room.start(), payload.len()) };
+                Some((envelope.tag, payload.len(), synchronous))
             },
         )?;
-        protocol.peers.repay(from, bytes);
+        self.protocol.process.counters.count(Counter::FastReceives);
+        self.protocol.peers.return_credits(from, len);
         if let Some(send) = synchronous {
-            self.release(from, neighbour, send, bytes);
+            self.acknowledge(from, send, len);
         }
-        Some(Status::of(Envelope { tag, ..pattern }, bytes))
+        Some(Status::of(Envelope { tag, ..pattern }, len))
     }
 
     #[cold]
     #[inline(never)]
-    fn release(&mut self, from: Proc, neighbour: LocalPeer, send: OpId, len: usize) {
-        let frame = Frame::Fin { send, len: len as u64 };
-        let nothing = Payload::InPlace { start: Plain::EMPTY.start(), len: 0 };
-        if !self.router.sm.as_mut().is_some_and(|sm| sm.send(neighbour, &frame.encode(), nothing)) {
-            self.protocol.peers.tell(from, frame);
+    fn acknowledge(&mut self, from: Proc, send: OpId, len: usize) {
+        let (route, fin) = (self.route(from), Frame::Fin { send, len: len as u64 });
+        if !self.router.inject(route, &fin.encode(), Plain::EMPTY) {
+            self.protocol.peers.tell(from, fin);
         }
     }
 
-    /// Like [`receive_at_once`](Self::receive_at_once), but leaves the message in its queue for that to take.
+    /// Like [`receive_fast`](Self::receive_fast), but leaves the message in its queue for that to take.
     pub fn peek(&mut self, from: Proc, pattern: Envelope, spins: u32) -> Option<Status> {
-        let neighbour = self.neighbour(from).filter(|_| self.may_take_fast_path(pattern))?;
-        let mut next = None;
-        self.router.sm.as_mut()?.take_next(neighbour, spins, 0, |header, _| {
+        let (route, mut next) = (self.may_bypass_matching(pattern).then(|| self.route(from))?, None);
+        self.router.take_next(route, spins, |header, _| {
             next = Frame::decode_eager(header);
             None::<()>
         });
@@ -112,10 +90,11 @@ impl Endpoint {
             .then(|| Status::of(envelope, len as usize))
     }
 
-    /// Whether a receive may watch for its message and attend to nothing else.
+    /// Whether a receive may spin for its message and attend to nothing else.
     #[inline(always)]
-    pub fn may_take_fast_path(&mut self, pattern: Envelope) -> bool {
-        self.fast_paths = self.fast_paths.wrapping_add(1);
-        self.fast_paths != 0 && self.protocol.peers.busy.is_empty() && self.protocol.unexpected.find(pattern).is_none()
+    pub fn may_bypass_matching(&mut self, pattern: Envelope) -> bool {
+        self.fast_receives = self.fast_receives.wrapping_add(1);
+        let Protocol { peers, in_flight, unexpected, .. } = &mut self.protocol;
+        self.fast_receives != 0 && peers.busy.is_empty() && in_flight.is_empty() && unexpected.find(pattern).is_none()
     }
 }

@@ -1,14 +1,17 @@
 //! The frames of the protocol, and their encoding in a transport's header.
 //!
-//! A short message goes at once: `Eager`, then `More` until it is whole. A long one, or one for which the sender has
-//! no credit, is an `Rts`. Its receiver, once matched, reads it in place and sends a `Fin`, or sends a `Cts`,
-//! which the sender answers with `Data`, or writes in place and reports as `PutDone`.
+//! ```text
+//! eager                 rendezvous: fragments     get                put
+//! Eager ->              Rts  ->                   Rts ->             Rts  ->
+//! More  -> ...               <- Cts                   (reads)             <- Cts
+//!                       Data -> ...                   <- Fin         (writes) PutDone ->
+//! ```
 //!
-//! A `Loan` is an offer on credit. A receiver that has no receive for it copies it aside, so it is buffered like `Eager`.
+//! A rendezvous may take each part of a message by another of these ways.
 
-use super::envelope::{Context, Envelope};
-use crate::btl::{Header, Route};
-use crate::sys::host_memory::HostAddress;
+use super::envelope::Envelope;
+use crate::btl::{Header, RemoteKey};
+use crate::process::Context;
 
 /// A send or receive in progress, as its owner numbers it.
 pub type OpId = u32;
@@ -27,23 +30,17 @@ pub enum Frame {
         envelope: Envelope,
         send: OpId,
     },
-    /// The payload is a [`Span`]: the message, in the sender's memory.
+    /// Ready to send. The payload is a [`Span`]: the message, in the sender's memory.
     Rts {
         envelope: Envelope,
         send: OpId,
     },
-    /// The payload is a [`Span`]: the message, in the host's memory.
-    Loan {
-        envelope: Envelope,
-        send: OpId,
-    },
-    /// The payload is a [`Span`] of the receiver's memory, of which the bytes from `start` on are wanted.
+    /// Clear to send. The payload is a [`Span`] of the receiver's memory, of which the bytes from `offset` on are wanted.
     Cts {
         send: OpId,
         recv: OpId,
-        start: u64,
-        /// The receiver is busy copying another part, so the sender should write this one itself.
-        is_in_place: bool,
+        offset: u64,
+        is_put: bool,
     },
     Data {
         recv: OpId,
@@ -64,11 +61,15 @@ pub enum Frame {
     },
     /// Asks to cancel a send, which is answered only if it was still unmatched.
     Cancel {
-        envelope: Envelope,
         send: OpId,
     },
     Cancelled {
         send: OpId,
+    },
+    /// Fails the receives of `tags` tags, from the envelope's on. The payload is an error's class and text.
+    Abort {
+        envelope: Envelope,
+        tags: u32,
     },
 }
 
@@ -84,16 +85,16 @@ impl Frame {
             Frame::More => plain(1, 0, 0, 0),
             Frame::Synchronous { envelope, send } => addressed(2, send, envelope),
             Frame::Rts { envelope, send } => addressed(3, send, envelope),
-            Frame::Cts { send, recv, start, is_in_place } => {
-                plain(4, send, u64::from(recv) | u64::from(is_in_place) << 32, start)
+            Frame::Cts { send, recv, offset, is_put } => {
+                plain(4, send, u64::from(recv) | u64::from(is_put) << 32, offset)
             }
             Frame::Data { recv, offset } => plain(5, recv, offset, 0),
             Frame::PutDone { recv, len } => plain(6, recv, len, 0),
             Frame::Fin { send, len } => plain(7, send, len, 0),
             Frame::Credit { amount } => plain(8, 0, amount, 0),
-            Frame::Cancel { envelope, send } => addressed(9, send, envelope),
+            Frame::Cancel { send } => plain(9, send, 0, 0),
             Frame::Cancelled { send } => plain(10, send, 0, 0),
-            Frame::Loan { envelope, send } => addressed(11, send, envelope),
+            Frame::Abort { envelope, tags } => addressed(11, tags, envelope),
         }
     }
 
@@ -113,11 +114,8 @@ impl Frame {
             return (len as usize == payload).then_some((envelope, None));
         }
         std::hint::cold_path();
-        if let Frame::Synchronous { envelope, send } = Frame::decode(header) {
-            Some((envelope, Some(send)))
-        } else {
-            None
-        }
+        let Frame::Synchronous { envelope, send } = Frame::decode(header) else { return None };
+        Some((envelope, Some(send)))
     }
 
     #[inline(always)]
@@ -129,65 +127,34 @@ impl Frame {
             1 => Frame::More,
             2 => Frame::Synchronous { envelope, send: small },
             3 => Frame::Rts { envelope, send: small },
-            4 => Frame::Cts { send: small, recv: a as OpId, start: b, is_in_place: a >> 32 != 0 },
+            4 => Frame::Cts { send: small, recv: a as OpId, offset: b, is_put: a >> 32 != 0 },
             5 => Frame::Data { recv: small, offset: a },
             6 => Frame::PutDone { recv: small, len: a },
             7 => Frame::Fin { send: small, len: a },
             8 => Frame::Credit { amount: a },
-            9 => Frame::Cancel { envelope, send: small },
+            9 => Frame::Cancel { send: small },
             10 => Frame::Cancelled { send: small },
-            11 => Frame::Loan { envelope, send: small },
+            11 => Frame::Abort { envelope, tags: small },
             kind => panic!("a peer sent a frame of unknown kind {kind}"),
         }
     }
 }
 
-/// Bytes in a peer's memory.
+/// Bytes in a peer's memory. They have no key if only their owner can get at them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
-    pub place: Place,
+    pub key: Option<RemoteKey>,
     pub len: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// The bytes are not contiguous, or the peer is not a neighbour.
-    OutOfReach,
-    /// An address, for cross-memory attach.
-    Private(u64),
-    Host(HostAddress),
-}
-
-impl Place {
-    pub fn private(route: Route, start: Option<*mut u8>) -> Place {
-        match (route, start) {
-            (Route::Shared(_), Some(start)) => Place::Private(start as u64),
-            _ => Place::OutOfReach,
-        }
-    }
-}
-
 impl Span {
-    /// An address in no region is private, and a null one is none.
-    pub fn encode(self) -> [u8; 32] {
-        let at = match self.place {
-            Place::OutOfReach => HostAddress::default(),
-            Place::Private(address) => HostAddress { within: address as usize, ..HostAddress::default() },
-            Place::Host(at) => at,
-        };
-        let mut bytes = [0; 32];
-        bytes[..8].copy_from_slice(&self.len.to_le_bytes());
-        bytes[8..].copy_from_slice(&at.to_bytes());
-        bytes
+    pub fn encode(self) -> [[u8; 8]; 4] {
+        let [a, b, c] = self.key.map_or([0; 3], |key| key.0);
+        [self.len as u64, a, b, c].map(u64::to_le_bytes)
     }
 
     pub fn decode(payload: &[u8]) -> Span {
-        let (len, at) = payload.first_chunk().zip(payload.last_chunk()).expect("a span has 32 bytes");
-        let place = match HostAddress::from_bytes(at) {
-            HostAddress { region: 0, within: 0, .. } => Place::OutOfReach,
-            HostAddress { region: 0, within, .. } => Place::Private(within as u64),
-            at => Place::Host(at),
-        };
-        Span { place, len: usize::from_le_bytes(*len) }
+        let [len, key @ ..] = std::array::from_fn::<_, 4, _>(|word| u64::from_le_bytes(payload.as_chunks().0[word]));
+        Span { key: (key != [0; 3]).then_some(RemoteKey(key)), len: len as usize }
     }
 }

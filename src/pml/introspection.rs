@@ -1,67 +1,20 @@
-//! What a diagnosis may see of the message layer.
+//! What a diagnosis or a tool may see of the message layer.
 
 use super::envelope::{ANY_SOURCE, ANY_TAG, Envelope};
-use super::op::Stage;
+use super::op::State;
+use super::protocol::Protocol;
 use super::{Channel, Pml};
 use crate::btl::FrameCount;
 use crate::datatype::Buffer;
 use crate::group::Proc;
-use std::cell::{Cell, OnceCell};
-use std::time::{Duration, Instant};
-
-/// Hears of calls that have had nothing to do for a while. It may look at the message layer, but not drive it.
-pub trait Monitor {
-    fn idle(&self, idleness: Idleness);
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Idleness {
-    /// A blocking call has looked for work and is about to nap.
-    Asleep,
-    /// Calls such as `MPI_Test` keep finding nothing.
-    Polling,
-}
-
-thread_local! {
-    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
-}
-
-/// How long this thread has waited with nothing to do, since [`Pml::time_waits`].
-pub fn time_waited() -> Duration {
-    WAITED.get()
-}
+use std::cell::Cell;
 
 #[derive(Default)]
 pub(super) struct Introspection {
-    monitor: OnceCell<Box<dyn Monitor>>,
-    epoch: Cell<u64>,
-    times_waits: Cell<bool>,
     probed: Cell<Option<Envelope>>,
     /// Somebody is about to ask what is awaited.
     is_asked: Cell<bool>,
     absent: Cell<Option<Envelope>>,
-}
-
-impl Introspection {
-    #[inline]
-    pub fn stir(&self) {
-        self.epoch.set(self.epoch.get() + 1);
-    }
-
-    /// `mark` is the latest reading in this stretch of idleness.
-    #[inline]
-    pub fn read_clock(&self, mark: &mut Option<Instant>) {
-        if self.times_waits.get() {
-            std::hint::cold_path();
-            let now = Instant::now();
-            WAITED.set(WAITED.get() + (now - mark.replace(now).unwrap_or(now)));
-        }
-    }
-
-    #[cold]
-    pub fn idle(&self, idleness: Idleness) {
-        self.monitor.get().into_iter().for_each(|monitor| monitor.idle(idleness));
-    }
 }
 
 /// An operation that lacks its counterpart.
@@ -70,20 +23,28 @@ pub enum Unmatched {
     Send { envelope: Envelope, to: Proc, len: usize },
 }
 
+/// How much is there now.
+#[derive(Clone, Copy, Debug)]
+pub struct Levels {
+    pub posted_receives: usize,
+    pub unexpected_messages: usize,
+    /// Processes that this one has exchanged messages with.
+    pub peers: usize,
+}
+
 impl Pml {
-    pub fn set_monitor(&self, monitor: Box<dyn Monitor>) {
-        self.introspection.monitor.get_or_init(|| monitor);
+    pub fn levels(&self) -> Levels {
+        let Protocol { ops, posted, unexpected, peers, matches, .. } = &self.endpoint.borrow().protocol;
+        // A log of matches comes with a receive of its own.
+        let posted_receives = posted.len(ops) - usize::from(matches.is_some());
+        Levels { posted_receives, unexpected_messages: unexpected.len(), peers: peers.count() }
     }
 
-    pub fn time_waits(&self) {
-        self.introspection.times_waits.set(true);
-    }
-
-    /// A wildcard receive that nothing will match keeps all others off the fast path that bypasses matching.
+    /// A wildcard receive that nothing will match keeps all others off the fast path, which bypasses matching.
     pub fn log_matches(&self) {
-        let pattern = Envelope { context: self.reserve_contexts(1), source: ANY_SOURCE, tag: ANY_TAG };
+        let pattern = Envelope { context: self.process.reserve_contexts(1), source: ANY_SOURCE, tag: ANY_TAG };
         let protocol = &mut self.endpoint.borrow_mut().protocol;
-        protocol.post(pattern, Buffer::empty(), None);
+        protocol.post(pattern, Buffer::empty());
         protocol.matches = Some(Vec::new());
     }
 
@@ -91,19 +52,10 @@ impl Pml {
         self.endpoint.borrow_mut().protocol.matches.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    /// A wait that time alone will end says so whenever it is polled, and so is not taken for a deadlock.
-    pub fn note_timed_wait(&self) {
-        self.introspection.stir();
-    }
-
-    /// It is the same after two naps only if this process has done nothing in between.
-    pub fn epoch(&self) -> u64 {
-        self.introspection.epoch.get()
-    }
-
-    /// A wait asks about its operations again and again, so those that it is for stand out soon after this.
+    /// A wait asks about its operations again and again, so those that it is for stand out soon after this. A task
+    /// asks once, and leaves its waker.
     pub fn forget_what_is_awaited(&self) {
-        self.endpoint.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(false));
+        self.endpoint.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(op.has_waker));
         self.introspection.absent.set(None);
         self.introspection.is_asked.set(true);
     }
@@ -112,9 +64,9 @@ impl Pml {
         self.introspection.is_asked.set(false);
         let ops = &self.endpoint.borrow().protocol.ops;
         let awaited = ops.ids().map(|id| (id, &ops[id])).filter(|(_, op)| op.is_awaited.get());
-        let unmatched = awaited.filter_map(|(id, op)| match op.stage {
-            Stage::Posted => Some(Unmatched::Receive(op.envelope)),
-            Stage::Unmatched => Some(Unmatched::Send { envelope: op.envelope, to: ops.peer(id), len: op.len }),
+        let unmatched = awaited.filter_map(|(id, op)| match op.state {
+            State::Posted => Some(Unmatched::Receive(op.envelope)),
+            State::Unmatched => Some(Unmatched::Send { envelope: op.envelope, to: ops.peer(id), len: op.len }),
             _ => None,
         });
         unmatched.chain(self.introspection.absent.get().map(Unmatched::Receive)).collect()
@@ -127,13 +79,13 @@ impl Pml {
 
     /// The messages that wait for a receive.
     pub fn unreceived(&self) -> Vec<Envelope> {
-        self.endpoint.borrow().protocol.unexpected.arrivals.iter().map(|(_, arrival)| arrival.envelope).collect()
+        self.endpoint.borrow().protocol.unexpected.envelopes().collect()
     }
 
     /// The frames exchanged with each peer over the network. A backlog counts as one more that is sent.
     pub fn frame_counts(&self) -> Vec<(Proc, FrameCount)> {
         let endpoint = self.endpoint.borrow();
-        let mut counts = endpoint.router.frames.clone();
+        let mut counts = endpoint.router.frame_counts.clone();
         for &peer in endpoint.protocol.peers.busy.iter().filter(|&&peer| !self.shares_memory_with(peer)) {
             counts.of(peer).sent += 1;
         }
@@ -142,18 +94,18 @@ impl Pml {
 }
 
 impl Channel {
-    /// A probe leaves no operation behind, so the program's say what they are after.
+    /// A probe leaves no operation behind, so the program's probes say what they are after.
     #[inline]
     pub fn announce_probe(&self, source: u32, tag: i32) {
-        self.pml.introspection.probed.set(Some(Envelope { context: self.context, source, tag }));
+        self.pml.introspection.probed.set(Some(self.envelope(source, tag)));
     }
 
-    /// Nor does a wait for a rank's store to shared memory.
+    /// A wait for a rank's store to shared memory has no operation either, and names that rank.
     pub fn announce_absence(&self, find_absent: impl FnOnce() -> Option<u32>) {
         if self.pml.introspection.is_asked.get()
             && let Some(source) = find_absent()
         {
-            self.pml.introspection.absent.set(Some(Envelope { context: self.context, source, tag: ANY_TAG }));
+            self.pml.introspection.absent.set(Some(self.envelope(source, ANY_TAG)));
         }
     }
 }

@@ -1,49 +1,49 @@
 //! Sends and receives in progress.
 
 use super::envelope::{Envelope, Status};
-use super::fold::Fold;
 use super::frame::OpId;
 use crate::datatype::Buffer;
+use crate::error::Error;
 use crate::group::Proc;
 use crate::sys::copy::{self, Stores};
-use crate::sys::prefetch::Lookahead;
+use crate::tuning;
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
+use std::task::Waker;
 
 /// All that a short receive needs. It is as long as a cache line, and programs post thousands.
 pub struct Op {
     pub buffer: Buffer,
     /// A send's envelope, a receive's pattern and, once that has matched, its message's envelope.
     pub envelope: Envelope,
-    pub stage: Stage,
+    pub state: State,
     /// The length of the message, which may be more than a receive has room for.
     pub len: usize,
     /// Nobody will ask for the outcome.
-    pub detached: bool,
+    detached: bool,
     /// Somebody has asked whether it is over.
     pub is_awaited: Cell<bool>,
-    /// It is a receive with a [`Fold`], which is kept aside as few have one.
-    folds: bool,
-    /// The one behind it, among the vacant places or in the line of posted receives.
+    pub has_waker: bool,
+    /// The one behind it, among the vacant places or in the list of posted receives.
     pub next: OpId,
 }
 
 const _: () = assert!(size_of::<Op>() == copy::LINE);
 
-/// The rest of an operation, once it has a message that takes more than one step.
-#[derive(Clone, Copy)]
+/// The rest of an operation, which only those touch that take more than one step.
 struct TransferState {
     peer: Proc,
-    /// Bytes that have yet to move, or to be released.
+    /// Bytes that have yet to move, or to be declined.
     outstanding: usize,
+    waker: Option<Waker>,
+    error: Option<Error>,
 }
 
 /// Past the end of all places.
 pub const NO_OP: OpId = OpId::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum State {
     /// A receive with no message yet.
     Posted,
     /// A send that may have no receive yet.
@@ -51,32 +51,20 @@ pub enum Stage {
     Moving,
     Done,
     Cancelled,
+    Failed,
     /// The place is not in use.
     Vacant,
 }
 
 impl Op {
-    /// Where a receive's bytes may be written as they are.
-    #[inline]
-    pub fn landing(&self) -> Option<*mut u8> {
-        self.buffer.contiguous().filter(|_| !self.folds)
+    fn new(buffer: Buffer, envelope: Envelope, state: State) -> Op {
+        let (len, is_awaited) = (buffer.len(), Cell::new(false));
+        Op { buffer, envelope, state, len, detached: false, is_awaited, has_waker: false, next: NO_OP }
     }
 
     #[inline]
     pub fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Done | Stage::Cancelled)
-    }
-
-    /// Completes a receive with a whole message, if that takes no more than a copy.
-    #[inline(always)]
-    pub fn complete_with(&mut self, envelope: Envelope, bytes: &[u8]) -> bool {
-        let Some(start) = self.landing().filter(|_| bytes.len() <= self.buffer.len() && !self.detached) else {
-            return false;
-        };
-        (self.envelope, self.len, self.stage) = (envelope, bytes.len(), Stage::Done);
-        // SAFETY: the bytes fit the buffer, which is the receive's to write.
-        unsafe { copy::bytes(bytes.as_ptr(), start, bytes.len()) };
-        true
+        matches!(self.state, State::Done | State::Cancelled | State::Failed)
     }
 
     /// Whether it is over, for somebody who wants it to be.
@@ -88,9 +76,9 @@ impl Op {
 
     #[inline]
     pub fn status(&self) -> Status {
-        match self.stage {
-            Stage::Cancelled => Status { cancelled: true, ..Status::EMPTY },
-            _ => Status::of(self.envelope, self.len.min(self.buffer.len())),
+        match self.state {
+            State::Done => Status::of(self.envelope, self.len.min(self.buffer.len())),
+            state => Status { cancelled: state == State::Cancelled, ..Status::EMPTY },
         }
     }
 }
@@ -101,66 +89,42 @@ pub struct Ops {
     transfers: Vec<TransferState>,
     first_vacant: OpId,
     in_use: usize,
-    lookahead: Lookahead,
-    folds: HashMap<OpId, Fold>,
-}
-
-impl Default for Ops {
-    fn default() -> Ops {
-        Ops {
-            places: Vec::new(),
-            transfers: Vec::new(),
-            first_vacant: NO_OP,
-            in_use: 0,
-            lookahead: Lookahead::NONE,
-            folds: HashMap::new(),
-        }
-    }
 }
 
 impl Ops {
+    pub const fn new() -> Ops {
+        Ops { places: Vec::new(), transfers: Vec::new(), first_vacant: NO_OP, in_use: 0 }
+    }
+
     #[inline(always)]
     pub fn get(&self, id: OpId) -> Option<&Op> {
         self.places.get(id as usize)
     }
 
     #[inline(always)]
-    pub fn start(&mut self, buffer: Buffer, envelope: Envelope, stage: Stage) -> OpId {
+    pub fn start(&mut self, buffer: Buffer, envelope: Envelope, state: State) -> OpId {
         if self.get(self.first_vacant).is_none() {
             self.grow();
         }
-        self.fetch_around(self.first_vacant);
         let (id, op) = (self.first_vacant, &mut self.places[self.first_vacant as usize]);
-        (self.first_vacant, self.in_use) = (std::mem::replace(&mut op.next, NO_OP), self.in_use + 1);
-        (op.len, op.envelope, op.stage) = (buffer.len(), envelope, stage);
-        (op.detached, op.is_awaited, op.folds) = (false, Cell::new(false), false);
-        // The buffer of a vacant place has nothing to drop.
-        std::mem::forget(std::mem::replace(&mut op.buffer, buffer));
+        (self.first_vacant, self.in_use) = (op.next, self.in_use + 1);
+        // A vacant place has nothing to drop.
+        std::mem::forget(std::mem::replace(op, Op::new(buffer, envelope, state)));
         id
     }
 
     #[cold]
     fn grow(&mut self) {
-        let (buffer, envelope, is_awaited) = (Buffer::empty(), Envelope::default(), Cell::new(false));
-        self.places.push(Op {
-            buffer,
-            envelope,
-            stage: Stage::Vacant,
-            len: 0,
-            detached: false,
-            is_awaited,
-            folds: false,
-            next: NO_OP,
-        });
-        self.transfers.push(TransferState { peer: Proc(0), outstanding: 0 });
-        self.first_vacant = self.places.len() as OpId - 1;
-        self.lookahead = Lookahead::for_entries(self.places.len());
+        self.first_vacant = self.places.len() as OpId;
+        self.places.push(Op::new(Buffer::empty(), Envelope::default(), State::Vacant));
+        self.transfers.push(TransferState { peer: Proc(0), outstanding: 0, waker: None, error: None });
     }
 
     /// For an operation whose `len` is known: all those bytes are outstanding.
     #[inline(always)]
     pub fn begin_transfer(&mut self, id: OpId, peer: Proc) {
-        self.transfers[id as usize] = TransferState { peer, outstanding: self[id].len };
+        let (len, transfer) = (self[id].len, &mut self.transfers[id as usize]);
+        (transfer.peer, transfer.outstanding) = (peer, len);
     }
 
     pub fn peer(&self, id: OpId) -> Proc {
@@ -172,14 +136,28 @@ impl Ops {
         self.transfers[id as usize].outstanding
     }
 
-    #[inline(always)]
-    pub fn fetch_around(&self, id: OpId) {
-        self.lookahead.around(&self.places, id as usize);
+    pub fn error(&self, id: OpId) -> Option<&Error> {
+        self.transfers[id as usize].error.as_ref()
     }
 
-    pub fn add_fold(&mut self, recv: OpId, fold: Fold) {
-        self[recv].folds = true;
-        self.folds.insert(recv, fold);
+    /// Has a task woken when the operation is over.
+    #[inline]
+    pub fn set_waker(&mut self, id: OpId, waker: &Waker) {
+        if !waker.data().is_null() {
+            (self[id].has_waker, self.transfers[id as usize].waker) = (true, Some(waker.clone()));
+        }
+    }
+
+    /// Completes a receive with a whole message, if that takes no more than a copy.
+    #[inline(always)]
+    pub fn complete_with(&mut self, recv: OpId, envelope: Envelope, bytes: &[u8]) -> bool {
+        let op = &mut self[recv];
+        let Some(start) = op.buffer.contiguous().filter(|_| bytes.len() <= op.buffer.len()) else { return false };
+        (op.envelope, op.len) = (envelope, bytes.len());
+        // SAFETY: the bytes fit the buffer, which is the receive's to write.
+        unsafe { copy::bytes(bytes.as_ptr(), start, bytes.len()) };
+        self.end(recv, State::Done);
+        true
     }
 
     /// Gives a receive bytes of its message, and drops those that it has no room for.
@@ -187,37 +165,47 @@ impl Ops {
     pub fn fill(&self, recv: OpId, offset: usize, bytes: &[u8]) {
         let op @ Op { buffer, .. } = &self[recv];
         let len = bytes.len().min(buffer.len().saturating_sub(offset));
-        match op.landing() {
+        let is_uncached = || op.len >= tuning::chosen().least_non_temporal && copy::fetches_destination();
+        let stores = || if is_uncached() { Stores::NonTemporal } else { Stores::Cached };
+        match buffer.contiguous() {
             // SAFETY: `len` is clipped to the buffer, which is the receive's to write.
-            Some(start) => unsafe {
-                copy::storing(bytes.as_ptr(), start.wrapping_add(offset), len, || Stores::for_message(op.len))
-            },
-            None if len > 0 => self.fill_indirectly(recv, offset, &bytes[..len]),
+            Some(start) => unsafe { copy::storing(bytes.as_ptr(), start.wrapping_add(offset), len, stores) },
+            None if len > 0 => buffer.write(offset, &bytes[..len]),
             None => {}
         }
-    }
-
-    #[inline(never)]
-    fn fill_indirectly(&self, recv: OpId, offset: usize, bytes: &[u8]) {
-        let op = &self[recv];
-        if op.folds { self.folds[&recv].apply(&op.buffer, offset, bytes) } else { op.buffer.write(offset, bytes) }
     }
 
     /// Accounts for `len` of the outstanding bytes. An operation with none to begin with is settled exactly once.
     #[inline(always)]
     pub fn settle(&mut self, id: OpId, len: usize) {
-        let outstanding = &mut self.transfers[id as usize].outstanding;
-        *outstanding -= len;
-        if *outstanding == 0 {
-            self.end(id, Stage::Done);
+        let transfer = &mut self.transfers[id as usize];
+        transfer.outstanding -= len;
+        if transfer.outstanding == 0 {
+            let state = if transfer.error.is_none() { State::Done } else { State::Failed };
+            self.end(id, state);
         }
     }
 
+    /// The operation will end as failed, but not before its outstanding bytes are settled: a transport may be using them.
+    #[cold]
+    pub fn note_error(&mut self, id: OpId, error: Error) {
+        self.transfers[id as usize].error.get_or_insert(error);
+    }
+
     #[inline(always)]
-    pub fn end(&mut self, id: OpId, stage: Stage) {
-        self[id].stage = stage;
+    pub fn end(&mut self, id: OpId, state: State) {
+        let op = &mut self[id];
+        op.state = state;
+        if op.detached | op.has_waker {
+            self.announce_end(id);
+        }
+    }
+
+    #[inline(never)]
+    fn announce_end(&mut self, id: OpId) {
+        self.transfers[id as usize].waker.take().into_iter().for_each(Waker::wake);
         if self[id].detached {
-            self.detach(id);
+            self.remove(id);
         }
     }
 
@@ -231,19 +219,13 @@ impl Ops {
 
     #[inline(always)]
     pub fn remove(&mut self, id: OpId) {
-        self.fetch_around(id);
         let op = &mut self.places[id as usize];
-        (op.stage, op.next, self.in_use) =
-            (Stage::Vacant, std::mem::replace(&mut self.first_vacant, id), self.in_use - 1);
-        op.buffer.release();
-        if op.folds {
-            self.remove_fold(id);
+        if std::mem::replace(&mut op.state, State::Vacant) == State::Failed {
+            std::hint::cold_path();
+            self.transfers[id as usize].error = None;
         }
-    }
-
-    #[cold]
-    fn remove_fold(&mut self, id: OpId) {
-        self.folds.remove(&id);
+        (op.next, self.in_use) = (std::mem::replace(&mut self.first_vacant, id), self.in_use - 1);
+        op.buffer.release();
     }
 
     pub fn count(&self) -> usize {
@@ -255,7 +237,7 @@ impl Ops {
     }
 
     pub fn ids(&self) -> impl Iterator<Item = OpId> {
-        (0..self.places.len() as OpId).filter(|&id| self[id].stage != Stage::Vacant)
+        (0..self.places.len() as OpId).filter(|&id| self[id].state != State::Vacant)
     }
 }
 

@@ -4,16 +4,18 @@
 //! travels there as one message, tagged with its index, as soon as it is ready.
 
 use super::channel::Channel;
-use super::departure::Mode;
-use super::envelope::{Context, PROC_NULL, Status};
+use super::envelope::{PROC_NULL, Status};
 use super::request::{Request, Restart};
-use super::task::until;
 use super::transfer::Transfer;
+use crate::btl::Hint;
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
+use crate::process::Context;
+use crate::progress::{Waiters, until_woken};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::task::Waker;
 
 #[derive(Clone, Copy)]
 struct Plan {
@@ -60,7 +62,7 @@ impl Partitioned {
     }
 
     /// The buffer's packed bytes from `offset` on, or room for them where the buffer is not contiguous.
-    fn stage(&self, offset: usize, len: usize) -> Result<Buffer> {
+    fn packed_part(&self, offset: usize, len: usize) -> Result<Buffer> {
         if self.buffer.contiguous().is_some() { Ok(self.buffer.slice(offset, len)) } else { Buffer::scratch(len) }
     }
 }
@@ -74,6 +76,7 @@ struct Sender {
     sent: RefCell<Vec<Option<Transfer>>>,
     /// The partitions before this one have left.
     done: Cell<usize>,
+    awaiting_ready: Waiters,
 }
 
 impl PartitionedSend {
@@ -81,26 +84,33 @@ impl PartitionedSend {
         let context = own.channel.pml.reserve_contexts(1);
         if own.peer != PROC_NULL {
             let plan = Plan { context, partitions: own.partitions, partition_len: own.partition_len() };
-            let meeting = own.on(own.channel.context.partitioned());
-            drop(meeting.start_send(own.peer, own.tag, Buffer::from_slice(&plan.encode()), Mode::Unattended));
+            let setup = own.on(own.channel.context.partitioned());
+            drop(setup.start_send(own.peer, own.tag, Buffer::from_slice(&plan.encode()), Hint::Detached));
         }
-        PartitionedSend(Rc::new(Sender { data: own.on(context), own, sent: RefCell::default(), done: Cell::new(0) }))
+        PartitionedSend(Rc::new(Sender {
+            data: own.on(context),
+            own,
+            sent: RefCell::default(),
+            done: Cell::new(0),
+            awaiting_ready: Waiters::default(),
+        }))
     }
 
     /// The request must be active.
     pub fn ready(&self, partition: i64) -> Result<()> {
-        let Sender { own, data, sent, .. } = &*self.0;
+        let Sender { own, data, sent, awaiting_ready, .. } = &*self.0;
         let (index, len) = (own.check(partition)?, own.partition_len());
         if own.peer == PROC_NULL {
             return Ok(());
         }
         ensure!(sent.borrow()[index].is_none(), Arg, "partition {partition} is ready already");
-        let bytes = own.stage(index * len, len)?;
+        let bytes = own.packed_part(index * len, len)?;
         if let (None, Some(to)) = (own.buffer.contiguous(), bytes.contiguous()) {
-            // SAFETY: the stage has room for `len` bytes.
+            // SAFETY: the copy has room for `len` bytes.
             unsafe { own.buffer.pack(index * len, to, len) };
         }
-        sent.borrow_mut()[index] = Some(data.start_send(own.peer, index as i32, bytes, Mode::Unattended));
+        sent.borrow_mut()[index] = Some(data.start_send(own.peer, index as i32, bytes, Hint::Detached));
+        awaiting_ready.wake_all();
         Ok(())
     }
 }
@@ -111,16 +121,19 @@ impl Restart for PartitionedSend {
         sender.sent.replace((0..sender.own.partitions).map(|_| None).collect());
         sender.done.set(0);
         Ok(Request::spawn(sender.data.pml, async move {
-            until(|| sender.own.peer == PROC_NULL || sender.all_have_left()).await;
+            until_woken(|waker| sender.own.peer == PROC_NULL || sender.all_have_left(waker)).await;
             Ok(Status::EMPTY)
         }))
     }
 }
 
 impl Sender {
-    fn all_have_left(&self) -> bool {
+    fn all_have_left(&self, waker: &Waker) -> bool {
+        self.awaiting_ready.add(waker);
         let sent = self.sent.borrow();
-        let left = sent[self.done.get()..].iter().take_while(|send| send.as_ref().is_some_and(Transfer::is_complete));
+        let left = sent[self.done.get()..]
+            .iter()
+            .take_while(|send| send.as_ref().is_some_and(|send| send.is_complete_or_wakes(waker)));
         self.done.set(self.done.get() + left.count());
         self.done.get() == sent.len()
     }
@@ -143,8 +156,8 @@ struct Receiver {
 impl PartitionedRecv {
     pub fn new(own: Partitioned) -> Result<PartitionedRecv> {
         let plan = Buffer::scratch(Plan::SIZE)?;
-        let meeting = own.on(own.channel.context.partitioned());
-        let awaited = (own.peer != PROC_NULL).then(|| (meeting.irecv(own.peer, own.tag, plan.clone()), plan));
+        let setup = own.on(own.channel.context.partitioned());
+        let awaited = (own.peer != PROC_NULL).then(|| (setup.irecv(own.peer, own.tag, plan.clone()), plan));
         let (awaited_plan, plan, pieces) = (RefCell::new(awaited), Cell::new(None), RefCell::default());
         Ok(PartitionedRecv(Rc::new(Receiver { own, awaited_plan, plan, pieces })))
     }
@@ -160,7 +173,7 @@ impl PartitionedRecv {
                 let (ours, theirs) =
                     if partition_len == 0 { (partitions, receiver.own.partitions) } else { (len, partition_len) };
                 let end = ((index + 1) * ours).div_ceil(theirs).min(partitions);
-                (index * ours / theirs..end).all(|piece| receiver.place(piece, partition_len))
+                (index * ours / theirs..end).all(|piece| receiver.place(piece, partition_len, None))
             }
         })
     }
@@ -186,23 +199,27 @@ impl Receiver {
         let (bytes, room) = (partitions * len, own.buffer.len());
         ensure!(bytes <= room, Truncate, "the partitioned send has {bytes} bytes, but the buffer has room for {room}");
         let data = own.on(context);
-        let post =
-            |piece| own.stage(piece * len, len).map(|to| Some((data.irecv(own.peer, piece as i32, to.clone()), to)));
+        let post = |piece| {
+            own.packed_part(piece * len, len).map(|to| Some((data.irecv(own.peer, piece as i32, to.clone()), to)))
+        };
         self.pieces.replace(Some((0..partitions).map(post).collect::<Result<_>>()?));
         for piece in 0..partitions {
-            until(|| self.place(piece, len)).await;
+            until_woken(|waker| self.place(piece, len, Some(waker))).await;
         }
         Ok(Status { source: own.peer, tag: own.tag, bytes, cancelled: false })
     }
 
     /// Puts one of the sender's partitions in its place, if it has come.
-    fn place(&self, piece: usize, len: usize) -> bool {
+    fn place(&self, piece: usize, len: usize, waker: Option<&Waker>) -> bool {
         let mut pieces = self.pieces.borrow_mut();
         let awaited = &mut pieces.as_mut().expect("the receives are posted")[piece];
-        if let Some((_, stage)) = awaited.take_if(|(transfer, _)| transfer.is_complete())
+        let is_complete = |transfer: &Transfer| {
+            waker.map_or_else(|| transfer.is_complete(), |waker| transfer.is_complete_or_wakes(waker))
+        };
+        if let Some((_, packed)) = awaited.take_if(|(transfer, _)| is_complete(transfer))
             && self.own.buffer.contiguous().is_none()
         {
-            self.own.buffer.write(piece * len, &stage.to_vec());
+            self.own.buffer.write(piece * len, &packed.to_vec());
         }
         awaited.is_none()
     }

@@ -1,38 +1,43 @@
-//! The receiving half of the protocol: what each frame and each new receive does. It only queues its replies.
+//! The receiving half of the protocol: what each frame, completion and new receive does. It only queues its replies.
 
-use super::directory::Directory;
 use super::envelope::{Envelope, Status};
-use super::fold::Fold;
-use super::frame::{Frame, OpId, Place, Span};
-use super::kept::UnexpectedBuffer;
-use super::op::{Ops, Stage};
-use super::peer::{Assembly, Peers, Stream};
-use super::posted::Posted;
-use super::tuning;
-use super::unexpected::{Arrival, Kind, Unexpected};
-use crate::btl::{Header, Inbox};
+use super::frame::{Frame, OpId, Span};
+use super::matching::{Arrival, Kind, Posted, Unexpected, UnexpectedBuffer};
+use super::op::{Ops, State};
+use super::peer::{Assembly, Part, Peers};
+use crate::btl::{Header, Inbox, Token};
+use crate::counters::Counter;
 use crate::datatype::Buffer;
+use crate::error;
+use crate::error::{Class, Error, Result};
 use crate::group::{Proc, ProcName};
+use crate::process::{Context, Process};
+use crate::progress::Waiters;
 use crate::sys::aside;
-use crate::sys::host_memory::HostAddress;
+use rustc_hash::FxHashMap;
+use slab::Slab;
 use std::collections::VecDeque;
 
 pub struct Protocol {
+    pub process: &'static Process,
     pub ops: Ops,
     pub peers: Peers,
     pub posted: Posted,
     pub unexpected: Unexpected,
-    /// Offers that have found a receive and await an answer.
+    /// Those that have found a receive and await an answer.
     pub matched: VecDeque<MatchedRts>,
-    /// Arrivals that came as loans since the last step. Some may have been received since.
-    pub loans: Vec<u32>,
-    pub directory: Directory,
+    /// By their tokens.
+    pub in_flight: Slab<InFlight>,
+    /// The tasks that wait for an unexpected message with this context and tag.
+    pub probers: FxHashMap<(Context, i32), Waiters>,
+    /// The contexts and tags whose receives fail, and whose messages are discarded.
+    pub aborted: FxHashMap<(Context, i32), Error>,
     /// For a checker: the envelope and length of each message that has matched, in order.
     pub matches: Option<Vec<(Envelope, usize)>>,
     /// Whether the latest message to be matched had all its bytes in its first frame.
     pub was_whole: bool,
-    /// See [`Inbox::is_sated`]. Otherwise a sender that runs ahead would have every message copied aside.
-    pub is_sated: bool,
+    /// See [`Inbox::should_stop`]. Otherwise a sender that runs ahead would have every message copied once more.
+    pub should_stop: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -45,37 +50,48 @@ pub struct MatchedRts {
     pub delay: u32,
 }
 
+/// What has been handed to a transport.
+#[derive(Clone, Copy)]
+pub enum InFlight {
+    Control,
+    Fragment { send: OpId, len: usize },
+    Get(Proc, Part),
+    Put(Proc, Part),
+}
+
 impl Protocol {
-    pub fn new(directory: Directory, job_size: u32) -> Protocol {
+    pub fn new(process: &'static Process) -> Protocol {
+        let (posted, matched, in_flight, probers, aborted, matches) = Default::default();
+        let (ops, peers, unexpected) = (Ops::new(), Peers::new(process.job_size()), Unexpected::new());
         Protocol {
-            ops: Ops::default(),
-            peers: Peers::new(job_size),
-            posted: Posted::default(),
-            unexpected: Unexpected::default(),
-            matched: VecDeque::new(),
-            loans: Vec::new(),
-            directory,
-            matches: None,
+            process,
+            ops,
+            peers,
+            posted,
+            unexpected,
+            matched,
+            in_flight,
+            probers,
+            aborted,
+            matches,
             was_whole: true,
-            is_sated: false,
+            should_stop: false,
         }
     }
 
     #[inline(always)]
-    pub fn post(&mut self, pattern: Envelope, buffer: Buffer, fold: Option<Fold>) -> OpId {
-        let recv = self.ops.start(buffer, pattern, Stage::Posted);
-        if let Some(fold) = fold {
-            self.ops.add_fold(recv, fold);
-        }
+    pub fn post(&mut self, pattern: Envelope, buffer: Buffer) -> OpId {
+        let recv = self.ops.start(buffer, pattern, State::Posted);
         match self.claim(pattern) {
             Some(arrival) => self.hand_over(arrival, recv),
+            None if !self.aborted.is_empty() && self.fail_if_aborted(recv) => {}
             None => self.posted.push(&mut self.ops, recv),
         }
         recv
     }
 
-    pub fn status_of(&self, arrival: u32) -> Status {
-        let arrival = &self.unexpected.arrivals[arrival as usize];
+    pub fn status_of(&mut self, arrival: u32) -> Status {
+        let arrival = self.unexpected.get(arrival);
         Status::of(arrival.envelope, arrival.len)
     }
 
@@ -84,7 +100,7 @@ impl Protocol {
     pub fn claim(&mut self, pattern: Envelope) -> Option<u32> {
         self.unexpected.find(pattern).inspect(|&arrival| {
             self.unexpected.claim(arrival);
-            let Arrival { envelope, len, .. } = self.unexpected.arrivals[arrival as usize];
+            let Arrival { envelope, len, .. } = *self.unexpected.get(arrival);
             self.log_match(envelope, len);
         })
     }
@@ -98,28 +114,24 @@ impl Protocol {
     }
 
     pub fn receive_claimed(&mut self, arrival: u32, buffer: Buffer) -> OpId {
-        let recv = self.ops.start(buffer, Envelope::default(), Stage::Moving);
+        let recv = self.ops.start(buffer, Envelope::default(), State::Moving);
         self.hand_over(arrival, recv);
         recv
     }
 
     #[inline(never)]
     fn hand_over(&mut self, arrival: u32, recv: OpId) {
-        let Arrival { envelope, len, from, kind, bytes } = self.unexpected.arrivals.remove(arrival as usize);
+        let Arrival { envelope, len, from, kind, bytes } = self.unexpected.remove(arrival);
         self.begin(recv, from, envelope, len, kind, bytes.as_slice());
     }
 
     pub fn cancel(&mut self, id: OpId) {
-        match self.ops[id].stage {
-            Stage::Posted => {
-                self.posted.remove(&self.ops, id);
-                self.ops.end(id, Stage::Cancelled);
-            }
-            Stage::Unmatched => {
-                self.ops[id].stage = Stage::Moving;
-                self.peers.tell(self.ops.peer(id), Frame::Cancel { envelope: self.ops[id].envelope, send: id });
-            }
-            Stage::Moving | Stage::Done | Stage::Cancelled | Stage::Vacant => {}
+        if self.ops[id].state == State::Posted {
+            self.posted.remove(&self.ops, id);
+            self.ops.end(id, State::Cancelled);
+        } else if self.ops[id].state == State::Unmatched {
+            self.ops[id].state = State::Moving;
+            self.peers.tell(self.ops.peer(id), Frame::Cancel { send: id });
         }
     }
 
@@ -130,9 +142,9 @@ impl Protocol {
             return aside(move || self.keep(from, Envelope { context, source, tag }, len, kind, first));
         };
         self.log_match(envelope, len);
-        if kind == Kind::Eager && first.len() == len && self.ops[recv].complete_with(envelope, first) {
-            (self.was_whole, self.is_sated) = (true, self.posted.is_empty());
-            self.peers.repay(from, len);
+        if kind == Kind::Eager && first.len() == len && self.ops.complete_with(recv, envelope, first) {
+            (self.was_whole, self.should_stop) = (true, self.posted.is_empty());
+            self.peers.return_credits(from, len);
         } else {
             aside(move || self.begin(recv, from, Envelope { context, source, tag }, len, kind, first));
         }
@@ -142,21 +154,18 @@ impl Protocol {
     fn begin(&mut self, recv: OpId, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         self.was_whole = first.len() == len;
         let op = &mut self.ops[recv];
-        (op.envelope, op.len, op.stage) = (envelope, len, Stage::Moving);
+        (op.envelope, op.len, op.state) = (envelope, len, State::Moving);
         self.ops.begin_transfer(recv, from);
         match kind {
-            Kind::Rts { send, place } | Kind::Loan { send, place } => {
-                if let Kind::Loan { .. } = kind {
-                    self.peers.repay(from, len);
-                }
-                return self.matched.push_back(MatchedRts { from, send, recv, message: Span { place, len }, delay: 0 });
+            Kind::Rts { send, key } => {
+                return self.matched.push_back(MatchedRts { from, send, recv, message: Span { key, len }, delay: 0 });
             }
             Kind::Synchronous { send } => self.peers.tell(from, Frame::Fin { send, len: len as u64 }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
             Kind::Eager => {}
         }
         self.land(recv, 0, first);
-        self.peers.repay(from, len);
+        self.peers.return_credits(from, len);
     }
 
     fn keep(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
@@ -164,27 +173,17 @@ impl Protocol {
         let arrival = self.unexpected.push(Arrival { envelope, len, from, kind, bytes });
         if kind == Kind::Eager && first.len() < len {
             self.peers.get(from).assembling = (Assembly::Unexpected(arrival), first.len());
-        } else if let Kind::Loan { .. } = kind {
-            self.loans.push(arrival);
+        }
+        if !self.probers.is_empty() {
+            self.wake_probers(envelope.context, envelope.tag);
+        }
+        if self.abort_error(envelope).is_some() {
+            self.discard(envelope);
         }
     }
 
-    /// Turns the unmatched loans into eager messages, or into offers where `copy` cannot get at their bytes.
-    pub fn settle_loans(&mut self, copy: impl Fn(HostAddress, usize) -> Option<UnexpectedBuffer>) {
-        for arrival in self.loans.drain(..) {
-            let Some(Arrival { kind, from, len, bytes, .. }) = self.unexpected.arrivals.get_mut(arrival as usize)
-            else {
-                continue;
-            };
-            let Kind::Loan { send, place: place @ Place::Host(at) } = *kind else { continue };
-            if let Some(copied) = copy(at, *len) {
-                (*kind, *bytes) = (Kind::Eager, copied);
-                self.peers.tell(*from, Frame::Fin { send, len: *len as u64 });
-            } else {
-                *kind = Kind::Rts { send, place };
-                self.peers.repay(*from, *len);
-            }
-        }
+    pub fn wake_probers(&mut self, context: Context, tag: i32) {
+        self.probers.remove(&(context, tag)).iter().for_each(Waiters::wake_all);
     }
 
     #[inline(always)]
@@ -195,7 +194,7 @@ impl Protocol {
 
     #[inline(always)]
     fn settle_landed(&mut self, recv: OpId, len: usize) {
-        self.is_sated = self.ops.outstanding(recv) == len && self.posted.is_empty();
+        self.should_stop = self.ops.outstanding(recv) == len && self.posted.is_empty();
         self.ops.settle(recv, len);
     }
 
@@ -205,17 +204,13 @@ impl Protocol {
         std::mem::replace(assembling, (assembling.0, assembling.1 + len))
     }
 
-    fn withdraw(&mut self, from: Proc, envelope: Envelope, withdrawn: OpId) {
-        let is_it = |&arrival: &u32| match self.unexpected.arrivals[arrival as usize] {
-            Arrival { kind: Kind::Synchronous { send } | Kind::Rts { send, .. }, .. } => send == withdrawn,
-            _ => false,
-        };
-        let Some(arrival) = self.unexpected.with(envelope).find(is_it) else { return };
+    fn cancel_arrival(&mut self, from: Proc, send: OpId) {
+        let Some(arrival) = self.unexpected.of_send(from, send) else { return };
         self.unexpected.claim(arrival);
-        if let Arrival { kind: Kind::Synchronous { .. }, len, .. } = self.unexpected.arrivals.remove(arrival as usize) {
-            self.peers.repay(from, len);
+        if let Arrival { kind: Kind::Synchronous { .. }, len, .. } = self.unexpected.remove(arrival) {
+            self.peers.return_credits(from, len);
         }
-        self.peers.tell(from, Frame::Cancelled { send: withdrawn });
+        self.peers.tell(from, Frame::Cancelled { send });
     }
 
     #[inline(never)]
@@ -224,39 +219,106 @@ impl Protocol {
             Frame::Eager { .. } => unreachable!("handled in line"),
             Frame::More => match self.assemble(from, payload.len()) {
                 (Assembly::Recv(recv), offset) => self.land(recv, offset, payload),
-                (Assembly::Unexpected(arrival), _) => self.unexpected.arrivals[arrival as usize].bytes.extend(payload),
+                (Assembly::Unexpected(arrival), _) => self.unexpected.get(arrival).bytes.extend(payload),
             },
             Frame::Synchronous { envelope, send } => {
                 self.arrive(from, envelope, payload.len(), Kind::Synchronous { send }, payload)
             }
             Frame::Rts { envelope, send } => {
-                let Span { place, len } = Span::decode(payload);
-                self.arrive(from, envelope, len, Kind::Rts { send, place }, &[]);
+                let Span { key, len } = Span::decode(payload);
+                self.arrive(from, envelope, len, Kind::Rts { send, key }, &[]);
             }
-            Frame::Loan { envelope, send } => {
-                let Span { place, len } = Span::decode(payload);
-                self.arrive(from, envelope, len, Kind::Loan { send, place }, &[]);
-            }
-            Frame::Cts { send, recv, start, is_in_place } => {
-                self.ops[send].stage = Stage::Moving;
-                let (wanted, peer) = (Span::decode(payload), self.peers.engage(from));
-                let is_one_run = self.ops[send].buffer.contiguous().is_some();
-                let parts =
-                    tuning::stream_parts(start as usize..wanted.len, peer.route.filter(|_| is_one_run && !is_in_place));
-                peer.streams.extend(parts.map(|part| Stream {
+            Frame::Cts { send, recv, offset, is_put } => {
+                let Span { key, len: end } = Span::decode(payload);
+                self.ops[send].state = State::Moving;
+                self.process.counters.add(Counter::RendezvousStreams, (!is_put).into());
+                self.peers.engage(from).streams.push_back(Part {
                     send,
                     recv,
-                    offset: part.start,
-                    wanted: Span { len: part.end, ..wanted },
-                    is_in_place,
-                }));
+                    offset: offset as usize,
+                    end,
+                    key,
+                    is_put,
+                });
             }
             Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),
-            Frame::PutDone { recv, len } => self.ops.settle(recv, len as usize),
-            Frame::Fin { send, len } => self.ops.settle(send, len as usize),
-            Frame::Credit { amount } => self.peers.get(from).credit += amount as usize,
-            Frame::Cancel { envelope, send } => self.withdraw(from, envelope, send),
-            Frame::Cancelled { send } => self.ops.end(send, Stage::Cancelled),
+            Frame::PutDone { recv: op, len } | Frame::Fin { send: op, len } => self.ops.settle(op, len as usize),
+            Frame::Credit { amount } => self.peers.get(from).credits.available += amount as usize,
+            Frame::Cancel { send } => self.cancel_arrival(from, send),
+            Frame::Cancelled { send } => self.ops.end(send, State::Cancelled),
+            Frame::Abort { envelope, tags } => {
+                let (class, text) = (Class::ALL[usize::from(payload[0])], String::from_utf8_lossy(&payload[1..]));
+                self.abort(
+                    envelope.context,
+                    envelope.tag..=envelope.tag + (tags - 1) as i32,
+                    Error::new(class, format_args!("{text}")),
+                );
+            }
+        }
+    }
+
+    /// A transport is done with something. What RDMA has failed to move goes in fragments.
+    pub fn finish(&mut self, finished: InFlight, result: Result<()>) {
+        match (finished, result) {
+            (InFlight::Control, _) => {}
+            (InFlight::Fragment { send, len }, result) => {
+                result.unwrap_or_else(|cause| self.ops.note_error(send, error!(Other, "the send has failed: {cause}")));
+                self.ops.settle(send, len);
+            }
+            (InFlight::Get(from, Part { send, recv, offset, end, .. }), Ok(())) => {
+                self.peers.tell(from, Frame::Fin { send, len: (end - offset) as u64 });
+                self.settle_direct(recv, end - offset, Counter::Gets);
+            }
+            (InFlight::Put(to, Part { send, recv, offset, end, .. }), Ok(())) => {
+                self.peers.tell(to, Frame::PutDone { recv, len: (end - offset) as u64 });
+                self.settle_direct(send, end - offset, Counter::Puts);
+            }
+            (InFlight::Get(from, part), Err(_)) => self.peers.clear_to_send(from, Part { key: None, ..part }),
+            (InFlight::Put(to, part), Err(_)) => self.peers.engage(to).streams.push_back(Part { key: None, ..part }),
+        }
+    }
+
+    fn settle_direct(&mut self, op: OpId, len: usize, way: Counter) {
+        self.process.counters.count(way);
+        self.process.counters.add(Counter::DirectBytes, len);
+        self.ops.settle(op, len);
+    }
+
+    #[inline]
+    pub fn abort_error(&self, Envelope { context, tag, .. }: Envelope) -> Option<&Error> {
+        if self.aborted.is_empty() { None } else { self.aborted.get(&(context, tag)) }
+    }
+
+    /// Fails the receives with these tags, now and from now on.
+    #[cold]
+    pub fn abort(&mut self, context: Context, tags: std::ops::RangeInclusive<i32>, error: Error) {
+        for tag in tags {
+            self.aborted.entry((context, tag)).or_insert_with(|| error.clone());
+            self.discard(Envelope { context, source: 0, tag }.any_source());
+            self.wake_probers(context, tag);
+        }
+        let is_aborted =
+            |&id: &OpId| self.ops[id].state == State::Posted && self.abort_error(self.ops[id].envelope).is_some();
+        for recv in self.ops.ids().filter(is_aborted).collect::<Vec<_>>() {
+            self.posted.remove(&self.ops, recv);
+            self.fail_if_aborted(recv);
+        }
+    }
+
+    #[cold]
+    fn fail_if_aborted(&mut self, recv: OpId) -> bool {
+        let Some(error) = self.abort_error(self.ops[recv].envelope).cloned() else { return false };
+        self.ops.note_error(recv, error);
+        self.ops.end(recv, State::Failed);
+        true
+    }
+
+    /// Receives unexpected messages into nothing, which completes their sends.
+    #[cold]
+    fn discard(&mut self, pattern: Envelope) {
+        while let Some(arrival) = self.claim(pattern) {
+            let recv = self.receive_claimed(arrival, Buffer::empty());
+            self.ops.detach(recv);
         }
     }
 }
@@ -274,7 +336,6 @@ impl Inbox for Protocol {
         if let Frame::Eager { envelope, len: total } = Frame::decode(header) {
             // Matching it now lets even its first frame go straight to the receive.
             self.arrive(from, envelope, total as usize, Kind::Eager, &[]);
-            self.was_whole = total as usize == len;
             *header = Frame::More.encode();
         }
         let (recv, offset) = match (Frame::decode(header), self.peers.get(from).assembling) {
@@ -282,8 +343,8 @@ impl Inbox for Protocol {
             (Frame::More, (Assembly::Recv(recv), offset)) => (recv, offset),
             _ => return None,
         };
-        let op = &self.ops[recv];
-        op.landing().filter(|_| offset + len <= op.buffer.len()).map(|start| start.wrapping_add(offset))
+        let buffer = &self.ops[recv].buffer;
+        buffer.contiguous().filter(|_| offset + len <= buffer.len()).map(|start| start.wrapping_add(offset))
     }
 
     fn landed(&mut self, from: Proc, header: &Header, len: usize) {
@@ -295,12 +356,17 @@ impl Inbox for Protocol {
         self.settle_landed(recv, len);
     }
 
+    fn complete(&mut self, Token(key): Token, result: Result<()>) {
+        let finished = self.in_flight.remove(key);
+        self.finish(finished, result);
+    }
+
     #[inline(always)]
-    fn is_sated(&self) -> bool {
-        self.is_sated
+    fn should_stop(&self) -> bool {
+        self.should_stop
     }
 
     fn identify(&mut self, name: ProcName) -> Proc {
-        self.directory.proc_of(name)
+        self.process.proc_of(name)
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Pml;
 use super::envelope::Status;
-use super::task::Task;
 use super::transfer::{Outcome, Transfer};
 use crate::error::{Error, Result};
+use crate::progress::Task;
 use crate::{bail, ensure};
 use std::any::Any;
 use std::rc::Rc;
@@ -60,7 +60,7 @@ impl Request {
     }
 
     pub fn spawn(pml: &Pml, future: impl Future<Output: Into<Outcome>> + 'static) -> Request {
-        Request::doing(match pml.tasks.try_at_once(future) {
+        Request::doing(match pml.progress.tasks.spawn(future) {
             Ok(Outcome { status: Status::EMPTY, result: Ok(()) }) => Activity::Done,
             Ok(outcome) => Activity::Task(Task::done(outcome)),
             Err(task) => Activity::Task(task),

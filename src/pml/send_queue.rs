@@ -1,200 +1,184 @@
 //! One peer's queues on their way into its transport.
 
-use super::counters::Counters;
-use super::frame::{Frame, OpId, Place, Span};
-use super::op::Ops;
-use super::peer::{Outgoing, Peer, Stream};
-use super::tuning::{self, Traffic};
-use crate::btl::sm::{Announce, Sm};
-use crate::btl::{Payload, Route, Router, Sent, Urgency};
-use crate::datatype::Buffer;
+use super::endpoint::Endpoint;
+use super::frame::{Frame, OpId, Span};
+use super::peer::{Outgoing, Part, Peer};
+use super::protocol::{InFlight, Protocol};
+use crate::btl::{Hint, Payload, RdmaAccess, Route, Router, Sent, Token};
+use crate::counters::Counter;
 use crate::error::Result;
 use crate::group::Proc;
-use crate::sys::caches;
-use crate::sys::host_memory::HostAddress;
 
-pub struct SendQueue<'a> {
-    pub to: Proc,
-    pub route: Route,
-    pub urgency: Urgency,
-    pub peer: &'a mut Peer,
-    pub ops: &'a mut Ops,
-    pub router: &'a mut Router,
-    pub counters: &'a mut Counters,
-    pub moved: bool,
+struct SendQueue<'a> {
+    to: Proc,
+    route: Route,
+    router: &'a mut Router,
+    protocol: &'a mut Protocol,
+    moved: bool,
+}
+
+impl Endpoint {
+    /// Sends what waits for one of the busy peers, which stops being one if that is all. Says whether anything moved.
+    pub(super) fn flush(&mut self, index: usize) -> Result<bool> {
+        let to = self.protocol.peers.busy[index];
+        let mut queue = SendQueue {
+            to,
+            route: self.route(to),
+            router: &mut self.router,
+            protocol: &mut self.protocol,
+            moved: false,
+        };
+        if queue.drain()? {
+            queue.peer().is_busy = false;
+            queue.protocol.peers.busy.swap_remove(index);
+        } else {
+            queue.protocol.process.counters.count(Counter::Stalls);
+        }
+        Ok(queue.moved)
+    }
 }
 
 impl SendQueue<'_> {
-    /// Says whether nothing is left, here or in the transport.
-    pub fn drain(&mut self) -> Result<bool> {
-        self.send_while_room()?;
-        if matches!(self.route, Route::Network(_)) && !self.router.network.is_flushed(self.to) {
-            return Ok(false);
-        }
-        for (send, len) in self.peer.held.drain(..) {
-            self.ops.settle(send, len);
-            self.moved = true;
-        }
-        Ok(self.peer.frames.is_empty() && self.peer.streams.is_empty())
+    fn peer(&mut self) -> &mut Peer {
+        self.protocol.peers.get(self.to)
     }
 
-    fn send_while_room(&mut self) -> Result<()> {
+    /// Says whether nothing is left. Gets need no room at the peer, so they do not wait behind frames that do.
+    fn drain(&mut self) -> Result<bool> {
         loop {
-            let had_room = match (self.peer.frames.front(), self.peer.streams.front()) {
-                (Some(&outgoing), _) => self.send_frame(outgoing)?,
-                (None, Some(&stream)) => self.send_stream(stream)?,
-                (None, None) => return Ok(()),
+            let has_room = match self.peer().frames.front().copied() {
+                Some(outgoing) if self.send_frame(outgoing)? => continue,
+                stalled => stalled.is_none(),
             };
-            if !had_room {
-                self.counters.stalls += 1;
-                return Ok(());
+            match (self.peer().gets.front().copied(), self.peer().streams.front().copied()) {
+                (Some(part), _) if self.access(InFlight::Get(self.to, part)) => drop(self.peer().gets.pop_front()),
+                (_, Some(part)) if has_room && self.send_stream(part)? => {}
+                (get, stream) => return Ok(has_room && get.is_none() && stream.is_none()),
             }
-            self.moved = true;
         }
     }
 
+    /// Says whether there was room.
     fn send_frame(&mut self, outgoing: Outgoing) -> Result<bool> {
-        let had_room = match outgoing {
+        let rest = match outgoing {
             Outgoing::Control(frame, span) => {
-                let bytes = span.map(Span::encode);
-                let bytes = bytes.as_ref().map_or(&[][..], |bytes| bytes);
+                let words = span.map(Span::encode);
+                let bytes = words.as_ref().map_or(&[][..], |words| words.as_flattened());
                 // SAFETY: a transport gives `fill` room for `len` bytes.
                 let fill = |to: *mut u8| unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
                 let payload = Payload::Filled { len: bytes.len(), fill: &fill };
-                self.router.send(self.route, &frame.encode(), payload, Urgency::Now)? != Sent::NoRoom
+                let sent = self.router.send(self.route, &frame.encode(), payload, Hint::Detached, self.token())?;
+                self.track(InFlight::Control, sent).then_some(None)
             }
-            Outgoing::Synchronous { send, envelope } => {
-                let (frame, len) = (Frame::Synchronous { envelope, send }, self.ops[send].len);
-                let suits_cell = len > tuning::SHARED_FRAME && caches::here().fills_one_cell;
-                suits_cell && self.send_on_cell(frame, send, 0, len, Traffic::TwoWay)
-                    || self.send_part(frame, send, 0, len)? != Sent::NoRoom
+            Outgoing::Whole { send, frame } => {
+                let len = self.protocol.ops[send].len;
+                // A synchronous send is settled by its `Fin`.
+                let piece = if let Frame::Synchronous { .. } = frame {
+                    InFlight::Control
+                } else {
+                    InFlight::Fragment { send, len }
+                };
+                let sent = self.send_bytes(frame, send, 0, len, Hint::Detached)?;
+                self.track(piece, sent).then_some(None)
             }
-            Outgoing::Eager { send, offset, traffic } => {
-                let (envelope, len) = (self.ops[send].envelope, self.ops[send].len);
+            Outgoing::Eager { send, offset, hint } => {
+                let (envelope, len) = (self.protocol.ops[send].envelope, self.protocol.ops[send].len);
                 let frame = if offset == 0 { Frame::Eager { envelope, len: len as u32 } } else { Frame::More };
-                let Some(sent) = self.send_bytes(frame, send, offset, len - offset, traffic)? else { return Ok(false) };
-                if offset + sent < len {
-                    self.peer.frames[0] = Outgoing::Eager { send, offset: offset + sent, traffic };
-                    return Ok(true);
-                }
-                true
+                let end = self.send_fragment(frame, send, offset, len, hint)?;
+                end.map(|offset| (offset < len).then_some(Outgoing::Eager { send, offset, hint }))
             }
         };
-        if had_room {
-            self.peer.frames.pop_front();
+        match rest {
+            Some(Some(rest)) => self.peer().frames[0] = rest,
+            Some(None) => drop(self.peer().frames.pop_front()),
+            None => {}
         }
-        Ok(had_room)
+        Ok(rest.is_some())
     }
 
-    fn send_stream(&mut self, stream @ Stream { send, recv, wanted, offset, is_in_place }: Stream) -> Result<bool> {
-        let traffic = if self.ops.count() > 1 { Traffic::TwoWay } else { Traffic::OneWay };
-        if matches!(self.route, Route::Shared(_)) && self.router.sm.as_ref().is_some_and(Sm::should_receive_first) {
-            return Ok(false);
-        }
-        let rest = wanted.len - offset;
-        let is_in_place = is_in_place || matches!(wanted.place, Place::Host(_)) && self.router.is_far(self.route);
-        let mut sent = if is_in_place { self.write_in_place(stream) } else { None };
-        if sent.is_none() {
-            sent = self.send_bytes(Frame::Data { recv, offset: offset as u64 }, send, offset, rest, traffic)?;
-        }
-        if sent.is_none() && !self.router.is_attentive(self.route) {
-            // The receiver has gone back to computing.
-            sent = self.write_in_place(stream);
-        }
-        match sent {
-            Some(len) if len == rest => drop(self.peer.streams.pop_front()),
-            Some(len) => self.peer.streams[0].offset += len,
+    /// Says whether there was room.
+    fn send_stream(&mut self, part @ Part { send, recv, offset, end, .. }: Part) -> Result<bool> {
+        let may_put = part.key.is_some() && self.protocol.ops[send].buffer.contiguous().is_some();
+        let frame = Frame::Data { recv, offset: offset as u64 };
+        let reached =
+            if may_put && part.is_put { None } else { self.send_fragment(frame, send, offset, end, Hint::Detached)? };
+        match reached {
+            Some(offset) if offset < end => self.peer().streams[0].offset = offset,
+            Some(_) => drop(self.peer().streams.pop_front()),
+            // A receiver that has gone back to computing makes no room.
+            None if may_put
+                && (part.is_put || !self.router.is_polling(self.route))
+                && self.access(InFlight::Put(self.to, part)) =>
+            {
+                self.peer().streams.pop_front();
+            }
             None => return Ok(false),
         }
         Ok(true)
     }
 
-    /// Finishes a stream without its receiver's help.
-    fn write_in_place(&mut self, Stream { send, recv, wanted, offset, .. }: Stream) -> Option<usize> {
-        let (local, len) = (self.ops[send].buffer.contiguous()?.wrapping_add(offset), wanted.len - offset);
-        // SAFETY: the receiver asked for these bytes of the message, at that place.
-        let is_written = unsafe {
-            match (wanted.place, self.route) {
-                (Place::Private(remote), _) => {
-                    self.router.memory_of(self.to)?.write(remote + offset as u64, local, len)
-                }
-                (Place::Host(at), Route::Shared(to)) => {
-                    let at = HostAddress { within: at.within + offset, ..at };
-                    self.router.sm.as_mut()?.write(to, at, local, len, self.ops[send].len)
-                }
-                _ => return None,
-            }
+    /// Starts a get or a put. Says whether there was room.
+    fn access(&mut self, piece: InFlight) -> bool {
+        let (InFlight::Get(peer, part @ Part { recv: op, .. }) | InFlight::Put(peer, part @ Part { send: op, .. })) =
+            piece
+        else {
+            unreachable!("only those are accesses")
         };
-        if !is_written {
-            self.peer.streams[0].wanted.place = Place::OutOfReach;
-            return None;
+        let (local, token) = (self.protocol.ops[op].buffer.address().wrapping_add(part.offset), self.token());
+        let (rdma, key) = self.router.rdma(self.route).zip(part.key).expect("the route has given out a key");
+        let access = RdmaAccess { peer, key, offset: part.offset, local, len: part.end - part.offset };
+        // SAFETY: both buffers have these bytes, and their operations are not over before the access is.
+        match unsafe { if let InFlight::Get(..) = piece { rdma.get(access, token) } else { rdma.put(access, token) } } {
+            Ok(sent) => self.track(piece, sent),
+            Err(error) => {
+                self.protocol.finish(piece, Err(error));
+                true
+            }
         }
-        self.counters.direct_bytes += len as u64;
-        self.ops.settle(send, len);
-        self.peer.frames.push_back(Outgoing::Control(Frame::PutDone { recv, len: len as u64 }, None));
-        Some(len)
     }
 
-    /// Sends a frame's worth of `most` bytes and accounts for them; `None` if there is no room.
-    fn send_bytes(
+    /// Sends the first fragment of `offset..end`, and gives where that ends. `None` if there is no room.
+    fn send_fragment(
         &mut self,
         frame: Frame,
         send: OpId,
         offset: usize,
-        most: usize,
-        traffic: Traffic,
+        end: usize,
+        hint: Hint,
     ) -> Result<Option<usize>> {
-        let mut len = most.min(self.router.max_payload(self.route));
-        let message_len = self.ops[send].len;
-        if let (Route::Shared(to), Some(sm)) = (self.route, &self.router.sm) {
-            let is_contiguous = self.ops[send].buffer.contiguous().is_some();
-            // What is packed for a far core's ring would be copied once more, to be streamed.
-            let may_stream = is_contiguous && sm.is_far(to);
-            if let Some(len) = tuning::cell_frame(message_len, traffic, may_stream).map(|on_cell| len.min(on_cell))
-                && self.send_on_cell(frame, send, offset, len, traffic)
-            {
-                self.ops.settle(send, len);
-                return Ok(Some(len));
-            }
-            len = len.min(tuning::ring_frame(message_len, is_contiguous));
-        }
-        match self.send_part(frame, send, offset, len)? {
-            Sent::NoRoom => return Ok(None),
-            Sent::Held => self.peer.held.push((send, len)),
-            Sent::Done => self.ops.settle(send, len),
-        }
-        if let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm)
-            && len == most
-            && self.peer.streams.len() <= 1
-        {
-            sm.prepare(to, message_len);
-        }
-        Ok(Some(len))
+        let op = &self.protocol.ops[send];
+        let len = (end - offset).min(self.router.fragment_len(self.route, op.len, op.buffer.contiguous().is_some()));
+        let sent = self.send_bytes(frame, send, offset, len, hint)?;
+        Ok(self.track(InFlight::Fragment { send, len }, sent).then_some(offset + len))
     }
 
-    fn send_on_cell(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, traffic: Traffic) -> bool {
-        let (Route::Shared(to), Some(sm)) = (self.route, &mut self.router.sm) else { return false };
-        // The copies of the frames in between overlap anyway.
-        let is_at_an_end = offset == 0 || offset + len == self.ops[send].len;
-        let announce = if traffic == Traffic::OneWay && is_at_an_end { Announce::Early } else { Announce::WhenWhole };
-        with_payload(&self.ops[send].buffer, offset, len, |payload| {
-            sm.send_on_cell(to, &frame.encode(), payload, announce)
-        })
-    }
-
-    fn send_part(&mut self, frame: Frame, send: OpId, offset: usize, len: usize) -> Result<Sent> {
-        with_payload(&self.ops[send].buffer, offset, len, |payload| {
-            self.router.send(self.route, &frame.encode(), payload, self.urgency)
-        })
-    }
-}
-
-/// Runs `send` on a part of a buffer, as a transport wants it.
-#[inline(always)]
-fn with_payload<T>(buffer: &Buffer, offset: usize, len: usize, send: impl FnOnce(Payload<'_>) -> T) -> T {
-    match buffer.contiguous() {
-        Some(start) => send(Payload::InPlace { start: start.wrapping_add(offset), len }),
+    fn send_bytes(&mut self, frame: Frame, send: OpId, offset: usize, len: usize, hint: Hint) -> Result<Sent> {
+        let (buffer, token) = (&self.protocol.ops[send].buffer, self.token());
         // SAFETY: a transport gives `fill` room for `len` bytes.
-        None => send(Payload::Filled { len, fill: &|to| unsafe { buffer.pack(offset, to, len) } }),
+        let fill = &|to| unsafe { buffer.pack(offset, to, len) };
+        let in_place = |start: *mut u8| Payload::InPlace { start: start.wrapping_add(offset), len };
+        self.router.send(
+            self.route,
+            &frame.encode(),
+            buffer.contiguous().map_or(Payload::Filled { len, fill }, in_place),
+            hint,
+            token,
+        )
+    }
+
+    /// That of the next piece to be [tracked](Self::track).
+    fn token(&self) -> Token {
+        Token(self.protocol.in_flight.vacant_key())
+    }
+
+    /// Says whether the transport has taken the piece.
+    fn track(&mut self, piece: InFlight, sent: Sent) -> bool {
+        match sent {
+            Sent::Done => self.protocol.finish(piece, Ok(())),
+            Sent::Pending => drop(self.protocol.in_flight.insert(piece)),
+            Sent::NoRoom => return false,
+        }
+        self.moved = true;
+        true
     }
 }

@@ -3,11 +3,12 @@
 use super::Pml;
 use super::envelope::Status;
 use super::frame::OpId;
-use super::op::{Op, Stage};
+use super::op::{Op, Ops, State};
 use crate::error;
 use crate::error::{Error, Result};
+use crate::progress::{Messages, until_woken};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// How an operation ended. A truncated receive has both a status and an error.
 #[derive(Clone)]
@@ -20,8 +21,13 @@ impl Outcome {
     pub const EMPTY: Outcome = Outcome { status: Status::EMPTY, result: Ok(()) };
 
     #[inline]
-    fn of(op: &Op) -> Outcome {
-        Outcome { status: op.status(), result: if op.len <= op.buffer.len() { Ok(()) } else { Err(truncated(op)) } }
+    fn of(ops: &Ops, id: OpId) -> Outcome {
+        let result = match &ops[id] {
+            Op { state: State::Failed, .. } => Err(ops.error(id).expect("it has failed").clone()),
+            op if op.len > op.buffer.len() => Err(truncated(op)),
+            _ => Ok(()),
+        };
+        Outcome { status: ops[id].status(), result }
     }
 
     #[inline]
@@ -72,10 +78,18 @@ impl Transfer {
         self.op.is_none_or(|op| self.pml.endpoint.borrow().protocol.ops[op].poll())
     }
 
+    /// Like [`is_complete`](Self::is_complete). If it is not, its end will wake the task.
+    #[inline]
+    pub fn is_complete_or_wakes(&self, waker: &Waker) -> bool {
+        let Some(op) = self.op.filter(|_| !self.is_complete()) else { return true };
+        self.pml.endpoint.borrow_mut().protocol.ops.set_waker(op, waker);
+        false
+    }
+
     pub fn peek(&self) -> Option<Outcome> {
         let Some(op) = self.op else { return Some(Outcome::EMPTY) };
-        let op = &self.pml.endpoint.borrow().protocol.ops[op];
-        op.is_over().then(|| Outcome::of(op))
+        let ops = &self.pml.endpoint.borrow().protocol.ops;
+        ops[op].is_over().then(|| Outcome::of(ops, op))
     }
 
     #[inline]
@@ -86,18 +100,18 @@ impl Transfer {
             return None;
         }
         self.op = None;
-        let outcome = Outcome::of(&ops[op]);
+        let outcome = Outcome::of(ops, op);
         ops.remove(op);
         Some(outcome)
     }
 
-    /// Like [`try_finish`](Self::try_finish), but leaves a transfer alone that has been cancelled or truncated.
+    /// Like [`try_finish`](Self::try_finish), but leaves a transfer alone that has been cancelled or truncated, or has failed.
     #[inline(always)]
     pub fn take_success(&mut self) -> Option<Status> {
         let id = self.op?;
         let ops = &mut self.pml.endpoint.borrow_mut().protocol.ops;
         let op = &ops[id];
-        let status = (op.stage == Stage::Done && op.len <= op.buffer.len()).then(|| Status::of(op.envelope, op.len))?;
+        let status = (op.state == State::Done && op.len <= op.buffer.len()).then(|| Status::of(op.envelope, op.len))?;
         ops.remove(id);
         self.op = None;
         Some(status)
@@ -109,18 +123,18 @@ impl Transfer {
     }
 
     /// Like awaiting the transfer itself, but keeps the status of a truncated receive.
-    pub fn outcome(mut self) -> impl Future<Output = Outcome> {
-        std::future::poll_fn(move |_| self.try_finish().map_or(Poll::Pending, Poll::Ready))
+    pub async fn outcome(mut self) -> Outcome {
+        until_woken(|waker| self.is_complete_or_wakes(waker)).await;
+        self.try_finish().expect("it is complete")
     }
 
     /// The transfer still has to be completed, and its status then says whether this worked.
     pub fn cancel(&self) {
         if let Some(op) = self.op {
             self.pml.with_protocol(|protocol| protocol.cancel(op));
-            // A send to this process is withdrawn here and now, so the very next test of it sees the answer.
-            let advanced = self.pml.endpoint.borrow_mut().advance();
-            self.pml.or_die(advanced);
-            self.pml.wake_threads();
+            // A send to this process is cancelled here and now, so the very next test of it sees the answer.
+            Messages::poll(self.pml);
+            self.pml.progress.wake_threads();
         }
     }
 }
@@ -129,10 +143,12 @@ impl Future for Transfer {
     type Output = Result<Status>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<Status>> {
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Status>> {
         match self.take_success() {
             Some(status) => Poll::Ready(Ok(status)),
-            None if self.is_complete() => Poll::Ready(self.try_finish().expect("it is complete").into_result()),
+            None if self.is_complete_or_wakes(context.waker()) => {
+                Poll::Ready(self.try_finish().expect("it is complete").into_result())
+            }
             None => Poll::Pending,
         }
     }

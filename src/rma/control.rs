@@ -17,8 +17,9 @@
 
 use super::aging::{Aging, Time, Waiter};
 use crate::group::Proc;
-use crate::pml::{Pml, until};
-use crate::sys::host_memory::Shared;
+use crate::pml::Pml;
+use crate::progress::until;
+use crate::sys::Shared;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -77,7 +78,7 @@ impl Locker<'_> {
             let is_free =
                 controls.clone().all(|control| self.holders_with(control.holders.load(SeqCst), kind).is_some());
             if is_free && gives_way {
-                self.pml.note_timed_wait();
+                self.pml.progress.activity.note();
             }
             is_free && !gives_way && self.try_lock(controls.clone(), kind)
         })

@@ -10,14 +10,12 @@ use super::origin_queue::OriginQueues;
 use super::target::{Direct, Path, Target};
 use super::target_handler::TargetHandler;
 use super::{Flavor, Window};
-use crate::btl::PeerMemory;
 use crate::coll::Ticket;
 use crate::comm::Comm;
 use crate::comm::wire::pool;
 use crate::ensure;
 use crate::error::Result;
 use crate::object::{Common, Info};
-use crate::sys::host_memory::HostMemory;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
@@ -177,23 +175,16 @@ impl<'a> Builder<'a> {
         Ok(Builder { comm, flavor, infos, local_ranks, block_len })
     }
 
-    fn host_memory(&self) -> &HostMemory {
-        self.comm.pml().host_memory().expect("local peers have it")
-    }
-
     /// Collective: the first rank of each host allocates. The inner error is one that only this rank knows of.
     async fn host_block(&self, ticket: &Ticket) -> Result<Result<Block>> {
-        let leader = self.local_ranks[0].rank;
-        let own = (leader == self.comm.rank()).then(|| self.allocate_block()).transpose();
-        let offset = |own: &Option<Block>| if let Some(Block::Host(region)) = own { region.offset() } else { 0 };
-        let offsets = pool(ticket, own.as_ref().map(offset).map_err(Clone::clone)).await?;
-        Ok(own?.map_or_else(|| self.host_memory().map(offsets[leader as usize], self.block_len).map(Block::Host), Ok))
+        let owner = (self.local_ranks.len() > 1).then(|| self.local_ranks[0].rank);
+        Ok(ticket
+            .share_region(owner, self.block_len)
+            .await?
+            .map_or_else(|| self.private_block(), |region| Ok(Block::Host(region))))
     }
 
-    fn allocate_block(&self) -> Result<Block> {
-        if self.local_ranks.len() > 1 {
-            return self.host_memory().allocate(self.block_len).map(Block::Host);
-        }
+    fn private_block(&self) -> Result<Block> {
         let block = Block::private(self.block_len, PAGE)?;
         // SAFETY: the block starts with room for a control, and is aligned for it.
         unsafe { block.start().cast::<Control>().write(Control::default()) };
@@ -232,12 +223,7 @@ impl<'a> Builder<'a> {
             Flavor::Dynamic => None,
             _ if !pml.shares_memory_with(proc) => None,
             _ if info.size == 0 => Some(Memory::Mapped(std::ptr::null_mut())),
-            _ => match pml.memory_of(proc) {
-                Some(PeerMemory::Attached(pid)) => {
-                    Some(Memory::Attached { pid: Pid::from_raw(pid), base: info.address })
-                }
-                _ => None,
-            },
+            _ => pml.attachable_pid(proc).map(|pid| Memory::Attached { pid: Pid::from_raw(pid), base: info.address }),
         }
     }
 }

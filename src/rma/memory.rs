@@ -1,9 +1,9 @@
 //! Memory that the library allocates for the program.
 
 use crate::error::Result;
+use crate::memory::Region;
 use crate::object::Info;
 use crate::sys::copy::LINE;
-use crate::sys::host_memory::Region;
 use crate::{ensure, error};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::alloc::{self, Layout};

@@ -29,7 +29,7 @@ use crate::comm::Comm;
 use crate::comm::wire::pool;
 use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
-use crate::pml::BackgroundProgress;
+use crate::progress::HelperThread;
 use crate::{ensure, error};
 use epochs::Epochs;
 use exposed::Exposed;
@@ -61,7 +61,7 @@ pub struct Window {
     handler: Option<Rc<TargetHandler>>,
     /// Exists if some origin has no direct path to some target.
     handler_task: Option<HandlerTask>,
-    background: RefCell<Option<BackgroundProgress>>,
+    background: RefCell<Option<HelperThread>>,
     hints: RefCell<Info>,
     /// This process's size and unit, where the program's pointers to those attributes lead.
     pub size: isize,

@@ -8,7 +8,8 @@ use crate::comm::wire::encode_onto;
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
-use crate::pml::{Channel, Request, Transfer, until};
+use crate::pml::{Channel, Request, Transfer};
+use crate::progress::until_woken;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
@@ -239,10 +240,13 @@ impl OriginQueue {
         let (request, complete) = Request::promised();
         self.requests.borrow_mut().push_back((mark, Box::new(complete)));
         if self.requests.borrow().len() == 1 {
-            self.channel.pml.spawn(until(move || {
+            self.channel.pml.spawn(until_woken(move |waker| {
                 let mut requests = self.requests.borrow_mut();
                 while let Some((_, complete)) = requests.pop_front_if(|(mark, _)| self.has_passed(*mark)) {
                     complete();
+                }
+                if self.in_flight.borrow().front().is_none_or(|(oldest, _)| oldest.is_complete_or_wakes(waker)) {
+                    waker.wake_by_ref();
                 }
                 requests.is_empty()
             }));

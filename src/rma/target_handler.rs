@@ -7,7 +7,8 @@ use super::protocol::{ACTIVE_MESSAGE, Access, ActiveMessage, COMPLETED, REPLY, R
 use crate::comm::wire::decode_prefix;
 use crate::datatype::{Buffer, Datatype, Predefined, Recipe, Unit};
 use crate::error::Result;
-use crate::pml::{ANY_SOURCE, Channel, Message, until};
+use crate::pml::{ANY_SOURCE, Channel, Message};
+use crate::progress::until_woken;
 use std::cell::RefCell;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -17,6 +18,13 @@ use std::rc::Rc;
 /// Runs a target handler until it is dropped.
 pub struct HandlerTask {
     _is_open: Rc<()>,
+    channel: Channel,
+}
+
+impl Drop for HandlerTask {
+    fn drop(&mut self) {
+        self.channel.wake_probers(ACTIVE_MESSAGE);
+    }
 }
 
 pub struct TargetHandler {
@@ -37,13 +45,17 @@ impl TargetHandler {
     pub fn start(self: &Rc<Self>) -> HandlerTask {
         let (handler, is_open) = (self.clone(), Rc::new(()));
         let task = Rc::downgrade(&is_open);
-        self.channel.pml.spawn(until(move || {
+        self.channel.pml.spawn(until_woken(move |waker| {
             while let Some(message) = handler.channel.claim(ANY_SOURCE, ACTIVE_MESSAGE) {
                 handler.accept(message);
             }
-            task.strong_count() == 0
+            let is_open = task.strong_count() > 0;
+            if is_open {
+                handler.channel.wake_on_arrival(ACTIVE_MESSAGE, waker);
+            }
+            !is_open
         }));
-        HandlerTask { _is_open: is_open }
+        HandlerTask { _is_open: is_open, channel: self.channel.clone() }
     }
 
     fn accept(self: &Rc<Self>, message: Message) {

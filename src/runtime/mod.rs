@@ -7,6 +7,7 @@ use crate::dynamic::Dynamic;
 use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
 use crate::pml::{Attachment, Pml, Setup};
+use crate::process::Process;
 use crate::settings::{self, Btl};
 use crate::sys::lock::{self, Guarded};
 use crate::sys::stdio;
@@ -170,7 +171,7 @@ extern "C" fn close_at_exit() {
         if runtime.stays_with_parent() {
             runtime.pml.take_leave();
         }
-        runtime.pml.close();
+        runtime.pml.links(|links| links.close());
     }
 }
 
@@ -193,19 +194,12 @@ impl Runtime {
         let hosts = job.hosts();
         ensure!(btl != Some(Btl::Sm) || hosts == 1, Other, "STARLING_BTL is sm, but the job spans {hosts} hosts");
         let prefer_network = btl == Some(Btl::Tcp);
-        let neighbours = job.local_peers().iter().copied().map(Proc).collect();
+        let name = ProcName { job: job.id(), rank: job.rank() };
+        let process = Process::new(name, job.size(), Box::new(|rank| job.host_of(rank)), job.is_oversubscribed());
+        let local_peers = job.local_peers().iter().copied().map(Proc).collect();
         let pml = Pml::new(Setup {
-            me: ProcName { job: job.id(), rank: job.rank() },
-            job_size: job.size(),
-            host_of_rank: Box::new(|rank| job.host_of(rank)),
-            is_crowded: job.is_oversubscribed(),
-            shared_memory: Some(Sm::attach(
-                job.host_memory()?,
-                neighbours,
-                Proc(job.rank()),
-                job.id(),
-                job.is_oversubscribed(),
-            )?),
+            process,
+            shared_memory: Some(Sm::attach(process, job.host_memory()?, local_peers)?),
             network: Box::new(Tcp::new(job, job.size() > 1 && (prefer_network || hosts > 1))?),
             prefer_network,
             die: lose_peer,
@@ -253,6 +247,6 @@ impl Runtime {
     }
 
     fn dismiss_job(&self) {
-        (0..self.job.size()).for_each(|rank| self.pml.dismiss(Proc(rank)));
+        (0..self.job.size()).for_each(|rank| self.pml.links(|links| links.dismiss(Proc(rank))));
     }
 }

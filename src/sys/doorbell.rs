@@ -1,7 +1,6 @@
 //! How a waiting process sleeps, and how others wake it.
 
-use super::futex;
-use super::host_memory::Shared;
+use super::{Shared, futex};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;

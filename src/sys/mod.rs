@@ -1,30 +1,34 @@
 //! What the library needs from the processor and the kernel.
 
-pub mod caches;
 pub mod copy;
 pub mod cpus;
 pub mod cross_memory;
 pub mod descriptors;
 pub mod doorbell;
-mod extents;
 pub mod futex;
-pub mod host_memory;
-pub mod huge_pages;
 pub mod interrupts;
 pub mod lifeline;
 pub mod loader;
 pub mod lock;
 mod membarrier;
 pub mod prefetch;
+pub mod processor;
 pub mod rare;
-pub mod reuse;
 pub mod spin;
 pub mod stack;
 pub mod stdio;
 pub mod thread;
 pub mod topology;
-pub mod tuning;
 pub mod watcher;
+
+/// What may live in memory that processes share.
+///
+/// # Safety
+/// All zeros must be a valid value; the type holds no pointer, and changes only through atomics or `UnsafeCell`.
+pub unsafe trait Shared {}
+
+// SAFETY: an atomic integer.
+unsafe impl Shared for std::sync::atomic::AtomicU64 {}
 
 /// Runs a less common path in a function of its own, which leaves the registers to the common one.
 #[inline(always)]

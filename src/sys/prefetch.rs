@@ -1,7 +1,6 @@
 //! Hints to the processor's caches.
 
-use super::caches;
-use super::tuning::LINE;
+use super::processor::{PROCESSOR, Vendor};
 
 /// How many bytes ahead a loop over long arrays fetches.
 pub const AHEAD: usize = 1024;
@@ -31,40 +30,8 @@ pub fn for_reading<T>(address: *const T) {
     }
 }
 
-/// The lines of `len` bytes, of which `start` begins the first.
-#[inline(always)]
-pub fn lines(start: *const u8, len: usize) -> impl Iterator<Item = *const u8> {
-    (0..len.div_ceil(LINE)).map(move |line| start.wrapping_add(line * LINE))
-}
-
-/// [`for_reading`] each of those [`lines`].
-#[inline(always)]
-pub fn run(start: *const u8, len: usize) {
-    lines(start, len).for_each(for_reading);
-}
-
-/// For a table whose entries are mostly used in order, upwards or downwards. Once it has outgrown a core's own caches,
-/// the prefetcher of a mesh is late at the start of each page.
-#[derive(Clone, Copy)]
-pub struct Lookahead {
-    is_needed: bool,
-}
-
-impl Lookahead {
-    pub const NONE: Lookahead = Lookahead { is_needed: false };
-
-    pub fn for_entries(count: usize) -> Lookahead {
-        const LEAST_ENTRIES: usize = 8192;
-        Lookahead { is_needed: count >= LEAST_ENTRIES && caches::here().is_mesh }
-    }
-
-    #[inline(always)]
-    pub fn around<T>(self, table: &[T], index: usize) {
-        if self.is_needed {
-            std::hint::cold_path();
-            let entry = table.as_ptr().wrapping_add(index);
-            for_reading(entry.wrapping_byte_add(2 * AHEAD));
-            for_reading(entry.wrapping_byte_sub(2 * AHEAD));
-        }
-    }
+/// Whether a loop over long arrays should prefetch: Intel's cores keep few lines in flight unless they are told to.
+#[inline]
+pub fn is_needed() -> bool {
+    PROCESSOR.vendor == Vendor::Intel
 }

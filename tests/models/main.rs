@@ -13,10 +13,10 @@ pub use real_std::*;
 
 mod atomic;
 mod checker;
+mod exchanges;
 mod locking;
 mod queues;
 mod sleeping;
-mod swapping;
 
 pub mod sync {
     pub mod atomic {
@@ -57,8 +57,8 @@ mod membarrier {
     }
 }
 
-use starling::{btl, group, sys};
-use sys::host_memory;
+use starling::{btl, counters, sys, tuning};
+use sys::Shared;
 
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/cells.rs"]
@@ -76,17 +76,12 @@ mod doorbell;
 #[path = "../../src/btl/sm/exchange.rs"]
 mod exchange;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/btl/sm/forecast.rs"]
-mod forecast;
-#[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/btl/sm/incoming.rs"]
-mod incoming;
-#[allow(dead_code, reason = "the models use only the parts that synchronize")]
-#[path = "../../src/btl/sm/link.rs"]
-mod link;
-#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/sys/lock.rs"]
 mod lock;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/ordering.rs"]
+mod ordering;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/ping_pong.rs"]
 mod ping_pong;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]

@@ -1,44 +1,50 @@
 //! Frames arrive whole, once and in order, and their memory is not reused while it is being read.
 
 use crate::btl::Payload;
-use crate::cells::{Announce, BounceCell, Gauge, Held, Stack, piece_of};
+use crate::cells::{BounceCell, FreeCells};
 use crate::checker::{allow_words, note_read, note_write, verify};
 use crate::consumer::Consumer;
-use crate::incoming::Incoming;
-use crate::link;
+use crate::counters::Counter;
+use crate::distance::Distance;
+use crate::ordering;
 use crate::ping_pong::{PingPong, PingPongLine};
-use crate::producer::{Producer, Rewinding};
-use crate::queue::{Line, Queue, SharedQueue, Track};
-use crate::sys::copy::SHORT;
+use crate::producer::{Producer, ProducerLock, Rewinding};
+use crate::queue::{Line, Queue, QueueMemory};
+use crate::sys::copy::Stores;
 use loom::thread;
 use real_std::prelude::rust_2024::*;
 
-const RING_LINES: usize = 4;
-const NO_REWINDING: Rewinding = Rewinding { stretch: 1 << 31, ..Rewinding::ROOMY };
+const RING_LINES: usize = 8;
+const NO_REWINDING: Rewinding = Rewinding { stretch: 1 << 31, ..Rewinding::OWN_CPU };
 
 #[repr(C)]
 struct Memory {
     queue: Queue,
-    common: SharedQueue,
+    lock: ProducerLock,
     ring: [Line; RING_LINES],
 }
 
 /// Gives `model` an empty queue. It must join its threads.
-fn with_queue(model: impl FnOnce(Track, &'static SharedQueue)) {
+fn with_queue(model: impl FnOnce(QueueMemory, &'static ProducerLock)) {
     // SAFETY: zero is the empty state.
     let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the memory after the model has returned.
     let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
-    model(
-        Track { queue: &memory.queue, ring: &memory.ring, cells: &[], gauges: &[], longest_in_slots: SHORT },
-        &memory.common,
-    );
+    model(QueueMemory { queue: &memory.queue, ring: &memory.ring, cells: &[] }, &memory.lock);
+}
+
+fn producer_of(memory: QueueMemory, sender: u16, rewinding: Rewinding) -> Producer {
+    Producer::new(memory, sender, rewinding, Distance::new(Some(Stores::Cached)))
+}
+
+fn no_cells() -> FreeCells {
+    FreeCells::default()
 }
 
 /// Offers `push` a frame whose header and bytes all say `mark`.
-fn offer(mark: u8, len: usize, push: impl FnOnce([u64; 3], Payload<'_>) -> bool) -> bool {
+fn offer<T>(mark: u8, len: usize, push: impl FnOnce([u64; 3], Payload<'_>) -> T) -> T {
     let fill = |to: *mut u8| {
-        (0..len).step_by(64).for_each(|at| note_write(to.wrapping_add(at)));
+        (0..len).step_by(128).for_each(|at| note_write(to.wrapping_add(at)));
         // SAFETY: the queue gives room for `len` bytes.
         unsafe { to.write_bytes(mark, len) };
     };
@@ -46,17 +52,20 @@ fn offer(mark: u8, len: usize, push: impl FnOnce([u64; 3], Payload<'_>) -> bool)
 }
 
 fn push(producer: &mut Producer, mark: u8, len: usize) -> bool {
-    offer(mark, len, |header, payload| producer.push(&header, payload, None))
+    offer(mark, len, |header, payload| producer.push(&header, payload, &mut no_cells()).is_some())
 }
 
 /// The sender and the mark of the next frame.
-fn take(consumer: &mut Consumer) -> Option<(u16, u8)> {
-    consumer.take(|sender, header, payload| {
-        let bytes = payload.bytes();
-        bytes.iter().step_by(64).for_each(|byte| note_read(byte));
+fn take_with(consumer: &mut Consumer, cells: &mut FreeCells) -> Option<(u16, u8)> {
+    consumer.take(cells, |sender, header, bytes| {
+        bytes.iter().step_by(128).for_each(|byte| note_read(byte));
         assert!(*header == [header[0]; 3] && bytes.iter().all(|&byte| u64::from(byte) == header[0]));
         Some((sender, bytes[0]))
     })
+}
+
+fn take(consumer: &mut Consumer) -> Option<(u16, u8)> {
+    take_with(consumer, &mut no_cells())
 }
 
 fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
@@ -70,14 +79,14 @@ fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 
 /// The third payload does not fit the ring's end, and goes where the first was.
 fn the_ring_wraps() {
-    with_queue(|track, _| {
+    with_queue(|memory, _| {
         let sender = thread::spawn(move || {
-            let mut producer = Producer::new(track, 7, NO_REWINDING);
-            for (mark, len) in [(1, 128), (2, 64), (3, 100)] {
+            let mut producer = producer_of(memory, 7, NO_REWINDING);
+            for (mark, len) in [(1, 256), (2, 128), (3, 200)] {
                 retry(|| push(&mut producer, mark, len).then_some(()));
             }
         });
-        let mut consumer = Consumer::new(track);
+        let mut consumer = Consumer::new(memory);
         (1..=3).for_each(|mark| assert_eq!(retry(|| take(&mut consumer)), (7, mark)));
         sender.join().unwrap();
     });
@@ -85,12 +94,12 @@ fn the_ring_wraps() {
 
 /// A payload goes to the ring's start if the consumer is done with the one before, and else after it.
 fn the_ring_rewinds() {
-    with_queue(|track, _| {
+    with_queue(|memory, _| {
         let sender = thread::spawn(move || {
-            let mut producer = Producer::new(track, 7, Rewinding { stretch: 64, ..Rewinding::ROOMY });
-            (1..=3).for_each(|mark| retry(|| push(&mut producer, mark, 64 + usize::from(mark / 3)).then_some(())));
+            let mut producer = producer_of(memory, 7, Rewinding { stretch: 128, ..Rewinding::OWN_CPU });
+            (1..=3).for_each(|mark| retry(|| push(&mut producer, mark, 128 + usize::from(mark / 3)).then_some(())));
         });
-        let mut consumer = Consumer::new(track);
+        let mut consumer = Consumer::new(memory);
         (1..=3).for_each(|mark| assert_eq!(retry(|| take(&mut consumer)), (7, mark)));
         sender.join().unwrap();
     });
@@ -99,10 +108,10 @@ fn the_ring_rewinds() {
 /// The queue is full, and frames go in the first slots once a batch of those has been given back.
 fn the_slots_wrap() {
     allow_words(260);
-    with_queue(|track, _| {
-        let (mut producer, mut consumer) = (Producer::new(track, 7, NO_REWINDING), Consumer::new(track));
+    with_queue(|memory, _| {
+        let (mut producer, mut consumer) = (producer_of(memory, 7, NO_REWINDING), Consumer::new(memory));
         let count = (0..=u8::MAX).take_while(|&mark| push(&mut producer, mark, 8)).count();
-        assert!(count <= u8::MAX.into(), "a ping_pong's stamp could not tell this from an empty queue");
+        assert!(count <= u8::MAX.into(), "a ping-pong line's stamp could not tell this from an empty queue");
         let mut expect = |marks: core::ops::Range<usize>| {
             marks.for_each(|mark| assert_eq!(take(&mut consumer), Some((7, mark as u8))));
         };
@@ -119,17 +128,17 @@ fn the_slots_wrap() {
 
 /// Two senders try the shared queue while its consumer looks. Exactly the frames that were accepted arrive.
 fn senders_take_turns() {
-    with_queue(|track, common| {
+    with_queue(|memory, lock| {
         let senders = [1, 2].map(|mark: u8| {
-            let mut producer = Producer::new(track, mark.into(), NO_REWINDING);
+            let mut producer = producer_of(memory, mark.into(), NO_REWINDING);
             thread::spawn(move || {
-                producer.take_turn(common).then_some(())?;
-                let sent = push(&mut producer, mark, 64);
-                producer.end_turn(common);
+                producer.try_lock(lock).then_some(())?;
+                let sent = push(&mut producer, mark, 128);
+                producer.unlock(lock);
                 sent.then_some((mark.into(), mark))
             })
         });
-        let mut consumer = Consumer::new(track);
+        let mut consumer = Consumer::new(memory);
         let mut arrived = Vec::from_iter(take(&mut consumer));
         let sent: Vec<(u16, u8)> = senders.into_iter().filter_map(|sender| sender.join().unwrap()).collect();
         arrived.extend(core::iter::from_fn(|| take(&mut consumer)));
@@ -139,18 +148,21 @@ fn senders_take_turns() {
     });
 }
 
-/// Three tiny frames meet a reply. The third rides the ping-pong line only if the reply has freed a seat, and none overtakes.
+/// Three tiny frames meet a reply. The third rides the ping-pong line only if the reply has freed an entry, and none overtakes.
 fn the_ping_pong_keeps_its_place() {
-    /// For each frame: a place that its sender writes first, and one that stands for its seat.
+    /// For each frame: a place that its sender writes first, and one that stands for its entry.
     static MARKERS: [[u8; 2]; 4] = [[0; 2]; 4];
     let push = |queue: &mut Producer, ping_pong: &mut PingPong, mark: u8| {
         let header = [1, 2, u64::from(mark) << 32];
-        assert!(link::push(queue, Some(ping_pong), &header, Payload::InPlace { start: &mark, len: 1 }, None));
+        assert!(
+            ordering::push(queue, Some(ping_pong), &mut no_cells(), &header, Payload::InPlace { start: &mark, len: 1 })
+                .is_some()
+        );
     };
     let take = |queue: &mut Consumer, ping_pong: &mut PingPong, mark: u8| {
-        link::take(queue, Some(ping_pong), |_, header, payload| {
+        ordering::take(queue, Some(ping_pong), &mut no_cells(), |_, header, payload| {
             MARKERS[usize::from(mark)].iter().for_each(|marker| note_read(marker));
-            assert_eq!((header, payload.bytes()), (&[1, 2, u64::from(mark) << 32], &[mark][..]));
+            assert_eq!((header, payload), (&[1, 2, u64::from(mark) << 32], &[mark][..]));
             Some(())
         })
     };
@@ -159,7 +171,7 @@ fn the_ping_pong_keeps_its_place() {
         with_queue(|back, _| {
             let line: &PingPongLine = Box::leak(Box::default());
             let (mut ours, mut theirs) = (PingPong::new(line, 0, 1), PingPong::new(line, 1, 0));
-            let (mut producer, mut consumer) = (Producer::new(there, 1, NO_REWINDING), Consumer::new(there));
+            let (mut producer, mut consumer) = (producer_of(there, 1, NO_REWINDING), Consumer::new(there));
             push(&mut producer, &mut theirs, 0);
             take(&mut consumer, &mut ours, 0).unwrap();
             let sender = thread::spawn(move || {
@@ -167,12 +179,12 @@ fn the_ping_pong_keeps_its_place() {
                     note_write(&MARKERS[usize::from(mark)][0]);
                     push(&mut producer, &mut theirs, mark);
                 }
-                if producer.frames() == 1 {
+                if producer.slots() == 1 {
                     note_write(&MARKERS[1][1]);
                 }
             });
             retry(|| take(&mut consumer, &mut ours, 1));
-            push(&mut Producer::new(back, 0, NO_REWINDING), &mut ours, 0);
+            push(&mut producer_of(back, 0, NO_REWINDING), &mut ours, 0);
             (2..=3).for_each(|mark| retry(|| take(&mut consumer, &mut ours, mark)));
             sender.join().unwrap();
         })
@@ -182,83 +194,56 @@ fn the_ping_pong_keeps_its_place() {
 /// The second payload is in the ring and announced in the ping-pong line; the third waits for its room.
 fn the_ping_pong_announces_the_ring() {
     allow_words(32);
-    with_queue(|track, _| {
+    with_queue(|memory, _| {
         let line: &PingPongLine = Box::leak(Box::default());
         let (mut ours, mut theirs) = (PingPong::new(line, 0, 1), PingPong::new(line, 1, 0));
         let sender = thread::spawn(move || {
-            let mut producer = Producer::new(track, 1, NO_REWINDING);
+            let mut producer = producer_of(memory, 1, NO_REWINDING);
             for mark in 1..=3 {
-                let mut push =
-                    |payload: Payload<'_>| link::push(&mut producer, Some(&mut theirs), &[0; 3], payload, None);
-                retry(|| offer(mark, 128, |_, payload| push(payload)).then_some(()));
+                let mut push = |payload: Payload<'_>| {
+                    ordering::push(&mut producer, Some(&mut theirs), &mut no_cells(), &[0; 3], payload)
+                };
+                retry(|| offer(mark, 256, |_, payload| push(payload)));
             }
-            assert_eq!(producer.frames(), 1);
+            assert_eq!(producer.slots(), 1);
         });
-        let mut consumer = Consumer::new(track);
+        let mut consumer = Consumer::new(memory);
         for mark in 1..=3 {
-            let read = |_, _: &_, payload: Incoming<'_>| {
-                let bytes = payload.bytes();
-                bytes.iter().step_by(64).for_each(|byte| note_read(byte));
-                Some(bytes == [mark; 128])
+            let read = |_, _: &_, bytes: &[u8]| {
+                bytes.iter().step_by(128).for_each(|byte| note_read(byte));
+                Some(bytes == [mark; 256])
             };
-            assert!(retry(|| link::take(&mut consumer, Some(&mut ours), read)));
+            assert!(retry(|| ordering::take(&mut consumer, Some(&mut ours), &mut no_cells(), read)));
         }
         sender.join().unwrap();
     });
 }
 
-/// A cell comes in a slot and goes back with the reply, and each rank reads what the other wrote on it.
+/// A cell comes in a slot and goes back with the reply, and each rank reads what the other wrote in it.
 fn a_cell_goes_there_and_back() {
     // SAFETY: a cell is bytes.
     let owner = unsafe { Box::<[BounceCell; 1]>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the cell after the thread is joined.
     let cells: &'static [BounceCell; 1] = unsafe { &*core::ptr::from_ref(&*owner) };
-    let push = |track: Track, mark: u8, cell: Option<Held>| {
-        let (mut producer, mut held) = (Producer::new(track, 7, NO_REWINDING), Stack::default());
-        held.push(cell.unwrap());
-        assert!(offer(mark, 128, |header, payload| producer.push(
-            &header,
-            payload,
-            Some((&mut held, Announce::WhenWhole))
-        )));
-        assert!(!producer.has_used_ring);
+    let push = |memory: QueueMemory, mark: u8, mut cells: FreeCells| {
+        let way =
+            offer(mark, 128, |header, payload| producer_of(memory, 7, NO_REWINDING).push(&header, payload, &mut cells));
+        assert_eq!(way, Some(Counter::CellFrames));
     };
-    let take = |track: Track, mark: u8| {
-        let mut consumer = Consumer::new(track);
-        assert_eq!(retry(|| take(&mut consumer)), (7, mark));
-        consumer.cell
+    let take = |memory: QueueMemory, mark: u8| {
+        let (mut consumer, mut cells) = (Consumer::new(memory), no_cells());
+        assert_eq!(retry(|| take_with(&mut consumer, &mut cells)), (7, mark));
+        cells
     };
     with_queue(|there, _| {
         with_queue(|back, _| {
-            let (there, back) = (Track { cells, ..there }, Track { cells, ..back });
+            let (there, back) = (QueueMemory { cells, ..there }, QueueMemory { cells, ..back });
             let replier = thread::spawn(move || push(back, 2, take(there, 1)));
-            push(there, 1, Stack::dealt_to(0).pop());
-            assert!(take(back, 2).is_some());
+            push(there, 1, FreeCells::first_of(0));
+            assert_eq!(take(back, 2).pop(), Some(0));
             replier.join().unwrap();
         })
     });
-}
-
-/// Each piece is read only once it is written, and the next payload on the cell does not pass for complete.
-fn a_cell_is_followed() {
-    const LEN: usize = 128;
-    // SAFETY: zero is a cell at rest.
-    let owner = unsafe { Box::<(BounceCell, Gauge)>::new_zeroed().assume_init() };
-    // SAFETY: nothing uses the cell after the threads are joined.
-    let (cell, gauge): &'static (BounceCell, Gauge) = unsafe { &*core::ptr::from_ref(&*owner) };
-    for _ in 0..2 {
-        note_write(cell.start());
-        let sender =
-            thread::spawn(move || gauge.fill_rest(LEN, |part| note_write(cell.start().wrapping_add(part.start))));
-        let mut read = Vec::new();
-        gauge.follow(LEN, |part| {
-            part.clone().step_by(piece_of(LEN)).for_each(|at| note_read(cell.start().wrapping_add(at)));
-            read.extend(part);
-        });
-        assert!(read.into_iter().eq(0..LEN));
-        gauge.clear(LEN);
-        sender.join().unwrap();
-    }
 }
 
 #[test]
@@ -271,7 +256,6 @@ fn hold_and_need_every_ordering() {
         the_ping_pong_keeps_its_place,
         the_ping_pong_announces_the_ring,
         a_cell_goes_there_and_back,
-        a_cell_is_followed,
     ];
-    assert!(verify(&models) >= 12);
+    assert!(verify(&models) >= 10);
 }

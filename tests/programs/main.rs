@@ -3,7 +3,6 @@
 //! One that needs more than Rust and a C compiler is marked `#[ignore = "outside"]`, and names its packages in
 //! `tests/packages`. `scripts/test --all` runs those too.
 
-mod caches;
 mod confined;
 mod cxx;
 mod drop_in;
@@ -17,7 +16,7 @@ mod mpi4py;
 mod network;
 mod nfs;
 mod packaging;
+mod paths;
 mod profile;
-mod roomy;
 mod symbols;
 mod wrappers;

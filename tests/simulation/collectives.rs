@@ -3,8 +3,10 @@
 use crate::for_seeds;
 use crate::world::{Plan, Task, World};
 use fastrand::Rng;
-use starling::coll::{Blocks, Prefix, Root, Team, Ticket};
+use starling::coll::{Blocks, Prefix, Root, Series, Team, Ticket};
 use starling::datatype::{Buffer, Predefined};
+use starling::error;
+use starling::error::{Class, Result};
 use starling::op::{Builtin, Reducer};
 use starling::settings::Module;
 use std::ops::Range;
@@ -65,6 +67,10 @@ impl Call {
 
     /// Runs it on one rank, and returns what that rank received.
     pub async fn run(self, ticket: Ticket, rank: u32) -> Buffer {
+        self.try_run(ticket, rank).await.unwrap()
+    }
+
+    async fn try_run(self, ticket: Ticket, rank: u32) -> Result<Buffer> {
         let (len, root) = (8 * self.count, Root::Rank(self.root));
         let (sent, received) = match self.kind {
             Kind::Gather if rank == self.root => (1, self.size),
@@ -80,7 +86,7 @@ impl Call {
         let [mine_of, out_of] = [&mine, &out].map(|whole| move |rank: u32| whole.slice(rank as usize * len, len));
         let (sum, lengths) =
             (&Reducer::builtin(Builtin::Sum, Predefined::Double).unwrap(), (0..self.size).map(|_| len));
-        let (send, recv) = (Some(mine.clone()), out.clone());
+        let (send, recv) = (Some(&mine), &out);
         let outcome = match self.kind {
             Kind::Barrier => ticket.barrier().await,
             Kind::Bcast => ticket.bcast(recv, root).await,
@@ -90,11 +96,10 @@ impl Call {
             Kind::Alltoall => ticket.alltoallv(Some(Blocks::equal(&mine_of)), Blocks::equal(&out_of)).await,
             Kind::Reduce => ticket.reduce(send, recv, sum, root).await,
             Kind::Allreduce => ticket.allreduce(send, recv, sum).await,
-            Kind::ReduceScatter => ticket.reduce_scatter(mine.clone(), recv, lengths, sum).await,
+            Kind::ReduceScatter => ticket.reduce_scatter(&mine, recv, lengths, sum).await,
             Kind::Scan => ticket.scan(send, recv, sum, Prefix::Inclusive).await,
         };
-        outcome.unwrap();
-        out
+        outcome.map(|()| out.clone())
     }
 
     pub fn check(self, rank: u32, received: &Buffer) {
@@ -171,5 +176,35 @@ fn a_barrier_waits_for_its_last_rank() {
         tasks.push(enter(last));
         world.assert_clean();
         assert!(tasks.iter().all(|task| task.is_complete()));
+    });
+}
+
+/// One rank fails in place of a call. Each other gets the right result or that error, and the next call works.
+#[test]
+fn a_failure_at_one_rank_leaves_nobody_waiting() {
+    for_seeds(0..70, |seed| {
+        let (world, teams, mut rng) = random_teams(seed);
+        let size = teams.len() as u32;
+        let most = if size <= 9 { 4000 } else { 12 };
+        let mut calls = Kind::ALL.map(|kind| Call { kind, size, root: rng.u32(..size), count: rng.usize(1..most) });
+        rng.shuffle(&mut calls);
+        let (failing_call, failing_rank) = (rng.usize(..calls.len()), rng.u32(..size));
+        world.run(|rank| {
+            let team = teams[rank as usize].clone();
+            async move {
+                for (index, call) in calls.into_iter().enumerate() {
+                    let ticket = team.begin_in(Series::Blocking);
+                    let outcome = match (index, rank) == (failing_call, failing_rank) {
+                        true => ticket.conclude(Err(error!(NoMem, "on purpose"))).await,
+                        false => call.try_run(ticket, rank).await,
+                    };
+                    match outcome {
+                        Ok(received) => call.check(rank, &received),
+                        Err(error) => assert!(index == failing_call && error.class() == Class::NoMem, "{error}"),
+                    }
+                }
+            }
+        });
+        world.assert_clean();
     });
 }

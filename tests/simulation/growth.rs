@@ -9,7 +9,7 @@ use starling::coll::{BlockList, Team};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Predefined};
 use starling::op::{Builtin, Reducer};
-use starling::pml::poll_once;
+use starling::progress::poll_once;
 
 /// What the busiest rank has spent.
 #[derive(Debug)]
@@ -160,7 +160,7 @@ fn short_collectives_allocate_nothing() {
         let [mine, all] = [(); 2].map(|()| Buffer::from_slice(&[0; 24]));
         for _ in 0..10 * WARM_UP {
             team.begin().barrier().await.unwrap();
-            team.begin().allreduce(Some(mine.clone()), all.clone(), &sum).await.unwrap();
+            team.begin().allreduce(Some(&mine), &all, &sum).await.unwrap();
             team.begin().allgather(mine.slice(0, 8), all.clone()).await.unwrap();
             let [send, recv] = [&mine, &all].map(|whole| BlockList::varying(3, |i| Ok(whole.slice(8 * i, 8))).unwrap());
             team.begin().alltoallv(Some(send.blocks()), recv.blocks()).await.unwrap();

@@ -3,6 +3,7 @@
 //! All chance comes from one seed. A failure prints it, and `SIMULATION_SEED=N` then runs that seed alone.
 
 mod collectives;
+mod failures;
 #[path = "../fuzz.rs"]
 mod fuzz;
 mod growth;

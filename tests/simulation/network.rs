@@ -1,7 +1,10 @@
 //! A transport that takes every liberty that [`Transport`] allows, as a seed decides.
 
 use fastrand::Rng;
-use starling::btl::{Header, Inbox, Payload, Sent, Transport, Urgency};
+use starling::btl::{
+    Capabilities, Header, Hint, Inbox, Links, Payload, Preference, Rdma, RdmaAccess, RemoteKey, Sent, Token, Transport,
+};
+use starling::error;
 use starling::error::Result;
 use starling::group::{Proc, ProcName};
 use std::cell::RefCell;
@@ -16,19 +19,30 @@ pub struct Weather {
     /// The frames that a pair may have on their way.
     pub capacity: usize,
     pub max_payload: usize,
-    /// The chance that a frame is held, a payload lands late, or a rank misses its turn.
+    pub eager_limit: usize,
+    pub has_rdma: bool,
+    /// The chance that a frame is held, a payload lands late, an RDMA access fails, or a rank misses its turn.
     pub mishap: f64,
 }
 
 impl Weather {
     /// Every frame takes one tick, so ticks count rounds.
-    pub const CALM: Weather = Weather { delay: 1, capacity: usize::MAX, max_payload: 1 << 30, mishap: 0.0 };
+    pub const CALM: Weather = Weather {
+        delay: 1,
+        capacity: usize::MAX,
+        max_payload: 1 << 30,
+        eager_limit: 1 << 20,
+        has_rdma: false,
+        mishap: 0.0,
+    };
 
     pub fn random(rng: &mut Rng) -> Weather {
         Weather {
             delay: 1 << rng.u32(0..5),
             capacity: 1 << rng.u32(0..6),
             max_payload: 1024 << rng.u32(0..8),
+            eager_limit: 1 << rng.u32(10..=20),
+            has_rdma: rng.bool(),
             mishap: 0.6 * rng.f64(),
         }
     }
@@ -46,6 +60,8 @@ pub struct Network {
     pub rng: Rng,
     pub now: u64,
     pub sent: Vec<Traffic>,
+    /// Every frame is held, and then lost.
+    pub is_down: bool,
     /// By receiver, then by sender.
     wires: Vec<BTreeMap<Proc, VecDeque<Flying>>>,
     unarrived: usize,
@@ -91,7 +107,7 @@ fn bytes_of(payload: Payload<'_>) -> Vec<u8> {
 impl Network {
     pub fn new(ranks: usize, weather: Weather, rng: Rng) -> Network {
         let wires = std::iter::repeat_with(BTreeMap::new).take(ranks).collect();
-        Network { weather, rng, now: 0, sent: vec![Traffic::default(); ranks], wires, unarrived: 0 }
+        Network { weather, rng, now: 0, sent: vec![Traffic::default(); ranks], is_down: false, wires, unarrived: 0 }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -137,31 +153,60 @@ impl Network {
 pub struct Port {
     me: Proc,
     network: Rc<RefCell<Network>>,
-    held: BTreeMap<Proc, VecDeque<(Header, Held)>>,
+    held: BTreeMap<Proc, VecDeque<(Header, Held, Token)>>,
+    /// From where to where, and how many bytes. They complete in any order.
+    accesses: Vec<(*const u8, *mut u8, usize, Token)>,
 }
 
 impl Port {
     pub fn new(me: Proc, network: Rc<RefCell<Network>>) -> Port {
-        Port { me, network, held: BTreeMap::new() }
+        Port { me, network, held: BTreeMap::new(), accesses: Vec::new() }
+    }
+
+    fn has_room(&self, to: Proc) -> bool {
+        let network = self.network.borrow();
+        self.held.get(&to).map_or(0, VecDeque::len) + network.wires[to.index()].get(&self.me).map_or(0, VecDeque::len)
+            < network.weather.capacity
+    }
+
+    fn start_access(&mut self, from: *const u8, to: *mut u8, len: usize, token: Token) -> Result<Sent> {
+        let network = &mut *self.network.borrow_mut();
+        if self.accesses.len() >= network.weather.capacity {
+            return Ok(Sent::NoRoom);
+        }
+        network.unarrived += 1;
+        self.accesses.push((from, to, len, token));
+        Ok(Sent::Pending)
     }
 }
 
 impl Transport for Port {
-    fn max_payload(&self, _: Proc) -> usize {
-        self.network.borrow().weather.max_payload
+    fn capabilities(&self) -> Capabilities {
+        let Weather { max_payload, eager_limit, .. } = self.network.borrow().weather;
+        Capabilities { max_payload, eager_limit, blocking_eager_limit: eager_limit }
     }
 
-    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, _: Urgency) -> Result<Sent> {
-        assert!(payload.size() <= self.max_payload(to));
+    fn inject(&mut self, to: Proc, header: &Header, payload: &[u8]) -> bool {
+        let is_free = self.has_room(to) && !self.held.contains_key(&to);
         let network = &mut *self.network.borrow_mut();
-        let held = self.held.get(&to).map_or(0, VecDeque::len);
-        if held + network.wires[to.index()].get(&self.me).map_or(0, VecDeque::len) >= network.weather.capacity {
+        let injects = is_free && network.weather.has_rdma && payload.len() <= 64;
+        if injects {
+            network.unarrived += 1;
+            network.launch(self.me, to, *header, Held::Copied(payload.to_vec()));
+        }
+        injects
+    }
+
+    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, _: Hint, token: Token) -> Result<Sent> {
+        assert!(payload.size() <= self.capabilities().max_payload);
+        if !self.has_room(to) {
             return Ok(Sent::NoRoom);
         }
+        let network = &mut *self.network.borrow_mut();
         network.unarrived += 1;
-        if held > 0 || network.has_mishap() {
-            self.held.entry(to).or_default().push_back((*header, Held::new(payload)));
-            return Ok(Sent::Held);
+        if self.held.contains_key(&to) || network.is_down || network.has_mishap() {
+            self.held.entry(to).or_default().push_back((*header, Held::new(payload), token));
+            return Ok(Sent::Pending);
         }
         network.launch(self.me, to, *header, Held::new(payload));
         Ok(Sent::Done)
@@ -171,12 +216,28 @@ impl Transport for Port {
         let network = &mut *self.network.borrow_mut();
         let mut moved = false;
         self.held.retain(|&to, frames| {
-            while let Some((header, payload)) = frames.pop_front_if(|_| !network.has_mishap()) {
-                network.launch(self.me, to, header, payload);
+            while let Some((header, payload, token)) = frames.pop_front_if(|_| !network.has_mishap()) {
+                if network.is_down {
+                    network.unarrived -= 1;
+                    inbox.complete(token, Err(error!(Other, "the network is down")));
+                } else {
+                    network.launch(self.me, to, header, payload);
+                    inbox.complete(token, Ok(()));
+                }
                 moved = true;
             }
             !frames.is_empty()
         });
+        while !self.accesses.is_empty() && !network.has_mishap() {
+            let (from, to, len, token) = self.accesses.swap_remove(network.rng.usize(..self.accesses.len()));
+            // SAFETY: the layer above keeps both ranges valid until now.
+            let copy = || unsafe { to.copy_from(from, len) };
+            inbox.complete(
+                token,
+                (!network.has_mishap()).then(copy).ok_or_else(|| error!(Other, "the access has failed")),
+            );
+            (network.unarrived, moved) = (network.unarrived - 1, true);
+        }
         let mut wires = std::mem::take(&mut network.wires[self.me.index()]);
         wires.retain(|&from, wire| {
             moved |= network.arrive(from, wire, inbox);
@@ -186,16 +247,39 @@ impl Transport for Port {
         Ok(moved)
     }
 
-    fn is_flushed(&self, to: Proc) -> bool {
-        !self.held.contains_key(&to)
-    }
-
     /// Nobody sleeps on it: the simulation does all the polling.
     fn readiness(&self) -> Option<BorrowedFd<'_>> {
         // SAFETY: standard input stays open.
         Some(unsafe { BorrowedFd::borrow_raw(0) })
     }
 
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        let has_rdma = self.network.borrow().weather.has_rdma;
+        has_rdma.then_some(self)
+    }
+}
+
+/// All ranks are in one process, so a key is an address.
+impl Rdma for Port {
+    fn register(&mut self, _: Proc, start: *mut u8, _: usize) -> Option<RemoteKey> {
+        (!self.network.borrow_mut().has_mishap()).then(|| RemoteKey([start.expose_provenance() as u64, 1, 0]))
+    }
+
+    fn preference(&mut self, _: Proc, _: RemoteKey, _: usize) -> Preference {
+        let choices = [Preference::Fragments, Preference::Get, Preference::GetAndPut];
+        choices[self.network.borrow_mut().rng.usize(..choices.len())]
+    }
+
+    unsafe fn get(&mut self, RdmaAccess { key, offset, local, len, .. }: RdmaAccess, token: Token) -> Result<Sent> {
+        self.start_access(std::ptr::with_exposed_provenance(key.0[0] as usize + offset), local, len, token)
+    }
+
+    unsafe fn put(&mut self, RdmaAccess { key, offset, local, len, .. }: RdmaAccess, token: Token) -> Result<Sent> {
+        self.start_access(local, std::ptr::with_exposed_provenance_mut(key.0[0] as usize + offset), len, token)
+    }
+}
+
+impl Links for Port {
     fn card(&mut self, _: Proc) -> Result<Vec<u8>> {
         unreachable!("there is one job")
     }

@@ -5,7 +5,9 @@ use fastrand::Rng;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use starling::btl::sm::Sm;
 use starling::group::{Group, Proc, ProcName};
-use starling::pml::{Channel, Pml, Setup, until};
+use starling::pml::{Channel, Pml, Setup};
+use starling::process::Process;
+use starling::progress::until;
 use starling::sys::lock;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -78,16 +80,16 @@ impl World {
         let mut memories = HashMap::new();
         let start = |me: Proc| {
             let (hosts, host) = (plan.host_of_rank.clone(), plan.host_of_rank[me.index()]);
+            let name = ProcName { job: 1 << 40, rank: me.0 };
+            let process =
+                Process::new(name, plan.job_size, Box::new(move |rank| hosts[rank as usize]), plan.is_crowded);
             let shared_memory = plan.shares_memory.then(|| {
                 let file = memories.entry(host).or_insert_with(|| memfd_create("host", MFdFlags::MFD_CLOEXEC).unwrap());
-                let neighbours = procs.clone().filter(|proc| hosts[proc.index()] == host).collect();
-                Sm::attach(file.try_clone().unwrap(), neighbours, me, 1, false).unwrap()
+                let local_peers = procs.clone().filter(|proc| plan.host_of_rank[proc.index()] == host).collect();
+                Sm::attach(process, file.try_clone().unwrap(), local_peers).unwrap()
             });
             Pml::new(Setup {
-                me: ProcName { job: 1 << 40, rank: me.0 },
-                job_size: plan.job_size,
-                host_of_rank: Box::new(move |rank| hosts[rank as usize]),
-                is_crowded: plan.is_crowded,
+                process,
                 shared_memory,
                 network: Box::new(Port::new(me, network.clone())),
                 prefer_network: false,

@@ -1,27 +1,31 @@
-//! A exchange line: one cache line in which two ranks swap a word, when neither goes on before it has the other's.
+//! An exchange line: one cache line in which two ranks exchange a word, when neither goes on before it has the other's.
 //!
-//! That keeps them at most one swap apart, so two seats used in turn need no acknowledgement, and no queue.
+//! ```text
+//! | lower rank: mark, word | mark, word | higher rank: mark, word | mark, word |
+//! ```
+//!
+//! The two are at most one exchange apart, so two entries used in turn need no acknowledgement, and no queue.
 
-use crate::sys::host_memory::Shared;
+use crate::sys::Shared;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub struct ExchangeLine([[Seat; 2]; 2]);
+pub struct ExchangeLine([[Entry; 2]; 2]);
 
 #[derive(Default)]
 #[repr(C)]
-struct Seat {
+struct Entry {
     mark: AtomicU64,
     word: AtomicU64,
 }
 
-// SAFETY: only atomics, and zero is a clean exchange line.
+// SAFETY: only atomics, and zero is an unused line.
 unsafe impl Shared for ExchangeLine {}
 
-/// Tells a swap from all others, and says how many bytes of the word count.
+/// Tells an exchange from all others, and says how many bytes of the word count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Mark(u64);
 
@@ -36,7 +40,7 @@ impl Mark {
     }
 }
 
-/// What the peer has written for a swap.
+/// What the peer has written for an exchange.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     Word(u64),
@@ -45,8 +49,8 @@ pub enum Reading {
 
 /// One rank's end.
 pub struct Exchange {
-    ours: &'static [Seat; 2],
-    theirs: &'static [Seat; 2],
+    ours: &'static [Entry; 2],
+    theirs: &'static [Entry; 2],
     is_odd: bool,
 }
 
@@ -56,21 +60,21 @@ impl Exchange {
         Exchange { ours, theirs, is_odd: false }
     }
 
-    /// The peer must have come to the swap before this one, by whatever way.
+    /// The peer must have come to the exchange before this one, by whatever way.
     #[inline(always)]
     pub fn write(&mut self, mark: Mark, word: u64) {
         self.is_odd = !self.is_odd;
-        let seat = &self.ours[usize::from(self.is_odd)];
-        seat.word.store(word, Relaxed);
-        seat.mark.store(mark.0, Release);
+        let entry = &self.ours[usize::from(self.is_odd)];
+        entry.word.store(word, Relaxed);
+        entry.mark.store(mark.0, Release);
     }
 
-    /// Looks at both seats, as the peer may have made some swaps by another way.
+    /// Looks at both entries, as the peer may have made some exchanges by another way.
     #[inline(always)]
     pub fn read(&self, mark: Mark) -> Option<Reading> {
         // Acquire pairs with the Release in `write`.
-        self.theirs.iter().find_map(|seat| match seat.mark.load(Acquire) ^ mark.0 {
-            0 => Some(Reading::Word(seat.word.load(Relaxed))),
+        self.theirs.iter().find_map(|entry| match entry.mark.load(Acquire) ^ mark.0 {
+            0 => Some(Reading::Word(entry.word.load(Relaxed))),
             difference => (difference >> Mark::LEN_BITS == 0).then_some(Reading::OtherLength),
         })
     }

@@ -1,64 +1,45 @@
-//! Where things are in the fixed part of the host's memory: the mailboxes, seats, queues, rings, cells and pairs' lines.
+//! Where things are in the fixed part of the host's memory.
+//!
+//! ```text
+//! | mailboxes | CPU users | waiters for room | queues | rings | bounce cells | ping-pong and exchange lines |
+//!   a rank                  a bit for each     up to 33 for     16 for each    one of each for each pair
+//!                           sender and rank    each rank        rank
+//! ```
 //!
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
 
-use super::cells::{BounceCell, CELLS_PER_RANK, Gauge};
+use super::cells::{BounceCell, CELLS_PER_RANK};
 use super::exchange::{Exchange, ExchangeLine};
-use super::pair::Pair;
+use super::local_ranks::CpuUsers;
+use super::mailbox::Mailbox;
 use super::ping_pong::{PingPong, PingPongLine};
-use super::presence::PollingFlag;
-use super::queue::{Line, Queue, SharedQueue, Track};
-use super::seats::Seats;
-use crate::ensure;
+use super::queue::{Line, Queue, QueueMemory};
 use crate::error::Result;
-use crate::sys::caches;
-use crate::sys::doorbell::Doorbell;
-use crate::sys::host_memory::{HostMemory, Shared};
+use crate::memory::HostMemory;
+use crate::sys::Shared;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU64;
 
 /// Senders past this many share one more queue, which bounds a rank's memory and the cost of its polling.
 const MOST_PRIVATE_QUEUES: usize = 32;
 /// What a rank's rings may take in all.
 const RING_BUDGET: usize = 4 << 20;
-/// Every pair has a ping-pong line and a exchange line, up to this many ranks.
-const MOST_WITH_PING_PONG_LINES: usize = 512;
-/// A ring's room is the same whatever the caches, as those are agreed on in this memory.
-const MOST_RING_ROOM: usize = 1 << 20;
-
-/// What a rank shows its neighbours.
-#[repr(C)]
-pub struct Mailbox {
-    pub doorbell: Doorbell,
-    /// How many senders have asked for a queue.
-    pub senders: AtomicU32,
-    /// Some sender has gone to sleep for lack of room.
-    pub is_awaited: AtomicBool,
-    /// In the first mailbox: the kind of caches that this memory is laid out for.
-    caches: AtomicU8,
-    pub pid: AtomicI32,
-    /// The address of `token` in its owner. Whoever finds the token there has found the right process.
-    pub token_address: AtomicU64,
-    pub token: AtomicU64,
-    pub shared_queue: SharedQueue,
-    pub presence: PollingFlag,
-}
-
-// SAFETY: only atomics, for all of which zero is the state at rest.
-unsafe impl Shared for Mailbox {}
+const LARGEST_RING: usize = 1 << 20;
+/// Every pair has its lines up to this many ranks, which takes 32 MiB of addresses.
+const MOST_WITH_LINES: usize = 512;
 
 pub struct Layout {
     pub mailboxes: &'static [Mailbox],
-    pub seats: &'static Seats,
+    pub cpu_users: &'static CpuUsers,
     /// The index of the shared queue, too.
     pub private_queues: usize,
     pub ring_len: usize,
+    waiters: &'static [AtomicU64],
     queues: &'static [Queue],
     rings: &'static [Line],
     cells: &'static [BounceCell],
-    gauges: &'static [Gauge],
-    pairs: &'static [PairLines],
+    lines: &'static [PairLines],
 }
 
 #[repr(C)]
@@ -67,53 +48,61 @@ struct PairLines(PingPongLine, ExchangeLine);
 // SAFETY: both of its parts are.
 unsafe impl Shared for PairLines {}
 
+/// A rank's ends of the lines that it shares with one peer.
+pub struct Pair {
+    pub ping_pong: PingPong,
+    pub exchange: Exchange,
+}
+
 impl Layout {
     pub fn attach(file: OwnedFd, ranks: usize) -> Result<(HostMemory, Layout)> {
         let private_queues = ranks.min(MOST_PRIVATE_QUEUES);
-        let ring_room = (RING_BUDGET / private_queues.next_power_of_two()).min(MOST_RING_ROOM);
-        let queue_count = ranks * (private_queues + 1);
-        let seats_at = ranks * size_of::<Mailbox>();
-        let queues_at = seats_at + size_of::<Seats>();
-        let rings_at = (queues_at + queue_count * size_of::<Queue>()).next_multiple_of(ring_room);
-        let cells_at = rings_at + queue_count * ring_room;
-        let gauges_at = cells_at + ranks * CELLS_PER_RANK * size_of::<BounceCell>();
-        let pairs_at = gauges_at + ranks * CELLS_PER_RANK * size_of::<Gauge>();
-        let pairs = if ranks <= MOST_WITH_PING_PONG_LINES { ranks * (ranks - 1) / 2 } else { 0 };
-        let memory = HostMemory::attach(file, pairs_at + pairs * size_of::<PairLines>())?;
+        let ring_len = (RING_BUDGET / private_queues.next_power_of_two()).min(LARGEST_RING);
+        let (queues, waiters) = (ranks * (private_queues + 1), ranks * ranks.div_ceil(64));
+        let pairs = if ranks <= MOST_WITH_LINES { ranks * (ranks - 1) / 2 } else { 0 };
+        let users_at = ranks * size_of::<Mailbox>();
+        let waiters_at = users_at + size_of::<CpuUsers>();
+        let queues_at = (waiters_at + waiters * size_of::<AtomicU64>()).next_multiple_of(align_of::<Queue>());
+        let rings_at = (queues_at + queues * size_of::<Queue>()).next_multiple_of(ring_len);
+        let cells_at = rings_at + queues * ring_len;
+        let lines_at = cells_at + ranks * CELLS_PER_RANK * size_of::<BounceCell>();
+        let memory = HostMemory::attach(file, lines_at + pairs * size_of::<PairLines>())?;
         // SAFETY: every rank works out these same ranges, which do not overlap.
-        let (mailboxes, seats, queues, rings, cells, gauges, pairs) = unsafe {
-            let lines = queue_count * ring_room / size_of::<Line>();
-            (
-                memory.fixed::<Mailbox>(0, ranks),
-                &memory.fixed(seats_at, 1)[0],
-                memory.fixed(queues_at, queue_count),
-                memory.fixed(rings_at, lines),
-                memory.fixed(cells_at, ranks * CELLS_PER_RANK),
-                memory.fixed(gauges_at, ranks * CELLS_PER_RANK),
-                memory.fixed(pairs_at, pairs),
-            )
+        let layout = unsafe {
+            Layout {
+                mailboxes: memory.fixed(0, ranks),
+                cpu_users: &memory.fixed(users_at, 1)[0],
+                private_queues,
+                ring_len,
+                waiters: memory.fixed(waiters_at, waiters),
+                queues: memory.fixed(queues_at, queues),
+                rings: memory.fixed(rings_at, queues * ring_len / size_of::<Line>()),
+                cells: memory.fixed(cells_at, ranks * CELLS_PER_RANK),
+                lines: memory.fixed(lines_at, pairs),
+            }
         };
-        ensure!(caches::agree(&mailboxes[0].caches), Other, "STARLING_CACHES differs between the ranks of one host");
-        let ring_len = ring_room.min(caches::here().largest_ring);
-        Ok((memory, Layout { mailboxes, seats, private_queues, ring_len, queues, rings, cells, gauges, pairs }))
+        Ok((memory, layout))
     }
 
     pub fn pair(&self, me: usize, peer: usize) -> Option<Pair> {
         let (low, high) = (me.min(peer), me.max(peer));
-        let PairLines(ping_pong, exchange) =
-            self.pairs.get(high * high.saturating_sub(1) / 2 + low).filter(|_| me != peer)?;
-        Some(Pair::new(PingPong::new(ping_pong, me as u16, peer as u16), Exchange::new(exchange, me > peer)))
+        let lines = self.lines.get(high * high.saturating_sub(1) / 2 + low).filter(|_| me != peer)?;
+        Some(Pair {
+            ping_pong: PingPong::new(&lines.0, me as u16, peer as u16),
+            exchange: Exchange::new(&lines.1, me > peer),
+        })
     }
 
-    pub fn track(&self, receiver: usize, queue: usize) -> Track {
+    /// With the first `ring_len` bytes of its ring.
+    pub fn queue(&self, receiver: usize, queue: usize, ring_len: usize) -> QueueMemory {
         let index = receiver * (self.private_queues + 1) + queue;
-        let lines = self.ring_len / size_of::<Line>();
-        Track {
-            queue: &self.queues[index],
-            ring: &self.rings[index * lines..][..lines],
-            cells: self.cells,
-            gauges: self.gauges,
-            longest_in_slots: caches::here().longest_in_slots,
-        }
+        let ring = &self.rings[index * self.ring_len / size_of::<Line>()..][..ring_len / size_of::<Line>()];
+        QueueMemory { queue: &self.queues[index], ring, cells: self.cells }
+    }
+
+    /// A bit for each sender that sleeps until `receiver` makes room.
+    pub fn waiters(&self, receiver: usize) -> &'static [AtomicU64] {
+        let words = self.mailboxes.len().div_ceil(64);
+        &self.waiters[receiver * words..][..words]
     }
 }

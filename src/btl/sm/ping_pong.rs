@@ -1,32 +1,23 @@
-//! A ping-pong line: one cache line that two ranks share to announce their frames, in both directions.
+//! A ping-pong line: one cache line in which two ranks announce their frames, in both directions.
+//!
+//! ```text
+//! | lower rank: 2 words, 2 header ends, 2 stamps, count taken | higher rank: the same |
+//! ```
 //!
 //! A frame in a queue costs two trips between cores: the producer takes the line from the polling consumer, who then
 //! fetches it back. A reply in the line that its request came in costs one, as the line is already there.
 //!
-//! There is room for little, so a frame rides only if it is like the last one of its [`Cargo`] in its queue, but for its
-//! payload and the last four bytes of its header. Room comes back only with traffic the other way, which leaves one-way
-//! streams to the queue.
+//! An entry has room for a word, which is the payload or its location, and for the last four bytes of the header. So a
+//! frame goes here only if the rest is as in the last frame of its queue. Entries are freed only by traffic the other
+//! way, which leaves one-way streams to the queue.
 
 use crate::btl::Header;
-use crate::sys::host_memory::Shared;
+use crate::sys::Shared;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-pub const TINY: usize = 8;
 /// With two, ranks that exchange frames over and over never wait for room.
-const SEATS: usize = 2;
-
-/// In a stamp: the frame's cargo is [`Cargo::Stowed`].
-const STOWED: u16 = 1 << 7;
-
-/// Where the payload of a frame that rides is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cargo {
-    /// In the seat.
-    Tiny,
-    /// On a cell or in the queue's ring, and the seat says where.
-    Stowed,
-}
+const ENTRIES: usize = 2;
 
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
 #[derive(Default)]
@@ -37,18 +28,18 @@ pub struct PingPongLine([Half; 2]);
 #[derive(Default)]
 #[repr(C)]
 struct Half {
-    payloads: [AtomicU64; SEATS],
-    header_ends: [AtomicU32; SEATS],
-    /// The frame's number and cargo, and how many frames of the queue go before it.
-    stamps: [AtomicU16; SEATS],
+    words: [AtomicU64; ENTRIES],
+    header_ends: [AtomicU32; ENTRIES],
+    /// The frame's number, and how many slots of the queue go before it.
+    stamps: [AtomicU16; ENTRIES],
     /// How many of the other rank's frames this one has taken.
     taken: AtomicU8,
 }
 
-// SAFETY: only atomics, and zero is an empty ping-pong line.
+// SAFETY: only atomics, and zero is an empty line.
 unsafe impl Shared for PingPongLine {}
 
-/// What a frame that rides is like.
+/// The part of a frame that an entry leaves out.
 #[derive(Clone, Copy)]
 struct Pattern {
     header: Header,
@@ -76,43 +67,29 @@ pub struct PingPong {
     pub peer: u16,
     ours: &'static Half,
     theirs: &'static Half,
-    /// For each cargo.
-    outgoing: [Pattern; 2],
-    incoming: [Pattern; 2],
+    outgoing: Pattern,
+    incoming: Pattern,
     sent: u32,
     /// What `theirs.taken` was when last read.
     acknowledged: u32,
     taken: u32,
     /// What `ours.taken` is.
-    announced: u32,
-    /// A tiny frame has ridden since the last look for a reply.
-    pub is_unanswered: bool,
+    published: u32,
 }
 
 #[inline(always)]
 fn stamp(count: u32, after: u32) -> u16 {
-    u16::from_le_bytes([count.wrapping_add(1) as u8, after as u8]) & !STOWED
+    u16::from_le_bytes([count.wrapping_add(1) as u8, after as u8])
 }
 
 impl PingPong {
     pub fn new(line: &'static PingPongLine, me: u16, peer: u16) -> PingPong {
         let (ours, theirs) = (&line.0[usize::from(me > peer)], &line.0[usize::from(me < peer)]);
-        let (outgoing, incoming) = ([Pattern::NONE; 2], [Pattern::NONE; 2]);
-        PingPong {
-            peer,
-            ours,
-            theirs,
-            outgoing,
-            incoming,
-            sent: 0,
-            acknowledged: 0,
-            taken: 0,
-            announced: 0,
-            is_unanswered: false,
-        }
+        let (outgoing, incoming) = (Pattern::NONE, Pattern::NONE);
+        PingPong { peer, ours, theirs, outgoing, incoming, sent: 0, acknowledged: 0, taken: 0, published: 0 }
     }
 
-    /// Acquire pairs with the Release in `announce`: the seats that they have read may be used again.
+    /// Acquire pairs with the Release in `publish`: the entries that the peer has read may be used again.
     #[inline(always)]
     fn refresh(&mut self) {
         self.acknowledged = self.theirs.taken.load(Acquire).into();
@@ -120,70 +97,62 @@ impl PingPong {
 
     #[inline(always)]
     fn has_room(&self) -> bool {
-        usize::from(self.sent.wrapping_sub(self.acknowledged) as u8) < SEATS
+        usize::from(self.sent.wrapping_sub(self.acknowledged) as u8) < ENTRIES
     }
 
     #[inline(always)]
-    fn announce(&mut self) {
-        self.announced = self.taken;
+    fn publish(&mut self) {
+        self.published = self.taken;
         self.ours.taken.store(self.taken as u8, Release);
     }
 
-    /// Whether a frame can ride now. If not, it has to go in the queue.
+    /// Whether a frame can go in the line now. If not, it has to go in the queue.
     #[inline(always)]
-    pub fn admits(&mut self, cargo: Cargo, header: &Header, len: usize) -> bool {
+    pub fn admits(&mut self, header: &Header, len: usize) -> bool {
         if !self.has_room() {
             self.refresh();
         }
-        self.has_room() && self.outgoing[cargo as usize].fits(header, len)
+        self.has_room() && self.outgoing.fits(header, len)
     }
 
-    /// Sends a frame that has been admitted, and that follows `after` frames of the queue.
+    /// Sends a frame that has been admitted, and that follows `after` slots of the queue.
     #[inline(always)]
-    pub fn push(&mut self, after: u32, cargo: Cargo, header: &Header, in_seat: [u8; TINY]) {
-        let seat = self.sent as usize % SEATS;
-        self.ours.payloads[seat].store(u64::from_ne_bytes(in_seat), Relaxed);
-        self.ours.header_ends[seat].store((header[2] >> 32) as u32, Relaxed);
-        self.announce();
-        self.ours.stamps[seat]
-            .store(stamp(self.sent, after) | if cargo == Cargo::Stowed { STOWED } else { 0 }, Release);
+    pub fn push(&mut self, after: u32, header: &Header, word: u64) {
+        let entry = self.sent as usize % ENTRIES;
+        self.ours.words[entry].store(word, Relaxed);
+        self.ours.header_ends[entry].store((header[2] >> 32) as u32, Relaxed);
+        self.publish();
+        self.ours.stamps[entry].store(stamp(self.sent, after), Release);
         self.sent = self.sent.wrapping_add(1);
-        self.is_unanswered = cargo == Cargo::Tiny;
     }
 
     /// A frame has gone into the queue.
     #[inline(always)]
-    pub fn note_sent(&mut self, cargo: Cargo, header: &Header, len: usize) {
-        self.outgoing[cargo as usize] = Pattern::of(header, len);
-        if self.announced != self.taken {
-            self.announce();
+    pub fn note_sent(&mut self, header: &Header, len: usize) {
+        self.outgoing = Pattern::of(header, len);
+        if self.published != self.taken {
+            self.publish();
         }
     }
 
     /// A frame has come out of the queue.
     #[inline(always)]
-    pub fn note_taken(&mut self, cargo: Cargo, header: &Header, len: usize) {
-        self.incoming[cargo as usize] = Pattern::of(header, len);
+    pub fn note_taken(&mut self, header: &Header, len: usize) {
+        self.incoming = Pattern::of(header, len);
     }
 
-    /// The cargo of the frame that follows `after` frames of the queue, if it is here.
+    /// Whether the frame that follows `after` slots of the queue is here. Acquire pairs with the Release in `push`.
     #[inline(always)]
-    pub fn next(&self, after: u32) -> Option<Cargo> {
-        // Acquire pairs with the Release in `push`.
-        let found = self.theirs.stamps[self.taken as usize % SEATS].load(Acquire);
-        (found & !STOWED == stamp(self.taken, after)).then_some(if found & STOWED == 0 {
-            Cargo::Tiny
-        } else {
-            Cargo::Stowed
-        })
+    pub fn has_next(&self, after: u32) -> bool {
+        self.theirs.stamps[self.taken as usize % ENTRIES].load(Acquire) == stamp(self.taken, after)
     }
 
-    /// The [`next`](Self::next) frame: its header, what is in its seat, and the length of its payload.
+    /// The header and the word of that frame, and the length of its payload.
     #[inline(always)]
-    pub fn peek(&self, cargo: Cargo) -> (Header, [u8; TINY], usize) {
-        let (seat, Pattern { mut header, len }) = (self.taken as usize % SEATS, self.incoming[cargo as usize]);
-        header[2] |= u64::from(self.theirs.header_ends[seat].load(Relaxed)) << 32;
-        (header, self.theirs.payloads[seat].load(Relaxed).to_ne_bytes(), len)
+    pub fn peek(&self) -> (Header, u64, usize) {
+        let (entry, Pattern { mut header, len }) = (self.taken as usize % ENTRIES, self.incoming);
+        header[2] |= u64::from(self.theirs.header_ends[entry].load(Relaxed)) << 32;
+        (header, self.theirs.words[entry].load(Relaxed), len)
     }
 
     #[inline(always)]

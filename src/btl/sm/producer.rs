@@ -1,23 +1,18 @@
 //! The sending end of a queue.
 
-use super::cells::{Announce, CELL, Choice, piece_of};
-use super::distance::{self, Distance};
-use super::queue::{LIGHT, Line, Position, SLOTS, SharedQueue, Spot, Track};
+use super::cells::FreeCells;
+use super::distance::Distance;
+use super::queue::{INLINE, Location, Position, QueueMemory, SLOTS};
 use crate::btl::{Header, Payload};
-use crate::sys::copy::{self, Stores};
-use crate::sys::{aside, caches, prefetch};
-use std::mem::MaybeUninit;
-use std::ops::Range;
+use crate::counters::Counter;
+use crate::sys::copy::{self, LINE, SHORT, Stores};
+use crate::sys::prefetch;
+use crate::tuning::CELL;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-/// The producer takes slots back this far ahead. Any further, and the consumer's prefetcher takes them again first.
+/// The producer prefetches slots this far ahead. Any further, and the consumer's prefetcher takes them back first.
 const SLOTS_AHEAD: u32 = 3;
-/// Where that does not work, it takes this many at a time.
-const SLOTS_CLAIMED: u32 = 16;
-/// The longest message after which the ring is made ready for another.
-const MOST_PREPARED: usize = 256 << 10;
-/// The longest payload that is packed on the stack and then copied.
-pub const STAGE: usize = 32 << 10;
 
 /// When an empty ring starts over, so that traffic stays in a few pages, which are mapped and cached already.
 #[derive(Clone, Copy)]
@@ -29,13 +24,21 @@ pub struct Rewinding {
 }
 
 impl Rewinding {
-    pub const ROOMY: Rewinding = Rewinding { stretch: 64 << 10, longest: LIGHT };
+    pub const OWN_CPU: Rewinding = Rewinding { stretch: 64 << 10, longest: 8 << 10 };
     /// Ranks that share a CPU also share its caches.
-    pub const CROWDED: Rewinding = Rewinding { stretch: 4 << 10, longest: usize::MAX };
+    pub const SHARED_CPU: Rewinding = Rewinding { stretch: 4 << 10, longest: usize::MAX };
+}
+
+/// What makes the senders of a shared queue one producer, by turns.
+#[repr(C, align(128))]
+pub struct ProducerLock {
+    /// The local rank of the holder, plus one.
+    holder: AtomicU32,
+    position: AtomicU64,
 }
 
 pub struct Producer {
-    pub track: Track,
+    memory: QueueMemory,
     sender: u16,
     at: Position,
     /// What the consumer had done when last asked. Asking costs a cache miss, so it waits until the queue seems full.
@@ -43,241 +46,132 @@ pub struct Producer {
     pub distance: Distance,
     rewinding: Rewinding,
     has_ended_stretch: bool,
-    /// Since the owner last cleared this. A long message may end in a stub that went on a cell.
-    pub has_used_ring: bool,
-    /// The cell that has only the first piece of its payload, until [`finish`](Self::finish).
-    unfinished: Option<usize>,
 }
 
 impl Producer {
-    pub fn new(track: Track, sender: u16, rewinding: Rewinding) -> Producer {
-        let (at, distance) = (Position::default(), Distance::default());
-        Producer {
-            track,
-            sender,
-            at,
-            consumed: at,
-            distance,
-            rewinding,
-            has_ended_stretch: false,
-            has_used_ring: false,
-            unfinished: None,
-        }
+    pub fn new(memory: QueueMemory, sender: u16, rewinding: Rewinding, distance: Distance) -> Producer {
+        let at = Position::default();
+        Producer { memory, sender, at, consumed: at, distance, rewinding, has_ended_stretch: false }
     }
 
     /// How many slots have been filled. It wraps.
     #[inline]
-    pub fn frames(&self) -> u32 {
-        self.at.frames
+    pub fn slots(&self) -> u32 {
+        self.at.slots
     }
 
-    /// Acquire pairs with the Release in `Consumer::give_back`: what it has read may now be overwritten.
+    /// Acquire pairs with the Release in `Consumer::publish`: what it has read may now be overwritten.
     #[inline]
     fn ask_consumer(&self) -> Position {
-        Position::from_word(self.track.queue.consumed.0.load(Acquire))
+        Position::from_word(self.memory.queue.consumed.0.load(Acquire))
     }
 
     /// The consumer may not yet know of bytes that were skipped in rewinding.
     #[inline]
     fn refresh(&mut self) {
-        let Position { frames, bytes } = self.ask_consumer();
+        let Position { slots, bytes } = self.ask_consumer();
         let is_later = bytes.wrapping_sub(self.consumed.bytes).cast_signed() > 0;
-        self.consumed = Position { frames, bytes: if is_later { bytes } else { self.consumed.bytes } };
+        self.consumed = Position { slots, bytes: if is_later { bytes } else { self.consumed.bytes } };
     }
 
-    /// A frame may take two slots. One more stays free, so that a byte can tell any two waiting frames apart.
-    #[inline]
-    fn has_room(&self, end: Option<u32>) -> bool {
-        (self.at.frames.wrapping_sub(self.consumed.frames) as usize) < SLOTS - 2
-            && end.is_none_or(|end| end.wrapping_sub(self.consumed.bytes) <= self.track.ring_len())
-    }
-
-    /// For a slot, and for the ring's bytes up to `end`.
     #[inline(always)]
-    fn find_room(&mut self, end: Option<u32>) -> bool {
-        self.has_room(end) || {
+    fn find_room(&mut self, has_room: impl Fn(&Producer) -> bool) -> bool {
+        has_room(self) || {
             self.refresh();
-            self.has_room(end)
+            has_room(self)
         }
     }
 
-    /// False if there is no room. The payload is at most half the ring. `cells` are for [`stow`](Self::stow).
+    /// Gives the way that the payload took, or `None` if there is no room. A payload is at most half the ring.
     #[inline(always)]
-    pub fn push(&mut self, header: &Header, payload: Payload<'_>, cells: Choice<'_>) -> bool {
-        let (slot, len) = (self.track.slot(self.at.frames), payload.size());
-        if !self.find_room(None) {
-            return false;
-        } else if !self.track.stows(len) {
+    pub fn push(&mut self, header: &Header, payload: Payload<'_>, cells: &mut FreeCells) -> Option<Counter> {
+        let (slot, inline, len) =
+            (self.memory.slot(self.at.slots), self.memory.inline_payload(self.at.slots), payload.size());
+        // A frame may take two slots. One more stays free, so that a byte can tell any two waiting frames apart.
+        self.find_room(|this| (this.at.slots.wrapping_sub(this.consumed.slots) as usize) < SLOTS - 2).then_some(())?;
+        let way = if len <= INLINE {
             // SAFETY: there is room, so the consumer is done with this slot and the next.
-            unsafe { payload.write(self.track.payload(self.at.frames)) };
+            unsafe { payload.write(inline) };
+            Counter::InlineFrames
         } else {
-            let Some(spot) = self.stow(payload, cells) else { return false };
+            let (location, way) = self.write_payload(payload, cells)?;
             // SAFETY: as above.
-            unsafe { slot.payload.get().cast::<Spot>().write(spot) };
-        }
+            unsafe { inline.cast::<u64>().write(location.to_word()) };
+            way
+        };
         // SAFETY: as above. Word by word: a wider load would have to wait for the stores that built the header.
         (0..header.len())
             .for_each(|word| unsafe { slot.header.get().cast::<u64>().add(word).write_volatile(header[word]) });
-        self.at = self.at.next(self.at.bytes);
-        slot.stamp.store(u64::from(self.at.frames as u16) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
-        self.move_on();
-        if len > copy::SHORT && !self.track.stows(len) {
-            self.at = self.at.next(self.at.bytes);
-            self.move_on();
+        let count = self.at.slots.wrapping_add(1) as u16;
+        slot.stamp.store(u64::from(count) | u64::from(self.sender) << 16 | (len as u64) << 32, Release);
+        self.pass_slot();
+        if SHORT < len && len <= INLINE {
+            self.pass_slot();
         }
-        true
+        Some(way)
     }
 
-    /// Gets the coming slots out of the consumer's cache.
     #[inline(always)]
-    fn move_on(&self) {
-        prefetch::for_writing(self.track.slot(self.at.frames.wrapping_add(SLOTS_AHEAD)));
-        if self.at.frames.is_multiple_of(SLOTS_CLAIMED) && caches::here().claims_slots {
-            self.claim_slots();
-        }
+    fn pass_slot(&mut self) {
+        self.at.slots = self.at.slots.wrapping_add(1);
+        prefetch::for_writing(self.memory.slot(self.at.slots.wrapping_add(SLOTS_AHEAD)));
     }
 
-    /// Without a prefetch each frame would wait for its own line. Stores in a row wait together.
-    #[inline(never)]
-    fn claim_slots(&self) {
-        let free = (SLOTS as u32).saturating_sub(self.at.frames.wrapping_sub(self.consumed.frames));
-        // The first may be the one that the latest payload has run over.
-        for ahead in 1..free.min(SLOTS_CLAIMED + 1) {
-            // SAFETY: the consumer is done with this slot, and reads no more than its stamp until that is written.
-            unsafe { self.track.payload(self.at.frames.wrapping_add(ahead)).write_volatile(0) };
-        }
-    }
-
-    /// Writes a payload that the caller announces itself: on one of `cells`, or else in the ring if that has room.
+    /// Writes a payload that is not inline to a cell, or else to the ring. The caller announces it.
     #[inline(always)]
-    pub fn stow(&mut self, payload: Payload<'_>, cells: Choice<'_>) -> Option<Spot> {
-        let cell = cells.and_then(|(stack, announce)| Some((stack.pop()?, announce)));
-        self.has_used_ring |= cell.is_none();
-        let Some((cell, announce)) = cell else { return self.write_to_ring(payload) };
-        assert!(payload.size() <= CELL);
-        let place = &self.track.cells[cell.index()];
+    pub fn write_payload(&mut self, payload: Payload<'_>, cells: &mut FreeCells) -> Option<(Location, Counter)> {
+        let Some(cell) = (payload.size() <= CELL).then(|| cells.pop()).flatten().map(Location::Cell) else {
+            return self.write_to_ring(payload);
+        };
+        // SAFETY: the cell is this rank's, and has room.
+        unsafe { payload.write(self.memory.payload_at(cell)) };
+        Some((cell, Counter::CellFrames))
+    }
+
+    #[inline]
+    fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<(Location, Counter)> {
+        let (len, ring_len) = (payload.size().next_multiple_of(LINE) as u32, size_of_val(self.memory.ring) as u32);
+        let next_lap = self.at.bytes.wrapping_add(ring_len - 1) & !(ring_len - 1);
+        if std::mem::take(&mut self.has_ended_stretch) && payload.size() <= self.rewinding.longest {
+            self.refresh();
+            if self.consumed.bytes == self.at.bytes {
+                (self.at.bytes, self.consumed.bytes) = (next_lap, next_lap);
+            }
+        }
+        let start = if (self.at.bytes & (ring_len - 1)) + len <= ring_len { self.at.bytes } else { next_lap };
+        let end = start.wrapping_add(len);
+        self.find_room(|this| end.wrapping_sub(this.consumed.bytes) <= ring_len).then_some(())?;
+        let location = Location::Ring { offset: start & (ring_len - 1), end };
+        let (place, mut stores) = (self.memory.payload_at(location), Stores::Cached);
         match payload {
-            Payload::InPlace { start, len } => {
-                self.unfinished = (len > LIGHT && announce == Announce::Early).then_some(cell.index());
-                // SAFETY: the cell is this rank's, and has room.
-                unsafe {
-                    copy::to_own(start, place.start(), if self.unfinished.is_some() { piece_of(len) } else { len })
-                }
-            }
-            Payload::Filled { fill, .. } => fill(place.start()),
-        }
-        Some(Spot(cell.give_up() | if self.unfinished.is_some() { Spot::EARLY } else { 0 }))
-    }
-
-    /// Writes what [`stow`](Self::stow) has left of a payload, once that is announced.
-    #[inline(always)]
-    pub fn finish(&mut self, payload: Payload<'_>) {
-        if let Payload::InPlace { start, len } = payload
-            && len > LIGHT
-            && let Some(cell) = self.unfinished.take()
-        {
-            let (gauge, cell) = (&self.track.gauges[cell], &self.track.cells[cell]);
-            // SAFETY: the consumer reads no part before it is told of it, nor uses the cell again.
-            let write = |part: Range<usize>| unsafe {
-                copy::to_own(start.add(part.start), cell.start().add(part.start), part.len())
-            };
-            aside(move || gauge.fill_rest(len, write));
-        }
-    }
-
-    #[inline(always)]
-    fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<Spot> {
-        let len = payload.size();
-        let rewinds =
-            std::mem::take(&mut self.has_ended_stretch) && len <= self.rewinding.longest && self.rewind_if_empty();
-        let (to, end) = self.track.place(self.at.bytes, len);
-        self.find_room(Some(end)).then_some(())?;
-        if len >= distance::TRIAL && self.distance.is_trial_due() {
-            // SAFETY: the consumer is done with these bytes, and they start a line.
-            unsafe { self.distance.try_both(to) };
-        }
-        let stores = self.distance.stores(len);
-        // SAFETY: there is room, so the consumer is done with these bytes.
-        unsafe {
-            match payload {
-                Payload::InPlace { start, len } => copy::to_lines(start, to, len, stores),
-                Payload::Filled { fill, .. } if len <= STAGE && !copy::fetches_destination(len, stores) => {
-                    fill_by_way_of_stage(fill, to, len, stores)
-                }
-                Payload::Filled { fill, .. } => fill(to),
-            }
+            // SAFETY: there is room, so the consumer is done with these lines.
+            Payload::InPlace { start, len } => unsafe {
+                stores = self.distance.stores_for(place, len);
+                copy::to_lines(start, place, len, stores)
+            },
+            Payload::Filled { fill, .. } => fill(place),
         }
         self.has_ended_stretch = self.at.bytes ^ end >= self.rewinding.stretch;
         self.at.bytes = end;
-        Some(if rewinds { Spot::START_OF_RING } else { Spot::NEXT_IN_RING })
+        Some((location, if stores == Stores::Cached { Counter::RingFrames } else { Counter::NonTemporalFrames }))
     }
 
+    /// For a shared queue. A lock that is taken counts as no room, so nobody spins on a holder that has lost its CPU.
     #[cold]
-    fn rewind_if_empty(&mut self) -> bool {
-        self.refresh();
-        let is_empty = self.consumed.bytes == self.at.bytes;
-        if is_empty {
-            self.at.bytes = self.track.rewind(self.at.bytes);
-            self.consumed.bytes = self.at.bytes;
-        }
-        is_empty
-    }
-
-    /// Before a push into the shared queue. Another sender's turn counts as no room, so nobody spins on a holder that has
-    /// lost its CPU.
-    #[cold]
-    pub fn take_turn(&mut self, common: &SharedQueue) -> bool {
-        // Acquire pairs with the Release in `end_turn`.
-        if common.busy.swap(true, Acquire) {
+    pub fn try_lock(&mut self, lock: &ProducerLock) -> bool {
+        // Acquire pairs with the Release in `unlock`.
+        if lock.holder.compare_exchange(0, u32::from(self.sender) + 1, Acquire, Relaxed).is_err() {
             return false;
         }
-        self.at = Position::from_word(common.position.load(Relaxed));
+        self.at = Position::from_word(lock.position.load(Relaxed));
         // The other senders would not know of a rewinding.
         (self.consumed, self.has_ended_stretch) = (self.ask_consumer(), false);
         true
     }
 
     #[cold]
-    pub fn end_turn(&self, common: &SharedQueue) {
-        common.position.store(self.at.to_word(), Relaxed);
-        common.busy.store(false, Release);
+    pub fn unlock(&self, lock: &ProducerLock) {
+        lock.position.store(self.at.to_word(), Relaxed);
+        lock.holder.store(0, Release);
     }
-
-    /// Uses the time while a message of `len` bytes is on its way through the ring to get ready for another like it.
-    ///
-    /// The ring's next lines are still in the consumer's cache. Taking them back now halves the latency of the next
-    /// message.
-    #[inline(never)]
-    pub fn prepare(&mut self, len: usize, has_time: bool) {
-        self.distance.count(len);
-        if self.distance.is_trial_due() {
-            // Long frames are tried in their own place: a ring that starts over may never have used what follows them.
-            let (spare, end) = self.track.place(self.at.bytes, distance::TRIAL);
-            if len < 2 * distance::TRIAL && self.find_room(Some(end)) {
-                // SAFETY: the consumer is done with these bytes, and they start a line.
-                unsafe { self.distance.try_both(spare) };
-            }
-        } else if has_time && len <= MOST_PREPARED && copy::fetches_destination(len, self.distance.stores(len)) {
-            let len = len.min(self.track.ring_len() as usize / 2);
-            let at =
-                if self.has_ended_stretch && len <= LIGHT { self.track.rewind(self.at.bytes) } else { self.at.bytes };
-            let (next, end) = self.track.place(at, len);
-            // After a long message, the next lines may have yet to be read.
-            if len <= LIGHT || self.find_room(Some(end)) {
-                prefetch::lines(next, len).for_each(prefetch::for_writing);
-            }
-        }
-    }
-}
-
-/// Packing into this core's own cache and copying from there is faster than fetching the ring's lines one by one.
-///
-/// # Safety
-/// `len` is at most [`STAGE`], and `to` has room for it.
-#[inline(never)]
-unsafe fn fill_by_way_of_stage(fill: &dyn Fn(*mut u8), to: *mut u8, len: usize, stores: Stores) {
-    let mut stage = MaybeUninit::<[Line; STAGE / copy::LINE]>::uninit();
-    fill(stage.as_mut_ptr().cast());
-    // SAFETY: passed on from the caller.
-    unsafe { copy::to_lines(stage.as_ptr().cast(), to, len, stores) };
 }

@@ -1,45 +1,31 @@
-//! A queue: a queue of frames in shared memory, from one producer to one consumer.
+//! A queue of frames in shared memory, with a single producer and a single consumer. Open MPI calls it a fast box.
 //!
-//! A frame is a slot of one cache line: a stamp, the header and a short payload. The consumer polls that line and
-//! no other. A longer payload is stowed on a cell, or in the queue's ring of bytes at a position that both sides work out
-//! alike.
+//! ```text
+//! slots     | stamp, header, 32 bytes | stamp, header, 32 bytes | ...    a cache line each
+//! consumed  | slots and ring bytes that the consumer is done with |
+//! ring      | payload | payload | ...                                    each starts a line and never wraps
+//! ```
+//!
+//! The consumer polls the next slot's stamp, and no other line. A payload of up to [`INLINE`] bytes starts in its slot,
+//! and may run over the next. For a longer one, the slot holds a [`Location`].
 
-use super::cells::{BounceCell, Gauge};
+use super::cells::BounceCell;
 use crate::btl::Header;
-use crate::sys::copy;
-use crate::sys::host_memory::Shared;
+use crate::sys::Shared;
+use crate::sys::copy::{LINE, SHORT};
 use std::cell::UnsafeCell;
 use std::mem::offset_of;
-use std::sync::atomic::Ordering::Acquire;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
 
 pub const SLOTS: usize = 256;
-const LINE: u32 = copy::LINE as u32;
-/// The longest payload that counts as light traffic.
-pub const LIGHT: usize = 8 << 10;
-
-/// Where a payload is stowed. It takes the payload's place in a slot or a seat.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Spot(pub u32);
-
-impl Spot {
-    pub const NEXT_IN_RING: Spot = Spot(u32::MAX);
-    pub const START_OF_RING: Spot = Spot(u32::MAX - 1);
-    /// Beside a cell's number: the payload is announced early.
-    pub const EARLY: u32 = 1 << 30;
-
-    /// The cell's number, and whether it may still be being filled.
-    #[inline]
-    pub fn cell(self) -> Option<(u32, bool)> {
-        (self.0 < Spot::START_OF_RING.0).then_some((self.0 & !Spot::EARLY, self.0 & Spot::EARLY != 0))
-    }
-}
+pub const INLINE: usize = SHORT + LINE;
 
 #[repr(C, align(64))]
 pub struct Slot {
+    /// From the low bits up: the count of slots after this one (16), the sender (16), the payload's length (32).
     pub stamp: AtomicU64,
     pub header: UnsafeCell<Header>,
-    pub payload: UnsafeCell<[u8; copy::SHORT]>,
+    payload: UnsafeCell<[u8; SHORT]>,
 }
 
 /// Alone in a pair of cache lines, as processors fetch them in pairs.
@@ -50,108 +36,96 @@ pub struct Padded(pub AtomicU64);
 pub struct Queue {
     /// The last one is only ever run over.
     slots: [Slot; SLOTS + 1],
-    /// The [`Position`] up to which the consumer is done.
+    /// A [`Position`].
     pub consumed: Padded,
 }
 
-/// The producer's state of the queue that late senders share.
-#[repr(C, align(128))]
-pub struct SharedQueue {
-    pub busy: AtomicBool,
-    pub position: AtomicU64,
-}
-
-/// A cache line of a queue's ring.
+/// A cache line of a ring.
 #[repr(C, align(64))]
-pub struct Line(UnsafeCell<[u8; LINE as usize]>);
+pub struct Line(UnsafeCell<[u8; LINE]>);
 
 // SAFETY: atomics and cells of integers; zero is an empty queue.
 unsafe impl Shared for Queue {}
 // SAFETY: a cell of bytes.
 unsafe impl Shared for Line {}
 
-/// How far one side has come.
+/// How far one side has come. Both counts wrap.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Position {
-    /// Slots so far, which wraps. A narrower count would be loaded wider than it was stored, and such a load waits for
-    /// all earlier stores, cache misses and all.
-    pub frames: u32,
-    /// Bytes of the ring so far, which wraps.
+    /// A narrower count would be loaded wider than it was stored, and such a load waits for all earlier stores.
+    pub slots: u32,
     pub bytes: u32,
 }
 
 impl Position {
     #[inline]
     pub fn to_word(self) -> u64 {
-        u64::from(self.frames) | u64::from(self.bytes) << 32
+        u64::from(self.slots) | u64::from(self.bytes) << 32
     }
 
     #[inline]
     pub fn from_word(word: u64) -> Position {
-        Position { frames: word as u32, bytes: (word >> 32) as u32 }
-    }
-
-    #[inline]
-    pub fn next(self, bytes: u32) -> Position {
-        Position { frames: self.frames.wrapping_add(1), bytes }
+        Position { slots: word as u32, bytes: (word >> 32) as u32 }
     }
 }
 
-/// A queue and its ring, whose size is a power of two.
+/// Where a payload is that is not inline.
 #[derive(Clone, Copy)]
-pub struct Track {
+pub enum Location {
+    Cell(u32),
+    /// `end` is the ring's count of bytes after it.
+    Ring {
+        offset: u32,
+        end: u32,
+    },
+}
+
+impl Location {
+    #[inline(always)]
+    pub fn to_word(self) -> u64 {
+        match self {
+            Location::Cell(index) => u64::from(u32::MAX) | u64::from(index) << 32,
+            Location::Ring { offset, end } => u64::from(offset) | u64::from(end) << 32,
+        }
+    }
+
+    #[inline(always)]
+    pub fn from_word(word: u64) -> Location {
+        match (word as u32, (word >> 32) as u32) {
+            (u32::MAX, index) => Location::Cell(index),
+            (offset, end) => Location::Ring { offset, end },
+        }
+    }
+}
+
+/// All the memory that a queue's frames may be in.
+#[derive(Clone, Copy)]
+pub struct QueueMemory {
     pub queue: &'static Queue,
+    /// Its size is a power of two. A producer may see only the start of it.
     pub ring: &'static [Line],
     /// All those of the host.
     pub cells: &'static [BounceCell],
-    pub gauges: &'static [Gauge],
-    /// A longer payload is stowed. It runs over one further slot at most.
-    pub longest_in_slots: usize,
 }
 
-impl Track {
+impl QueueMemory {
     #[inline]
-    pub fn ring_len(&self) -> u32 {
-        size_of_val(self.ring) as u32
+    pub fn slot(&self, count: u32) -> &'static Slot {
+        &self.queue.slots[count as usize % SLOTS]
     }
 
+    /// The pointer is valid for the next slot too.
     #[inline]
-    pub fn slot(&self, frame: u32) -> &'static Slot {
-        &self.queue.slots[frame as usize % SLOTS]
-    }
-
-    /// That of a frame that has been written. Acquire pairs with the Release in `Producer::push`.
-    #[inline(always)]
-    pub fn stamp(&self, frame: u32) -> Option<u64> {
-        Some(self.slot(frame).stamp.load(Acquire)).filter(|&stamp| stamp as u16 == frame.wrapping_add(1) as u16)
-    }
-
-    /// A pointer to all slots from a frame's payload on.
-    #[inline]
-    pub fn payload(&self, frame: u32) -> *mut u8 {
-        let slot = self.queue.slots.as_ptr().wrapping_add(frame as usize % SLOTS);
+    pub fn inline_payload(&self, count: u32) -> *mut u8 {
+        let slot = self.queue.slots.as_ptr().wrapping_add(count as usize % SLOTS);
         slot.cast::<u8>().cast_mut().wrapping_add(offset_of!(Slot, payload))
     }
 
-    /// The first comparison is free where a payload is known to be short.
     #[inline(always)]
-    pub fn stows(&self, len: usize) -> bool {
-        len > copy::SHORT && len > self.longest_in_slots
-    }
-
-    /// The count of bytes at which the ring next starts over.
-    #[inline]
-    pub fn rewind(&self, at: u32) -> u32 {
-        at.wrapping_add(self.ring_len() - 1) & !(self.ring_len() - 1)
-    }
-
-    /// Where a payload that follows `at` starts, and the count of bytes after it. A payload never wraps.
-    #[inline]
-    pub fn place(&self, at: u32, len: usize) -> (*mut u8, u32) {
-        let len = (len as u32).next_multiple_of(LINE);
-        let offset = at & (self.ring_len() - 1);
-        let (offset, skipped) =
-            if offset + len <= self.ring_len() { (offset, 0) } else { (0, self.ring_len() - offset) };
-        (self.ring.as_ptr().cast::<u8>().cast_mut().wrapping_add(offset as usize), at.wrapping_add(skipped + len))
+    pub fn payload_at(&self, location: Location) -> *mut u8 {
+        match location {
+            Location::Cell(index) => self.cells[index as usize].start(),
+            Location::Ring { offset, .. } => self.ring.as_ptr().cast::<u8>().cast_mut().wrapping_add(offset as usize),
+        }
     }
 }

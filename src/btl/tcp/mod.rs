@@ -2,6 +2,7 @@
 
 mod acceptor;
 mod address;
+mod completions;
 mod connect;
 mod frame;
 mod handshake;
@@ -15,10 +16,11 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use super::{Header, Inbox, Payload, Sent, Transport, Urgency};
+use super::{Capabilities, Header, Hint, Inbox, Links, Payload, Sent, Token, Transport};
 use crate::error;
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
+use crate::tuning::{TCP_EAGER_LIMIT, TCP_GATHERED_FRAME, TCP_PROMPT_FRAMES};
 use crate::wireup::Job;
 use acceptor::Incoming;
 use address::{Address, EndpointAddress};
@@ -65,6 +67,10 @@ struct Node {
     open: Vec<Proc>,
     /// The peers with frames that wait for the next poll.
     gathering: Vec<Proc>,
+    /// Short frames of nonblocking sends since the last poll.
+    short_frames: u32,
+    /// Those with frames that have yet to complete.
+    pending: Vec<Proc>,
     last_epoll: Instant,
     scratch: Box<[MaybeUninit<u8>]>,
 }
@@ -169,6 +175,8 @@ impl Node {
             peers: Peers::default(),
             open: Vec::new(),
             gathering: Vec::new(),
+            short_frames: 0,
+            pending: Vec::new(),
             last_epoll: Instant::now(),
             scratch: Box::new_uninit_slice(SCRATCH),
         };
@@ -256,11 +264,15 @@ impl Node {
 }
 
 impl Transport for Tcp {
-    fn max_payload(&self, _: Proc) -> usize {
-        frame::MAX_PAYLOAD
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            max_payload: frame::MAX_PAYLOAD,
+            eager_limit: TCP_EAGER_LIMIT,
+            blocking_eager_limit: TCP_EAGER_LIMIT,
+        }
     }
 
-    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, urgency: Urgency) -> Result<Sent> {
+    fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, hint: Hint, token: Token) -> Result<Sent> {
         let node = match &mut self.node {
             Some(node) if node.peers.get(to).is_some_and(|peer| !peer.is_unconnected()) => node,
             _ => self.connect(to)?,
@@ -269,28 +281,46 @@ impl Transport for Tcp {
         if !peer.outbox.has_room() {
             return Ok(Sent::NoRoom);
         }
-        let was_empty = peer.outbox.held() == 0;
+        let held = peer.outbox.held();
         peer.outbox.push(header, payload);
-        if urgency == Urgency::Now || peer.outbox.held() >= GATHER_UP_TO || !peer.outbox.has_room() {
+        let (len, is_short) =
+            (peer.outbox.held() - held, hint == Hint::Nonblocking && payload.size() <= TCP_GATHERED_FRAME);
+        node.short_frames = node.short_frames.saturating_add(is_short.into());
+        if !is_short
+            || node.short_frames <= TCP_PROMPT_FRAMES
+            || peer.outbox.held() >= GATHER_UP_TO
+            || !peer.outbox.has_room()
+        {
             peer.write();
-        } else if was_empty {
+        } else if held == 0 {
             node.gathering.push(to);
         }
-        Ok(if peer.outbox.held() == 0 { Sent::Done } else { Sent::Held })
+        if peer.outbox.held() == 0 {
+            return Ok(Sent::Done);
+        }
+        node.pending.extend(peer.completions.is_empty().then_some(to));
+        peer.completions.push(token, len);
+        Ok(Sent::Pending)
     }
 
     fn poll(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
-        self.node.as_mut().map_or(Ok(false), |node| node.poll(inbox))
-    }
-
-    fn is_flushed(&self, to: Proc) -> bool {
-        self.node.as_ref().and_then(|node| node.peers.get(to)).is_none_or(|peer| peer.outbox.held() == 0)
+        let Some(node) = &mut self.node else { return Ok(false) };
+        node.short_frames = 0;
+        let mut moved = node.poll(inbox)?;
+        node.pending.retain(|&proc| {
+            let peer = node.peers.get_mut(proc).expect("it has been sent to");
+            moved |= peer.completions.report(peer.outbox.held(), inbox);
+            !peer.completions.is_empty()
+        });
+        Ok(moved)
     }
 
     fn readiness(&self) -> Option<BorrowedFd<'_>> {
         self.node.as_ref().map(|node| node.poller.descriptor())
     }
+}
 
+impl Links for Tcp {
     fn card(&mut self, proc: Proc) -> Result<Vec<u8>> {
         if let Some(node) = &mut self.node {
             node.listen(&self.setup)?;

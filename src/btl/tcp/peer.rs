@@ -2,6 +2,7 @@
 
 use super::acceptor::Incoming;
 use super::address::{Address, EndpointAddress};
+use super::completions::Completions;
 use super::connect::{Connector, Progress};
 use super::frame::Outbox;
 use super::handshake::ACCEPTED;
@@ -28,6 +29,7 @@ pub struct Peer {
     pub dependents: u32,
     has_sent_exit_notice: bool,
     pub outbox: Outbox,
+    pub completions: Completions,
     state: State,
 }
 
@@ -59,6 +61,7 @@ impl Peer {
             dependents,
             has_sent_exit_notice: false,
             outbox: Outbox::default(),
+            completions: Completions::default(),
             state: State::None,
         }
     }

@@ -18,6 +18,8 @@ const FOREIGN: Proc = Proc(100);
 struct Received {
     frames: Vec<Frame>,
     landing: Vec<u8>,
+    /// Sends that have yet to complete.
+    pending: usize,
 }
 
 impl Inbox for Received {
@@ -32,6 +34,11 @@ impl Inbox for Received {
 
     fn landed(&mut self, _: Proc, header: &Header, _: usize) {
         self.frames.push((*header, std::mem::take(&mut self.landing)));
+    }
+
+    fn complete(&mut self, _: Token, result: Result<()>) {
+        result.unwrap();
+        self.pending -= 1;
     }
 
     fn identify(&mut self, _: ProcName) -> Proc {
@@ -65,9 +72,11 @@ fn job<const N: usize>(adjust: impl Fn(&mut Identity)) -> [Rank; N] {
 }
 
 impl Rank {
-    fn send(&mut self, to: u32, (header, bytes): &Frame, urgency: Urgency) -> Sent {
+    fn send(&mut self, to: u32, (header, bytes): &Frame, hint: Hint) -> Sent {
         let payload = Payload::InPlace { start: bytes.as_ptr(), len: bytes.len() };
-        self.tcp.send(Proc(to), header, payload, urgency).unwrap()
+        let sent = self.tcp.send(Proc(to), header, payload, hint, Token(0)).unwrap();
+        self.inbox.pending += usize::from(sent == Sent::Pending);
+        sent
     }
 
     fn address_of(&self, rank: u32) -> SocketAddr {
@@ -95,7 +104,7 @@ fn hello() -> Frame {
 }
 
 fn assert_reaches(ranks: &mut [Rank], from: usize, to: usize) {
-    ranks[from].send(to as u32, &hello(), Urgency::Now);
+    ranks[from].send(to as u32, &hello(), Hint::Blocking);
     poll_until(ranks, |ranks| !ranks[to].inbox.frames.is_empty()).unwrap();
     assert_eq!(std::mem::take(&mut ranks[to].inbox.frames), [hello()]);
 }
@@ -175,9 +184,8 @@ fn ranks_that_connect_to_each_other_at_once_share_one_stream_and_lose_nothing() 
         let (mut ranks, mut sent) = (job::<2>(|_| {}), [0; 2]);
         poll_until(&mut ranks, |ranks| {
             for (me, rank) in ranks.iter_mut().enumerate() {
-                let urgency = if random.bool() { Urgency::Now } else { Urgency::ByNextPoll };
-                while frames.get(sent[me]).is_some_and(|frame| rank.send(1 - me as u32, frame, urgency) != Sent::NoRoom)
-                {
+                let hint = if random.bool() { Hint::Blocking } else { Hint::Nonblocking };
+                while frames.get(sent[me]).is_some_and(|frame| rank.send(1 - me as u32, frame, hint) != Sent::NoRoom) {
                     sent[me] += 1;
                 }
             }
@@ -206,7 +214,7 @@ fn the_other_connection_serves_when_the_preferred_one_fails() {
     let mut ranks = job::<3>(|_| {});
     let wrong = ranks[0].address_of(2);
     ranks[0].directory.borrow_mut().insert(1, vec![wrong]);
-    ranks[1].send(0, &hello(), Urgency::Now);
+    ranks[1].send(0, &hello(), Hint::Blocking);
     assert_reaches(&mut ranks, 0, 1);
 }
 
@@ -217,7 +225,7 @@ fn a_wrong_secret_or_another_build_is_refused_and_what_was_tried_is_listed() {
     for (mut ranks, cause) in
         [(other_secret, "closed without an answer"), (other_build, "it runs an incompatible build")]
     {
-        ranks[0].send(1, &hello(), Urgency::Now);
+        ranks[0].send(1, &hello(), Hint::Blocking);
         let error = poll_until(&mut ranks, |_| false).unwrap_err().to_string();
         assert!(
             error.starts_with(&format!("cannot reach rank 1; tried {}: {cause}", ranks[0].address_of(1))),
@@ -255,11 +263,11 @@ fn a_peer_may_leave_only_once_dismissed() {
     assert_reaches(&mut ranks, 2, 0);
     assert_reaches(&mut ranks, 1, 0);
     ranks[0].tcp.dismiss(Proc(1));
-    ranks[1].send(0, &hello(), Urgency::Now);
-    ranks[0].send(1, &hello(), Urgency::Now);
+    ranks[1].send(0, &hello(), Hint::Blocking);
+    ranks[0].send(1, &hello(), Hint::Blocking);
     ranks[1].tcp.close();
     ranks.truncate(1);
-    ranks[0].send(1, &hello(), Urgency::Now);
+    ranks[0].send(1, &hello(), Hint::Blocking);
     let error = poll_until(&mut ranks, |_| false).unwrap_err();
     assert_eq!(error.to_string(), "lost the connection to rank 2: it closed the connection");
     assert_eq!(ranks[0].inbox.frames, [hello()]);
@@ -270,10 +278,10 @@ fn another_job_needs_the_endpoint_address() {
     let ([mut server], [mut client]) = (job::<1>(|_| {}), job::<1>(|me| me.secret = [9; 32]));
     let endpoint = server.tcp.card(Proc(0)).unwrap();
     client.tcp.introduce(FOREIGN, server.tcp.setup.me.name, &endpoint).unwrap();
-    client.send(FOREIGN.0, &hello(), Urgency::Now);
+    client.send(FOREIGN.0, &hello(), Hint::Blocking);
     let mut ranks = [server, client];
     poll_until(&mut ranks, |ranks| ranks[0].inbox.frames == [hello()]).unwrap();
-    ranks[0].send(FOREIGN.0, &hello(), Urgency::Now);
+    ranks[0].send(FOREIGN.0, &hello(), Hint::Blocking);
     poll_until(&mut ranks, |ranks| ranks[1].inbox.frames == [hello()]).unwrap();
     assert!(ranks[1].tcp.introduce(FOREIGN, ranks[0].tcp.setup.me.name, b"no address").is_err());
 }
@@ -293,12 +301,12 @@ fn addresses_that_lead_to_this_host_serve_only_a_peer_that_has_no_other() {
 #[test]
 fn a_peer_that_does_not_poll_takes_frames_and_is_waited_for_until_it_has_room() {
     let mut ranks = job::<2>(|_| {});
-    ranks[0].send(1, &hello(), Urgency::Now);
-    poll_until(&mut ranks[..1], |ranks| ranks[0].tcp.is_flushed(Proc(1))).unwrap();
+    ranks[0].send(1, &hello(), Hint::Blocking);
+    poll_until(&mut ranks[..1], |ranks| ranks[0].inbox.pending == 0).unwrap();
     assert!(ranks[0].tcp.take_leave());
     let (frame, mut sent) = (([0; 3], vec![7; 1000]), 1);
-    while ranks[0].tcp.is_flushed(Proc(1)) {
-        ranks[0].send(1, &frame, Urgency::Now);
+    while ranks[0].inbox.pending == 0 {
+        ranks[0].send(1, &frame, Hint::Blocking);
         sent += 1;
     }
     assert!(!ranks[0].tcp.take_leave());

@@ -1,7 +1,6 @@
 //! Collective communication. Each function here stands for the blocking, nonblocking and persistent procedures.
 
 mod arguments;
-mod few;
 pub mod movement;
 pub mod neighbourhood;
 pub mod reduction;

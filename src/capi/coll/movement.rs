@@ -1,40 +1,22 @@
 //! The collectives that only move data.
 
 use super::arguments::*;
-use super::few::{Varying, briefly};
 use crate::capi::arg::*;
-use starling::coll::{self, BlockList, Ticket};
+use starling::coll::{BlockList, Ticket};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Datatype};
 use starling::error::Result;
-use starling::sys::aside;
 use std::rc::Rc;
 
 #[inline(always)]
 pub fn barrier<M: Manner>(comm: Rc<Comm>, manner: M) -> Result<()> {
-    if M::BLOCKS && comm.team().is_few() {
-        return comm.team().fast_path_barrier();
-    }
-    run_barrier(comm, manner)
-}
-
-#[inline(never)]
-fn run_barrier(comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
-    manner.run(comm, async |ticket: &Ticket| ticket.barrier().await)
+    if M::BLOCKS { comm.team().barrier() } else { manner.run(comm, async |ticket: &Ticket| ticket.barrier().await) }
 }
 
 pub fn bcast<M: Manner>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
     let role = Role::of(root, &comm)?;
-    if M::BLOCKS
-        && comm.team().is_few()
-        && let coll::Root::Rank(root) = role.root
-        && let Some(data) = buffer.plain()
-        && let Some(result) = comm.team().fast_path_bcast(data, root)
-    {
-        return result;
-    }
     let data = if role.is_root || role.is_member { buffer.buffer()? } else { Buffer::empty() };
-    manner.run(comm, async move |ticket: &Ticket| ticket.bcast(data.clone(), role.root).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.bcast(&data, role.root).await)
 }
 
 /// The root's blocks. Elsewhere there are none, but their kind is known.
@@ -44,9 +26,6 @@ fn at_root(role: Role, comm: &Comm, buffer: Typed) -> Result<BlockList> {
 }
 
 pub fn gather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
-    if let Some(result) = briefly::<M>(&comm, |plan| plan.gather(sendbuf, recvbuf, root)) {
-        return result;
-    }
     let role = Role::of(root, &comm)?;
     run_gather(sendbuf, at_root(role, &comm, recvbuf)?, role, comm, manner)
 }
@@ -61,11 +40,6 @@ pub fn gatherv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
-    if let Some(result) =
-        briefly::<M>(&comm, |plan| plan.gather(sendbuf, Varying(recvbuf, &recvcounts, &displs, &recvtype), root))
-    {
-        return result;
-    }
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?,
@@ -80,13 +54,10 @@ fn run_gather(sendbuf: SendBuf, all: BlockList, role: Role, comm: Rc<Comm>, mann
     if role.is_root && role.is_member {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
     }
-    manner.run(comm, async move |ticket: &Ticket| ticket.gatherv(mine.clone(), all.blocks(), role.root).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.gatherv(mine.as_ref(), all.blocks(), role.root).await)
 }
 
 pub fn scatter<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
-    if let Some(result) = briefly::<M>(&comm, |plan| plan.scatter(sendbuf, recvbuf, root)) {
-        return result;
-    }
     let role = Role::of(root, &comm)?;
     run_scatter(at_root(role, &comm, sendbuf)?, recvbuf, role, comm, manner)
 }
@@ -101,11 +72,6 @@ pub fn scatterv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
-    if let Some(result) =
-        briefly::<M>(&comm, |plan| plan.scatter(Varying(sendbuf, &sendcounts, &displs, &sendtype), recvbuf, root))
-    {
-        return result;
-    }
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(sendbuf, &sendcounts, &displs, &sendtype, comm.peers().size())?,
@@ -120,13 +86,10 @@ fn run_scatter(all: BlockList, recvbuf: RecvBuf, role: Role, comm: Rc<Comm>, man
     if role.is_root && role.is_member {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
     }
-    manner.run(comm, async move |ticket: &Ticket| ticket.scatterv(all.blocks(), mine.clone(), role.root).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.scatterv(all.blocks(), mine.as_ref(), role.root).await)
 }
 
 pub fn allgather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
-    if let Some(result) = briefly::<M>(&comm, |plan| plan.allgather(sendbuf, recvbuf)) {
-        return result;
-    }
     run_allgather(sendbuf, equal_blocks(recvbuf, comm.peers().size())?, comm, manner)
 }
 
@@ -139,11 +102,6 @@ pub fn allgatherv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
-    if let Some(result) =
-        briefly::<M>(&comm, |plan| plan.allgather(sendbuf, Varying(recvbuf, &recvcounts, &displs, &recvtype)))
-    {
-        return result;
-    }
     let all = varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?;
     run_allgather(sendbuf, all, comm, manner)
 }
@@ -154,19 +112,15 @@ fn run_allgather(sendbuf: SendBuf, all: BlockList, comm: Rc<Comm>, manner: impl 
     if !comm.is_inter() {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
     }
-    manner.run(comm, async move |ticket: &Ticket| ticket.allgatherv(mine.clone(), all.blocks()).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.allgatherv(mine.as_ref(), all.blocks()).await)
 }
 
 pub fn alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
-    if let Some(result) = briefly::<M>(&comm, |plan| plan.alltoall(sendbuf, recvbuf)) {
-        return result;
-    }
     let peers = comm.peers().size();
     let send = unless_in_place(sendbuf.start, &comm, || equal_blocks(sendbuf, peers))?;
     run_alltoall(send, equal_blocks(recvbuf, peers)?, [sendbuf.start, recvbuf.start], comm, manner)
 }
 
-#[inline(always)]
 pub fn alltoallv<M: Manner>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
@@ -179,22 +133,10 @@ pub fn alltoallv<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
-    let send = Varying(sendbuf, &sendcounts, &sdispls, &sendtype);
-    let recv = Varying(recvbuf, &recvcounts, &rdispls, &recvtype);
-    if let Some(result) = briefly::<M>(
-        &comm,
-        #[inline(always)]
-        |plan| plan.alltoall(send, recv),
-    ) {
-        return result;
-    }
-    aside(move || {
-        let peers = comm.peers().size();
-        let send =
-            unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
-        let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
-        run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
-    })
+    let peers = comm.peers().size();
+    let send = unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
+    let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
+    run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
 }
 
 pub fn alltoallw<M: Manner>(

@@ -2,9 +2,9 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{self, Prefix, Ticket};
+use starling::coll::{Prefix, Ticket};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Datatype, Plain};
+use starling::datatype::{Buffer, Datatype};
 use starling::error::Result;
 use starling::op::Op;
 use std::rc::Rc;
@@ -24,22 +24,11 @@ pub fn reduce<M: Manner>(
         return manner.run(comm, async |_: &Ticket| Ok(()));
     }
     let (count, datatype) = (count.get()?, datatype.get()?);
-    if M::BLOCKS
-        && comm.team().is_few()
-        && let coll::Root::Rank(root) = role.root
-        && let Some((mine, out)) = match role.is_root {
-            true => plain_operands([sendbuf, recvbuf], count, &datatype),
-            false => sendbuf.plain_at(0, count, &datatype).map(|mine| (mine, Plain::EMPTY)),
-        }
-        && let Some(result) = comm.team().fast_path_reduce(mine, out, &op.get()?.bind(&datatype)?, root)
-    {
-        return result;
-    }
     let mine = role.buffer(sendbuf, || sendbuf.buffer(count, &datatype))?;
     let out = if role.is_root { recvbuf.buffer(count, &datatype)? } else { Buffer::empty() };
     ensure_apart(mine.as_ref(), &out)?;
     let reducer = op.get()?.bind(&datatype)?;
-    manner.run(comm, async move |ticket: &Ticket| ticket.reduce(mine.clone(), out.clone(), &reducer, role.root).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.reduce(mine.as_ref(), &out, &reducer, role.root).await)
 }
 
 #[inline(always)]
@@ -53,9 +42,9 @@ pub fn allreduce<M: Manner>(
     manner: M,
 ) -> Result<()> {
     if M::BLOCKS
-        && comm.team().is_few()
+        && comm.team().has_fast_path()
         && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
-        && let Some(result) = comm.team().fast_path_allreduce(mine, out, &op.bind(&datatype)?)
+        && let Some(result) = comm.team().allreduce_word(mine, out, &op.bind(&datatype)?)
     {
         return result;
     }
@@ -75,7 +64,7 @@ fn run_allreduce(
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
     let (out, reducer) = (recvbuf.buffer(count, &datatype)?, op.bind(&datatype)?);
     ensure_apart(mine.as_ref(), &out)?;
-    manner.run(comm, async move |ticket: &Ticket| ticket.allreduce(mine.clone(), out.clone(), &reducer).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.allreduce(mine.as_ref(), &out, &reducer).await)
 }
 
 pub fn reduce_scatter_block<M: Manner>(
@@ -120,7 +109,7 @@ fn run_reduce_scatter(
     };
     let (reducer, size) = (op.bind(&datatype)?, datatype.size());
     manner.run(comm, async move |ticket: &Ticket| {
-        ticket.reduce_scatter(mine.clone(), out.clone(), counts.clone().map(|count| count * size), &reducer).await
+        ticket.reduce_scatter(&mine, &out, counts.clone().map(|count| count * size), &reducer).await
     })
 }
 
@@ -157,18 +146,11 @@ fn run_scan<M: Manner>(
     comm: Rc<Comm>,
     manner: M,
 ) -> Result<()> {
-    if M::BLOCKS
-        && comm.team().is_few()
-        && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
-        && let Some(result) = comm.team().fast_path_scan(mine, out, &op.bind(&datatype)?, prefix)
-    {
-        return result;
-    }
     comm.require_intra()?;
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
     let is_unused = prefix == Prefix::Exclusive && comm.rank() == 0 && mine.is_some() && recvbuf.address().is_null();
     let out = if is_unused { Buffer::empty() } else { recvbuf.buffer(count, &datatype)? };
     ensure_apart(mine.as_ref(), &out)?;
     let reducer = op.bind(&datatype)?;
-    manner.run(comm, async move |ticket: &Ticket| ticket.scan(mine.clone(), out.clone(), &reducer, prefix).await)
+    manner.run(comm, async move |ticket: &Ticket| ticket.scan(mine.as_ref(), &out, &reducer, prefix).await)
 }

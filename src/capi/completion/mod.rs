@@ -91,14 +91,7 @@ fn all(effort: Effort, requests: &impl Requests, count: usize, out: StatusesOut,
     let mut statuses = Statuses::new(out);
     // A wait retires requests while later messages are still on their way. A test takes all or none.
     let are_over = match effort {
-        Effort::Wait => effort.make(|| {
-            let before = statuses.filled;
-            let are_over = conclude_in_order(requests, count, &mut statuses)?;
-            if !are_over && statuses.filled > before {
-                runtime::running()?.pml.let_sender_gain(statuses.filled - before, count - statuses.filled);
-            }
-            Ok(are_over.then_some(()))
-        })?,
+        Effort::Wait => effort.make(|| Ok(conclude_in_order(requests, count, &mut statuses)?.then_some(())))?,
         Effort::Test => {
             let mut next = 0;
             effort.make(|| {

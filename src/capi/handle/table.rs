@@ -10,7 +10,6 @@
 
 use super::Object;
 use super::kind::Kind;
-use starling::sys::prefetch::Lookahead;
 use std::collections::BTreeMap;
 
 const INDEX_BITS: u32 = 23;
@@ -32,7 +31,6 @@ pub struct Table<T> {
     slots: Vec<Slot<T>>,
     /// Past the end of `slots` if none is vacant.
     first_vacant: u32,
-    lookahead: Lookahead,
     /// The predefined objects that the program has used so far. Open addressing.
     predefined: [Option<(i64, T)>; BUCKETS],
     retired: BTreeMap<i64, Upgrade<T>>,
@@ -71,7 +69,6 @@ impl<T> Table<T> {
     pub const EMPTY: Table<T> = Table {
         slots: Vec::new(),
         first_vacant: u32::MAX,
-        lookahead: Lookahead::NONE,
         predefined: [const { None }; BUCKETS],
         retired: BTreeMap::new(),
         sweep_at: LEAST_SWEEP,
@@ -132,7 +129,6 @@ impl<T> Table<T> {
         if self.first_vacant as usize >= self.slots.len() {
             self.grow(kind);
         }
-        self.lookahead.around(&self.slots, self.first_vacant as usize);
         let slot = &mut self.slots[self.first_vacant as usize];
         self.first_vacant = std::mem::replace(&mut slot.references, 1);
         // It holds nothing, so there is nothing to drop.
@@ -146,7 +142,6 @@ impl<T> Table<T> {
         assert!(index < INDEX_MASK, "cannot make {}: the program already holds {index} of them", kind.noun);
         let handle = (SIGN | kind.tag << KIND_SHIFT | index).cast_signed();
         self.slots.push(Slot { handle, references: std::mem::replace(&mut self.first_vacant, index), object: None });
-        self.lookahead = Lookahead::for_entries(self.slots.len());
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &T> {
@@ -167,7 +162,6 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(super) fn vacate<R>(&mut self, bits: i64, empty: impl FnOnce(&mut Option<T>) -> Option<R>) -> Option<R> {
         let next_vacant = self.first_vacant;
-        self.lookahead.around(&self.slots, index_of(bits));
         let slot = self.slot(bits)?;
         let object = empty(&mut slot.object)?;
         let handle = slot.handle.cast_unsigned();

@@ -1,6 +1,6 @@
 //! Categories of variables. There are two, neither holds another, and they never change.
 
-use super::performance::VARIABLES;
+use super::performance::PERFORMANCE_VARIABLES;
 use super::support::{give_count, give_index, give_text, row};
 use crate::capi::arg::*;
 use crate::capi::shell::ToolResult;
@@ -16,7 +16,12 @@ struct Category {
 
 const CATEGORIES: &[Category] = &[
     Category { name: "settings", help: "The STARLING_* variables.", cvars: settings::ALL.len() as u32, pvars: 0 },
-    Category { name: "pml", help: "Matching and the message protocols.", cvars: 0, pvars: VARIABLES.len() as u32 },
+    Category {
+        name: "pml",
+        help: "Matching, and the paths that messages and collectives take.",
+        cvars: 0,
+        pvars: PERFORMANCE_VARIABLES as u32,
+    },
 ];
 
 pub fn t_category_get_num(num_cat: Out<u32>) -> ToolResult {

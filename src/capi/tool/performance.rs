@@ -7,72 +7,59 @@ use crate::abi;
 use crate::capi::arg::*;
 use crate::capi::handle::{Object, table_of};
 use crate::capi::shell::{ToolError, ToolResult};
+use starling::counters::Counter;
 use starling::datatype::{Datatype, Predefined};
-use starling::pml::Pml;
+use starling::pml::Levels;
 use starling::runtime;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
-pub(super) struct Variable {
+struct Variable {
     name: &'static str,
-    class: i32,
     help: &'static str,
-    source: fn(&Pml) -> u64,
+    source: Source,
 }
 
-pub(super) const VARIABLES: &[Variable] = &[
-    Variable {
-        name: "pml_posted_receives",
-        class: abi::MPI_T_PVAR_CLASS_LEVEL,
-        help: "Receives that wait for a message.",
-        source: |pml| pml.levels().posted_receives as u64,
-    },
-    Variable {
-        name: "pml_unexpected_messages",
-        class: abi::MPI_T_PVAR_CLASS_LEVEL,
-        help: "Messages that wait for a receive.",
-        source: |pml| pml.levels().unexpected_messages as u64,
-    },
-    Variable {
-        name: "pml_peers",
-        class: abi::MPI_T_PVAR_CLASS_LEVEL,
-        help: "Processes that this one has exchanged messages with.",
-        source: |pml| pml.levels().peers as u64,
-    },
-    Variable {
-        name: "pml_rendezvous_sends",
-        class: abi::MPI_T_PVAR_CLASS_COUNTER,
-        help: "Sends that waited for their receive, being long or out of credit.",
-        source: |pml| pml.counters().offers,
-    },
-    Variable {
-        name: "pml_direct_bytes",
-        class: abi::MPI_T_PVAR_CLASS_AGGREGATE,
-        help: "Bytes copied straight between two processes by cross-memory attach.",
-        source: |pml| pml.counters().direct_bytes,
-    },
-    Variable {
-        name: "pml_stalls",
-        class: abi::MPI_T_PVAR_CLASS_COUNTER,
-        help: "Times that a frame found no room in its transport.",
-        source: |pml| pml.counters().stalls,
-    },
-    Variable {
-        name: "pml_sleeps",
-        class: abi::MPI_T_PVAR_CLASS_COUNTER,
-        help: "Times that a waiting call gave up its core until woken.",
-        source: |pml| pml.counters().sleeps,
-    },
-];
+enum Source {
+    Level(fn(Levels) -> usize),
+    Counter(Counter),
+}
+
+const LEVELS: usize = 3;
+pub(super) const PERFORMANCE_VARIABLES: usize = LEVELS + Counter::ALL.len();
+
+static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
+    let level = |name, help, read| Variable { name, help, source: Source::Level(read) };
+    let levels: [_; LEVELS] = [
+        level("pml_posted_receives", "Receives that wait for a message.", |levels| levels.posted_receives),
+        level("pml_unexpected_messages", "Messages that wait for a receive.", |levels| levels.unexpected_messages),
+        level("pml_peers", "Processes that this one has exchanged messages with.", |levels| levels.peers),
+    ];
+    let counters =
+        Counter::ALL.iter().map(|&(counter, name, help)| Variable { name, help, source: Source::Counter(counter) });
+    levels.into_iter().chain(counters).collect()
+});
 
 impl Variable {
+    fn class(&self) -> i32 {
+        match self.source {
+            Source::Level(_) => abi::MPI_T_PVAR_CLASS_LEVEL,
+            Source::Counter(Counter::DirectBytes) => abi::MPI_T_PVAR_CLASS_AGGREGATE,
+            Source::Counter(_) => abi::MPI_T_PVAR_CLASS_COUNTER,
+        }
+    }
+
     fn is_level(&self) -> bool {
-        self.class == abi::MPI_T_PVAR_CLASS_LEVEL
+        matches!(self.source, Source::Level(_))
     }
 
     fn now(&self) -> u64 {
-        runtime::get().map_or(0, |runtime| (self.source)(runtime.pml))
+        runtime::get().map_or(0, |runtime| match self.source {
+            Source::Level(read) => read(runtime.pml.levels()) as u64,
+            Source::Counter(counter) => runtime.pml.process.counters.get(counter),
+        })
     }
 }
 
@@ -146,7 +133,7 @@ pub fn t_pvar_get_num(num_pvar: Out<u32>) -> ToolResult {
 }
 
 pub fn t_pvar_get_index(name: String, var_class: i32, pvar_index: Out<u32>) -> ToolResult {
-    give_index(VARIABLES, |variable| variable.name == name && variable.class == var_class, pvar_index)
+    give_index(&VARIABLES, |variable| variable.name == name && variable.class() == var_class, pvar_index)
 }
 
 pub fn t_pvar_get_info(
@@ -164,9 +151,9 @@ pub fn t_pvar_get_info(
     continuous: OptionalOut<bool>,
     atomic: OptionalOut<bool>,
 ) -> ToolResult {
-    let variable = row(VARIABLES, pvar_index)?;
+    let variable = row(&VARIABLES, pvar_index)?;
     verbosity.set(abi::MPI_T_VERBOSITY_TUNER_BASIC);
-    var_class.set(variable.class);
+    var_class.set(variable.class());
     datatype.set(Datatype::predefined(Predefined::UnsignedLongLong));
     enumtype.set(0);
     bind.set(abi::MPI_T_BIND_NO_OBJECT);
@@ -196,7 +183,7 @@ pub fn t_pvar_handle_alloc(
     handle: Out<Handle<Rc<Meter>>>,
     count: Out<u32>,
 ) -> ToolResult {
-    let (experiment, variable) = (open(session)?, row(VARIABLES, pvar_index)?);
+    let (experiment, variable) = (open(session)?, row(&VARIABLES, pvar_index)?);
     let running_since = Cell::new(variable.is_level().then_some(0));
     let new = Handle::new(Rc::new(Meter { variable, settled: Cell::new(0), running_since }));
     experiment.0.borrow_mut().insert(new.bits());

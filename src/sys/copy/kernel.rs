@@ -1,10 +1,10 @@
 //! Which instructions this processor copies with.
 
 #[cfg(target_arch = "x86_64")]
-use super::{LEAST_STRING, x86};
+use super::{LEAST_REP_MOVSB, x86};
 use super::{LINE, Stores};
 #[cfg(target_arch = "x86_64")]
-use crate::sys::{caches, tuning::Strings};
+use crate::sys::prefetch;
 use std::ptr::copy_nonoverlapping;
 use std::sync::LazyLock;
 
@@ -18,9 +18,9 @@ pub enum Kernel {
     },
     #[cfg(target_arch = "x86_64")]
     Avx512,
-    /// AVX-512, and string instructions for long copies.
+    /// AVX-512, and `rep movsb` for long copies.
     #[cfg(target_arch = "x86_64")]
-    Strings,
+    RepMovsb,
 }
 
 impl Kernel {
@@ -32,14 +32,14 @@ impl Kernel {
 
     fn detect() -> Kernel {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512f") && caches::here().strings == Strings::Unfetching {
-            return Kernel::Strings;
-        } else if is_x86_feature_detected!("avx512vbmi2") && caches::here().is_mesh {
+        if is_x86_feature_detected!("avx512f") && !super::fetches_destination() {
+            return Kernel::RepMovsb;
+        } else if is_x86_feature_detected!("avx512vbmi2") && prefetch::is_needed() {
             // Processors with only the earlier parts of AVX-512 slow their clock for it.
             return Kernel::Avx512;
         } else if is_x86_feature_detected!("avx2") {
             // Zen 3 and 4 do best with their own prefetching, and Zen 4 with half its width.
-            return Kernel::Avx2 { fetches_ahead: caches::here().is_mesh };
+            return Kernel::Avx2 { fetches_ahead: prefetch::is_needed() };
         }
         Kernel::Portable
     }
@@ -48,7 +48,7 @@ impl Kernel {
     /// As for [`copy`](Self::copy) and [`to_lines`](super::to_lines).
     #[inline(always)]
     pub unsafe fn copy_to_lines(self, from: *const u8, to: *mut u8, len: usize, stores: Stores) {
-        let rest = if stores == Stores::Streamed { len % LINE } else { 0 };
+        let rest = if stores == Stores::NonTemporal { len % LINE } else { 0 };
         let whole = len - rest;
         // SAFETY: passed on from the caller; the rest is less than a line.
         unsafe {
@@ -69,9 +69,9 @@ impl Kernel {
         unsafe {
             match self {
                 #[cfg(target_arch = "x86_64")]
-                Kernel::Strings if len >= LEAST_STRING && stores == Stores::Cached => x86::string(from, to, len),
+                Kernel::RepMovsb if len >= LEAST_REP_MOVSB && stores == Stores::Cached => x86::rep_movsb(from, to, len),
                 #[cfg(target_arch = "x86_64")]
-                Kernel::Avx512 | Kernel::Strings if len >= LINE => x86::avx512(from, to, len, stores, true),
+                Kernel::Avx512 | Kernel::RepMovsb if len >= LINE => x86::avx512(from, to, len, stores, true),
                 #[cfg(target_arch = "x86_64")]
                 Kernel::Avx2 { fetches_ahead } if len >= LINE => x86::avx2(from, to, len, stores, fetches_ahead),
                 _ => copy_nonoverlapping(from, to, len),

@@ -6,34 +6,30 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use super::caches;
-use super::tuning::Strings;
-pub use super::tuning::{LINE, SHORT};
+pub use super::processor::LINE;
+use super::processor::{PROCESSOR, RepMovsb};
 use kernel::Kernel;
 use std::ptr::copy_nonoverlapping;
 
-/// String instructions take a while to start.
-const LEAST_STRING: usize = 2 << 10;
+/// The longest copy that takes no call.
+pub const SHORT: usize = 32;
+/// `rep movsb` takes a while to start.
+const LEAST_REP_MOVSB: usize = 2 << 10;
 
 /// Where a copy leaves its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stores {
     Cached,
     /// In memory, past the caches. They are in order with later stores, as cached ones are.
-    Streamed,
+    NonTemporal,
 }
 
 impl Stores {
-    #[inline]
-    pub fn for_message(len: usize) -> Stores {
-        if len >= caches::here().least_streamed { Stores::Streamed } else { Stores::Cached }
-    }
-
     /// Puts the stores so far before any later ones.
     #[inline(always)]
     fn finish(self) {
         #[cfg(target_arch = "x86_64")]
-        if self == Stores::Streamed {
+        if self == Stores::NonTemporal {
             // SAFETY: every x86-64 processor has it.
             unsafe { std::arch::x86_64::_mm_sfence() };
         }
@@ -96,12 +92,12 @@ pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
     stores.finish();
 }
 
-/// Whether string instructions would crawl, as they do for many pairs of buffers from `malloc` if easily tripped.
+/// Whether `rep movsb` would crawl, as it does on some processors for many pairs of buffers from `malloc`.
 #[inline(always)]
-pub fn trips_strings(from: usize, to: usize, len: usize) -> bool {
-    len >= LEAST_STRING
+pub fn is_slowly_aliased(from: usize, to: usize, len: usize) -> bool {
+    len >= LEAST_REP_MOVSB
         && (1..32).contains(&(to.wrapping_sub(from) % 4096))
-        && caches::here().strings == Strings::EasilyTripped
+        && PROCESSOR.rep_movsb == RepMovsb::SlowIfAliased
 }
 
 /// Copies within this process's own memory.
@@ -112,18 +108,15 @@ pub fn trips_strings(from: usize, to: usize, len: usize) -> bool {
 pub unsafe fn local(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller; the kernel gets ranges that are apart.
     unsafe {
-        let stores = if len > LEAST_STRING { Stores::for_message(len) } else { Stores::Cached };
-        if (stores == Stores::Streamed || trips_strings(from.addr(), to.addr(), len))
-            && from.addr().abs_diff(to.addr()) >= len
-        {
-            long(from, to, len, stores)
+        if is_slowly_aliased(from.addr(), to.addr(), len) && from.addr().abs_diff(to.addr()) >= len {
+            long(from, to, len, Stores::Cached)
         } else if len != 0 {
             std::ptr::copy(from, to, len)
         }
     }
 }
 
-/// Like [`long`], but it may fill up the last line. A line that is streamed only in part has to be fetched after all.
+/// Like [`long`], but it may fill up the last line. A line that non-temporal stores fill only in part has to be fetched after all.
 ///
 /// # Safety
 /// As for [`long`], and `to` must start a line and have room for whole ones.
@@ -134,28 +127,8 @@ pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores)
     stores.finish();
 }
 
-/// Like [`long`], to lines that this core was the last to use.
-///
-/// # Safety
-/// As for [`long`].
-#[inline(never)]
-pub unsafe fn to_own(from: *const u8, to: *mut u8, len: usize) {
-    // On the first meshes, strings overwrite such lines faster than vectors do.
-    #[cfg(target_arch = "x86_64")]
-    if len >= LEAST_STRING && caches::here().is_mesh && matches!(Kernel::best(), Kernel::Avx2 { .. }) {
-        // SAFETY: passed on from the caller.
-        return unsafe { x86::string(from, to, len) };
-    }
-    // SAFETY: passed on from the caller.
-    unsafe { Kernel::best().copy(from, to, len, Stores::Cached) }
-}
-
-/// Whether a copy has to fetch the lines that it overwrites.
+/// Whether a long copy with cached stores has to fetch the lines that it overwrites. If not, nothing beats those.
 #[inline]
-pub fn fetches_destination(len: usize, stores: Stores) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    if Kernel::best() == Kernel::Strings && len >= LEAST_STRING {
-        return false;
-    }
-    stores == Stores::Cached
+pub fn fetches_destination() -> bool {
+    PROCESSOR.rep_movsb != RepMovsb::SkipsFetch
 }

@@ -23,8 +23,8 @@ fn every_way_of_this_processor() -> impl Iterator<Item = (Kernel, Stores)> {
         kernels.extend([false, true].map(|fetches_ahead| Kernel::Avx2 { fetches_ahead }));
     }
     #[cfg(target_arch = "x86_64")]
-    kernels.extend([Kernel::Avx512, Kernel::Strings].into_iter().filter(|_| is_x86_feature_detected!("avx512f")));
-    kernels.into_iter().flat_map(|kernel| [(kernel, Stores::Cached), (kernel, Stores::Streamed)])
+    kernels.extend([Kernel::Avx512, Kernel::RepMovsb].into_iter().filter(|_| is_x86_feature_detected!("avx512f")));
+    kernels.into_iter().flat_map(|kernel| [(kernel, Stores::Cached), (kernel, Stores::NonTemporal)])
 }
 
 #[test]

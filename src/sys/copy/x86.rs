@@ -1,7 +1,6 @@
 //! The kernels of x86-64.
 
 use super::{LINE, Stores};
-use crate::sys::caches;
 use crate::sys::prefetch::{self, AHEAD};
 use std::arch::x86_64::*;
 
@@ -10,7 +9,7 @@ const TURN: usize = 4 * LINE;
 /// The processor fetches only so far ahead in one run, too little for a far core's lines. So two runs go at once.
 const LEAST_IN_HALVES: usize = 16 << 10;
 
-pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn rep_movsb(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: it copies `len` bytes upwards, as the calling convention leaves the direction flag clear.
     unsafe {
         std::arch::asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
@@ -33,15 +32,15 @@ macro_rules! kernel {
                 let mut at = first;
                 let copy = |at: usize| match stores {
                     Stores::Cached => $store(to.add(at).cast(), load(at)),
-                    Stores::Streamed => $stream(to.add(at).cast(), load(at)),
+                    Stores::NonTemporal => $stream(to.add(at).cast(), load(at)),
                 };
                 // Keeps the compiler from turning a loop back into a call of the C library.
                 let hide = || std::arch::asm!("", options(nostack, preserves_flags));
                 if fetches_ahead && stores == Stores::Cached && len > AHEAD {
-                    let is_mesh = caches::here().is_mesh;
+                    let fetches_destination = prefetch::is_needed();
                     let fetch = |at: usize| {
                         prefetch::for_reading(from.add(at));
-                        if is_mesh {
+                        if fetches_destination {
                             prefetch::for_writing(to.add(at));
                         }
                     };

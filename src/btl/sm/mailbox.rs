@@ -1,0 +1,63 @@
+//! What a rank shows the other ranks of its host.
+//!
+//! ```text
+//! | doorbell | senders so far, "room is awaited", pid, token | the shared queue's producer lock | polling flag |
+//! ```
+//!
+//! Each part has cache lines of its own, as each has other writers.
+
+use super::producer::ProducerLock;
+use crate::sys::Shared;
+use crate::sys::doorbell::Doorbell;
+use nix::time::ClockId;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+use std::time::Duration;
+
+#[repr(C)]
+pub struct Mailbox {
+    pub doorbell: Doorbell,
+    /// How many senders have claimed a queue.
+    pub senders: AtomicU32,
+    /// Some sender has gone to sleep for lack of room.
+    pub is_awaited: AtomicBool,
+    pub pid: AtomicI32,
+    /// The address of `token` in its owner. Whoever finds the token there has found the right process.
+    pub token_address: AtomicU64,
+    pub token: AtomicU64,
+    pub producer_lock: ProducerLock,
+    pub polling: PollingFlag,
+}
+
+// SAFETY: only atomics, for all of which zero is the state at rest.
+unsafe impl Shared for Mailbox {}
+
+/// Whether a rank is in the library, and so will act on a frame at once. It is only a hint.
+#[repr(C, align(128))]
+pub struct PollingFlag {
+    /// In nanoseconds of the host's clock.
+    until: AtomicU64,
+}
+
+fn in_nanoseconds(from_now: Duration) -> u64 {
+    ClockId::CLOCK_MONOTONIC.now().map_or(0, |now| (Duration::from(now) + from_now).as_nanos() as u64)
+}
+
+impl PollingFlag {
+    #[inline(always)]
+    pub fn set(&self, is_polling: bool) {
+        self.until.store(if is_polling { u64::MAX } else { 0 }, Relaxed);
+    }
+
+    /// For a program that has tested in vain. If it tests again this soon, it does little else.
+    pub fn set_briefly(&self) {
+        self.until.store(in_nanoseconds(Duration::from_micros(2)), Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        match self.until.load(Relaxed) {
+            0 => false,
+            until => until == u64::MAX || in_nanoseconds(Duration::ZERO) < until,
+        }
+    }
+}

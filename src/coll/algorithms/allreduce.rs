@@ -1,0 +1,112 @@
+//! Allreduce.
+
+use super::forest::Forest;
+use super::halving::Slots;
+use super::{allgather, bcast, reduce, reduce_scatter};
+use crate::coll::blocks::{Blocks, Pieces};
+use crate::coll::fold::{Operands, receive_and_fold};
+use crate::coll::hierarchy::Hosts;
+use crate::coll::peers::Peers;
+use crate::coll::select::{Module, Table};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::tuning::REDUCED_SEGMENT;
+
+/// There are several ranks, and the vector is not empty.
+pub async fn run(table: &Table, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    match peers.counting(table.allreduce(operands.mine.len())) {
+        Module::Direct => direct(peers, operands).await,
+        Module::Star => Box::pin(star(peers, operands)).await,
+        Module::Tree => doubling(peers, operands).await,
+        Module::Hosts => Box::pin(by_hosts(table.hosts(peers), peers, operands)).await,
+        Module::DirectBulk => Box::pin(in_segments(peers, operands, in_pieces)).await,
+        Module::TreeBulk => Box::pin(in_segments(peers, operands, halving)).await,
+    }
+}
+
+async fn in_segments(
+    peers: Peers<'_>,
+    operands: &Operands<'_>,
+    algorithm: impl AsyncFn(Peers<'_>, &Operands<'_>) -> Result<()>,
+) -> Result<()> {
+    for segment in operands.segments(REDUCED_SEGMENT) {
+        algorithm(peers, &segment).await?;
+    }
+    Ok(())
+}
+
+async fn direct(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    let mut round = peers.round();
+    peers.others().for_each(|dest| round.send(dest, operands.mine.clone()));
+    receive_and_fold(peers, &mut round, operands, peers.size()).await
+}
+
+async fn star(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    reduce::direct(peers, operands, 0).await?;
+    bcast::direct(peers, &operands.out, 0).await
+}
+
+/// Every rank evaluates the nodes above it.
+async fn doubling(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    let theirs = Buffer::scratch(operands.mine.len())?;
+    let mut ours = &operands.mine;
+    let mut round = peers.round();
+    for swap in peers.tree().swaps(peers.rank()) {
+        swap.dests.for_each(|dest| round.send(dest, ours.clone()));
+        round.recv(swap.source, theirs.clone());
+        round.finish().await?;
+        operands.combine(peers.rank() < swap.source, ours, &theirs, &operands.out);
+        ours = &operands.out;
+    }
+    Ok(())
+}
+
+/// Each rank reduces one piece, and sends it to all.
+async fn in_pieces(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    let mine = Pieces::even(operands.mine.clone(), peers.size(), operands.reducer.element_size());
+    let out = mine.over(operands.out.clone());
+    let piece = out.get(peers.rank());
+    reduce_scatter::direct(peers, operands.reducer, &mine, &piece).await?;
+    allgather::direct(peers, &piece, Blocks::varying(&|rank| out.get(rank))).await
+}
+
+/// Rabenseifner's algorithm.
+async fn halving(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    let slots = Slots::new(peers, 0);
+    let out = Pieces::even(operands.out.clone(), slots.count(), operands.reducer.element_size());
+    slots.reduce(operands, &out).await?;
+    if slots.is_speaker() {
+        slots.collect(&out, false).await?;
+    }
+    match slots.mate() {
+        Some(mate) if slots.is_speaker() => peers.send(mate, out.whole).await?,
+        Some(mate) => peers.recv(mate, out.whole).await?,
+        None => {}
+    }
+    Ok(())
+}
+
+/// Each host combines what the tree lets it; only the leaders talk across hosts.
+async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+    let mut forest = Forest::new(peers, operands.reducer, operands.mine.to_scratch()?);
+    let here = hosts.here(peers);
+    let family = here.tree().family(here.rank(), 0);
+    for child in &family.children {
+        peers.tolerate(forest.merge(&here.recv_vec(child.rank).await?))?;
+    }
+    if let Some(parent) = family.parent {
+        here.send(parent, forest.encode()).await?;
+    }
+    if let Some(leaders) = hosts.leaders(peers) {
+        let mut round = leaders.round();
+        for swap in leaders.tree().swaps(leaders.rank()) {
+            swap.dests.for_each(|dest| round.send(dest, forest.encode()));
+            peers.tolerate(forest.merge(&leaders.recv_vec(swap.source).await?))?;
+        }
+        round.finish().await?;
+        if let Some(result) = forest.root() {
+            operands.out.copy_from(result);
+        }
+    }
+    bcast::tree(here, &operands.out, 0).await
+}

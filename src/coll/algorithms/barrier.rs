@@ -1,0 +1,66 @@
+//! Barrier.
+
+use super::bcast;
+use crate::coll::hierarchy::Hosts;
+use crate::coll::peers::Peers;
+use crate::coll::select::{Module, Table};
+use crate::datatype::Buffer;
+use crate::error::Result;
+
+pub async fn run(table: &Table, peers: Peers<'_>) -> Result<()> {
+    match peers.counting(table.barrier()) {
+        Module::Direct | Module::DirectBulk => direct(peers).await,
+        Module::Star => star(peers).await,
+        Module::Tree | Module::TreeBulk => doubling(peers).await,
+        Module::Hosts => Box::pin(by_hosts(table.hosts(peers), peers)).await,
+    }
+}
+
+async fn direct(peers: Peers<'_>) -> Result<()> {
+    let mut round = peers.round();
+    peers.others().for_each(|dest| round.send(dest, Buffer::empty()));
+    peers.others().for_each(|source| round.recv(source, Buffer::empty()));
+    round.finish().await
+}
+
+async fn star(peers: Peers<'_>) -> Result<()> {
+    if peers.rank() == 0 {
+        let mut round = peers.round();
+        peers.others().for_each(|source| round.recv(source, Buffer::empty()));
+        round.finish().await?;
+    } else {
+        peers.send(0, Buffer::empty()).await?;
+    }
+    bcast::direct(peers, &Buffer::empty(), 0).await
+}
+
+async fn doubling(peers: Peers<'_>) -> Result<()> {
+    let mut round = peers.round();
+    for swap in peers.tree().swaps(peers.rank()) {
+        swap.dests.for_each(|dest| round.send(dest, Buffer::empty()));
+        round.recv(swap.source, Buffer::empty());
+        round.finish().await?;
+    }
+    Ok(())
+}
+
+async fn by_hosts(hosts: &Hosts, peers: Peers<'_>) -> Result<()> {
+    let here = hosts.here(peers);
+    report_to_first(here).await?;
+    if let Some(leaders) = hosts.leaders(peers) {
+        doubling(leaders).await?;
+    }
+    bcast::tree(here, &Buffer::empty(), 0).await
+}
+
+/// Half a barrier: rank 0 returns once all ranks have called.
+pub async fn report_to_first(peers: Peers<'_>) -> Result<()> {
+    let family = peers.tree().family(peers.rank(), 0);
+    for child in &family.children {
+        peers.recv(child.rank, Buffer::empty()).await?;
+    }
+    if let Some(parent) = family.parent {
+        peers.send(parent, Buffer::empty()).await?;
+    }
+    Ok(())
+}

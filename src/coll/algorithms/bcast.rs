@@ -1,0 +1,105 @@
+//! Broadcast.
+
+use crate::coll::blocks::{Pieces, packed, packed_room, unpack_into};
+use crate::coll::hierarchy::Hosts;
+use crate::coll::peers::Peers;
+use crate::coll::select::{Module, Table};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use std::ops::Range;
+
+pub async fn run(table: &Table, peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
+    if data.is_empty() {
+        return Ok(());
+    }
+    match peers.counting(table.bcast(data.len())) {
+        Module::Direct | Module::DirectBulk | Module::Star => direct(peers, data, root).await,
+        Module::Tree => tree(peers, data, root).await,
+        Module::TreeBulk => Box::pin(in_pieces(peers, data, root)).await,
+        Module::Hosts => {
+            Box::pin(by_hosts(table.hosts(peers), peers, data, root, table.is_bulk_bcast(data.len()))).await
+        }
+    }
+}
+
+pub async fn direct(peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
+    if peers.rank() == root {
+        let mut round = peers.round();
+        peers.others().for_each(|dest| round.send(dest, data.clone()));
+        round.finish().await?;
+    } else {
+        peers.recv(root, data.clone()).await?;
+    }
+    Ok(())
+}
+
+pub async fn tree(peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
+    down_the_tree(peers, root, |_| data.clone()).await
+}
+
+/// Hands each subtree the part of the data that `part` gives for its ranks.
+pub async fn down_the_tree(peers: Peers<'_>, root: u32, part: impl Fn(Range<u32>) -> Buffer) -> Result<()> {
+    let family = peers.tree().family(peers.rank(), root);
+    if let Some(parent) = family.parent {
+        peers.recv(parent, part(family.ranks)).await?;
+    }
+    let mut round = peers.round();
+    family.children.into_iter().rev().for_each(|child| round.send(child.rank, part(child.ranks)));
+    round.finish().await
+}
+
+/// Scatters the data and lets the ranks complete each other's copies, so that none sends it more than twice over.
+async fn in_pieces(peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
+    let is_root = peers.rank() == root;
+    let pieces = Pieces::even(if is_root { packed(data)? } else { packed_room(data)? }, peers.size(), 1);
+    down_the_tree(peers, root, |ranks| pieces.span(ranks)).await?;
+    disseminate(peers, |ranks| pieces.span(ranks), Some(root)).await?;
+    if !is_root {
+        unpack_into(&pieces.whole, data);
+    }
+    Ok(())
+}
+
+/// Every rank broadcasts its piece of a buffer, doubling in each round the run of pieces that it holds.
+/// The rank `complete` has them all already, and its buffer is not written.
+pub async fn disseminate(peers: Peers<'_>, span: impl Fn(Range<u32>) -> Buffer, complete: Option<u32>) -> Result<()> {
+    let size = peers.size();
+    let mut round = peers.round();
+    let mut held = 1;
+    while held < size {
+        let count = held.min(size - held);
+        // A run that passes the last rank goes on at the first.
+        let run = |first: u32| [span(first..size.min(first + count)), span(0..(first + count).saturating_sub(size))];
+        let (dest, source) = (peers.before(held), peers.after(held));
+        if complete != Some(dest) {
+            run(peers.rank()).into_iter().for_each(|part| round.send_block(dest, part));
+        }
+        if complete != Some(peers.rank()) {
+            run(source).into_iter().for_each(|part| round.recv_block(source, part));
+        }
+        round.finish().await?;
+        held += count;
+    }
+    Ok(())
+}
+
+/// The data enters each host once.
+async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, data: &Buffer, root: u32, bulk: bool) -> Result<()> {
+    let spread = async |peers: Peers<'_>, root| {
+        if bulk && peers.size() > 2 { in_pieces(peers, data, root).await } else { tree(peers, data, root).await }
+    };
+    let here = hosts.here(peers);
+    let root_here = hosts.rank_here(peers, root);
+    if let Some(root) = root_here.filter(|&root| root != 0) {
+        // The leader first, so that the other hosts need not wait for this one.
+        if here.rank() == root {
+            here.send(0, data.clone()).await?;
+        } else if here.rank() == 0 {
+            here.recv(root, data.clone()).await?;
+        }
+    }
+    if let Some(leaders) = hosts.leaders(peers) {
+        spread(leaders, hosts.host_of(root)).await?;
+    }
+    spread(here, root_here.unwrap_or(0)).await
+}

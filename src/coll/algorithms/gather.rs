@@ -1,0 +1,69 @@
+//! Gather. At the root, `mine` is `None` if its block is in place; elsewhere `all` is not looked into.
+
+use crate::coll::blocks::{Blocks, Joined};
+use crate::coll::peers::Peers;
+use crate::coll::select::{Module, Table};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use std::ops::Range;
+
+pub async fn run(table: &Table, peers: Peers<'_>, mine: Option<&Buffer>, all: Blocks<'_>, root: u32) -> Result<()> {
+    let block = if peers.rank() == root { all.get(root) } else { mine.cloned().unwrap_or_else(Buffer::empty) };
+    if let Some(mine) = mine.filter(|_| peers.rank() == root) {
+        peers.copy(mine, &block);
+    }
+    if is_forwarded(table, peers, all, &block) {
+        return Box::pin(tree(peers, &block, all, root)).await;
+    }
+    direct(peers, &block, all, root).await
+}
+
+/// Whether a gather or scatter goes through the tree. Only the root knows the lengths of varying blocks.
+pub fn is_forwarded(table: &Table, peers: Peers<'_>, all: Blocks<'_>, block: &Buffer) -> bool {
+    let module = if all.are_equal() { table.gather(block.len()) } else { Module::Direct };
+    matches!(peers.counting(module), Module::Tree | Module::TreeBulk | Module::Hosts)
+}
+
+/// The root's own block is in place.
+pub async fn direct(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>, root: u32) -> Result<()> {
+    let mut round = peers.round();
+    if peers.rank() == root {
+        peers.others().for_each(|source| round.recv_block(source, all.get(source)));
+    } else {
+        round.send_block(root, mine.clone());
+    }
+    round.finish().await
+}
+
+async fn tree(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>, root: u32) -> Result<()> {
+    if peers.rank() == root {
+        let joined = Joined::new(all, peers.size())?;
+        up_the_tree(peers, root, |ranks| joined.pieces.span(ranks)).await?;
+        joined.store(0..root);
+        joined.store(root + 1..peers.size());
+    } else {
+        let part = room_for_subtree(peers, root, mine.len())?;
+        part(peers.rank()..peers.rank() + 1).copy_from(mine);
+        up_the_tree(peers, root, part).await?;
+    }
+    Ok(())
+}
+
+/// Scratch memory for the blocks that pass through this rank, by their ranks.
+pub fn room_for_subtree(peers: Peers<'_>, root: u32, block: usize) -> Result<impl Fn(Range<u32>) -> Buffer> {
+    let ours = peers.tree().family(peers.rank(), root).ranks;
+    let room = Buffer::scratch(ours.len() * block)?;
+    Ok(move |ranks: Range<u32>| room.slice((ranks.start - ours.start) as usize * block, ranks.len() * block))
+}
+
+/// Collects from each subtree the part of the data that `part` gives for its ranks.
+pub async fn up_the_tree(peers: Peers<'_>, root: u32, part: impl Fn(Range<u32>) -> Buffer) -> Result<()> {
+    let family = peers.tree().family(peers.rank(), root);
+    let mut round = peers.round();
+    family.children.into_iter().for_each(|child| round.recv(child.rank, part(child.ranks)));
+    round.finish().await?;
+    if let Some(parent) = family.parent {
+        peers.send(parent, part(family.ranks)).await?;
+    }
+    Ok(())
+}

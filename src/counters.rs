@@ -1,0 +1,67 @@
+//! How often each path has been taken. `MPI_T` shows the counts as performance variables.
+
+use std::cell::Cell;
+
+macro_rules! counters {
+    ($($counter:ident: $name:literal, $help:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Counter {
+            $(#[doc = $help] $counter,)*
+        }
+
+        impl Counter {
+            /// With each one's name and description.
+            pub const ALL: &[(Counter, &str, &str)] = &[$((Counter::$counter, $name, $help),)*];
+        }
+    };
+}
+
+counters! {
+    RendezvousSends: "pml_rendezvous_sends", "Sends that waited for their receive, being long or out of credit.";
+    DirectBytes: "pml_direct_bytes", "Bytes that this process copied straight from or to a peer's buffer.";
+    Stalls: "pml_stalls", "Times that a frame found no room in its transport.";
+    Sleeps: "pml_sleeps", "Times that a waiting call gave up its core until woken.";
+    FastSends: "pml_fast_sends", "Messages sent by the fast path.";
+    FastReceives: "pml_fast_receives", "Messages received by the fast path, with no matching.";
+    EagerSends: "pml_eager_sends", "Other sends that did not wait for their receive.";
+    RendezvousStreams: "pml_rendezvous_streams", "Messages that this process sent in fragments after a CTS.";
+    Gets: "pml_rendezvous_gets", "Reads of a sender's buffer.";
+    Puts: "pml_rendezvous_puts", "Writes to a receiver's buffer.";
+    TaskPolls: "progress_task_polls", "Times that progress resumed a nonblocking operation or a service.";
+    PingPongFrames: "sm_ping_pong_frames", "Frames sent in a ping-pong line.";
+    InlineFrames: "sm_inline_frames", "Frames whose payload was in the queue's slots.";
+    CellFrames: "sm_cell_frames", "Frames whose payload was in a bounce cell.";
+    RingFrames: "sm_ring_frames", "Frames whose payload was in the queue's ring.";
+    NonTemporalFrames: "sm_non_temporal_frames", "The same, written past the caches for a far core.";
+    SharedQueueFrames: "sm_shared_queue_frames", "Frames sent through a queue that several senders share.";
+    NetworkFrames: "network_frames", "Frames sent over the network.";
+    Exchanges: "coll_exchange_line_words", "Words that a barrier or a short allreduce got from an exchange line.";
+    SegmentCalls: "coll_segment_calls", "Collectives that went through a communicator's shared segment.";
+    StagedCalls: "coll_staged_calls", "Collectives for which this process filled a staging buffer.";
+    DirectCalls: "coll_direct_calls", "Collectives by the module direct.";
+    DirectBulkCalls: "coll_direct_bulk_calls", "Collectives by the module direct-bulk.";
+    StarCalls: "coll_star_calls", "Collectives by the module star.";
+    TreeCalls: "coll_tree_calls", "Collectives by the module tree.";
+    TreeBulkCalls: "coll_tree_bulk_calls", "Collectives by the module tree-bulk.";
+    HostsCalls: "coll_hosts_calls", "Collectives by the module hosts.";
+}
+
+/// A process's totals since it started.
+#[derive(Default)]
+pub struct Counters([Cell<u64>; Counter::ALL.len()]);
+
+impl Counters {
+    #[inline(always)]
+    pub fn count(&self, counter: Counter) {
+        self.add(counter, 1);
+    }
+
+    #[inline(always)]
+    pub fn add(&self, counter: Counter, amount: usize) {
+        self.0[counter as usize].update(|total| total + amount as u64);
+    }
+
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.0[counter as usize].get()
+    }
+}
