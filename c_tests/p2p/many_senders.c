@@ -1,4 +1,4 @@
-// More senders than a rank has private lanes, so that some share one.
+// More senders than a rank has private queues, so that some share one.
 // ranks: 37
 // transports: sm
 #include "pattern.h"

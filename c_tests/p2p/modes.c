@@ -71,7 +71,7 @@ static void a_synchronous_send_waits_for_its_receive(void) {
     OK(MPI_Wait(&send, MPI_STATUS_IGNORE));
 }
 
-/* There are more of them than a lane has slots, for the messages and for their answers. */
+/* There are more of them than a queue has slots, for the messages and for their answers. */
 static void a_flood_of_synchronous_sends_is_released(void) {
     enum { COUNT = 1000 };
     static MPI_Request sends[COUNT];

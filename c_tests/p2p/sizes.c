@@ -64,7 +64,7 @@ static void both_send_64_KiB_first(void) {
     free(bytes);
 }
 
-/* There are more of them than trays, so messages of one length take different ways. */
+/* There are more of them than cells, so messages of one length take different ways. */
 static void a_burst_keeps_its_order(int len) {
     enum { BURST = 40 };
     unsigned char *out[BURST], *in = patterned(len, -1);
@@ -84,7 +84,7 @@ static void a_burst_keeps_its_order(int len) {
 
 enum Welcome { BLOCKING, POSTED, PROBED, SCATTERED, CUT_SHORT, WELCOMES };
 
-/* A reply has a tray to go on, where its receiver may find it half written. */
+/* A reply has a cell to go on, where its receiver may find it half written. */
 static void a_rally_arrives_whole(int len) {
     int rank = rank_in(WORLD), other = rank ^ 1;
     MPI_Datatype every_other;
@@ -114,7 +114,7 @@ static void a_rally_arrives_whole(int len) {
     free(out), free(in);
 }
 
-/* Short messages are taken from a lane in runs, which longer ones and those in the shuttle interrupt. */
+/* Short messages are taken from a queue in runs, which longer ones and those in the ping-pong line interrupt. */
 static void a_stream_keeps_its_order(void) {
     enum { COUNT = 700, ROOM = 40 };
     static unsigned char in[COUNT][ROOM];

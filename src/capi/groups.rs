@@ -20,7 +20,7 @@ pub fn group_size(group: Group, size: Out<u32>) -> Result<()> {
 }
 
 pub fn group_rank(group: Group, rank: Out<Option<u32>>) -> Result<()> {
-    rank.set(starling::runtime::get().and_then(|runtime| group.rank_of(runtime.pml.me())));
+    rank.set(starling::runtime::get().and_then(|runtime| group.rank_of(runtime.pml.process.me())));
     Ok(())
 }
 

@@ -15,7 +15,7 @@
 //! ```
 //!
 //! From this `build.rs` derives `PMPI_Comm_split`, its weak alias `MPI_Comm_split`, the prototypes and the Fortran
-//! entry points; and the `_c` twin too, if an argument has a large-count form. Each takes the library lock, decodes
+//! entry points; and the `_c` form too, if an argument has a large-count form. Each takes the library lock, decodes
 //! and checks the arguments, calls the function, and hands an error to the right error handler (see [`shell`]).
 //! The constants of the ABI are `abi::MPI_*`.
 //!
@@ -23,7 +23,7 @@
 //!
 //! The type of an argument is its *kind*. A [`Value`](arg::Value) is a kind that C holds in one integer:
 //!
-//! | Value | In C, and in the `_c` twin | Notes |
+//! | Value | In C, and in the `_c` form | Notes |
 //! |---|---|---|
 //! | `i32`, `u32`, `bool` | `int` | `u32` refuses a negative number; `bool` is a Fortran `LOGICAL` |
 //! | `Count`, `LargeCount` | `int`, `MPI_Count`; always `MPI_Count` | A `usize`; a negative one is `MPI_ERR_COUNT` |
@@ -55,10 +55,10 @@
 //! | `OsString`, `Label`, `PathBuf`, `TextOut` | `const char *`, `char *` | `.set(text, capacity)` |
 //! | `Argv`, `Argvs`, `Commands`, `Weights`, `Ranges`, ... | | See `arg/text.rs` and `arg/array.rs` |
 //! | `UserFunction`, `CommCopyAttrFunction`, ... | Callbacks | `.call(..)`, in either language. See `arg/callback.rs` |
-//! | `Form` | nothing | Tells whether the call came through the `_c` twin, or from Fortran |
+//! | `Form` | nothing | Tells whether the call came through the `_c` form, or from Fortran |
 //!
 //! **To add a kind,** implement `Value` or `Arg` for a type anywhere under `src/capi`, and give the type or the `impl`
-//! a documentation line such as `C: int`, `C: int | MPI_Count` (the twin differs) or `C: const void *, Count`. To give
+//! a documentation line such as `C: int`, `C: int | MPI_Count` (the large-count form differs) or `C: const void *, Count`. To give
 //! a type of the core a handle, see `handle/objects.rs`.
 //!
 //! # Special procedures
@@ -67,14 +67,14 @@
 //! |---|---|
 //! | `-> f64`, or `->` any `Value` | Returns that in place of an error code |
 //! | `pub fn t_*(..) -> ToolResult` | `MPI_T`: returns `Err(ToolError(abi::MPI_T_ERR_*))` and runs no handler |
-//! | `pub fn x<M: Manner>(.., manner: M)` | A collective: `MPI_X`, `MPI_Ix` and `MPI_X_init`. See `arg/manner.rs` |
+//! | `pub fn x<M: CallMode>(.., call mode: M)` | A collective: `MPI_X`, `MPI_Ix` and `MPI_X_init`. See `arg/call_mode.rs` |
 //! | `pub fn handle_x` | One procedure for each type of handle: `MPI_Comm_x`, `MPI_Type_x`, ... |
-//! | `pub fn x_c` beside `pub fn x` | A twin with a signature of its own |
+//! | `pub fn x_c` beside `pub fn x` | A large-count form with a signature of its own |
 //! | `#[cfg(not(abi = "standard"))]`, `#[cfg(abi = "mpich")]` | Only in some ABIs. Also on a `mod` line |
 //! | `/// Also: MPI_Attr_get` | A second name |
-//! | `/// Large also: MPI_Type_size_x` | A second name of the twin |
+//! | `/// Large also: MPI_Type_size_x` | A second name of the large-count form |
 //! | `/// Shell: unlocked` | Takes no lock, so it must touch no shared state. Options are joined by `, ` |
-//! | `/// Shell: no twin`, `/// Shell: variadic` | Has no `_c` form; ends in `...` |
+//! | `/// Shell: no large form`, `/// Shell: variadic` | Has no `_c` form; ends in `...` |
 
 #![allow(clippy::too_many_arguments, reason = "the standard sets the parameters")]
 

@@ -6,7 +6,7 @@ use starling::error::Result;
 use starling::op::{Builtin, Op};
 use starling::pml::Request;
 use starling::rma::{Data, Location, Update, Window};
-use starling::sys::aside;
+use starling::sys::cold_path;
 use starling::{ensure, error};
 use std::rc::Rc;
 
@@ -117,7 +117,7 @@ pub fn accumulate(
     if fast_path().is_some() {
         return Ok(());
     }
-    aside(move || {
+    cold_path(move || {
         Aim::new(&win, target_rank, target_disp, target_count, &target_datatype)?.accumulate(origin_addr, &op)
     })
 }
@@ -159,7 +159,7 @@ pub fn fetch_and_op(
     if fast_path().is_some() {
         return Ok(());
     }
-    aside(move || {
+    cold_path(move || {
         let one = |item: Choice| item.buffer(1, &datatype).map(|buffer| Data { buffer, element: datatype.element() });
         Aim::new(&win, target_rank, target_disp, 1, &datatype)?.then(|at| {
             let operand = (op != Builtin::NoOp).then(|| one(origin_addr)).transpose()?;

@@ -5,7 +5,7 @@ use starling::comm::Comm;
 use starling::datatype::Buffer;
 use starling::error::Result;
 use starling::pml::{Message, Outcome, Request, Status};
-use starling::sys::aside;
+use starling::sys::cold_path;
 use std::rc::Rc;
 
 const NO_PROC: &str = "MPI_MESSAGE_NO_PROC";
@@ -52,10 +52,10 @@ pub(super) fn report(outcome: Outcome, status: StatusOut) -> Result<()> {
 pub fn recv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
     let channel = comm.channel();
     let (Some(room), Some(rank)) = (buf.plain(), source.member(channel.peers.size())) else {
-        return aside(move || report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status));
+        return cold_path(move || report(Receive::new(buf, source, tag, &comm)?.wait(&comm), status));
     };
     let Some(received) = channel.try_recv_plain(rank, tag.0, room) else {
-        return aside(move || report(channel.post_and_wait(rank, tag.0, room.into()), status));
+        return cold_path(move || report(channel.post_and_wait(rank, tag.0, room.into()), status));
     };
     status.set(received);
     Ok(())
@@ -64,7 +64,7 @@ pub fn recv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, status: 
 #[inline(always)]
 pub fn irecv(buf: RecvBuf, source: Source, tag: RecvTag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {
     let (Some(room), Some(rank)) = (buf.plain(), source.member(comm.peers().size())) else {
-        return aside(move || {
+        return cold_path(move || {
             request.set(Handle::new(Receive::new(buf, source, tag, &comm)?.start(&comm).owned_by(comm)));
             Ok(())
         });

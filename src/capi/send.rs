@@ -6,7 +6,7 @@ use starling::datatype::Buffer;
 use starling::error::Result;
 use starling::pml::{Attachment, Hint, Request};
 use starling::runtime;
-use starling::sys::aside;
+use starling::sys::cold_path;
 use std::rc::Rc;
 
 /// A send whose arguments are checked.
@@ -71,7 +71,11 @@ fn is_sent_at_once(buf: SendBuf, dest: Dest, tag: Tag, comm: &Comm) -> bool {
 
 #[inline(always)]
 pub fn send(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>) -> Result<()> {
-    if is_sent_at_once(buf, dest, tag, &comm) { Ok(()) } else { aside(move || send_and_wait(buf, dest, tag, &comm)) }
+    if is_sent_at_once(buf, dest, tag, &comm) {
+        Ok(())
+    } else {
+        cold_path(move || send_and_wait(buf, dest, tag, &comm))
+    }
 }
 
 #[inline(always)]
@@ -103,7 +107,7 @@ pub fn isend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Ha
         request.set(Handle::reserved());
         return Ok(());
     }
-    aside(move || Send::new(buf, dest, tag, &comm)?.standard(&comm).map(|started| request.set(handle_of(started))))
+    cold_path(move || Send::new(buf, dest, tag, &comm)?.standard(&comm).map(|started| request.set(handle_of(started))))
 }
 
 pub fn irsend(buf: SendBuf, dest: Dest, tag: Tag, comm: Rc<Comm>, request: Out<Handle<Request>>) -> Result<()> {

@@ -3,11 +3,11 @@
 //! Where a pair cannot, it sends exactly what the direct module does. So each rank may take this path or not, whatever
 //! the others do.
 
+use super::context::CollContext;
 use super::fold::fold;
 use super::peers::{Mismatch, Peers};
 use super::select::FEW;
 use super::tags::Series;
-use super::team::Team;
 use super::tree::Tree;
 use crate::datatype::{Buffer, Plain};
 use crate::error::Result;
@@ -19,7 +19,7 @@ const WORD: usize = size_of::<u64>();
 
 type Words = [u64; FEW as usize];
 
-impl Team {
+impl CollContext {
     #[inline(always)]
     pub fn has_fast_path(&self) -> bool {
         self.remote().is_none() && self.table().is_few()

@@ -23,7 +23,7 @@ impl Hosts {
         let mut numbers = HashMap::new();
         let number = |proc| {
             let next = numbers.len() as u32;
-            *numbers.entry(all.pml.host_of(proc)).or_insert(next)
+            *numbers.entry(all.pml.process.host_of(proc)).or_insert(next)
         };
         let host_of: Vec<u32> = all.peers.iter().map(number).collect();
         let mut by_host: Vec<u32> = (0..all.peers.size()).collect();

@@ -2,6 +2,7 @@
 
 use super::algorithms::{self, allgather, bcast};
 use super::blocks::Blocks;
+use super::context::CollContext;
 use super::fold::Operands;
 use super::peers::Peers;
 use super::select::Module;
@@ -9,7 +10,6 @@ use super::shm::segment::Segment;
 use super::shm::short::Shm;
 use super::shm::staging::StagingBuffer;
 use super::tags::{self, Series};
-use super::team::Team;
 use crate::datatype::Buffer;
 use crate::error::Result;
 
@@ -17,13 +17,13 @@ use crate::error::Result;
 const CALLS_WITHOUT_SEGMENT: u64 = 8;
 
 /// Collective. Epochs cannot overlap, so only blocking calls get the segment. Without memory for it, no rank has one.
-async fn shm<'a>(team: &'a Team, peers: Peers<'a>) -> Result<Shm<'a>> {
-    let (table, segment) = (team.table(), team.segment());
+async fn shm<'a>(coll: &'a CollContext, peers: Peers<'a>) -> Result<Shm<'a>> {
+    let (table, segment) = (coll.table(), coll.segment());
     let shm = Shm { table, segment: None, peers };
     if !table.suits_segment() || !tags::is_blocking(peers.tag) {
         return Ok(shm);
     }
-    if segment.get().is_none() && (table.is_forced() || team.calls(Series::Blocking) > CALLS_WITHOUT_SEGMENT) {
+    if segment.get().is_none() && (table.is_forced() || coll.calls(Series::Blocking) > CALLS_WITHOUT_SEGMENT) {
         let region = Box::pin(shm.share_region(Some(0), Segment::size_for(peers.size()))).await?.ok().flatten();
         let memory = peers.channel.pml.host_memory();
         segment.get_or_init(|| {
@@ -35,29 +35,29 @@ async fn shm<'a>(team: &'a Team, peers: Peers<'a>) -> Result<Shm<'a>> {
 
 /// Runs one of [`Shm`]'s collectives out of line, so that the futures of the others stay small.
 macro_rules! in_shm {
-    ($team:expr, $peers:expr, $($call:tt)+) => {
-        Box::pin(async { shm($team, $peers).await?.$($call)+.await }).await
+    ($coll:expr, $peers:expr, $($call:tt)+) => {
+        Box::pin(async { shm($coll, $peers).await?.$($call)+.await }).await
     };
 }
 
-pub async fn barrier(team: &Team, peers: Peers<'_>) -> Result<()> {
-    if team.table().suits_segment() {
-        in_shm!(team, peers, barrier())
+pub async fn barrier(coll: &CollContext, peers: Peers<'_>) -> Result<()> {
+    if coll.table().suits_segment() {
+        in_shm!(coll, peers, barrier())
     } else {
-        algorithms::barrier::run(team.table(), peers).await
+        algorithms::barrier::run(coll.table(), peers).await
     }
 }
 
-pub async fn bcast(team: &Team, peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
-    let table = team.table();
+pub async fn bcast(coll: &CollContext, peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
+    let table = coll.table();
     let is_staged = peers.rank() == root && table.is_staged(data.len()) && is_direct(table.bcast(data.len()));
     let staged = is_staged.then(|| StagingBuffer::copy_of(peers, data)).flatten();
     bcast::run(table, peers, staged.as_ref().map_or(data, |staged| &staged.bytes), root).await
 }
 
 /// `mine` is `None` if this rank's block is in place.
-pub async fn allgather(team: &Team, peers: Peers<'_>, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
-    let (table, own) = (team.table(), all.get(peers.rank()));
+pub async fn allgather(coll: &CollContext, peers: Peers<'_>, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
+    let (table, own) = (coll.table(), all.get(peers.rank()));
     mine.into_iter().for_each(|mine| peers.copy(mine, &own));
     if table.is_staged(own.len())
         && is_direct(table.allgather(all.total(peers.size())))
@@ -66,20 +66,20 @@ pub async fn allgather(team: &Team, peers: Peers<'_>, mine: Option<&Buffer>, all
         return allgather::direct(peers, &staged.bytes, all).await;
     }
     let is_short = table.suits_segment() && table.allgather(all.total(peers.size())) == Module::Star;
-    if is_short { in_shm!(team, peers, allgather(all)) } else { allgather::run(table, peers, all).await }
+    if is_short { in_shm!(coll, peers, allgather(all)) } else { allgather::run(table, peers, all).await }
 }
 
-pub async fn alltoall(team: &Team, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
-    if team.table().suits_segment() {
-        in_shm!(team, peers, alltoall(send, recv))
+pub async fn alltoall(coll: &CollContext, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
+    if coll.table().suits_segment() {
+        in_shm!(coll, peers, alltoall(send, recv))
     } else {
-        algorithms::alltoall::run(team.table(), peers, send, recv).await
+        algorithms::alltoall::run(coll.table(), peers, send, recv).await
     }
 }
 
 /// To `root`, or without one to all ranks.
-pub async fn reduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, root: Option<u32>) -> Result<()> {
-    let (table, len) = (team.table(), operands.mine.len());
+pub async fn reduce(coll: &CollContext, peers: Peers<'_>, operands: &Operands<'_>, root: Option<u32>) -> Result<()> {
+    let (table, len) = (coll.table(), operands.mine.len());
     if len == 0 || peers.size() == 1 {
         operands.pass_through();
         return Ok(());
@@ -90,9 +90,9 @@ pub async fn reduce(team: &Team, peers: Peers<'_>, operands: &Operands<'_>, root
         None => table.is_staged(len) && table.allreduce(len) == Module::DirectBulk,
     };
     match root {
-        _ if is_staged && in_shm!(team, peers, staged_reduce(operands))? => Ok(()),
+        _ if is_staged && in_shm!(coll, peers, staged_reduce(operands))? => Ok(()),
         Some(root) => algorithms::reduce::run(table, peers, operands, root).await,
-        None if table.suits_segment() => in_shm!(team, peers, allreduce(operands)),
+        None if table.suits_segment() => in_shm!(coll, peers, allreduce(operands)),
         None => algorithms::allreduce::run(table, peers, operands).await,
     }
 }

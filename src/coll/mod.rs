@@ -1,7 +1,7 @@
 //! Collectives.
 //!
 //! An algorithm is one `async fn`, so the blocking, nonblocking and persistent calls differ only in who polls it. A
-//! communicator has a [`Team`]; each call takes a [`Ticket`] from it and runs one of the ticket's methods.
+//! communicator has a [`CollContext`]; each call takes a [`Sequence`] from it and runs one of the sequence's methods.
 //! That asks the table in [`select`] for a module, and runs it in [`shm`] or by the messages of [`algorithms`].
 //!
 //! Ranks may describe the same data with different datatypes, so every choice and every cut depends on bytes alone.
@@ -9,6 +9,7 @@
 
 mod algorithms;
 mod blocks;
+mod context;
 mod fast_path;
 mod fold;
 mod hierarchy;
@@ -16,17 +17,16 @@ mod inter;
 mod intra;
 mod peers;
 mod select;
+mod sequence;
 mod shm;
 mod tags;
-mod team;
-mod ticket;
 mod tree;
 mod vecs;
 
 pub use algorithms::neighbour::Neighbours;
 pub use algorithms::scan::Prefix;
 pub use blocks::{BlockList, Blocks};
+pub use context::CollContext;
 pub use inter::Root;
+pub use sequence::Sequence;
 pub use tags::Series;
-pub use team::Team;
-pub use ticket::Ticket;

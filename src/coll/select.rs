@@ -38,7 +38,7 @@ pub struct Table {
 impl Table {
     pub fn new(channel: &Channel, forced: Option<Module>) -> Table {
         let (pml, procs, size) = (channel.pml, &channel.peers, channel.peers.size());
-        let mut hosts: SmallVec<[u64; 8]> = procs.iter().map(|proc| pml.host_of(proc)).collect();
+        let mut hosts: SmallVec<[u64; 8]> = procs.iter().map(|proc| pml.process.host_of(proc)).collect();
         hosts.dedup();
         let stretches = hosts.len();
         hosts.sort_unstable();
@@ -52,10 +52,11 @@ impl Table {
             layered: !one_host && hosts.len() < size as usize,
             shares_memory,
             hosts: OnceCell::new(),
-            is_local_pair: shares_memory && size == 2 && !pml.is_oversubscribed(),
+            is_local_pair: shares_memory && size == 2 && !pml.process.is_oversubscribed(),
             few: size <= if one_host { FEW } else { 2 },
             flat: size <= 2
-                || one_host && size <= if pml.is_oversubscribed() { SEVERAL_IF_OVERSUBSCRIBED } else { SEVERAL },
+                || one_host
+                    && size <= if pml.process.is_oversubscribed() { SEVERAL_IF_OVERSUBSCRIBED } else { SEVERAL },
         }
     }
 

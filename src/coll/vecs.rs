@@ -2,13 +2,13 @@
 
 use super::blocks::{BlockList, Blocks, Pieces};
 use super::inter::Root;
-use super::ticket::Ticket;
+use super::sequence::Sequence;
 use crate::datatype::Buffer;
 use crate::error::Result;
 
 const WORD: usize = size_of::<u64>();
 
-impl Ticket {
+impl Sequence {
     /// The ranks whose data this one receives.
     fn sources(&self) -> u32 {
         self.groups().map_or(self.local(), |groups| groups.remote).size()

@@ -1,8 +1,8 @@
 //! Context ids. A process reserves a block that no other can reserve, and tells the members of a new communicator.
 //! That communicator uses the first id and hands the rest to its children, with no message.
 
-use super::wire::share;
-use crate::coll::{Team, Ticket};
+use super::wire::bcast;
+use crate::coll::{CollContext, Sequence};
 use crate::error::Result;
 use crate::pml::{Context, Pml};
 use crate::progress::{Waiters, until_woken};
@@ -22,7 +22,7 @@ pub struct Block {
 impl Block {
     #[inline]
     pub fn reserve(pml: &Pml) -> Block {
-        Block::starting_at(pml.reserve_contexts(FRESH_IDS.into()))
+        Block::starting_at(pml.process.reserve_contexts(FRESH_IDS.into()))
     }
 
     /// A whole block, as some process has reserved it.
@@ -30,9 +30,9 @@ impl Block {
         Block { first, len: FRESH_IDS }
     }
 
-    /// Collective: a block that the ticket's rank 0 reserves.
-    pub async fn agree(pml: &Pml, ticket: Ticket) -> Result<Block> {
-        let first = share(&ticket, 0, Some(Ok(Block::reserve(pml).first.0))).await?;
+    /// Collective: a block that the sequence's rank 0 reserves.
+    pub async fn agree(pml: &Pml, sequence: Sequence) -> Result<Block> {
+        let first = bcast(&sequence, 0, Some(Ok(Block::reserve(pml).first.0))).await?;
         Ok(Block::starting_at(Context(first)))
     }
 
@@ -70,12 +70,17 @@ impl Spares {
         Spares { start: RefCell::new(Start::Known(block.first.nth(used.into()))), left: Cell::new(block.len - used) }
     }
 
-    /// Collective over `team`. Which ids a call gets is settled here, in the order of the calls, not when it completes.
-    pub fn take(&self, needed: u32, pml: &'static Pml, team: &Team) -> impl Future<Output = Result<Block>> + use<> {
+    /// Collective over `coll`. Which ids a call gets is settled here, in the order of the calls, not when it completes.
+    pub fn take(
+        &self,
+        needed: u32,
+        pml: &'static Pml,
+        coll: &CollContext,
+    ) -> impl Future<Output = Result<Block>> + use<> {
         let refill = (self.left.get() < needed).then(|| {
             self.start.replace(Start::Awaited(Rc::default()));
             self.left.set(FRESH_IDS);
-            team.begin()
+            coll.begin()
         });
         let len = (self.left.get() / SHARE).max(needed);
         let offset = self.left.get() - len;
@@ -85,9 +90,9 @@ impl Spares {
             let start = match start {
                 Start::Known(start) => start,
                 Start::Awaited(awaited) => {
-                    if let Some(ticket) = refill {
+                    if let Some(sequence) = refill {
                         // Boxed, so that the usual call does not carry room for a broadcast.
-                        let fresh = Box::pin(Block::agree(pml, ticket)).await;
+                        let fresh = Box::pin(Block::agree(pml, sequence)).await;
                         awaited.start.get_or_init(|| fresh.map(Block::first));
                         awaited.waiters.wake_all();
                     }

@@ -23,7 +23,7 @@ impl Comm {
     pub async fn dup(&self) -> Result<Rc<Comm>> {
         let block = self.spare_block().await?;
         let duplicate = self.child_alike().activated(block);
-        duplicate.team().inherit_table(self.team());
+        duplicate.coll().inherit_table(self.coll());
         Ok(duplicate)
     }
 
@@ -32,7 +32,7 @@ impl Comm {
         self.require_subgroup(group)?;
         if self.is_inter() {
             // Neither side knows the other's choice.
-            let rank = group.rank_of(self.pml.me());
+            let rank = group.rank_of(self.pml.process.me());
             return self.split(rank.and(Some(0)), rank.unwrap_or(0) as i32).await;
         }
         self.subset(group.clone(), None).await
@@ -46,7 +46,7 @@ impl Comm {
     /// Callers may pass different groups if those are disjoint: no process then sees the same id twice.
     pub(super) async fn subset(&self, group: Group, topology: Option<Topology>) -> Result<Option<Rc<Comm>>> {
         let block = self.spare_block().await?;
-        Ok(group.contains(self.pml.me()).then(|| {
+        Ok(group.contains(self.pml.process.me()).then(|| {
             let child = self.child(group, None);
             Comm { topology: topology.map(|topology| Placed::new(topology, child.rank)), ..child }.activated(block)
         }))

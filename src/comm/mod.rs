@@ -3,6 +3,7 @@
 //! A constructor is an `async fn` that every member calls in the same order. None of them looks for an id that is
 //! free everywhere, so threads may run any number at once on different parents.
 
+mod connected_jobs;
 mod contexts;
 mod derive;
 mod hardware;
@@ -12,30 +13,29 @@ mod memory_kinds;
 mod session;
 mod split;
 mod tagged;
-mod ties;
 pub mod topology;
 pub mod wire;
 mod with_topology;
 
+pub use connected_jobs::CONNECTION_OBSERVER;
 pub use hardware::{Resource, resource_info};
 pub use memory_kinds::MemoryKinds;
 pub use session::{Pset, Session};
 pub use split::Locality;
 pub use tagged::Origin;
-pub use ties::CONNECTION_OBSERVER;
 pub use with_topology::Link;
 
-use crate::coll::Team;
+use crate::coll::CollContext;
 use crate::error::Result;
 use crate::group::{Group, Likeness};
 use crate::object::{Common, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
 use crate::sys::rare::Rare;
 use crate::{ensure, error};
+use connected_jobs::ConnectedJobs;
 use contexts::{Block, Spares};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-use ties::Ties;
 use topology::Placed;
 
 bitflags::bitflags! {
@@ -61,15 +61,15 @@ pub struct Comm {
     topology: Option<Rc<Placed>>,
     hints: Rare<Info>,
     session: Option<Rc<Session>>,
-    ties: Cell<Option<Box<Ties>>>,
+    connected_jobs: Cell<Option<Box<ConnectedJobs>>>,
 }
 
 /// All that depends on the context ids.
 struct Active {
     channel: Channel,
-    team: Team,
+    coll: CollContext,
     /// Both groups of an intercommunicator as one, for its constructors.
-    both_sides: OnceCell<Box<Team>>,
+    both_sides: OnceCell<Box<CollContext>>,
     spares: Spares,
 }
 
@@ -85,16 +85,16 @@ impl Comm {
     fn intrinsic(pml: &'static Pml, name: &'static str, members: Pset, half: u32) -> Rc<Comm> {
         let comm = Comm::new(pml, members.group(pml), None);
         comm.common.set_name(name);
-        comm.activated(Block::starting_at(pml.first_context()).half(half))
+        comm.activated(Block::starting_at(pml.process.first_context()).half(half))
     }
 
     /// This process must be in `group`.
     #[inline(always)]
     fn new(pml: &'static Pml, group: Group, remote: Option<Group>) -> Comm {
-        let rank = group.rank_of(pml.me()).expect("a communicator holds the process that makes it");
+        let rank = group.rank_of(pml.process.me()).expect("a communicator holds the process that makes it");
         let mut flags = Flags::empty();
         flags.set(Flags::INTER, remote.is_some());
-        let is_local = |group: &Group| group.lies_below(pml.job_size());
+        let is_local = |group: &Group| group.lies_below(pml.process.job_size());
         flags.set(Flags::DYNAMIC, !is_local(&group) || !remote.iter().all(is_local));
         Comm::of(pml, rank, flags, group, remote)
     }
@@ -103,7 +103,7 @@ impl Comm {
     fn of(pml: &'static Pml, rank: u32, flags: Flags, group: Group, remote: Option<Group>) -> Comm {
         let members = || group.iter().chain(remote.iter().flat_map(Group::iter));
         Comm {
-            ties: Cell::new(flags.contains(Flags::DYNAMIC).then(|| Ties::new(pml, members()))),
+            connected_jobs: Cell::new(flags.contains(Flags::DYNAMIC).then(|| ConnectedJobs::new(pml, members()))),
             common: Common::default(),
             attachment: Attachment::default(),
             flags,
@@ -146,14 +146,14 @@ impl Comm {
     fn activate(&self, block: Block) {
         let context = block.first();
         let collective = self.channel_to(&self.peers, context.internal());
-        let team = if self.is_inter() {
-            Team::inter(collective, self.channel_to(&self.group, context.nth(1).internal()))
+        let coll = if self.is_inter() {
+            CollContext::inter(collective, self.channel_to(&self.group, context.nth(1).internal()))
         } else {
-            Team::intra(collective)
+            CollContext::intra(collective)
         };
         let spares = Spares::after(self.ids_needed(), block);
         let channel = self.channel_to(&self.peers, context);
-        let active = Active { channel, team, both_sides: OnceCell::new(), spares };
+        let active = Active { channel, coll, both_sides: OnceCell::new(), spares };
         assert!(self.active.set(active).is_ok(), "a communicator is activated once");
     }
 
@@ -190,26 +190,26 @@ impl Comm {
 
     /// For collective operations.
     #[inline]
-    pub fn team(&self) -> &Team {
-        &self.active().team
+    pub fn coll(&self) -> &CollContext {
+        &self.active().coll
     }
 
     /// Every process of the communicator, whichever side it is on.
-    pub fn everyone(&self) -> &Team {
+    pub fn everyone(&self) -> &CollContext {
         if !self.is_inter() {
-            return self.team();
+            return self.coll();
         }
         self.active().both_sides.get_or_init(|| {
             let (offset, _) = self.side_offsets();
             let peers = self.joined(offset == 0);
             let context = self.channel().context.nth(1);
-            Box::new(Team::intra(Channel { pml: self.pml, context, rank: offset + self.rank, peers }))
+            Box::new(CollContext::intra(Channel { pml: self.pml, context, rank: offset + self.rank, peers }))
         })
     }
 
     /// Where the local group and the peers start in [`everyone`](Self::everyone).
     fn side_offsets(&self) -> (u32, u32) {
-        let leader = |side: &Group| self.pml.name_of(side.proc(0));
+        let leader = |side: &Group| self.pml.process.name_of(side.proc(0));
         match self.remote_group() {
             None => (0, 0),
             Some(remote) if leader(&self.group) < leader(remote) => (0, self.size()),
@@ -271,7 +271,7 @@ impl Comm {
 
     /// From now on, its members of other jobs may leave.
     pub fn untie(&self) {
-        self.ties.take();
+        self.connected_jobs.take();
     }
 
     pub fn session(&self) -> Option<&Rc<Session>> {

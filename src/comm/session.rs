@@ -53,8 +53,8 @@ impl Pset {
 
     pub fn group(self, pml: &Pml) -> Group {
         match self {
-            Pset::World => Group::range(Proc(0), pml.job_size()),
-            Pset::OnlySelf => Group::range(pml.me(), 1),
+            Pset::World => Group::range(Proc(0), pml.process.job_size()),
+            Pset::OnlySelf => Group::range(pml.process.me(), 1),
         }
     }
 }

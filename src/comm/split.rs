@@ -2,7 +2,7 @@
 
 use super::contexts::Block;
 use super::hardware::Resource;
-use super::wire::{digest, pool};
+use super::wire::{allgather, digest};
 use super::{Comm, Pset};
 use crate::coll::{BlockList, Series};
 use crate::datatype::Buffer;
@@ -82,11 +82,12 @@ impl Comm {
     /// One allgather, for a caller that blocks. On an intercommunicator, a colour that only one side has gives no
     /// communicator.
     pub async fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Rc<Comm>>> {
-        let (ticket, (local_offset, remote_offset)) = (self.everyone().begin_in(Series::Blocking), self.side_offsets());
-        let all = ticket.conclude(Buffer::scratch(self.everyone_size() * size_of::<Proposal>())).await?;
+        let (sequence, (local_offset, remote_offset)) =
+            (self.everyone().begin_in(Series::Blocking), self.side_offsets());
+        let all = sequence.conclude(Buffer::scratch(self.everyone_size() * size_of::<Proposal>())).await?;
         let mine = Proposal::new(colour, key, Block::reserve(self.pml).first());
         all.write((local_offset + self.rank) as usize * size_of::<Proposal>(), &mine.0);
-        ticket.allgatherv(None, BlockList::equal(all.clone(), self.everyone_size() as u32).blocks()).await?;
+        sequence.allgatherv(None, BlockList::equal(all.clone(), self.everyone_size() as u32).blocks()).await?;
         // SAFETY: the allgather has filled the buffer, which is this call's own.
         let proposals = unsafe { all.as_bytes() }.as_chunks().0.iter().copied().map(Proposal);
 
@@ -103,7 +104,7 @@ impl Comm {
     /// `MPI_Comm_split_type`. A process without a `locality`, or that has no single place in it, gets no communicator.
     pub async fn split_by(&self, locality: Option<Locality>, key: i32) -> Result<Option<Rc<Comm>>> {
         let mine = locality.as_ref().map_or(Vec::new(), |locality| self.places(locality));
-        let all = pool(&self.everyone().begin(), Ok(mine.clone())).await?;
+        let all = allgather(&self.everyone().begin(), Ok(mine.clone())).await?;
         let shares = |places: &Vec<Option<u64>>, level: usize| places.get(level) == mine.get(level);
         let divides = |&level: &usize| all.iter().any(|places| !places.is_empty() && !shares(places, level));
         let is_unguided = matches!(locality, Some(Locality::NextLevel));
@@ -125,15 +126,15 @@ impl Comm {
 
     /// For each level of the locality, a number that is the same for the processes in this one's place.
     fn places(&self, locality: &Locality) -> Vec<Option<u64>> {
-        let me = self.pml.me();
-        let (name, host) = (self.pml.name_of(me), self.pml.host_of(me));
+        let me = self.pml.process.me();
+        let (name, host) = (self.pml.process.name_of(me), self.pml.process.host_of(me));
         let within = |resource: Resource| resource.instance().map(|instance| digest((host, resource, instance)));
         match *locality {
             Locality::SharedMemory => vec![Some(host)],
             Locality::Resource(resource) => vec![within(resource)],
             Locality::ResourceOrAlone(resource) => vec![within(resource).or(Some(digest(name)))],
             Locality::Pset(pset) => {
-                let first = self.pml.name_of(pset.group(self.pml).proc(0));
+                let first = self.pml.process.name_of(pset.group(self.pml).proc(0));
                 vec![self.session.as_ref().map(|_| digest((pset, first)))]
             }
             Locality::NextLevel => Resource::all().into_iter().map(|(resource, _)| within(resource)).collect(),

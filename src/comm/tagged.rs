@@ -3,7 +3,7 @@
 use super::contexts::Block;
 use super::wire::digest;
 use super::{Comm, Session};
-use crate::coll::Team;
+use crate::coll::CollContext;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::{Group, Proc, ProcName};
@@ -16,15 +16,15 @@ use std::rc::Rc;
 
 /// Calls that derive the same context follow each other in every member, and their messages keep that order.
 fn meeting(pml: &'static Pml, group: &Group, purpose: impl Hash) -> Option<Channel> {
-    let rank = group.rank_of(pml.me())?;
-    let names: Vec<ProcName> = group.iter().map(|proc| pml.name_of(proc)).collect();
+    let rank = group.rank_of(pml.process.me())?;
+    let names: Vec<ProcName> = group.iter().map(|proc| pml.process.name_of(proc)).collect();
     Some(Channel { pml, context: Context::derived(digest((purpose, names))), rank, peers: group.clone() })
 }
 
 /// Between this process and the other side's leader, who are ranks 0 and 1 in the order of their names.
 fn leaders_meeting(pml: &'static Pml, other: Proc, purpose: impl Hash) -> Channel {
-    let mut leaders = [pml.me(), other];
-    leaders.sort_by_key(|&leader| pml.name_of(leader));
+    let mut leaders = [pml.process.me(), other];
+    leaders.sort_by_key(|&leader| pml.process.name_of(leader));
     meeting(pml, &Group::from_procs(leaders), purpose).expect("this process is a leader")
 }
 
@@ -49,7 +49,7 @@ impl Comm {
         let Some(channel) = meeting(self.pml, group, ("subgroup", self.channel().context.0, tag)) else {
             return Ok(None);
         };
-        let block = Block::agree(self.pml, Team::intra(channel).begin()).await?;
+        let block = Block::agree(self.pml, CollContext::intra(channel).begin()).await?;
         Ok(Some(self.child(group.clone(), None).activated(block)))
     }
 
@@ -57,7 +57,7 @@ impl Comm {
     pub async fn from_group(pml: &'static Pml, group: &Group, tag: &OsStr, origin: Origin) -> Result<Rc<Comm>> {
         let channel = meeting(pml, group, ("group", tag));
         let channel = channel.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
-        let block = Block::agree(pml, Team::intra(channel).begin()).await?;
+        let block = Block::agree(pml, CollContext::intra(channel).begin()).await?;
         let common = Common::with_errhandler(origin.errhandler);
         Ok(Comm { common, session: origin.session, ..Comm::new(pml, group.clone(), None) }.activated(block))
     }

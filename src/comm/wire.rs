@@ -1,6 +1,6 @@
 //! Values on their way between processes, outside the fast paths.
 
-use crate::coll::Ticket;
+use crate::coll::Sequence;
 use crate::error;
 use crate::error::{Class, Error, Result};
 use serde::Serialize;
@@ -43,11 +43,15 @@ fn decode_outcome<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 /// Collective: everyone gets the value or the error of the root. The others need pass none.
-pub async fn share<T: Serialize + DeserializeOwned>(ticket: &Ticket, root: u32, mine: Option<Result<T>>) -> Result<T> {
-    decode_outcome(&ticket.bcast_vec(mine.map(encode_outcome).unwrap_or_default(), root).await?)
+pub async fn bcast<T: Serialize + DeserializeOwned>(
+    sequence: &Sequence,
+    root: u32,
+    mine: Option<Result<T>>,
+) -> Result<T> {
+    decode_outcome(&sequence.bcast_vec(mine.map(encode_outcome).unwrap_or_default(), root).await?)
 }
 
 /// Collective: everyone gets all the values, or the error of the lowest rank that has one.
-pub async fn pool<T: Serialize + DeserializeOwned>(ticket: &Ticket, mine: Result<T>) -> Result<Vec<T>> {
-    ticket.allgather_vecs(&encode_outcome(mine)).await?.iter().map(|bytes| decode_outcome(bytes)).collect()
+pub async fn allgather<T: Serialize + DeserializeOwned>(sequence: &Sequence, mine: Result<T>) -> Result<Vec<T>> {
+    sequence.allgather_vecs(&encode_outcome(mine)).await?.iter().map(|bytes| decode_outcome(bytes)).collect()
 }

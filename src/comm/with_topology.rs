@@ -60,7 +60,7 @@ impl Comm {
             .collect();
         let has_links: Vec<u8> = outgoing.iter().map(|links| u8::from(!links.is_empty())).collect();
         let senders = Buffer::scratch(has_links.len())?;
-        private.team().begin().alltoall(Buffer::from_slice(&has_links), senders.clone()).await?;
+        private.coll().begin().alltoall(Buffer::from_slice(&has_links), senders.clone()).await?;
 
         let mut graph = DistGraph { is_weighted, ..DistGraph::default() };
         for (sender, _) in (0..).zip(senders.to_vec()).filter(|&(_, has_links)| has_links != 0) {

@@ -11,5 +11,9 @@ const STACK_SEGMENT: usize = 4 << 20;
 /// Goes one level down, in a list that has `depth` more below it.
 #[inline(always)]
 pub(super) fn descend<R>(depth: usize, level: impl FnOnce() -> R) -> R {
-    if depth < SHALLOW { level() } else { crate::sys::aside(|| stacker::maybe_grow(RED_ZONE, STACK_SEGMENT, level)) }
+    if depth < SHALLOW {
+        level()
+    } else {
+        crate::sys::cold_path(|| stacker::maybe_grow(RED_ZONE, STACK_SEGMENT, level))
+    }
 }

@@ -211,7 +211,7 @@ impl Checker {
 
     fn send(&mut self, call: &Call, comm: &Comm, message: &Message, timing: Timing) -> Operation {
         self.free_runs(call, message, Misuse::SendOverlapsReceive);
-        let (step, from, to) = (self.next_step(), self.runtime.pml.me().0, comm.peers().proc(message.peer).0);
+        let (step, from, to) = (self.next_step(), self.runtime.pml.process.me().0, comm.peers().proc(message.peer).0);
         let stream = Stream { context: comm.channel().context.0, from, to, tag: message.tag };
         let signature = message.data.as_ref().map(|data| signature(data, data.bytes()));
         self.records
@@ -227,7 +227,7 @@ impl Checker {
             let Some(Posted { step, comm, call, data, .. }) = index.and_then(|it| self.posted.remove(it)) else {
                 continue;
             };
-            let (from, to) = (comm.peers().proc(envelope.source).0, self.runtime.pml.me().0);
+            let (from, to) = (comm.peers().proc(envelope.source).0, self.runtime.pml.process.me().0);
             let signature = data.map(|data| signature(&data, len));
             let side = Side { step, call: Call::clone(&call), comm: CommLabel::of(&comm), signature };
             self.records

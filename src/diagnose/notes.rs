@@ -27,7 +27,9 @@ pub enum Note {
 }
 
 pub(super) fn send_note(runtime: &Runtime, note: Note) {
-    runtime.job.tell_mpiexec(wire::encode(&RankNote { from: runtime.pml.name_of(runtime.pml.me()), note }));
+    runtime
+        .job
+        .tell_mpiexec(wire::encode(&RankNote { from: runtime.pml.process.name_of(runtime.pml.process.me()), note }));
 }
 
 /// For each peer over the network.

@@ -67,9 +67,9 @@ impl Profiler {
     /// Notes where the data goes, and gives its bytes.
     fn follow(&mut self, comm: &Comm, action: &Action) -> usize {
         let mut carry = |kind, peer, bytes: usize, is_inbound| {
-            let (me, peer) = (self.pml.me().0, comm.peers().proc(peer).0);
+            let (me, peer) = (self.pml.process.me().0, comm.peers().proc(peer).0);
             *self.sizes.entry((kind, usize::BITS - bytes.leading_zeros())).or_default() += 1;
-            if peer < self.pml.job_size() {
+            if peer < self.pml.process.job_size() {
                 let (from, to) = if is_inbound { (peer, me) } else { (me, peer) };
                 *self.traffic.entry((kind, from, to)).or_default() += Volume { messages: 1, bytes: bytes as u64 };
             }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 const STALLED_AFTER: Duration = Duration::from_millis(500);
 const LISTEN_EVERY: Duration = Duration::from_millis(50);
-/// Longer than any nap, so that each waiting thread looks for work between a question and its answer.
+/// Longer than any sleep, so that each waiting thread looks for work between a question and its answer.
 const ANSWER_AFTER: Duration = Duration::from_millis(150);
 /// Of needs and of unexpected messages. A report shows fewer.
 const MOST_LISTED: usize = 64;
@@ -105,7 +105,7 @@ impl StallMonitor {
             let comm = comms.get(&envelope.context.internal())?;
             let peer = to.or_else(|| (envelope.source != ANY_SOURCE).then(|| comm.peers().proc(envelope.source)));
             let tag = (envelope.tag != ANY_TAG).then_some(envelope.tag);
-            Some(Address { peer: peer.map(|peer| pml.name_of(peer)), tag, comm: CommLabel::of(comm) })
+            Some(Address { peer: peer.map(|peer| pml.process.name_of(peer)), tag, comm: CommLabel::of(comm) })
         };
         let probe = pml.probed().filter(|_| calls.iter().any(|call| call.name.to_lowercase().ends_with("probe")));
         let needs = probe.map(Unmatched::Receive).into_iter().chain(pml.awaited()).filter_map(|unmatched| {
@@ -130,5 +130,5 @@ impl StallMonitor {
 }
 
 pub fn frame_counts(pml: &Pml) -> FrameCounts {
-    pml.frame_counts().into_iter().map(|(peer, count)| (pml.name_of(peer), count)).collect()
+    pml.frame_counts().into_iter().map(|(peer, count)| (pml.process.name_of(peer), count)).collect()
 }

@@ -36,7 +36,7 @@ impl LeaderChannel {
     pub async fn receive(&self, mut keep_waiting: impl FnMut() -> Result<()>) -> Result<Vec<u8>> {
         let Channel { pml, peers, .. } = &self.channel;
         let is_there = || {
-            pml.links(|links| links.check_on(peers.proc(0)))
+            pml.links(|links| links.check_reachable(peers.proc(0)))
                 .map_err(|loss| error!(Port, "the other job is gone: {loss}"))
         };
         let received = self.channel.recv_vec(0, 1 - self.side as i32);

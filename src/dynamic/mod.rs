@@ -90,7 +90,7 @@ impl Dynamic {
     }
 }
 
-/// Collective: finishes the communicator's traffic, after which it no longer ties its jobs together.
+/// Collective: finishes the communicator's traffic, after which it no longer connects its jobs.
 pub async fn disconnect(comm: &Comm) -> Result<()> {
     let is_quiet = || comm.pml().is_quiet(|message| message.context == comm.channel().context);
     until(is_quiet).await;

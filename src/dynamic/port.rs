@@ -23,11 +23,11 @@ pub struct Contact {
 
 impl Contact {
     pub fn own(pml: &Pml) -> Result<Contact> {
-        Ok(Contact { name: pml.name_of(pml.me()), address: pml.card(pml.me())? })
+        Ok(Contact { name: pml.process.name_of(pml.process.me()), address: pml.address_of(pml.process.me())? })
     }
 
-    pub fn introduce(&self, pml: &Pml) -> Result<Proc> {
-        pml.introduce(self.name, &self.address)
+    pub fn add_peer(&self, pml: &Pml) -> Result<Proc> {
+        pml.add_peer(self.name, &self.address)
     }
 }
 

@@ -45,13 +45,14 @@ impl PortTable {
 
     async fn receive_requests(self: Rc<Self>) -> Result<()> {
         let pml = self.pml;
-        let requests = Channel { pml, context: request_context(), rank: 0, peers: Group::from_procs([pml.me()]) };
+        let requests =
+            Channel { pml, context: request_context(), rank: 0, peers: Group::from_procs([pml.process.me()]) };
         loop {
             // A client that cannot be answered must not shut out those after it.
             let Ok(request) = decode::<ConnectRequest>(&requests.recv_vec(0, Side::Client as i32).await?.0) else {
                 continue;
             };
-            let Ok(client) = request.client.introduce(pml) else { continue };
+            let Ok(client) = request.client.add_peer(pml) else { continue };
             let channel = LeaderChannel::new(pml, Context(request.context), client, Side::Server);
             match self.waiting.borrow_mut().get_mut(&request.port) {
                 Some(clients) => clients.push_back(channel),
@@ -75,7 +76,7 @@ impl PortTable {
     }
 
     fn require_open(&self, port: &Port) -> Result<()> {
-        let is_ours = port.owner.name == self.pml.name_of(self.pml.me());
+        let is_ours = port.owner.name == self.pml.process.name_of(self.pml.process.me());
         ensure!(is_ours, Port, "port_name names a port that another process opened");
         ensure!(self.waiting.borrow().contains_key(&port.number), Port, "port_name names a port that is closed");
         Ok(())
@@ -115,7 +116,7 @@ pub async fn connect(
 }
 
 fn send_request(pml: &'static Pml, port: &Port) -> Result<LeaderChannel> {
-    let (server, context) = (port.owner.introduce(pml)?, pml.reserve_contexts(1));
+    let (server, context) = (port.owner.add_peer(pml)?, pml.process.reserve_contexts(1));
     let request = ConnectRequest { port: port.number, client: Contact::own(pml)?, context: context.0 };
     LeaderChannel::new(pml, request_context(), server, Side::Client).send(&encode(&request));
     Ok(LeaderChannel::new(pml, context, server, Side::Client))

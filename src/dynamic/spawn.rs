@@ -2,7 +2,7 @@
 
 use super::{Dynamic, helper, leader_channel, placement};
 use crate::comm::Comm;
-use crate::comm::wire::share;
+use crate::comm::wire::bcast;
 use crate::error::{Doing, Result};
 use crate::object::Info;
 use crate::progress::until;
@@ -75,7 +75,7 @@ impl Dynamic {
             (total, self.may_leave_machine(commands))
         };
         let mine = commands.as_ref().map(|commands| commands.as_ref().map(summarize).map_err(Clone::clone));
-        let (asked_for, may_leave_machine) = share(&comm.team().begin(), root, mine).await?;
+        let (asked_for, may_leave_machine) = bcast(&comm.coll().begin(), root, mine).await?;
         ensure!(asked_for > 0, Arg, "maxprocs is 0, so there is nothing to start");
         if may_leave_machine {
             self.job.expect_other_machines();

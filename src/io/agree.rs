@@ -1,6 +1,6 @@
 //! Small collectives by which the ranks of a file agree. Each is also a barrier.
 
-use crate::coll::Ticket;
+use crate::coll::Sequence;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
 use crate::ensure;
@@ -9,7 +9,7 @@ use crate::op::{Builtin, Reducer};
 
 /// The ranks of a file, at one point in their order of collectives.
 pub(super) struct Agreement {
-    pub ticket: Ticket,
+    pub sequence: Sequence,
     pub rank: u32,
     pub size: u32,
 }
@@ -26,18 +26,18 @@ pub(super) fn words_in<const N: usize>(buffer: &Buffer, index: usize) -> [u64; N
 
 impl Agreement {
     pub fn of(comm: &Comm) -> Agreement {
-        Agreement { ticket: comm.team().begin(), rank: comm.rank(), size: comm.size() }
+        Agreement { sequence: comm.coll().begin(), rank: comm.rank(), size: comm.size() }
     }
 
     async fn maximum<const N: usize>(&self, mine: [u64; N]) -> Result<[u64; N]> {
         let words = buffer_of(mine);
-        self.ticket.allreduce(None, &words, &Reducer::builtin(Builtin::Max, Predefined::Uint64)?).await?;
+        self.sequence.allreduce(None, &words, &Reducer::builtin(Builtin::Max, Predefined::Uint64)?).await?;
         Ok(words_in(&words, 0))
     }
 
     pub async fn gather<const N: usize>(&self, mine: [u64; N]) -> Result<Vec<[u64; N]>> {
         let all = Buffer::scratch(self.size as usize * N * 8)?;
-        self.ticket.allgather(buffer_of(mine), all.clone()).await?;
+        self.sequence.allgather(buffer_of(mine), all.clone()).await?;
         Ok((0..self.size as usize).map(|rank| words_in(&all, rank)).collect())
     }
 
@@ -62,7 +62,7 @@ impl Agreement {
         }
         let (rank, class) = (self.size - (failure >> 32) as u32, Class::ALL[failure as u32 as usize]);
         let cause = mine.as_ref().err().map(Error::to_string).unwrap_or_default();
-        let cause = self.ticket.bcast_vec(cause.into_bytes(), rank).await?;
+        let cause = self.sequence.bcast_vec(cause.into_bytes(), rank).await?;
         mine.and(Err(Error::new(class, format_args!("on rank {rank}: {}", String::from_utf8_lossy(&cause)))))
     }
 

@@ -75,7 +75,7 @@ pub struct ViewArguments {
 fn spread_over_hosts(comm: &Comm) -> (Vec<u32>, u32) {
     let mut seen = HashMap::new();
     let mut ranks: Vec<u32> = (0..comm.size()).collect();
-    let turn = |proc| *seen.entry(comm.pml().host_of(proc)).and_modify(|turn| *turn += 1).or_insert(0u32);
+    let turn = |proc| *seen.entry(comm.pml().process.host_of(proc)).and_modify(|turn| *turn += 1).or_insert(0u32);
     let turns: Vec<u32> = comm.group().iter().map(turn).collect();
     ranks.sort_by_key(|&rank| turns[rank as usize]);
     (ranks, seen.len() as u32)
@@ -222,7 +222,7 @@ impl File {
         let is_sequential = self.amode.contains(Amode::SEQUENTIAL);
         let mut current = 0;
         if is_sequential {
-            agreement.ticket.barrier().await?;
+            agreement.sequence.barrier().await?;
             current = agreement.once(|| Ok(self.shared_pointer.at_root().load(Relaxed))).await?;
         }
         let checked = arguments.and_then(|ViewArguments { displacement, etype, filetype, representation, hints }| {

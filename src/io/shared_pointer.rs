@@ -38,7 +38,7 @@ impl SharedPointer {
         let pml = channel.pml;
         let is_near = |rank| pml.shares_memory_with(channel.peers.proc(rank));
         let shares = if channel.rank == 0 { (1..agreement.size).any(is_near) } else { is_near(0) };
-        let shared = agreement.ticket.share_region(shares.then_some(0), size_of::<u64>()).await?.map(Counter::Shared);
+        let shared = agreement.sequence.share_region(shares.then_some(0), size_of::<u64>()).await?.map(Counter::Shared);
         let counter = shared.or((channel.rank == 0).then(|| Counter::Private(AtomicU64::new(0)))).map(Rc::new);
         counter.iter().filter(|_| channel.rank == 0).for_each(|counter| counter.word().store(start, Relaxed));
         let is_serving = channel.rank == 0 && !(1..agreement.size).all(is_near);

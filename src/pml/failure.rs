@@ -39,7 +39,7 @@ impl Channel {
     pub fn forget_abort(&self, tags: impl FnOnce() -> RangeInclusive<i32>) {
         let aborted = &mut self.pml.endpoint.borrow_mut().protocol.aborted;
         if !aborted.is_empty() {
-            crate::sys::aside(|| tags().for_each(|tag| drop(aborted.remove(&(self.context, tag)))));
+            crate::sys::cold_path(|| tags().for_each(|tag| drop(aborted.remove(&(self.context, tag)))));
         }
     }
 }

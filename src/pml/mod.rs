@@ -70,14 +70,6 @@ pub struct Pml {
     die: fn(&Error) -> !,
 }
 
-impl std::ops::Deref for Pml {
-    type Target = Process;
-
-    fn deref(&self) -> &Process {
-        self.process
-    }
-}
-
 impl Pml {
     /// It is never dropped, since sessions may start again at any time.
     pub fn new(Setup { process, shared_memory: sm, network, prefer_network, die }: Setup) -> &'static Pml {

@@ -81,7 +81,7 @@ struct Sender {
 
 impl PartitionedSend {
     pub fn new(own: Partitioned) -> PartitionedSend {
-        let context = own.channel.pml.reserve_contexts(1);
+        let context = own.channel.pml.process.reserve_contexts(1);
         if own.peer != PROC_NULL {
             let plan = Plan { context, partitions: own.partitions, partition_len: own.partition_len() };
             let setup = own.on(own.channel.context.partitioned());

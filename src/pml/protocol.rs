@@ -13,7 +13,7 @@ use crate::error::{Class, Error, Result};
 use crate::group::{Proc, ProcName};
 use crate::process::{Context, Process};
 use crate::progress::Waiters;
-use crate::sys::aside;
+use crate::sys::cold_path;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::VecDeque;
@@ -139,14 +139,14 @@ impl Protocol {
     fn arrive(&mut self, from: Proc, envelope: Envelope, len: usize, kind: Kind, first: &[u8]) {
         let Envelope { context, source, tag } = envelope;
         let Some(recv) = self.posted.take(&self.ops, envelope) else {
-            return aside(move || self.keep(from, Envelope { context, source, tag }, len, kind, first));
+            return cold_path(move || self.keep(from, Envelope { context, source, tag }, len, kind, first));
         };
         self.log_match(envelope, len);
         if kind == Kind::Eager && first.len() == len && self.ops.complete_with(recv, envelope, first) {
             (self.was_whole, self.should_stop) = (true, self.posted.is_empty());
             self.peers.return_credits(from, len);
         } else {
-            aside(move || self.begin(recv, from, Envelope { context, source, tag }, len, kind, first));
+            cold_path(move || self.begin(recv, from, Envelope { context, source, tag }, len, kind, first));
         }
     }
 

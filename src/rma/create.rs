@@ -10,9 +10,9 @@ use super::origin_queue::OriginQueues;
 use super::target::{Direct, Path, Target};
 use super::target_handler::TargetHandler;
 use super::{Flavor, Window};
-use crate::coll::Ticket;
+use crate::coll::Sequence;
 use crate::comm::Comm;
-use crate::comm::wire::pool;
+use crate::comm::wire::allgather;
 use crate::ensure;
 use crate::error::Result;
 use crate::object::{Common, Info};
@@ -109,15 +109,16 @@ impl Window {
     pub async fn new(parent: &Comm, arguments: Result<WindowArguments>) -> Result<Rc<Window>> {
         parent.require_intra()?;
         let comm = parent.dup().await?;
-        let ticket = comm.team().begin();
-        let infos = pool(&ticket, arguments.as_ref().map(WindowArguments::info).map_err(Clone::clone)).await;
+        let sequence = comm.coll().begin();
+        let infos = allgather(&sequence, arguments.as_ref().map(WindowArguments::info).map_err(Clone::clone)).await;
         let arguments = arguments?;
         let (flavor, is_contiguous) = (arguments.flavor(), arguments.is_contiguous());
         let builder = Builder::new(&comm, flavor, infos?)?;
 
-        let parts = builder.host_block(&ticket).await?.map(|block| (builder.targets(&block), block));
+        let parts = builder.host_block(&sequence).await?.map(|block| (builder.targets(&block), block));
         let need = |(targets, _): &(Vec<Target>, _)| targets.iter().map(Need::of).max();
-        let need = pool(&ticket, parts.as_ref().map(need).map_err(Clone::clone)).await?.into_iter().flatten().max();
+        let need =
+            allgather(&sequence, parts.as_ref().map(need).map_err(Clone::clone)).await?.into_iter().flatten().max();
         let (targets, block) = parts?;
 
         let Path::Direct(Direct { memory: Memory::Mapped(base), control, .. }) = targets[comm.rank() as usize].path
@@ -146,7 +147,7 @@ impl Window {
         };
         let started = window.set_hints(&arguments.hints);
         // Only the target handler's thread can fail to start.
-        if window.handler_task.is_some() { pool(&ticket, started).await.map(drop) } else { started }?;
+        if window.handler_task.is_some() { allgather(&sequence, started).await.map(drop) } else { started }?;
         Ok(Rc::new(window))
     }
 }
@@ -154,8 +155,10 @@ impl Window {
 impl<'a> Builder<'a> {
     fn new(comm: &'a Comm, flavor: Flavor, infos: Vec<RankInfo>) -> Result<Builder<'a>> {
         let pml = comm.pml();
-        let is_local =
-            |proc| proc == pml.me() || pml.host_memory().is_some() && pml.host_of(proc) == pml.host_of(pml.me());
+        let is_local = |proc| {
+            proc == pml.process.me()
+                || pml.host_memory().is_some() && pml.process.host_of(proc) == pml.process.host_of(pml.process.me())
+        };
         let ranks: Vec<u32> = (0..comm.size()).filter(|&rank| is_local(comm.group().proc(rank))).collect();
         let can_share = ranks.len() == infos.len();
         ensure!(can_share || flavor != Flavor::Shared, RmaShared, "comm has processes that cannot share memory");
@@ -176,9 +179,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Collective: the first rank of each host allocates. The inner error is one that only this rank knows of.
-    async fn host_block(&self, ticket: &Ticket) -> Result<Result<Block>> {
+    async fn host_block(&self, sequence: &Sequence) -> Result<Result<Block>> {
         let owner = (self.local_ranks.len() > 1).then(|| self.local_ranks[0].rank);
-        Ok(ticket
+        Ok(sequence
             .share_region(owner, self.block_len)
             .await?
             .map_or_else(|| self.private_block(), |region| Ok(Block::Host(region))))
@@ -217,8 +220,8 @@ impl<'a> Builder<'a> {
             // Among contiguous segments, programs count from the address of an empty one too.
             Flavor::Shared if info.size == 0 && info.alignment > 1 => Some(Memory::Mapped(std::ptr::null_mut())),
             Flavor::Shared => Some(in_block),
-            Flavor::Allocated => (proc == pml.me() || pml.shares_memory_with(proc)).then_some(in_block),
-            _ if proc == pml.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(info.address))),
+            Flavor::Allocated => (proc == pml.process.me() || pml.shares_memory_with(proc)).then_some(in_block),
+            _ if proc == pml.process.me() => Some(Memory::Mapped(std::ptr::with_exposed_provenance_mut(info.address))),
             // Only a dynamic window's owner knows what is attached to it.
             Flavor::Dynamic => None,
             _ if !pml.shares_memory_with(proc) => None,

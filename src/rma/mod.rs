@@ -26,7 +26,7 @@ pub use create::{Source, WindowArguments};
 pub use fast_path::Update;
 
 use crate::comm::Comm;
-use crate::comm::wire::pool;
+use crate::comm::wire::allgather;
 use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
 use crate::progress::HelperThread;
@@ -125,7 +125,7 @@ impl Window {
         if checked.is_err() && self.are_errors_fatal() {
             return checked;
         }
-        pool(&self.comm.team().begin(), checked).await.map(drop)
+        allgather(&self.comm.coll().begin(), checked).await.map(drop)
     }
 
     /// Then a collective call that is at fault does not wait for the others, which may be waiting for its lock.

@@ -79,7 +79,7 @@ impl Window {
         self.epochs.has_copied.set(false);
         let _handler_task = self.handler.as_ref().filter(|_| self.handler_task.is_none()).map(TargetHandler::start);
         let outcome = self.complete_on(None);
-        checked.and(self.comm.team().barrier()).and(outcome)
+        checked.and(self.comm.coll().barrier()).and(outcome)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Few<u32>> {

@@ -116,10 +116,10 @@ pub fn finalize() -> Result<()> {
     let deleted = runtime.only_self.common.delete_attributes().and_then(|()| world.common.delete_attributes());
     runtime.pml.block_on(runtime.attachment.detach());
     runtime.dismiss_job();
-    let ticket = world.team().begin();
+    let sequence = world.coll().begin();
     match runtime.job.values_to_exchange() {
-        Some(own) => runtime.job.release_launcher(runtime.pml.block_on(wire::pool(&ticket, Ok(own)))?),
-        None => runtime.pml.block_on(ticket.barrier())?,
+        Some(own) => runtime.job.release_launcher(runtime.pml.block_on(wire::allgather(&sequence, Ok(own)))?),
+        None => runtime.pml.block_on(sequence.barrier())?,
     }
     FINALIZED.store(true, SeqCst);
     runtime.stop().and(deleted)
@@ -169,7 +169,7 @@ extern "C" fn close_at_exit() {
     if let Some(runtime) = get().filter(|runtime| runtime.pid == std::process::id() && runtime.users.get() == 0) {
         let _inside = lock::enter();
         if runtime.stays_with_parent() {
-            runtime.pml.take_leave();
+            runtime.pml.announce_exit();
         }
         runtime.pml.links(|links| links.close());
     }
@@ -227,7 +227,7 @@ impl Runtime {
         }
         self.pml.drain();
         if !self.stays_with_parent() {
-            self.pml.take_leave();
+            self.pml.announce_exit();
         }
         self.job.finalize()
     }
@@ -247,6 +247,6 @@ impl Runtime {
     }
 
     fn dismiss_job(&self) {
-        (0..self.job.size()).for_each(|rank| self.pml.links(|links| links.dismiss(Proc(rank))));
+        (0..self.job.size()).for_each(|rank| self.pml.links(|links| links.release(Proc(rank))));
     }
 }

@@ -30,17 +30,17 @@ pub fn confine_to(cpus: &[usize]) -> nix::Result<()> {
 }
 
 /// The position of the calling thread's CPU among those [`allowed`].
-pub fn current_seat() -> usize {
+pub fn current_position() -> usize {
     let current = sched_getcpu();
     allowed().into_iter().position(|cpu| Ok(cpu) == current).unwrap_or(0)
 }
 
 /// Moves the calling thread to the allowed CPU at this position, wrapping round, and leaves it free to move again.
 /// The scheduler often starts two new processes on one CPU, and takes milliseconds to part them.
-pub fn take_seat(seat: usize) {
+pub fn move_to(position: usize) {
     let cpus = allowed();
     if cpus.len() > 1 {
-        let cpu = cpus[seat % cpus.len()];
+        let cpu = cpus[position % cpus.len()];
         if sched_getcpu() != Ok(cpu) && confine_to(&[cpu]).is_ok() {
             // This fails only if all those CPUs were taken away meanwhile, and then the kernel has widened the mask.
             let _ = confine_to(&cpus);
@@ -53,10 +53,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn taking_a_seat_leaves_the_mask_as_it_was() {
+    fn moving_leaves_the_mask_as_it_was() {
         let before = allowed();
-        for seat in 0..3 {
-            take_seat(seat);
+        for position in 0..3 {
+            move_to(position);
             assert_eq!(allowed(), before);
         }
     }

@@ -32,7 +32,7 @@ unsafe impl Shared for std::sync::atomic::AtomicU64 {}
 
 /// Runs a less common path in a function of its own, which leaves the registers to the common one.
 #[inline(always)]
-pub fn aside<T>(path: impl FnOnce() -> T) -> T {
+pub fn cold_path<T>(path: impl FnOnce() -> T) -> T {
     #[inline(never)]
     fn run<T>(path: impl FnOnce() -> T) -> T {
         path()

@@ -64,8 +64,8 @@ impl Job {
 
     fn new(membership: Membership, launcher: Arc<dyn Launcher>, mpiexec: Option<Arc<Channel>>) -> Job {
         let Membership { description, place, memory } = membership;
-        if let Some(seat) = place.cpu {
-            cpus::take_seat(seat);
+        if let Some(position) = place.cpu {
+            cpus::move_to(position);
         }
         // Our mpiexec has given these warnings already.
         if mpiexec.is_none() && place.rank == 0 {

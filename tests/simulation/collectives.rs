@@ -3,7 +3,7 @@
 use crate::for_seeds;
 use crate::world::{Plan, Task, World};
 use fastrand::Rng;
-use starling::coll::{Blocks, Prefix, Root, Series, Team, Ticket};
+use starling::coll::{Blocks, CollContext, Prefix, Root, Sequence, Series};
 use starling::datatype::{Buffer, Predefined};
 use starling::error;
 use starling::error::{Class, Result};
@@ -66,11 +66,11 @@ impl Call {
     }
 
     /// Runs it on one rank, and returns what that rank received.
-    pub async fn run(self, ticket: Ticket, rank: u32) -> Buffer {
-        self.try_run(ticket, rank).await.unwrap()
+    pub async fn run(self, sequence: Sequence, rank: u32) -> Buffer {
+        self.try_run(sequence, rank).await.unwrap()
     }
 
-    async fn try_run(self, ticket: Ticket, rank: u32) -> Result<Buffer> {
+    async fn try_run(self, sequence: Sequence, rank: u32) -> Result<Buffer> {
         let (len, root) = (8 * self.count, Root::Rank(self.root));
         let (sent, received) = match self.kind {
             Kind::Gather if rank == self.root => (1, self.size),
@@ -88,16 +88,16 @@ impl Call {
             (&Reducer::builtin(Builtin::Sum, Predefined::Double).unwrap(), (0..self.size).map(|_| len));
         let (send, recv) = (Some(&mine), &out);
         let outcome = match self.kind {
-            Kind::Barrier => ticket.barrier().await,
-            Kind::Bcast => ticket.bcast(recv, root).await,
-            Kind::Gather => ticket.gatherv(send, Blocks::equal(&out_of), root).await,
-            Kind::Scatter => ticket.scatterv(Blocks::equal(&mine_of), Some(recv), root).await,
-            Kind::Allgather => ticket.allgatherv(send, Blocks::equal(&out_of)).await,
-            Kind::Alltoall => ticket.alltoallv(Some(Blocks::equal(&mine_of)), Blocks::equal(&out_of)).await,
-            Kind::Reduce => ticket.reduce(send, recv, sum, root).await,
-            Kind::Allreduce => ticket.allreduce(send, recv, sum).await,
-            Kind::ReduceScatter => ticket.reduce_scatter(&mine, recv, lengths, sum).await,
-            Kind::Scan => ticket.scan(send, recv, sum, Prefix::Inclusive).await,
+            Kind::Barrier => sequence.barrier().await,
+            Kind::Bcast => sequence.bcast(recv, root).await,
+            Kind::Gather => sequence.gatherv(send, Blocks::equal(&out_of), root).await,
+            Kind::Scatter => sequence.scatterv(Blocks::equal(&mine_of), Some(recv), root).await,
+            Kind::Allgather => sequence.allgatherv(send, Blocks::equal(&out_of)).await,
+            Kind::Alltoall => sequence.alltoallv(Some(Blocks::equal(&mine_of)), Blocks::equal(&out_of)).await,
+            Kind::Reduce => sequence.reduce(send, recv, sum, root).await,
+            Kind::Allreduce => sequence.allreduce(send, recv, sum).await,
+            Kind::ReduceScatter => sequence.reduce_scatter(&mine, recv, lengths, sum).await,
+            Kind::Scan => sequence.scan(send, recv, sum, Prefix::Inclusive).await,
         };
         outcome.map(|()| out.clone())
     }
@@ -121,14 +121,15 @@ impl Call {
     }
 }
 
-fn random_teams(seed: u64) -> (World, Vec<Team>, Rng) {
+fn random_teams(seed: u64) -> (World, Vec<CollContext>, Rng) {
     let mut rng = Rng::with_seed(seed);
     let size = if rng.u8(..8) == 0 { rng.u32(18..=40) } else { rng.u32(1..=17) };
     let world = World::new(Plan::random(&mut rng, size), rng.fork());
     let module = MODULES.get(seed as usize % (MODULES.len() + 1));
-    let team =
-        |rank| module.into_iter().fold(Team::intra(world.channel(rank, 0)), |team, &module| team.forcing(module));
-    let teams = (0..size).map(team).collect();
+    let coll = |rank| {
+        module.into_iter().fold(CollContext::intra(world.channel(rank, 0)), |coll, &module| coll.forcing(module))
+    };
+    let teams = (0..size).map(coll).collect();
     (world, teams, rng)
 }
 
@@ -166,8 +167,8 @@ fn a_barrier_waits_for_its_last_rank() {
     for_seeds(0..42, |seed| {
         let (world, teams, mut rng) = random_teams(seed);
         let enter = |rank: usize| {
-            let ticket = teams[rank].begin();
-            Task::start(world.ranks[rank], async move { ticket.barrier().await.unwrap() })
+            let sequence = teams[rank].begin();
+            Task::start(world.ranks[rank], async move { sequence.barrier().await.unwrap() })
         };
         let last = rng.usize(..teams.len());
         let mut tasks: Vec<_> = (0..teams.len()).filter(|&rank| rank != last).map(enter).collect();
@@ -190,13 +191,13 @@ fn a_failure_at_one_rank_leaves_nobody_waiting() {
         rng.shuffle(&mut calls);
         let (failing_call, failing_rank) = (rng.usize(..calls.len()), rng.u32(..size));
         world.run(|rank| {
-            let team = teams[rank as usize].clone();
+            let coll = teams[rank as usize].clone();
             async move {
                 for (index, call) in calls.into_iter().enumerate() {
-                    let ticket = team.begin_in(Series::Blocking);
+                    let sequence = coll.begin_in(Series::Blocking);
                     let outcome = match (index, rank) == (failing_call, failing_rank) {
-                        true => ticket.conclude(Err(error!(NoMem, "on purpose"))).await,
-                        false => call.try_run(ticket, rank).await,
+                        true => sequence.conclude(Err(error!(NoMem, "on purpose"))).await,
+                        false => call.try_run(sequence, rank).await,
                     };
                     match outcome {
                         Ok(received) => call.check(rank, &received),

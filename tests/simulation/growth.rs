@@ -5,7 +5,7 @@ use crate::heap;
 use crate::network::Traffic;
 use crate::world::{Plan, World};
 use fastrand::Rng;
-use starling::coll::{BlockList, Team};
+use starling::coll::{BlockList, CollContext};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Predefined};
 use starling::op::{Builtin, Reducer};
@@ -26,7 +26,7 @@ fn cost_of<T: 'static, F: Future<Output = T> + 'static>(world: &World, program: 
     (results, Cost { rounds: rounds as usize, frames: most(|sent| sent.frames), bytes: most(|sent| sent.bytes) })
 }
 
-fn collective_cost(world: &World, teams: &[Team], kind: Kind, count: usize) -> Cost {
+fn collective_cost(world: &World, teams: &[CollContext], kind: Kind, count: usize) -> Cost {
     let size = teams.len() as u32;
     let call = Call { kind, size, root: size / 3, count };
     let (results, cost) = cost_of(world, |rank| call.run(teams[rank as usize].begin(), rank));
@@ -34,9 +34,9 @@ fn collective_cost(world: &World, teams: &[Team], kind: Kind, count: usize) -> C
     cost
 }
 
-fn start(plan: Plan) -> (World, Vec<Team>) {
+fn start(plan: Plan) -> (World, Vec<CollContext>) {
     let world = World::new(plan, Rng::with_seed(0));
-    let teams = (0..world.ranks.len() as u32).map(|rank| Team::intra(world.channel(rank, 0))).collect();
+    let teams = (0..world.ranks.len() as u32).map(|rank| CollContext::intra(world.channel(rank, 0))).collect();
     (world, teams)
 }
 
@@ -83,8 +83,8 @@ fn communicators_grow_as_designed(size: u32, per_host: u32) {
             assert_eq!((copy.rank(), copy.size()), ((size - 1 - rank) / 2, (size + 1 - rank % 2) / 2));
         }
         world.run(|rank| {
-            let ticket = copies[rank as usize].team().begin();
-            async move { assert_eq!(ticket.bcast_vec(vec![rank as u8], 0).await.unwrap()[0] % 2, rank as u8 % 2) }
+            let sequence = copies[rank as usize].coll().begin();
+            async move { assert_eq!(sequence.bcast_vec(vec![rank as u8], 0).await.unwrap()[0] % 2, rank as u8 % 2) }
         });
         world.assert_clean();
     });
@@ -155,18 +155,18 @@ fn a_crowded_host_takes_two_rounds_at_most() {
 fn short_collectives_allocate_nothing() {
     const WARM_UP: usize = 10;
     let (world, teams) = start(Plan { shares_memory: true, ..Plan::calm(3, 3) });
-    let program = async |team: &Team| {
+    let program = async |coll: &CollContext| {
         let sum = Reducer::builtin(Builtin::Sum, Predefined::Double).unwrap();
         let [mine, all] = [(); 2].map(|()| Buffer::from_slice(&[0; 24]));
         for _ in 0..10 * WARM_UP {
-            team.begin().barrier().await.unwrap();
-            team.begin().allreduce(Some(&mine), &all, &sum).await.unwrap();
-            team.begin().allgather(mine.slice(0, 8), all.clone()).await.unwrap();
+            coll.begin().barrier().await.unwrap();
+            coll.begin().allreduce(Some(&mine), &all, &sum).await.unwrap();
+            coll.begin().allgather(mine.slice(0, 8), all.clone()).await.unwrap();
             let [send, recv] = [&mine, &all].map(|whole| BlockList::varying(3, |i| Ok(whole.slice(8 * i, 8))).unwrap());
-            team.begin().alltoallv(Some(send.blocks()), recv.blocks()).await.unwrap();
+            coll.begin().alltoallv(Some(send.blocks()), recv.blocks()).await.unwrap();
         }
     };
-    let mut programs = Vec::from_iter(teams.iter().map(|team| Box::pin(program(team))));
+    let mut programs = Vec::from_iter(teams.iter().map(|coll| Box::pin(program(coll))));
     let mut step = || {
         world.tick();
         programs.retain_mut(|program| poll_once(program.as_mut()).is_none());

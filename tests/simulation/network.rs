@@ -280,13 +280,13 @@ impl Rdma for Port {
 }
 
 impl Links for Port {
-    fn card(&mut self, _: Proc) -> Result<Vec<u8>> {
+    fn address_of(&mut self, _: Proc) -> Result<Vec<u8>> {
         unreachable!("there is one job")
     }
 
-    fn introduce(&mut self, _: Proc, _: ProcName, _: &[u8]) -> Result<()> {
+    fn add_peer(&mut self, _: Proc, _: ProcName, _: &[u8]) -> Result<()> {
         unreachable!("there is one job")
     }
 
-    fn dismiss(&mut self, _: Proc) {}
+    fn release(&mut self, _: Proc) {}
 }

@@ -103,7 +103,7 @@ impl World {
     pub fn channel(&self, rank: u32, context: u64) -> Channel {
         let pml = self.ranks[rank as usize];
         let peers = Group::range(Proc(0), self.ranks.len() as u32);
-        Channel { pml, context: pml.first_context().nth(context), rank, peers }
+        Channel { pml, context: pml.process.first_context().nth(context), rank, peers }
     }
 
     /// Gives each rank a step of progress, unless it misses its turn. Says whether all is quiet.

@@ -11,7 +11,7 @@ const MACHINERY: [&str; 4] = ["arg", "handle", "shell", "value"];
 
 /// One of the three procedures that a generic function, a collective, stands for.
 #[derive(Clone, Copy)]
-struct Manner {
+struct CallMode {
     rust_type: &'static str,
     /// What goes before and after the function's name.
     affixes: [&'static str; 2],
@@ -19,14 +19,14 @@ struct Manner {
     arguments: &'static [&'static str],
 }
 
-const MANNERS: [Manner; 3] = [
-    Manner { rust_type: "Blocking", affixes: ["", ""], arguments: &[] },
-    Manner { rust_type: "Nonblocking", affixes: ["i", ""], arguments: &["request: Out<Request>"] },
-    Manner { rust_type: "Persistent", affixes: ["", "_init"], arguments: &["info: Info", "request: Out<Request>"] },
+const CALL_MODES: [CallMode; 3] = [
+    CallMode { rust_type: "Blocking", affixes: ["", ""], arguments: &[] },
+    CallMode { rust_type: "Nonblocking", affixes: ["i", ""], arguments: &["request: Out<Request>"] },
+    CallMode { rust_type: "Persistent", affixes: ["", "_init"], arguments: &["info: Info", "request: Out<Request>"] },
 ];
 
-impl Manner {
-    /// Describes the function as if it were written out for this manner, and points the result at the generic one.
+impl CallMode {
+    /// Describes the function as if it were written out for this call mode, and points the result at the generic one.
     fn apply(
         self,
         generic: &ItemFn,
@@ -137,25 +137,27 @@ impl Procedure {
 /// Sorted by name.
 pub fn find(modules: &[Module], kinds: &Kinds) -> Vec<Procedure> {
     let mut written = Vec::new();
-    let mut twins = Vec::new();
+    let mut large_forms = Vec::new();
     for module in modules.iter().filter(|module| module.path.first().is_some_and(|top| !MACHINERY.contains(&&**top))) {
         for item in &module.items {
             let Item::Fn(function @ ItemFn { vis: Visibility::Public(_), .. }) = item else { continue };
-            for manner in if function.sig.generics.params.is_empty() { vec![None] } else { MANNERS.map(Some).into() } {
+            for call_mode in
+                if function.sig.generics.params.is_empty() { vec![None] } else { CALL_MODES.map(Some).into() }
+            {
                 let [plain, large] = [false, true].map(|large| {
                     let describe = |function: &ItemFn| describe(module, item, function, kinds, large);
-                    manner.map_or_else(|| describe(function), |manner| manner.apply(function, describe)).unwrap_or_else(
-                        |culprit| {
+                    call_mode
+                        .map_or_else(|| describe(function), |call_mode| call_mode.apply(function, describe))
+                        .unwrap_or_else(|culprit| {
                             let name = &function.sig.ident;
                             panic!("`pub fn {name}` is a procedure, but `{culprit}` is not a kind: see src/capi/mod.rs")
-                        },
-                    )
+                        })
                 });
                 for (key, form) in [("Also", &plain), ("Large also", &large)] {
                     written.extend(source::marker(item, key).map(|name| form.under_name(name)));
                 }
-                if plain.arguments != large.arguments && !has_option(item, "no twin") && !plain.is_large {
-                    twins.push(large);
+                if plain.arguments != large.arguments && !has_option(item, "no large form") && !plain.is_large {
+                    large_forms.push(large);
                 }
                 if plain.name.starts_with("MPI_Handle_") {
                     written.extend(HANDLES.map(|handle_type| plain.for_handle_type(handle_type)));
@@ -165,8 +167,8 @@ pub fn find(modules: &[Module], kinds: &Kinds) -> Vec<Procedure> {
             }
         }
     }
-    // A twin that is written out comes first, and stays.
-    written.append(&mut twins);
+    // A large-count form that is written out comes first, and stays.
+    written.append(&mut large_forms);
     written.sort_by(|a, b| a.name.cmp(&b.name));
     written.dedup_by(|later, first| later.name == first.name && later.function != first.function && later.is_large);
     written
@@ -176,9 +178,15 @@ fn has_option(item: &Item, option: &str) -> bool {
     source::marker(item, "Shell").is_some_and(|options| options.split(", ").any(|given| given == option))
 }
 
-fn describe(module: &Module, item: &Item, function: &ItemFn, kinds: &Kinds, twin: bool) -> Result<Procedure, String> {
+fn describe(
+    module: &Module,
+    item: &Item,
+    function: &ItemFn,
+    kinds: &Kinds,
+    large_form: bool,
+) -> Result<Procedure, String> {
     let rust_name = function.sig.ident.unraw().to_string();
-    let is_large = twin || rust_name.ends_with("_c");
+    let is_large = large_form || rust_name.ends_with("_c");
     let mut arguments = Vec::new();
     for input in &function.sig.inputs {
         let FnArg::Typed(input) = input else { return Err("self".into()) };
@@ -191,7 +199,7 @@ fn describe(module: &Module, item: &Item, function: &ItemFn, kinds: &Kinds, twin
     let ReturnType::Type(_, result) = &function.sig.output else { return Err("()".into()) };
     let result = Kind::of(result).ok_or("the return type")?;
     Ok(Procedure {
-        name: format!("MPI_{}{}{}", rust_name[..1].to_uppercase(), &rust_name[1..], if twin { "_c" } else { "" }),
+        name: format!("MPI_{}{}{}", rust_name[..1].to_uppercase(), &rust_name[1..], if large_form { "_c" } else { "" }),
         function: format!("crate::capi::{}::{}", module.path.join("::"), function.sig.ident),
         arguments,
         returns: if result.name.ends_with("Result") { None } else { kinds.parts(&result, is_large)?.pop() },

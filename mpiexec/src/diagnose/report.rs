@@ -85,12 +85,12 @@ impl<'a> Report<'a> {
         let mut alike: BTreeMap<(String, Vec<String>), Vec<Who>> = BTreeMap::new();
         for (&who, snapshot) in &self.snapshots {
             let calls: BTreeSet<String> = snapshot.calls.iter().map(|call| self.words.call(call)).collect();
-            let manner = if snapshot.is_polling { "polling with " } else { "" };
+            let prefix = if snapshot.is_polling { "polling with " } else { "" };
             let descriptions = shown_needs(snapshot).into_iter().map(|need| {
                 let peer = if need.address.peer.is_some() { "one" } else { "any" };
                 describe_need(need, peer)
             });
-            alike.entry((manner.to_owned() + &words::list(calls, "; "), descriptions.collect())).or_default().push(who);
+            alike.entry((prefix.to_owned() + &words::list(calls, "; "), descriptions.collect())).or_default().push(who);
         }
         let mut groups: Vec<_> = alike.into_iter().map(|((calls, _), ranks)| Group { ranks, calls }).collect();
         groups.sort_by_key(|group| group.ranks[0]);

@@ -156,7 +156,7 @@ impl Host {
         let allowed = cpus::allowed();
         let masks = launch.binding.masks(&allowed);
         // Counted from where the scheduler has put us, so that concurrent jobs start on different CPUs.
-        let first_cpu = if launch.cpu_sharing.others == 0 { cpus::current_seat() + 1 } else { 0 };
+        let first_cpu = if launch.cpu_sharing.others == 0 { cpus::current_position() + 1 } else { 0 };
         for (turn, &(rank, appnum)) in (running + launch.cpu_sharing.earlier..).zip(&launch.ranks) {
             let place = Place { rank, appnum, oversubscribed, cpu: Some(first_cpu + turn) };
             let program = &programs[&appnum];

@@ -321,21 +321,21 @@ impl Transport for Tcp {
 }
 
 impl Links for Tcp {
-    fn card(&mut self, proc: Proc) -> Result<Vec<u8>> {
+    fn address_of(&mut self, proc: Proc) -> Result<Vec<u8>> {
         if let Some(node) = &mut self.node {
             node.listen(&self.setup)?;
         }
         Ok(self.endpoint_of(proc)?.to_bytes(LONGEST_ENDPOINT_ADDRESS))
     }
 
-    fn introduce(&mut self, proc: Proc, name: ProcName, endpoint: &[u8]) -> Result<()> {
+    fn add_peer(&mut self, proc: Proc, name: ProcName, endpoint: &[u8]) -> Result<()> {
         let endpoint = EndpointAddress::parse(endpoint)?;
         let node = self.node()?;
-        node.peers.get_or_add(proc, name, &node.me).introduce(endpoint);
+        node.peers.get_or_add(proc, name, &node.me).add_peer(endpoint);
         Ok(())
     }
 
-    fn dismiss(&mut self, proc: Proc) {
+    fn release(&mut self, proc: Proc) {
         let Some(node) = &mut self.node else { return };
         if proc.0 < node.me.job_size {
             node.peers.get_or_add(proc, ProcName { job: node.me.name.job, rank: proc.0 }, &node.me);
@@ -351,15 +351,15 @@ impl Links for Tcp {
         }
     }
 
-    fn check_on(&self, proc: Proc) -> Result<()> {
+    fn check_reachable(&self, proc: Proc) -> Result<()> {
         let loss = |node: &Node| node.peers.get(proc).filter(|peer| peer.may_exit())?.loss(&node.me);
         self.node.as_ref().and_then(loss).map_or(Ok(()), Err)
     }
 
-    fn take_leave(&mut self) -> bool {
+    fn announce_exit(&mut self) -> bool {
         let Some(Node { peers, me, .. }) = &mut self.node else { return true };
         let of_other_jobs = peers.iter_mut().filter(|peer| peer.name.job != me.name.job);
-        of_other_jobs.map(Peer::take_leave).filter(|&is_done| !is_done).count() == 0
+        of_other_jobs.map(Peer::announce_exit).filter(|&is_done| !is_done).count() == 0
             && !peers.iter_mut().any(|peer| peer.has_unsent())
     }
 

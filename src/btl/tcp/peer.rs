@@ -67,7 +67,7 @@ impl Peer {
     }
 
     /// Records the peer's address. A peer that was unreachable is tried again at the next send.
-    pub fn introduce(&mut self, endpoint: EndpointAddress) {
+    pub fn add_peer(&mut self, endpoint: EndpointAddress) {
         self.endpoint = Some(endpoint);
         if self.may_exit() && matches!(self.state, State::Unreachable { .. }) {
             (self.state, self.outbox) = (State::None, Outbox::default());
@@ -92,7 +92,7 @@ impl Peer {
     }
 
     /// Says whether this process may exit, as far as this peer of another job goes.
-    pub fn take_leave(&mut self) -> bool {
+    pub fn announce_exit(&mut self) -> bool {
         if self.stream().is_none() {
             return self.is_unconnected() || self.may_exit();
         }

@@ -258,11 +258,11 @@ fn connections_that_do_not_authenticate_are_closed() {
 }
 
 #[test]
-fn a_peer_may_leave_only_once_dismissed() {
+fn a_peer_may_leave_only_once_released() {
     let mut ranks = Vec::from(job::<3>(|_| {}));
     assert_reaches(&mut ranks, 2, 0);
     assert_reaches(&mut ranks, 1, 0);
-    ranks[0].tcp.dismiss(Proc(1));
+    ranks[0].tcp.release(Proc(1));
     ranks[1].send(0, &hello(), Hint::Blocking);
     ranks[0].send(1, &hello(), Hint::Blocking);
     ranks[1].tcp.close();
@@ -276,14 +276,14 @@ fn a_peer_may_leave_only_once_dismissed() {
 #[test]
 fn another_job_needs_the_endpoint_address() {
     let ([mut server], [mut client]) = (job::<1>(|_| {}), job::<1>(|me| me.secret = [9; 32]));
-    let endpoint = server.tcp.card(Proc(0)).unwrap();
-    client.tcp.introduce(FOREIGN, server.tcp.setup.me.name, &endpoint).unwrap();
+    let endpoint = server.tcp.address_of(Proc(0)).unwrap();
+    client.tcp.add_peer(FOREIGN, server.tcp.setup.me.name, &endpoint).unwrap();
     client.send(FOREIGN.0, &hello(), Hint::Blocking);
     let mut ranks = [server, client];
     poll_until(&mut ranks, |ranks| ranks[0].inbox.frames == [hello()]).unwrap();
     ranks[0].send(FOREIGN.0, &hello(), Hint::Blocking);
     poll_until(&mut ranks, |ranks| ranks[1].inbox.frames == [hello()]).unwrap();
-    assert!(ranks[1].tcp.introduce(FOREIGN, ranks[0].tcp.setup.me.name, b"no address").is_err());
+    assert!(ranks[1].tcp.add_peer(FOREIGN, ranks[0].tcp.setup.me.name, b"no address").is_err());
 }
 
 #[test]
@@ -303,13 +303,13 @@ fn a_peer_that_does_not_poll_takes_frames_and_is_waited_for_until_it_has_room() 
     let mut ranks = job::<2>(|_| {});
     ranks[0].send(1, &hello(), Hint::Blocking);
     poll_until(&mut ranks[..1], |ranks| ranks[0].inbox.pending == 0).unwrap();
-    assert!(ranks[0].tcp.take_leave());
+    assert!(ranks[0].tcp.announce_exit());
     let (frame, mut sent) = (([0; 3], vec![7; 1000]), 1);
     while ranks[0].inbox.pending == 0 {
         ranks[0].send(1, &frame, Hint::Blocking);
         sent += 1;
     }
-    assert!(!ranks[0].tcp.take_leave());
-    poll_until(&mut ranks, |ranks| ranks[0].tcp.take_leave()).unwrap();
+    assert!(!ranks[0].tcp.announce_exit());
+    poll_until(&mut ranks, |ranks| ranks[0].tcp.announce_exit()).unwrap();
     poll_until(&mut ranks[1..], |ranks| ranks[0].inbox.frames.len() == sent).unwrap();
 }

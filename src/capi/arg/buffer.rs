@@ -7,7 +7,7 @@ use crate::capi::handle::Handle;
 use starling::datatype::{Buffer, Datatype, Plain};
 use starling::error;
 use starling::error::{Error, Result};
-use starling::sys::aside;
+use starling::sys::cold_path;
 use std::rc::Rc;
 
 /// A buffer whose count and datatype are given elsewhere, or plain memory.
@@ -124,7 +124,7 @@ impl Typed {
     #[inline(always)]
     fn datatype_handle(self) -> Result<Handle<Rc<Datatype>>> {
         let handle = Handle::accept(self.datatype)?;
-        Ok(if handle.is_null() && self.count.bits() == 0 { aside(|| Handle::named("MPI_BYTE")) } else { handle })
+        Ok(if handle.is_null() && self.count.bits() == 0 { cold_path(|| Handle::named("MPI_BYTE")) } else { handle })
     }
 
     #[inline(always)]

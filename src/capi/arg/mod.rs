@@ -2,9 +2,9 @@
 
 mod array;
 mod buffer;
+mod call_mode;
 mod callback;
 mod extra_state;
-mod manner;
 mod out;
 mod rank;
 mod raw;
@@ -16,9 +16,9 @@ pub use super::handle::Handle;
 pub use super::value::{Name, Param, Value};
 pub use array::*;
 pub use buffer::*;
+pub use call_mode::*;
 pub use callback::*;
 pub use extra_state::ExtraState;
-pub use manner::*;
 pub use out::*;
 pub use rank::*;
 pub use raw::{Arg, Form, Later, Raw};

@@ -2,21 +2,25 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{BlockList, Ticket};
+use starling::coll::{BlockList, Sequence};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Datatype};
 use starling::error::Result;
 use std::rc::Rc;
 
 #[inline(always)]
-pub fn barrier<M: Manner>(comm: Rc<Comm>, manner: M) -> Result<()> {
-    if M::BLOCKS { comm.team().barrier() } else { manner.run(comm, async |ticket: &Ticket| ticket.barrier().await) }
+pub fn barrier<M: CallMode>(comm: Rc<Comm>, call_mode: M) -> Result<()> {
+    if M::BLOCKS {
+        comm.coll().barrier()
+    } else {
+        call_mode.run(comm, async |sequence: &Sequence| sequence.barrier().await)
+    }
 }
 
-pub fn bcast<M: Manner>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+pub fn bcast<M: CallMode>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, call_mode: M) -> Result<()> {
     let role = Role::of(root, &comm)?;
     let data = if role.is_root || role.is_member { buffer.buffer()? } else { Buffer::empty() };
-    manner.run(comm, async move |ticket: &Ticket| ticket.bcast(&data, role.root).await)
+    call_mode.run(comm, async move |sequence: &Sequence| sequence.bcast(&data, role.root).await)
 }
 
 /// The root's blocks. Elsewhere there are none, but their kind is known.
@@ -25,12 +29,12 @@ fn at_root(role: Role, comm: &Comm, buffer: Typed) -> Result<BlockList> {
     if role.is_root { equal_blocks(buffer, comm.peers().size()) } else { Ok(BlockList::equal(Buffer::empty(), 0)) }
 }
 
-pub fn gather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+pub fn gather<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, call_mode: M) -> Result<()> {
     let role = Role::of(root, &comm)?;
-    run_gather(sendbuf, at_root(role, &comm, recvbuf)?, role, comm, manner)
+    run_gather(sendbuf, at_root(role, &comm, recvbuf)?, role, comm, call_mode)
 }
 
-pub fn gatherv<M: Manner>(
+pub fn gatherv<M: CallMode>(
     sendbuf: SendBuf,
     recvbuf: RecvPtr,
     recvcounts: Array<Count>,
@@ -38,31 +42,37 @@ pub fn gatherv<M: Manner>(
     recvtype: Later<Rc<Datatype>>,
     root: Root,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?,
         false => BlockList::Varying(Default::default()),
     };
-    run_gather(sendbuf, all, role, comm, manner)
+    run_gather(sendbuf, all, role, comm, call_mode)
 }
 
 #[inline]
-fn run_gather(sendbuf: SendBuf, all: BlockList, role: Role, comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
+fn run_gather(sendbuf: SendBuf, all: BlockList, role: Role, comm: Rc<Comm>, call_mode: impl CallMode) -> Result<()> {
     let mine = role.buffer(sendbuf.start, || sendbuf.buffer())?;
     if role.is_root && role.is_member {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
     }
-    manner.run(comm, async move |ticket: &Ticket| ticket.gatherv(mine.as_ref(), all.blocks(), role.root).await)
+    call_mode.run(comm, async move |sequence: &Sequence| sequence.gatherv(mine.as_ref(), all.blocks(), role.root).await)
 }
 
-pub fn scatter<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, manner: M) -> Result<()> {
+pub fn scatter<M: CallMode>(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    root: Root,
+    comm: Rc<Comm>,
+    call_mode: M,
+) -> Result<()> {
     let role = Role::of(root, &comm)?;
-    run_scatter(at_root(role, &comm, sendbuf)?, recvbuf, role, comm, manner)
+    run_scatter(at_root(role, &comm, sendbuf)?, recvbuf, role, comm, call_mode)
 }
 
-pub fn scatterv<M: Manner>(
+pub fn scatterv<M: CallMode>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
     displs: Array<Displacement>,
@@ -70,58 +80,59 @@ pub fn scatterv<M: Manner>(
     recvbuf: RecvBuf,
     root: Root,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(sendbuf, &sendcounts, &displs, &sendtype, comm.peers().size())?,
         false => BlockList::Varying(Default::default()),
     };
-    run_scatter(all, recvbuf, role, comm, manner)
+    run_scatter(all, recvbuf, role, comm, call_mode)
 }
 
 #[inline]
-fn run_scatter(all: BlockList, recvbuf: RecvBuf, role: Role, comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
+fn run_scatter(all: BlockList, recvbuf: RecvBuf, role: Role, comm: Rc<Comm>, call_mode: impl CallMode) -> Result<()> {
     let mine = role.buffer(recvbuf.start, || recvbuf.buffer())?;
     if role.is_root && role.is_member {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
     }
-    manner.run(comm, async move |ticket: &Ticket| ticket.scatterv(all.blocks(), mine.as_ref(), role.root).await)
+    call_mode
+        .run(comm, async move |sequence: &Sequence| sequence.scatterv(all.blocks(), mine.as_ref(), role.root).await)
 }
 
-pub fn allgather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
-    run_allgather(sendbuf, equal_blocks(recvbuf, comm.peers().size())?, comm, manner)
+pub fn allgather<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, call_mode: M) -> Result<()> {
+    run_allgather(sendbuf, equal_blocks(recvbuf, comm.peers().size())?, comm, call_mode)
 }
 
-pub fn allgatherv<M: Manner>(
+pub fn allgatherv<M: CallMode>(
     sendbuf: SendBuf,
     recvbuf: RecvPtr,
     recvcounts: Array<Count>,
     displs: Array<Displacement>,
     recvtype: Later<Rc<Datatype>>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let all = varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?;
-    run_allgather(sendbuf, all, comm, manner)
+    run_allgather(sendbuf, all, comm, call_mode)
 }
 
 #[inline]
-fn run_allgather(sendbuf: SendBuf, all: BlockList, comm: Rc<Comm>, manner: impl Manner) -> Result<()> {
+fn run_allgather(sendbuf: SendBuf, all: BlockList, comm: Rc<Comm>, call_mode: impl CallMode) -> Result<()> {
     let mine = unless_in_place(sendbuf.start, &comm, || sendbuf.buffer())?;
     if !comm.is_inter() {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
     }
-    manner.run(comm, async move |ticket: &Ticket| ticket.allgatherv(mine.as_ref(), all.blocks()).await)
+    call_mode.run(comm, async move |sequence: &Sequence| sequence.allgatherv(mine.as_ref(), all.blocks()).await)
 }
 
-pub fn alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
+pub fn alltoall<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, call_mode: M) -> Result<()> {
     let peers = comm.peers().size();
     let send = unless_in_place(sendbuf.start, &comm, || equal_blocks(sendbuf, peers))?;
-    run_alltoall(send, equal_blocks(recvbuf, peers)?, [sendbuf.start, recvbuf.start], comm, manner)
+    run_alltoall(send, equal_blocks(recvbuf, peers)?, [sendbuf.start, recvbuf.start], comm, call_mode)
 }
 
-pub fn alltoallv<M: Manner>(
+pub fn alltoallv<M: CallMode>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
     sdispls: Array<Displacement>,
@@ -131,15 +142,15 @@ pub fn alltoallv<M: Manner>(
     rdispls: Array<Displacement>,
     recvtype: Later<Rc<Datatype>>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let peers = comm.peers().size();
     let send = unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
     let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
-    run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
+    run_alltoall(send, recv, [sendbuf, recvbuf], comm, call_mode)
 }
 
-pub fn alltoallw<M: Manner>(
+pub fn alltoallw<M: CallMode>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
     sdispls: Array<Displacement>,
@@ -149,12 +160,12 @@ pub fn alltoallw<M: Manner>(
     rdispls: Array<Displacement>,
     recvtypes: Array<Rc<Datatype>>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let peers = comm.peers().size();
     let send = unless_in_place(sendbuf, &comm, || typed_blocks(sendbuf, &sendcounts, &sdispls, &sendtypes, peers))?;
     let recv = typed_blocks(recvbuf, &recvcounts, &rdispls, &recvtypes, peers)?;
-    run_alltoall(send, recv, [sendbuf, recvbuf], comm, manner)
+    run_alltoall(send, recv, [sendbuf, recvbuf], comm, call_mode)
 }
 
 #[inline]
@@ -163,7 +174,7 @@ fn run_alltoall(
     recv: BlockList,
     [sendbuf, recvbuf]: [Choice; 2],
     comm: Rc<Comm>,
-    manner: impl Manner,
+    call_mode: impl CallMode,
 ) -> Result<()> {
     // Programs may send from some blocks of an array into others, and leave a rank's own where it is.
     if let Some(send) = send.as_ref().filter(|_| sendbuf.address() == recvbuf.address()) {
@@ -171,7 +182,7 @@ fn run_alltoall(
             ensure_apart(Some(&send.blocks().get(peer)), &recv.blocks().get(peer))?;
         }
     }
-    manner.run(comm, async move |ticket: &Ticket| {
-        ticket.alltoallv(send.as_ref().map(BlockList::blocks), recv.blocks()).await
+    call_mode.run(comm, async move |sequence: &Sequence| {
+        sequence.alltoallv(send.as_ref().map(BlockList::blocks), recv.blocks()).await
     })
 }

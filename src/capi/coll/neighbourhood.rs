@@ -2,7 +2,7 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{BlockList, Ticket};
+use starling::coll::{BlockList, Sequence};
 use starling::comm::Comm;
 use starling::datatype::Datatype;
 use starling::error::Result;
@@ -13,12 +13,12 @@ fn exchange(
     send: impl FnOnce(u32) -> Result<BlockList>,
     recv: impl FnOnce(u32) -> Result<BlockList>,
     comm: Rc<Comm>,
-    manner: impl Manner,
+    call_mode: impl CallMode,
 ) -> Result<()> {
     let neighbours = comm.neighbours()?.clone();
     let (send, recv) = (send(neighbours.destinations.len() as u32)?, recv(neighbours.sources.len() as u32)?);
-    manner.run(comm, async move |ticket: &Ticket| {
-        ticket.neighbor_alltoallv(&neighbours, send.blocks(), recv.blocks()).await
+    call_mode.run(comm, async move |sequence: &Sequence| {
+        sequence.neighbor_alltoallv(&neighbours, send.blocks(), recv.blocks()).await
     })
 }
 
@@ -26,28 +26,28 @@ fn repeated(sendbuf: SendBuf, count: u32) -> Result<BlockList> {
     BlockList::varying(count, |_| sendbuf.buffer())
 }
 
-pub fn neighbor_allgather<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
-    exchange(|count| repeated(sendbuf, count), |count| equal_blocks(recvbuf, count), comm, manner)
+pub fn neighbor_allgather<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, call_mode: M) -> Result<()> {
+    exchange(|count| repeated(sendbuf, count), |count| equal_blocks(recvbuf, count), comm, call_mode)
 }
 
-pub fn neighbor_allgatherv<M: Manner>(
+pub fn neighbor_allgatherv<M: CallMode>(
     sendbuf: SendBuf,
     recvbuf: RecvPtr,
     recvcounts: Array<Count>,
     displs: Array<Displacement>,
     recvtype: Later<Rc<Datatype>>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let recv = |count| varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, count);
-    exchange(|count| repeated(sendbuf, count), recv, comm, manner)
+    exchange(|count| repeated(sendbuf, count), recv, comm, call_mode)
 }
 
-pub fn neighbor_alltoall<M: Manner>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, manner: M) -> Result<()> {
-    exchange(|count| equal_blocks(sendbuf, count), |count| equal_blocks(recvbuf, count), comm, manner)
+pub fn neighbor_alltoall<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, call_mode: M) -> Result<()> {
+    exchange(|count| equal_blocks(sendbuf, count), |count| equal_blocks(recvbuf, count), comm, call_mode)
 }
 
-pub fn neighbor_alltoallv<M: Manner>(
+pub fn neighbor_alltoallv<M: CallMode>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
     sdispls: Array<Displacement>,
@@ -57,13 +57,13 @@ pub fn neighbor_alltoallv<M: Manner>(
     rdispls: Array<Displacement>,
     recvtype: Later<Rc<Datatype>>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let send = |count| varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, count);
-    exchange(send, |count| varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, count), comm, manner)
+    exchange(send, |count| varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, count), comm, call_mode)
 }
 
-pub fn neighbor_alltoallw<M: Manner>(
+pub fn neighbor_alltoallw<M: CallMode>(
     sendbuf: SendPtr,
     sendcounts: Array<Count>,
     sdispls: Array<Aint>,
@@ -73,8 +73,8 @@ pub fn neighbor_alltoallw<M: Manner>(
     rdispls: Array<Aint>,
     recvtypes: Array<Rc<Datatype>>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let send = |count| typed_blocks(sendbuf, &sendcounts, &sdispls, &sendtypes, count);
-    exchange(send, |count| typed_blocks(recvbuf, &recvcounts, &rdispls, &recvtypes, count), comm, manner)
+    exchange(send, |count| typed_blocks(recvbuf, &recvcounts, &rdispls, &recvtypes, count), comm, call_mode)
 }

@@ -2,14 +2,14 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{Prefix, Ticket};
+use starling::coll::{Prefix, Sequence};
 use starling::comm::Comm;
 use starling::datatype::{Buffer, Datatype};
 use starling::error::Result;
 use starling::op::Op;
 use std::rc::Rc;
 
-pub fn reduce<M: Manner>(
+pub fn reduce<M: CallMode>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
     count: Later<Count>,
@@ -17,38 +17,39 @@ pub fn reduce<M: Manner>(
     op: Later<Rc<Op>>,
     root: Root,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let role = Role::of(root, &comm)?;
     if !role.is_root && !role.is_member {
-        return manner.run(comm, async |_: &Ticket| Ok(()));
+        return call_mode.run(comm, async |_: &Sequence| Ok(()));
     }
     let (count, datatype) = (count.get()?, datatype.get()?);
     let mine = role.buffer(sendbuf, || sendbuf.buffer(count, &datatype))?;
     let out = if role.is_root { recvbuf.buffer(count, &datatype)? } else { Buffer::empty() };
     ensure_apart(mine.as_ref(), &out)?;
     let reducer = op.get()?.bind(&datatype)?;
-    manner.run(comm, async move |ticket: &Ticket| ticket.reduce(mine.as_ref(), &out, &reducer, role.root).await)
+    call_mode
+        .run(comm, async move |sequence: &Sequence| sequence.reduce(mine.as_ref(), &out, &reducer, role.root).await)
 }
 
 #[inline(always)]
-pub fn allreduce<M: Manner>(
+pub fn allreduce<M: CallMode>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
     count: Count,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     if M::BLOCKS
-        && comm.team().has_fast_path()
+        && comm.coll().has_fast_path()
         && let Some((mine, out)) = plain_operands([sendbuf, recvbuf], count, &datatype)
-        && let Some(result) = comm.team().allreduce_word(mine, out, &op.bind(&datatype)?)
+        && let Some(result) = comm.coll().allreduce_word(mine, out, &op.bind(&datatype)?)
     {
         return result;
     }
-    run_allreduce(sendbuf, recvbuf, count, datatype, op, comm, manner)
+    run_allreduce(sendbuf, recvbuf, count, datatype, op, comm, call_mode)
 }
 
 #[inline(never)]
@@ -59,38 +60,38 @@ fn run_allreduce(
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: impl Manner,
+    call_mode: impl CallMode,
 ) -> Result<()> {
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
     let (out, reducer) = (recvbuf.buffer(count, &datatype)?, op.bind(&datatype)?);
     ensure_apart(mine.as_ref(), &out)?;
-    manner.run(comm, async move |ticket: &Ticket| ticket.allreduce(mine.as_ref(), &out, &reducer).await)
+    call_mode.run(comm, async move |sequence: &Sequence| sequence.allreduce(mine.as_ref(), &out, &reducer).await)
 }
 
-pub fn reduce_scatter_block<M: Manner>(
+pub fn reduce_scatter_block<M: CallMode>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
     recvcount: Count,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let counts = std::iter::repeat_n(recvcount, comm.size() as usize);
-    run_reduce_scatter([sendbuf, recvbuf], counts, datatype, op, comm, manner)
+    run_reduce_scatter([sendbuf, recvbuf], counts, datatype, op, comm, call_mode)
 }
 
-pub fn reduce_scatter<M: Manner>(
+pub fn reduce_scatter<M: CallMode>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
     recvcounts: Array<Count>,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     let counts = recvcounts.read(comm.size() as usize)?.into_iter();
-    run_reduce_scatter([sendbuf, recvbuf], counts, datatype, op, comm, manner)
+    run_reduce_scatter([sendbuf, recvbuf], counts, datatype, op, comm, call_mode)
 }
 
 fn run_reduce_scatter(
@@ -99,7 +100,7 @@ fn run_reduce_scatter(
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: impl Manner,
+    call_mode: impl CallMode,
 ) -> Result<()> {
     let total = counts.clone().fold(0, usize::saturating_add);
     let out = recvbuf.buffer(counts.clone().nth(comm.rank() as usize).unwrap_or(0), &datatype)?;
@@ -108,43 +109,43 @@ fn run_reduce_scatter(
         None => recvbuf.buffer(total, &datatype)?,
     };
     let (reducer, size) = (op.bind(&datatype)?, datatype.size());
-    manner.run(comm, async move |ticket: &Ticket| {
-        ticket.reduce_scatter(&mine, &out, counts.clone().map(|count| count * size), &reducer).await
+    call_mode.run(comm, async move |sequence: &Sequence| {
+        sequence.reduce_scatter(&mine, &out, counts.clone().map(|count| count * size), &reducer).await
     })
 }
 
-pub fn scan<M: Manner>(
+pub fn scan<M: CallMode>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
     count: Count,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
-    run_scan(Prefix::Inclusive, [sendbuf, recvbuf], count, datatype, op, comm, manner)
+    run_scan(Prefix::Inclusive, [sendbuf, recvbuf], count, datatype, op, comm, call_mode)
 }
 
-pub fn exscan<M: Manner>(
+pub fn exscan<M: CallMode>(
     sendbuf: SendPtr,
     recvbuf: RecvPtr,
     count: Count,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
-    run_scan(Prefix::Exclusive, [sendbuf, recvbuf], count, datatype, op, comm, manner)
+    run_scan(Prefix::Exclusive, [sendbuf, recvbuf], count, datatype, op, comm, call_mode)
 }
 
-fn run_scan<M: Manner>(
+fn run_scan<M: CallMode>(
     prefix: Prefix,
     [sendbuf, recvbuf]: [Choice; 2],
     count: usize,
     datatype: Rc<Datatype>,
     op: Rc<Op>,
     comm: Rc<Comm>,
-    manner: M,
+    call_mode: M,
 ) -> Result<()> {
     comm.require_intra()?;
     let mine = unless_in_place(sendbuf, &comm, || sendbuf.buffer(count, &datatype))?;
@@ -152,5 +153,5 @@ fn run_scan<M: Manner>(
     let out = if is_unused { Buffer::empty() } else { recvbuf.buffer(count, &datatype)? };
     ensure_apart(mine.as_ref(), &out)?;
     let reducer = op.bind(&datatype)?;
-    manner.run(comm, async move |ticket: &Ticket| ticket.scan(mine.as_ref(), &out, &reducer, prefix).await)
+    call_mode.run(comm, async move |sequence: &Sequence| sequence.scan(mine.as_ref(), &out, &reducer, prefix).await)
 }

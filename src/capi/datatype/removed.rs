@@ -11,7 +11,7 @@ pub fn address(location: RecvPtr, address: Out<Aint>) -> Result<()> {
     super::get_address(location, address)
 }
 
-/// Shell: no twin
+/// Shell: no large form
 pub fn type_hvector(
     count: Stride,
     blocklength: Stride,
@@ -23,7 +23,7 @@ pub fn type_hvector(
     type_create_hvector(count, blocklength, stride, oldtype, newtype, form)
 }
 
-/// Shell: no twin
+/// Shell: no large form
 pub fn type_hindexed(
     count: Count,
     array_of_blocklengths: InOutArray<Stride>,
@@ -36,7 +36,7 @@ pub fn type_hindexed(
     type_create_hindexed(count, blocklengths, displacements, oldtype, newtype, form)
 }
 
-/// Shell: no twin
+/// Shell: no large form
 pub fn type_struct(
     count: Count,
     array_of_blocklengths: InOutArray<Stride>,

@@ -10,7 +10,7 @@ pub use table::{Table, Upgrade};
 use super::value::{Name, Param, Value};
 use kind::Kind;
 use starling::error::{Class, Error, Result};
-use starling::sys::aside;
+use starling::sys::cold_path;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
@@ -214,7 +214,7 @@ impl<T: Object + Clone> Handle<T> {
         // SAFETY: a clone uses no handle.
         match unsafe { self.if_loaded(|object| Some(object.clone())) } {
             Some(object) => Ok(object),
-            None => aside(move || self.with(|object| object.clone())),
+            None => cold_path(move || self.with(|object| object.clone())),
         }
     }
 

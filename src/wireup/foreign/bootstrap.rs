@@ -108,7 +108,7 @@ fn make_plan(infos: &[RankInfo], universe_size: u32) -> io::Result<Plan> {
         }
         sharers.push(info);
     }
-    let offset = cpus::current_seat();
+    let offset = cpus::current_position();
     let plan_host = |(leader, earlier): (&RankInfo, usize)| HostPlan {
         listener: leader.listener,
         oversubscribed: are_oversubscribed(&by_kernel[&*leader.kernel]),

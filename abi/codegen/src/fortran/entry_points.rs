@@ -37,7 +37,7 @@ pub fn generate(interface: &Interface) -> Code {
         }
         let suffix = if takes_descriptors { "_f08ts" } else { "_f08" };
         export(&mut code, &function, procedure, interface.abi, &stem, suffix);
-        // MPICH 4.0's name for a twin.
+        // MPICH 4.0's name for a large-count form.
         if let (Abi::Mpich, Some(plain)) = (interface.abi, stem.strip_suffix("_c")) {
             export(&mut code, &function, procedure, interface.abi, plain, &format!("{suffix}_large"));
         }

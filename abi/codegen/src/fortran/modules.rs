@@ -98,9 +98,10 @@ fn handles(interface: &Interface, module: Module) -> String {
 fn interfaces(interface: &Interface, module: Module) -> String {
     let procedures: Vec<_> = super::procedures(interface).collect();
     let named = |name: &str| procedures.iter().copied().find(|procedure| procedure.name == name);
-    // A twin joins the generic name of the plain procedure if the compiler can tell them apart. It has a name of its
+    // A large-count form joins the generic name of the plain procedure if the compiler can tell them apart. It has a name of its
     // own if only a callback differs, and is not needed if nothing does.
-    let differs = |plain: &Procedure, twin: &Procedure| declarations(plain, module) != declarations(twin, module);
+    let differs =
+        |plain: &Procedure, large_form: &Procedure| declarations(plain, module) != declarations(large_form, module);
     let mut text = String::new();
     for prefix in ["", "P"] {
         for procedure in &procedures {
@@ -112,8 +113,8 @@ fn interfaces(interface: &Interface, module: Module) -> String {
             text += &match module {
                 Module::Mpi => format!("interface\n{}", specific(&format!("{prefix}{name}"), procedure, module)),
                 Module::F08 => {
-                    let twin = named(&format!("{name}_c")).filter(|twin| differs(procedure, twin));
-                    let forms = [*procedure].into_iter().chain(twin);
+                    let large_form = named(&format!("{name}_c")).filter(|large_form| differs(procedure, large_form));
+                    let forms = [*procedure].into_iter().chain(large_form);
                     let specifics = forms.map(|form| specific(&format!("{prefix}{}_f08", form.name), form, module));
                     format!("interface {prefix}{name}\n{}", specifics.collect::<String>())
                 }

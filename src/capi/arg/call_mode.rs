@@ -1,7 +1,7 @@
-//! The three manners of calling a collective. A procedure that is generic in one stands for all three calls.
+//! The three call modes of calling a collective. A procedure that is generic in one stands for all three calls.
 
 use super::{Arg, Form, Handle, Out, Raw};
-use starling::coll::{Series, Ticket};
+use starling::coll::{Sequence, Series};
 use starling::comm::Comm;
 use starling::error::Result;
 use starling::object::Info;
@@ -9,11 +9,11 @@ use starling::pml::{Request, Status};
 use std::rc::Rc;
 
 /// A collective whose arguments have been checked. It can run any number of times.
-pub trait Collective: AsyncFn(&Ticket) -> Result<()> + 'static {}
+pub trait Collective: AsyncFn(&Sequence) -> Result<()> + 'static {}
 
-impl<F: AsyncFn(&Ticket) -> Result<()> + 'static> Collective for F {}
+impl<F: AsyncFn(&Sequence) -> Result<()> + 'static> Collective for F {}
 
-pub trait Manner {
+pub trait CallMode {
     const BLOCKS: bool = false;
 
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()>;
@@ -34,37 +34,38 @@ impl Arg for Persistent {
     }
 }
 
-impl Manner for Blocking {
+impl CallMode for Blocking {
     const BLOCKS: bool = true;
 
     #[inline(always)]
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()> {
-        comm.pml().block_on(collective(&comm.team().begin_in(Series::Blocking)))
+        comm.pml().block_on(collective(&comm.coll().begin_in(Series::Blocking)))
     }
 }
 
-impl Manner for Nonblocking {
+impl CallMode for Nonblocking {
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()> {
-        let request = start(&comm, comm.team().begin_in(Series::Nonblocking), collective);
+        let request = start(&comm, comm.coll().begin_in(Series::Nonblocking), collective);
         self.set(Handle::new(request.owned_by(comm)));
         Ok(())
     }
 }
 
-impl Manner for Persistent {
-    /// The ticket is taken now, as ranks may start their requests in different orders.
+impl CallMode for Persistent {
+    /// The sequence is taken now, as ranks may start their requests in different orders.
     fn run(self, comm: Rc<Comm>, collective: impl Collective) -> Result<()> {
-        let (owner, ticket, collective) = (comm.clone(), comm.team().begin_in(Series::Persistent), Rc::new(collective));
+        let (owner, sequence, collective) =
+            (comm.clone(), comm.coll().begin_in(Series::Persistent), Rc::new(collective));
         let request = Request::persistent(move || {
             let collective = collective.clone();
-            Ok(start(&comm, ticket.clone(), async move |ticket: &Ticket| collective(ticket).await))
+            Ok(start(&comm, sequence.clone(), async move |sequence: &Sequence| collective(sequence).await))
         });
         self.0.set(Handle::new(request.owned_by(owner)));
         Ok(())
     }
 }
 
-fn start(comm: &Comm, ticket: Ticket, collective: impl Collective) -> Request {
+fn start(comm: &Comm, sequence: Sequence, collective: impl Collective) -> Request {
     comm.pml().delay_probes();
-    Request::spawn(comm.pml(), async move { collective(&ticket).await.map(|()| Status::EMPTY) })
+    Request::spawn(comm.pml(), async move { collective(&sequence).await.map(|()| Status::EMPTY) })
 }

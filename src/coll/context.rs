@@ -9,7 +9,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 #[derive(Clone)]
-pub struct Team(Rc<State>);
+pub struct CollContext(Rc<State>);
 
 /// The table is worked out on first use: many communicators never see a collective.
 struct State {
@@ -20,9 +20,9 @@ struct State {
     segment: OnceCell<Option<Box<Segment>>>,
 }
 
-impl Team {
-    fn new(group: Channel, remote: Option<Box<Channel>>) -> Team {
-        Team(Rc::new(State {
+impl CollContext {
+    fn new(group: Channel, remote: Option<Box<Channel>>) -> CollContext {
+        CollContext(Rc::new(State {
             group,
             remote,
             calls: Default::default(),
@@ -31,22 +31,22 @@ impl Team {
         }))
     }
 
-    pub fn intra(group: Channel) -> Team {
-        Team::new(group, None)
+    pub fn intra(group: Channel) -> CollContext {
+        CollContext::new(group, None)
     }
 
-    pub fn inter(remote: Channel, local: Channel) -> Team {
-        Team::new(local, Some(Box::new(remote)))
+    pub fn inter(remote: Channel, local: Channel) -> CollContext {
+        CollContext::new(local, Some(Box::new(remote)))
     }
 
     /// One that uses one module throughout, whatever the settings say.
-    pub fn forcing(self, module: Module) -> Team {
+    pub fn forcing(self, module: Module) -> CollContext {
         self.0.table.get_or_init(|| Table::new(self.group(), Some(module)));
         self
     }
 
     /// Saves working out the table of another with the same members.
-    pub fn inherit_table(&self, parent: &Team) {
+    pub fn inherit_table(&self, parent: &CollContext) {
         self.0.table.get_or_init(|| parent.table().duplicate());
     }
 

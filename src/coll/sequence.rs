@@ -7,13 +7,13 @@ use super::algorithms::neighbour::{self, Neighbours};
 use super::algorithms::scan::{self, Prefix};
 use super::algorithms::{gather, reduce_scatter, scatter};
 use super::blocks::{Blocks, Pieces, packed, packed_room, unpack_into};
+use super::context::CollContext;
 use super::fold::Operands;
 use super::inter::{Groups, Root};
 use super::intra;
 use super::peers::{Mismatch, Peers};
 use super::shm::short::Shm;
 use super::tags::{self, Level, Series};
-use super::team::Team;
 use crate::datatype::Buffer;
 use crate::error::{Error, Result};
 use crate::memory::Region;
@@ -22,54 +22,54 @@ use crate::pml::Envelope;
 use crate::progress::until;
 
 /// A place in a communicator's order of collectives. Several may run on it, one after another.
-pub struct Ticket {
-    team: Team,
+pub struct Sequence {
+    coll: CollContext,
     tag: i32,
     mismatch: Mismatch,
 }
 
-impl Clone for Ticket {
-    fn clone(&self) -> Ticket {
-        Ticket { team: self.team.clone(), tag: self.tag, mismatch: Mismatch::default() }
+impl Clone for Sequence {
+    fn clone(&self) -> Sequence {
+        Sequence { coll: self.coll.clone(), tag: self.tag, mismatch: Mismatch::default() }
     }
 }
 
-impl Team {
+impl CollContext {
     /// Takes the next place, for work that other collectives may overtake.
     #[inline]
-    pub fn begin(&self) -> Ticket {
+    pub fn begin(&self) -> Sequence {
         self.begin_in(Series::Nonblocking)
     }
 
     #[inline]
-    pub fn begin_in(&self, series: Series) -> Ticket {
-        Ticket { team: self.clone(), tag: series.tag(self.next_call(series)), mismatch: Mismatch::default() }
+    pub fn begin_in(&self, series: Series) -> Sequence {
+        Sequence { coll: self.clone(), tag: series.tag(self.next_call(series)), mismatch: Mismatch::default() }
     }
 }
 
 /// Runs the form for an intercommunicator, boxed so that the common futures stay small, or else that for one group.
 macro_rules! run {
-    ($ticket:expr, |$groups:ident| $between:expr, $within:expr) => {{
-        let outcome = match $ticket.groups() {
+    ($sequence:expr, |$groups:ident| $between:expr, $within:expr) => {{
+        let outcome = match $sequence.groups() {
             Some($groups) => Box::pin($between).await,
             None => $within.await,
         };
-        $ticket.conclude(outcome).await
+        $sequence.conclude(outcome).await
     }};
 }
 
-impl Ticket {
+impl Sequence {
     #[inline]
     pub(super) fn local(&self) -> Peers<'_> {
-        Peers { channel: self.team.group(), tag: self.tag | Level::Group as i32, mismatch: &self.mismatch }
+        Peers { channel: self.coll.group(), tag: self.tag | Level::Group as i32, mismatch: &self.mismatch }
     }
 
     /// The two groups, on an intercommunicator.
     #[inline]
     pub(super) fn groups(&self) -> Option<Groups<'_>> {
         let remote =
-            Peers { channel: self.team.remote()?, tag: self.tag | Level::BetweenGroups as i32, ..self.local() };
-        Some(Groups { team: &self.team, local: self.local(), remote })
+            Peers { channel: self.coll.remote()?, tag: self.tag | Level::BetweenGroups as i32, ..self.local() };
+        Some(Groups { coll: &self.coll, local: self.local(), remote })
     }
 
     /// For a step that may have failed at this rank alone. A failure ends the collectives in this place at all ranks.
@@ -83,10 +83,10 @@ impl Ticket {
 
     /// Tells the other ranks, unless the error is news from one of them. When this returns, no operation is left.
     async fn abort(&self, error: Error) -> Error {
-        let (group, tags) = (self.team.group(), tags::of_call(self.tag));
-        let channels = || std::iter::once(group).chain(self.team.remote());
+        let (group, tags) = (self.coll.group(), tags::of_call(self.tag));
+        let channels = || std::iter::once(group).chain(self.coll.remote());
         let is_news = channels().any(|channel| channel.abort_error(self.tag).is_some());
-        if let Some(Some(segment)) = self.team.segment().get().filter(|_| tags::is_blocking(self.tag)) {
+        if let Some(Some(segment)) = self.coll.segment().get().filter(|_| tags::is_blocking(self.tag)) {
             segment.retire(group);
         }
         let others = || channels().filter(|_| !is_news).flat_map(|channel| channel.peers.iter());
@@ -100,19 +100,19 @@ impl Ticket {
 
     /// See [`Shm::share_region`].
     pub async fn share_region(&self, owner: Option<u32>, len: usize) -> Result<Option<Region>> {
-        let shm = Shm { table: self.team.table(), segment: None, peers: self.local() };
+        let shm = Shm { table: self.coll.table(), segment: None, peers: self.local() };
         self.conclude(Box::pin(shm.share_region(owner, len)).await).await?
     }
 
     pub async fn barrier(&self) -> Result<()> {
-        run!(self, |groups| groups.barrier(), intra::barrier(&self.team, self.local()))
+        run!(self, |groups| groups.barrier(), intra::barrier(&self.coll, self.local()))
     }
 
     pub async fn bcast(&self, data: &Buffer, root: impl Into<Root>) -> Result<()> {
         run!(
             self,
             |groups| groups.bcast(data, root.into()),
-            intra::bcast(&self.team, self.local(), data, rank_of(root.into()))
+            intra::bcast(&self.coll, self.local(), data, rank_of(root.into()))
         )
     }
 
@@ -120,7 +120,7 @@ impl Ticket {
         run!(
             self,
             |groups| groups.gather(&given(mine), all, root),
-            gather::run(self.team.table(), self.local(), mine, all, rank_of(root))
+            gather::run(self.coll.table(), self.local(), mine, all, rank_of(root))
         )
     }
 
@@ -128,16 +128,16 @@ impl Ticket {
         run!(
             self,
             |groups| groups.scatter(all, &given(mine), root),
-            scatter::run(self.team.table(), self.local(), all, mine, rank_of(root))
+            scatter::run(self.coll.table(), self.local(), all, mine, rank_of(root))
         )
     }
 
     pub async fn allgatherv(&self, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
-        run!(self, |groups| groups.allgather(&given(mine), all), intra::allgather(&self.team, self.local(), mine, all))
+        run!(self, |groups| groups.allgather(&given(mine), all), intra::allgather(&self.coll, self.local(), mine, all))
     }
 
     pub async fn alltoallv(&self, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
-        run!(self, |groups| groups.alltoall(send, recv), intra::alltoall(&self.team, self.local(), send, recv))
+        run!(self, |groups| groups.alltoall(send, recv), intra::alltoall(&self.coll, self.local(), send, recv))
     }
 
     pub async fn neighbor_alltoallv(&self, neighbours: &Neighbours, send: Blocks<'_>, recv: Blocks<'_>) -> Result<()> {
@@ -166,7 +166,7 @@ impl Ticket {
         let none = Buffer::empty();
         let out = if root.is_none_or(|root| root == self.local().rank()) { out } else { &none };
         let operands = operands(mine, out, reducer)?;
-        intra::reduce(&self.team, self.local(), &operands, root).await?;
+        intra::reduce(&self.coll, self.local(), &operands, root).await?;
         unpack_into(&operands.out, out);
         Ok(())
     }
@@ -183,7 +183,7 @@ impl Ticket {
             let mine = Pieces::with_lengths(packed(mine)?, lengths);
             let is_usable = out.contiguous().is_some() && !out.overlaps(&mine.whole);
             let result = if is_usable { out.clone() } else { Buffer::scratch(out.len())? };
-            reduce_scatter::run(self.team.table(), self.local(), reducer, &mine, &result).await?;
+            reduce_scatter::run(self.coll.table(), self.local(), reducer, &mine, &result).await?;
             out.copy_from(&result);
             Ok(())
         })
@@ -194,7 +194,7 @@ impl Ticket {
         let (mine, out) = if has_result { (mine, out) } else { (mine.or(Some(out)), &none) };
         let scan = async {
             let operands = operands(mine, out, reducer)?;
-            scan::run(self.team.table(), self.local(), &operands, prefix)
+            scan::run(self.coll.table(), self.local(), &operands, prefix)
                 .await
                 .map(|()| unpack_into(&operands.out, out))
         };
