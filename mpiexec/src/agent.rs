@@ -1,12 +1,12 @@
 //! `mpiexec` on a remote host: it serves the head until that hangs up or falls silent. Its ranks die with it.
 
+use crate::binding;
 use crate::host::Host;
 use crate::link::{BANNER, Link};
 use crate::messages::{Directive, Event};
 use crate::readiness::Interests;
 use crate::signals::{self, Signals};
 use anyhow::{Context, Result};
-use starling::sys::cpus;
 use starling::wireup::protocol::BUILD;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -15,7 +15,7 @@ use std::time::Duration;
 pub fn run(timeout: Duration) -> Result<()> {
     let mut signals = Signals::catch(signals::to_relay())?;
     let mut host = Host::new()?;
-    writeln!(io::stdout(), "{BANNER}{BUILD} {}", cpus::kernel_id()?)?;
+    writeln!(io::stdout(), "{BANNER}{BUILD} {}", binding::cpus_id()?)?;
     let mut link =
         Link::new(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?, timeout)?;
     let mut is_suspended = false;

@@ -43,6 +43,7 @@ pub fn report() -> Result<String> {
 fn can_attach_memory() -> Result<bool> {
     static BYTE: u8 = 1;
     let parent = std::process::id() as libc::pid_t;
+    cross_memory::open_to_descendants_of(parent);
     // SAFETY: this process has one thread. The child reads one byte into its own variable, and exits.
     let child = unsafe {
         match fork()? {

@@ -6,6 +6,7 @@
 
 mod agent;
 mod binary;
+mod binding;
 mod diagnose;
 #[cfg(test)]
 #[path = "../../tests/fuzz.rs"]
@@ -22,7 +23,6 @@ mod placement;
 mod readiness;
 mod signals;
 mod text_file;
-mod topology;
 mod watchdog;
 
 use anyhow::Result;

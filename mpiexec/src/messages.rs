@@ -1,7 +1,7 @@
 //! What the head and a host say to each other.
 
+use crate::binding::Binding;
 use crate::loader::Abi;
-use crate::topology::Binding;
 use serde::{Deserialize, Serialize};
 use starling::wireup::protocol::{App, Description, Notice, Request};
 use std::fmt;
@@ -93,6 +93,8 @@ pub enum Event {
     /// With the status that `waitpid` gives.
     Exited(Who, i32),
     WantsInput,
+    /// Where a rank runs, for the user.
+    Bound(String),
     /// The agent itself has got this signal.
     Signalled(i32),
     /// The host can no longer be reached, and its ranks are gone.

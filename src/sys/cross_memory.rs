@@ -8,6 +8,15 @@ type Call = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_u
 /// The bounce buffer. The C library keeps this much at hand, and does not map it anew.
 const BOUNCE: usize = 96 << 10;
 
+/// Lets `launcher` and its descendants reach this process where Yama's `ptrace_scope` is 1.
+pub fn open_to_descendants_of(launcher: pid_t) {
+    // All processes descend from 1, and 0 stands for one in another namespace.
+    if launcher > 1 {
+        // SAFETY: it takes no pointer. It fails where there is no Yama, and so nothing to open.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, launcher as c_ulong, 0, 0, 0) };
+    }
+}
+
 /// Says whether all the bytes were copied.
 ///
 /// # Safety

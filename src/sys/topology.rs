@@ -1,34 +1,99 @@
-//! The parts of this host that a CPU belongs to, as the kernel describes them.
-//!
-//! Each function gives a text that is the same for the CPUs of one part, or `None` if the kernel knows of no such part.
+//! How this host's CPUs are grouped into cores, caches, NUMA nodes and packages, as the kernel describes it.
 
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub fn core_of(cpu: usize) -> Option<String> {
-    read(directory(cpu).join("topology/thread_siblings_list"))
+/// A kind of part of a host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Resource {
+    Machine,
+    Package,
+    NumaNode,
+    Cache(u8),
+    Core,
+    Thread,
 }
 
-pub fn package_of(cpu: usize) -> Option<String> {
-    read(directory(cpu).join("topology/physical_package_id"))
+impl Resource {
+    /// From the largest to the smallest. The first name is hwloc's, and later ones are other libraries' words for it.
+    pub const NAMES: [(Resource, &[&str]); 8] = [
+        (Resource::Machine, &["Machine", "host", "node"]),
+        (Resource::Package, &["Package", "socket"]),
+        (Resource::NumaNode, &["NUMANode", "numa"]),
+        (Resource::Cache(3), &["L3Cache"]),
+        (Resource::Cache(2), &["L2Cache"]),
+        (Resource::Cache(1), &["L1Cache"]),
+        (Resource::Core, &["Core"]),
+        (Resource::Thread, &["PU", "hwthread"]),
+    ];
+
+    pub fn from_name(name: &str) -> Option<Resource> {
+        let matches = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
+        Resource::NAMES.into_iter().find_map(|(resource, names)| matches(names).then_some(resource))
+    }
 }
 
-pub fn numa_node_of(cpu: usize) -> Option<String> {
-    entries(&directory(cpu)).find(|name| name.starts_with("node"))
+/// Reads only the files that a question needs, so that a job which asks nothing pays nothing.
+pub struct Topology {
+    root: PathBuf,
 }
 
-pub fn cache_of(cpu: usize, level: u8) -> Option<String> {
-    let caches = directory(cpu).join("cache");
-    let has_level = |cache: &PathBuf| read(cache.join("level")) == Some(format!("{level}\n"));
-    read(entries(&caches).map(|name| caches.join(name)).find(has_level)?.join("shared_cpu_list"))
-}
+impl Topology {
+    pub fn of_this_host() -> Topology {
+        Topology::at("/sys/devices/system")
+    }
 
-fn directory(cpu: usize) -> PathBuf {
-    format!("/sys/devices/system/cpu/cpu{cpu}").into()
+    /// `root` holds the folders `cpu` and `node`.
+    pub fn at(root: impl Into<PathBuf>) -> Topology {
+        Topology { root: root.into() }
+    }
+
+    /// A name that is the same for the CPUs of one instance, or `None` if the kernel knows of no such resource.
+    /// Packages and NUMA nodes are named by their numbers.
+    pub fn instance(&self, resource: Resource, cpu: usize) -> Option<String> {
+        let directory = self.root.join(format!("cpu/cpu{cpu}"));
+        match resource {
+            Resource::Machine => Some(String::new()),
+            Resource::Package => read(directory.join("topology/physical_package_id")),
+            Resource::NumaNode => entries(&directory).find_map(|name| Some(name.strip_prefix("node")?.into())),
+            Resource::Cache(level) => {
+                let caches = directory.join("cache");
+                let has_level = |cache: &PathBuf| read(cache.join("level")) == Some(level.to_string());
+                read(entries(&caches).map(|name| caches.join(name)).find(has_level)?.join("shared_cpu_list"))
+            }
+            Resource::Core => read(directory.join("topology/thread_siblings_list")),
+            Resource::Thread => Some(cpu.to_string()),
+        }
+    }
+
+    /// The CPUs of each instance, in the order in which `cpus` has them. Where the kernel does not say, each CPU is a
+    /// core, and any other resource has them all.
+    pub fn divide(&self, resource: Resource, cpus: &[usize]) -> Vec<Vec<usize>> {
+        let (mut groups, mut indices) = (Vec::<Vec<usize>>::new(), BTreeMap::new());
+        for &cpu in cpus {
+            let name = self.instance(resource, cpu).or_else(|| (resource == Resource::Core).then(|| cpu.to_string()));
+            let index = *indices.entry(name).or_insert(groups.len());
+            groups.resize_with(groups.len().max(index + 1), Vec::new);
+            groups[index].push(cpu);
+        }
+        groups
+    }
+
+    /// The same CPUs with those of each instance side by side, which is the order of hwloc's logical numbers.
+    pub fn ordered(&self, cpus: &[usize]) -> Vec<usize> {
+        let levels = [Resource::Core, Resource::Cache(3), Resource::NumaNode, Resource::Package];
+        levels.into_iter().fold(cpus.into(), |cpus, level| self.divide(level, &cpus).concat())
+    }
+
+    pub fn has_several_numa_nodes(&self) -> bool {
+        read(self.root.join("node/has_cpu")).is_some_and(|list| list.contains([',', '-']))
+    }
 }
 
 fn read(path: PathBuf) -> Option<String> {
-    fs::read_to_string(path).ok()
+    Some(fs::read_to_string(path).ok()?.trim_end().into())
 }
 
 fn entries(directory: &Path) -> impl Iterator<Item = String> + use<> {

@@ -4,9 +4,10 @@ use super::launcher::{Launcher, Membership};
 use super::protocol::{Assignment, Notice, Request, Ticket};
 use super::{frame, listener};
 use crate::error::{Class, Doing, Error, Result};
-use crate::sys::{lifeline, stdio};
+use crate::sys::{cross_memory, lifeline, stdio};
 use crate::{bail, error};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
@@ -39,6 +40,7 @@ impl Channel {
             bail!(Intern, "mpiexec's assignment came without its descriptors");
         };
         lifeline::arm_for_self(lifeline.as_fd())?;
+        cross_memory::open_to_descendants_of(getsockopt(&socket, PeerCredentials).doing(TALKING)?.pid());
         let channel = Channel { socket: Mutex::new(socket.into()), is_questioned: false.into(), _lifeline: lifeline };
         channel.tell(&Request::Join)?;
         Ok(Some((channel, Membership { description, place, memory })))

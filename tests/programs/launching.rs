@@ -1,5 +1,6 @@
 //! Starting jobs: with our `mpiexec` on one host and across several, and with other launchers.
 
+mod binding;
 mod cluster;
 mod endings;
 mod foreign;

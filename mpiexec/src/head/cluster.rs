@@ -1,6 +1,7 @@
 //! All the hosts that run ranks for us: this one, and those reached through agents.
 
 use super::remote;
+use crate::binding;
 use crate::host::Host;
 use crate::link::{self, Link};
 use crate::login::Login;
@@ -9,7 +10,6 @@ use crate::readiness::{Interests, Ready};
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
-use starling::sys::cpus;
 use starling::wireup::hosts::is_this_host;
 use starling::wireup::protocol::check_build;
 use std::collections::BTreeMap;
@@ -27,7 +27,7 @@ struct Remote {
     name: String,
     link: Link,
     /// Known once the agent has sent its banner.
-    kernel: Option<String>,
+    cpus_id: Option<String>,
 }
 
 pub struct Cluster {
@@ -58,7 +58,7 @@ impl Cluster {
                 remote::start_agent(name, login, settings).with_context(|| format!("cannot reach host {name}"))?;
             self.last_number += 1;
             machine = self.last_number;
-            self.remotes.insert(machine, Remote { name: name.into(), link, kernel: None });
+            self.remotes.insert(machine, Remote { name: name.into(), link, cpus_id: None });
         }
         self.numbers.insert(name.into(), machine);
         Ok(machine)
@@ -70,7 +70,7 @@ impl Cluster {
     }
 
     fn start_those_ready(&mut self) {
-        let has_answered = |machine: &Machine| self.remotes.get(machine).is_none_or(|remote| remote.kernel.is_some());
+        let has_answered = |machine: &Machine| self.remotes.get(machine).is_none_or(|remote| remote.cpus_id.is_some());
         let is_ready =
             |launches: &mut Vec<(Machine, Launch)>| launches.iter().all(|(machine, _)| has_answered(machine));
         let ready: Vec<_> = self.waiting.extract_if(.., is_ready).collect();
@@ -82,18 +82,18 @@ impl Cluster {
         }
     }
 
-    /// Hosts that are containers on one kernel share its CPUs.
+    /// Hosts that are containers of one machine may share its CPUs.
     fn set_cpu_sharing(&self, launches: &mut [(Machine, Launch)]) {
-        let own = cpus::kernel_id().ok();
-        let kernel = |machine: &Machine| self.remotes.get(machine).map_or(&own, |remote| &remote.kernel);
+        let own = binding::cpus_id().ok();
+        let cpus_id = |machine: &Machine| self.remotes.get(machine).map_or(&own, |remote| &remote.cpus_id);
         let mut totals = BTreeMap::new();
         for (machine, launch) in launches.iter_mut() {
-            let total = totals.entry(kernel(machine)).or_insert(0);
+            let total = totals.entry(cpus_id(machine)).or_insert(0);
             launch.cpu_sharing.earlier = *total;
             *total += launch.ranks.len();
         }
         for (machine, launch) in launches {
-            launch.cpu_sharing.others = totals[kernel(machine)] - launch.ranks.len();
+            launch.cpu_sharing.others = totals[cpus_id(machine)] - launch.ranks.len();
         }
     }
 
@@ -143,7 +143,7 @@ impl Cluster {
             if let Err(cause) =
                 remote.handle_ready(ready, wants_output, &mut |event| self.events.push((machine, event)))
             {
-                let what = if remote.kernel.is_some() { "lost" } else { "cannot reach" };
+                let what = if remote.cpus_id.is_some() { "lost" } else { "cannot reach" };
                 lost.push((machine, Failure::new(1, cause.context(format!("{what} host {}", remote.name)))));
             }
         }
@@ -163,7 +163,7 @@ impl Cluster {
 
     /// Adds to a message where it comes from, if that is another host.
     pub fn locate(&self, failure: Failure, machine: Machine) -> Failure {
-        match self.remotes.get(&machine).filter(|remote| remote.kernel.is_some()) {
+        match self.remotes.get(&machine).filter(|remote| remote.cpus_id.is_some()) {
             Some(remote) => Failure { message: format!("on host {}: {}", remote.name, failure.message), ..failure },
             None => failure,
         }
@@ -173,7 +173,7 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         let deadline = Instant::now() + EXIT_TIMEOUT;
-        let connected = std::mem::take(&mut self.remotes).into_values().filter(|remote| remote.kernel.is_some());
+        let connected = std::mem::take(&mut self.remotes).into_values().filter(|remote| remote.cpus_id.is_some());
         let readers: Vec<_> = connected.map(|remote| remote.link.hang_up()).collect();
         readers.into_iter().for_each(|reader| link::await_end(reader, deadline));
     }
@@ -182,14 +182,14 @@ impl Drop for Cluster {
 impl Remote {
     fn handle_ready(&mut self, ready: &Ready, is_listening: bool, report: &mut dyn FnMut(Event)) -> Result<()> {
         self.link.handle_ready(ready, is_listening)?;
-        if self.kernel.is_none()
+        if self.cpus_id.is_none()
             && let Some(banner) = self.link.take_banner()
         {
-            let (build, kernel) = banner.split_once(' ').unwrap_or((&banner, ""));
+            let (build, cpus_id) = banner.split_once(' ').unwrap_or((&banner, ""));
             check_build(build, "its mpiexec").map_err(|error| anyhow!("{error}"))?;
-            self.kernel = Some(kernel.into());
+            self.cpus_id = Some(cpus_id.into());
         }
-        if self.kernel.is_some() {
+        if self.cpus_id.is_some() {
             self.link.take_messages()?.into_iter().for_each(report);
         }
         ensure!(!self.link.is_closed(), "the connection has closed");

@@ -6,6 +6,7 @@ use super::exchange::{Exchange, Names};
 use super::rank_states::{Library, RankStates};
 use super::remote;
 use super::spawner::{Parent, Spawner};
+use crate::binding::Binding;
 use crate::messages::{CpuSharing, Directive, Failure, Input, Launch, Who};
 use crate::options::Options;
 use crate::placement::Placer;
@@ -109,7 +110,7 @@ impl Jobs {
                 },
                 ranks,
                 abi: self.options.abi,
-                binding: self.options.binding,
+                binding: Binding { by_rank: placement.cores.clone(), ..self.options.binding.clone() },
                 cpu_sharing: CpuSharing::default(),
                 input,
                 terminal: std::io::stdout().is_terminal(),

@@ -190,6 +190,7 @@ impl Head {
                 lost.first().into_iter().for_each(|&who| self.report(who, &failure));
                 lost.into_iter().for_each(|who| self.end_dependents(who));
             }
+            Event::Bound(report) => self.output.say(&format!("mpiexec: {report}")),
             Event::WantsInput => self.input.is_wanted = true,
             Event::Signalled(signal) => signal.try_into().into_iter().for_each(|signal| self.relay(signal, machine)),
         }

@@ -1,5 +1,6 @@
 //! The ranks of one machine: starts them, carries their output and requests, and sees them exit.
 
+mod affinity;
 mod command;
 mod connection;
 mod local_job;
@@ -10,8 +11,8 @@ mod rank;
 use crate::messages::{Directive, Event, Failure, Input, Launch, Stream, Who};
 use crate::readiness::{Interests, Ready};
 use crate::signals::Signals;
-use crate::topology::USABLE_CPUS;
 use crate::watchdog::Watchdog;
+use affinity::Affinity;
 use anyhow::{Context, Result};
 use command::Program;
 use local_job::{Lifelines, LocalJob};
@@ -19,7 +20,6 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use rank::Rank;
-use starling::sys::cpus;
 use starling::wireup::frame;
 use starling::wireup::listener::Listener;
 use starling::wireup::protocol::{Assignment, Place};
@@ -143,7 +143,6 @@ impl Host {
 
     fn start(&mut self, launch: Launch) -> Result<(), Failure> {
         let running = self.ranks.iter().filter(|rank| rank.is_running()).count();
-        let oversubscribed = running + launch.cpu_sharing.others + launch.ranks.len() > *USABLE_CPUS;
         self.is_short_of_descriptors =
             !make_room_for(running + launch.ranks.len()).map_err(|cause| Failure::new(1, cause))?;
         let mut programs = BTreeMap::new();
@@ -153,16 +152,15 @@ impl Host {
             }
         }
         self.jobs.insert(launch.job, LocalJob::new(launch.description.clone()));
-        let allowed = cpus::allowed();
-        let masks = launch.binding.masks(&allowed);
-        // Counted from where the scheduler has put us, so that concurrent jobs start on different CPUs.
-        let first_cpu = if launch.cpu_sharing.others == 0 { cpus::current_position() + 1 } else { 0 };
-        for (turn, &(rank, appnum)) in (running + launch.cpu_sharing.earlier..).zip(&launch.ranks) {
-            let place = Place { rank, appnum, oversubscribed, cpu: Some(first_cpu + turn) };
+        let affinities = affinity::plan(&launch, running).map_err(|cause| Failure::new(1, cause.context("binding")))?;
+        for (affinity, &(rank, appnum)) in affinities.iter().zip(&launch.ranks) {
+            if launch.binding.is_reported {
+                self.events.push(Event::Bound(affinity.report(Who { job: launch.job, rank })));
+            }
+            let place =
+                Place { rank, appnum, oversubscribed: affinity.is_oversubscribed, cpu: Some(affinity.position) };
             let program = &programs[&appnum];
-            let mut start = || self.start_rank(&launch, program, place);
-            let outcome =
-                if masks.is_empty() { start() } else { confined(&masks[turn % masks.len()], &allowed, start) };
+            let outcome = affinity.apply_to(|| self.start_rank(&launch, program, place, affinity));
             outcome.map_err(|cause| program.failed_to_start(rank, cause))?;
         }
         Ok(())
@@ -180,7 +178,7 @@ impl Host {
         Ok(())
     }
 
-    fn start_rank(&mut self, launch: &Launch, program: &Program, place: Place) -> Result<()> {
+    fn start_rank(&mut self, launch: &Launch, program: &Program, place: Place, affinity: &Affinity) -> Result<()> {
         let index = self.ranks.len();
         let mut rank = Rank::new(Who { job: launch.job, rank: place.rank }, place);
         let local_job = self.jobs.get_mut(&launch.job).expect("a job is entered before its ranks");
@@ -199,7 +197,8 @@ impl Host {
             pmi = Some(theirs);
         }
         let input = if place.rank == 0 { launch.input } else { Input::Nothing };
-        let command = program.command(&launch.description, place.rank);
+        let mut command = program.command(&launch.description, place.rank);
+        command.env(affinity::THREADS_VARIABLE, &affinity.threads);
         let ticket = command::ticket(&theirs, pmi.as_ref(), self.listener.number(), index as u32)?;
         let started = command::start(command, ticket, self.lifelines.open()?, input, launch.terminal)?;
         watch_rank(&self.streams, started.stdout.as_fd(), index)?;
@@ -264,14 +263,6 @@ impl Drop for Host {
     fn drop(&mut self) {
         self.ranks.iter().for_each(|rank| rank.signal(libc::SIGKILL));
     }
-}
-
-/// A new process inherits the mask that we have while it starts.
-fn confined(mask: &[usize], allowed: &[usize], start: impl FnOnce() -> Result<()>) -> Result<()> {
-    cpus::confine_to(mask)?;
-    let outcome = start();
-    cpus::confine_to(allowed)?;
-    outcome
 }
 
 fn watch_rank(epoll: &Epoll, source: BorrowedFd<'_>, index: usize) -> nix::Result<()> {

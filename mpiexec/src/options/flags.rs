@@ -2,10 +2,12 @@
 
 use super::parameters::{self, unset_inherited};
 use super::parsed::{Action, Label, Options};
-use super::values::{assign, bind_to, count, map_by, one_of, seconds, set, split_assignment, words};
+use super::policies::{bind_memory, bind_to, intel_binding, map_by};
+use super::values::{assign, count, one_of, seconds, set, split_assignment, words};
+use crate::binding::lists::Cores;
 use crate::loader::Abi;
 use crate::login::Starter;
-use crate::placement::{Order, hosts};
+use crate::placement::{Order, hosts, rank_file};
 use anyhow::Result;
 use starling::wireup::protocol::{App, Hint, HintKind};
 use std::ffi::{OsStr, OsString};
@@ -14,8 +16,9 @@ pub struct Flag {
     /// Each may be typed with one dash or two. `--help` shows the first two.
     pub names: &'static [&'static str],
     pub values: &'static [&'static str],
-    /// Empty for a flag that `--help` leaves out.
     pub help: &'static str,
+    /// Whether `--help` shows it. The manual page shows all.
+    pub is_common: bool,
     /// Whether, with these values, it is passed over with a notice.
     pub is_ignored: fn(&[OsString]) -> bool,
     pub apply: Apply,
@@ -24,16 +27,20 @@ pub struct Flag {
 type Apply = fn(&mut Options, &mut App, &[OsString]) -> Result<()>;
 
 const fn flag(names: &'static [&str], values: &'static [&str], help: &'static str, apply: Apply) -> Flag {
-    Flag { names, values, help, is_ignored: |_| false, apply }
+    Flag { names, values, help, is_common: true, is_ignored: |_| false, apply }
+}
+
+const fn rare(names: &'static [&str], values: &'static [&str], help: &'static str, apply: Apply) -> Flag {
+    Flag { is_common: false, ..flag(names, values, help, apply) }
 }
 
 /// It asks for what happens anyway.
 const fn needless(names: &'static [&str], values: &'static [&str]) -> Flag {
-    flag(names, values, "", |_, _, _| Ok(()))
+    rare(names, values, "Accepted, and never needed", |_, _, _| Ok(()))
 }
 
 const fn ignored(names: &'static [&str], values: &'static [&str]) -> Flag {
-    Flag { is_ignored: |_| true, ..needless(names, values) }
+    Flag { help: "Ignored, with a notice", is_ignored: |_| true, ..needless(names, values) }
 }
 
 fn place(app: &mut App, flag: &str, kind: HintKind, value: &OsStr) -> Result<()> {
@@ -80,33 +87,66 @@ pub const FLAGS: &[Flag] = &[
             }
             Ok(())
         }),
-    flag(&["--default-hostfile"], &["FILE"], "",
+    rare(&["--default-hostfile"], &["FILE"], "The hostfile for when no flag or batch system names hosts",
         |options, _, values| set(&mut options.mapping.default_file, values[0].clone())),
-    flag(&["-ppn", "-N", "-npernode", "-perhost"], &["N"], "Give every host N slots",
+    flag(&["-ppn", "-N", "-npernode", "-perhost", "-grr"], &["N"], "Give every host N slots",
         |options, _, values| set(&mut options.mapping.ranks_per_host, count(&values[0])?)),
-    flag(&["-pernode"], &[], "",
+    rare(&["-pernode"], &[], "Give every host one slot",
         |options, _, _| set(&mut options.mapping.ranks_per_host, 1)),
-    flag(&["--map-by"], &["POLICY"], "slot (default), node, socket, numa, core or ppr:N:node; may end in :PE=N",
-        |options, _, values| map_by(options, &values[0])),
-    flag(&["--rank-by"], &["POLICY"], "",
+    flag(&["--map-by"], &["POLICY"], "Deal ranks by slot (default), node, a PART or ppr:N:PART; may end in :PE=N",
+        |options, _, values| map_by(options, &values[0].to_string_lossy())),
+    rare(&["--bynode", "-rr"], &[], "As --map-by node", |options, _, _| map_by(options, "node")),
+    rare(&["--byslot"], &[], "As --map-by slot", |options, _, _| map_by(options, "slot")),
+    rare(&["--bycore"], &[], "As --map-by core", |options, _, _| map_by(options, "core")),
+    rare(&["--bysocket"], &[], "As --map-by socket", |options, _, _| map_by(options, "socket")),
+    rare(&["--ppr"], &["N:PART"], "As --map-by ppr:N:PART",
+        |options, _, values| map_by(options, &format!("ppr:{}", values[0].display()))),
+    rare(&["--npersocket"], &["N"], "Start N ranks on each socket, bound to it",
+        |options, _, values| map_by(options, &format!("ppr:{}:socket", count(&values[0])?)).and(bind_to(options, "socket"))),
+    rare(&["--rank-by"], &["POLICY"], "Number the ranks by slot or by node",
         |options, _, values| set(&mut options.mapping.rank_by, Order::parse(&values[0].to_string_lossy())?)),
-    flag(&["--bind-to"], &["PART"], "none (default), hwthread, core, numa or socket",
-        |options, _, values| bind_to(options, &values[0])),
+    flag(&["--rankfile", "-rf"], &["FILE"], "Place and bind by lines of: rank N=HOST slot=[SOCKET:]CORES",
+        |options, _, values| set(&mut options.mapping.rank_file, rank_file::read(values[0].as_ref())?)),
+    rare(&["--nolocal", "-skip-launch-node"], &[], "Start no rank on this host",
+        |options, _, _| set(&mut options.mapping.avoids_this_host, true)),
+    rare(&["--nooversubscribe"], &[], "Refuse more ranks than slots",
+        |options, _, _| set(&mut options.mapping.keeps_to_slots, true)),
+    rare(&["-rmk"], &["NAME"], "user takes no hosts from the environment; slurm, pbs, lsf and sge are found anyway",
+        |options, _, values| set(&mut options.mapping.ignores_allocation,
+            one_of(&values[0], &[("user", true), ("slurm", false), ("pbs", false), ("lsf", false), ("sge", false)])?)),
+    flag(&["--bind-to"], &["PART"], "none, hwthread, core, l1cache, l2cache, l3cache, numa or socket",
+        |options, _, values| bind_to(options, &values[0].to_string_lossy())),
+    rare(&["--bind-to-core"], &[], "As --bind-to core", |options, _, _| bind_to(options, "core")),
+    rare(&["--bind-to-socket"], &[], "As --bind-to socket", |options, _, _| bind_to(options, "socket")),
+    rare(&["--bind-to-none"], &[], "As --bind-to none", |options, _, _| bind_to(options, "none")),
+    rare(&["--cpus-per-proc", "--cpus-per-rank"], &["N"], "Bind each rank to N cores",
+        |options, _, values| set(&mut options.binding.width, count(&values[0])?)),
+    rare(&["--cpu-set", "--cpu-list"], &["CORES"], "Keep the ranks of each host to these cores, such as 0,2-5",
+        |options, _, values| set(&mut options.binding.within, Cores::parse(&values[0].to_string_lossy())?)),
+    rare(&["--use-hwthread-cpus"], &[], "Count hardware threads in place of cores, in lists and in PE=N",
+        |options, _, _| set(&mut options.binding.counts_threads, true)),
+    rare(&["-binding"], &["NAME=VALUE;..."], "Bind by Intel MPI's pin, cell, map, order and domain",
+        |options, _, values| intel_binding(options, &values[0].to_string_lossy())),
+    rare(&["-membind"], &["POLICY"], "Take memory from NUMA nodes by bind:NODES, interleave:NODES or firsttouch",
+        |options, _, values| bind_memory(options, &values[0].to_string_lossy())),
+    flag(&["--report-bindings", "--display-map", "-print-rank-map"], &[], "Show each rank's host, CPUs and threads",
+        |options, _, _| set(&mut options.binding.is_reported, true)),
     flag(&["-launcher", "-bootstrap"], &["NAME"], "Reach hosts with ssh, or with slurm (default within an allocation)",
         |options, _, values| set(&mut options.login.starter, one_of(&values[0], &[("ssh", Starter::Ssh), ("slurm", Starter::Srun)])?)),
-    flag(&["-launcher-exec", "-bootstrap-exec"], &["COMMAND"], "",
+    rare(&["-launcher-exec", "-bootstrap-exec"], &["COMMAND"], "The command in place of ssh or srun",
         |options, _, values| {
             unset_inherited(options, "STARLING_SSH");
             set(&mut options.login.command, words(&values[0])?)
         }),
-    flag(&["-bootstrap-exec-args", "-launcher-exec-args"], &["ARGUMENTS"], "",
+    rare(&["-bootstrap-exec-args", "-launcher-exec-args"], &["ARGUMENTS"], "More arguments for that command",
         |options, _, values| set(&mut options.login.arguments, words(&values[0])?)),
-    flag(&["-iface"], &["NAME"], "",
+    rare(&["-iface"], &["NAME"], "Keep TCP to this network interface",
         |options, _, values| assign(&mut options.environment, "STARLING_TCP_INTERFACES", &values[0])),
     Flag { is_ignored: |values| !parameters::is_honoured(&values[0].to_string_lossy()),
-        ..flag(&["--mca", "--gmca", "--omca", "--prtemca", "--pmixmca"], &["NAME", "VALUE"], "",
+        ..rare(&["--mca", "--gmca", "--omca", "--prtemca", "--pmixmca"], &["NAME", "VALUE"],
+        "Ignored with a notice, unless it says where ranks run, how to log in or which network to use",
         |options, _, values| parameters::set(options, &values[0].to_string_lossy(), &values[1])) },
-    flag(&["--tune"], &["FILE,..."], "",
+    rare(&["--tune", "-am"], &["FILE,..."], "Read such parameters from files",
         |options, _, values| {
             options.parameter_files.extend(values[0].to_string_lossy().split(',').map(Into::into));
             Ok(())
@@ -136,9 +176,9 @@ pub const FLAGS: &[Flag] = &[
     flag(&["--help", "-h"], &[], "Show this",
         |options, _, _| set(&mut options.action, Action::Help)),
 
-    needless(&["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "--quiet", "-q"], &[]),
+    needless(&["--oversubscribe", "--allow-run-as-root", "--quiet", "-q"], &[]),
     needless(&["-genvall", "-envall"], &[]),
     needless(&["-genvlist", "-envlist"], &["NAMES"]),
     ignored(&["--prefix"], &["VALUE"]),
-    ignored(&["--report-bindings", "--display-map", "--display-allocation", "-print-rank-map"], &[]),
+    ignored(&["--display-allocation"], &[]),
 ];

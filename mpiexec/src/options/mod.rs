@@ -3,6 +3,7 @@
 mod flags;
 mod parameters;
 mod parsed;
+mod policies;
 mod values;
 
 pub use parsed::{Action, Label, Options};
@@ -161,7 +162,7 @@ pub fn help() -> String {
         Runs programs as one job on Starling MPI, whichever MPI library they were linked with.\n\
         Rank 0 reads the standard input. The first rank to fail ends the job, with that rank's status.\n\n"
         .to_string();
-    for flag in FLAGS.iter().filter(|flag| !flag.help.is_empty()) {
+    for flag in FLAGS.iter().filter(|flag| flag.is_common) {
         let names = flag.names[..flag.names.len().min(2)].join(", ");
         let _ = writeln!(text, "  {:29} {}", format!("{names} {}", flag.values.join(" ")), flag.help);
     }
@@ -176,7 +177,6 @@ pub fn help() -> String {
 mod tests {
     use super::*;
     use crate::placement::Order;
-    use crate::topology::{Binding, Part};
 
     fn parsed(line: &str) -> Result<Options> {
         parse(&line.split_whitespace().map(OsString::from).collect::<Vec<_>>())
@@ -197,7 +197,7 @@ mod tests {
     fn mapping_policies_read_as_open_mpi_writes_them() {
         let options = parsed("--map-by ppr:2:node:PE=4:OVERSUBSCRIBE a").unwrap();
         assert_eq!(options.mapping.ranks_per_host, Some(2));
-        assert_eq!(options.binding, Binding { to: Some(Part::Core), width: Some(4), across: None });
+        assert_eq!(options.binding.width, Some(4));
         assert_eq!(parsed("--map-by node --bind-to core:overload-allowed a").unwrap().mapping.map_by, Order::Host);
         assert_eq!(
             parsed("--bind-to none --map-by slot:pe=2 --map-by :OVERSUBSCRIBE a").unwrap().binding.width,

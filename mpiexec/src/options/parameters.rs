@@ -3,7 +3,7 @@
 use super::parsed::Options;
 use super::values::{self, assign};
 use crate::login::Starter;
-use crate::placement::{Order, slurm};
+use crate::placement::{Order, rank_file, slurm};
 use anyhow::{Context, Result, ensure};
 use std::env;
 use std::ffi::OsStr;
@@ -41,9 +41,13 @@ const PARAMETERS: &[Parameter] = &[
         apply: map_across_hosts },
     Parameter { mca: &["rmaps_base_ranking_policy", "rmaps_default_ranking_policy"], variables: &[],
         apply: |options, value| values::set(&mut options.mapping.rank_by, Order::parse(&value.to_string_lossy())?) },
-    Parameter { mca: &["rmaps_rank_file_path", "orte_rankfile", "rmaps_base_no_schedule_local"], variables: &[],
+    Parameter { mca: &["rmaps_rank_file_path", "orte_rankfile"], variables: &[],
+        apply: |options, value| values::set(&mut options.mapping.rank_file, rank_file::read(value.as_ref())?) },
+    Parameter { mca: &["rmaps_base_no_schedule_local"], variables: &[],
+        apply: |options, value| values::set(&mut options.mapping.avoids_this_host, value != "0" && value != "false") },
+    Parameter { mca: &["rmaps_rank_file_physical"], variables: &[],
         apply: |_, value| {
-            ensure!(value == "0" || value == "false", "it is not supported; name the hosts with --host or --hostfile");
+            ensure!(value == "0" || value == "false", "it is not supported; write logical numbers of cores");
             Ok(())
         } },
 ];
@@ -118,9 +122,9 @@ fn choose_starter(options: &mut Options, value: &OsStr) -> Result<()> {
     Ok(())
 }
 
-/// Other policies choose only among the CPUs of a host, and ranks are not bound by default.
+/// Other policies choose only among the CPUs of a host, and a site's default for another library should not bind our ranks.
 fn map_across_hosts(options: &mut Options, policy: &OsStr) -> Result<()> {
     let text = policy.to_string_lossy().to_ascii_lowercase();
     let chooses_hosts = ["node", "ppr", "seq", "rankfile"].iter().any(|start| text.starts_with(start));
-    if chooses_hosts { values::map_by(options, policy) } else { Ok(()) }
+    if chooses_hosts { super::policies::map_by(options, &policy.to_string_lossy()) } else { Ok(()) }
 }

@@ -1,9 +1,9 @@
 //! What the command line asks for.
 
+use crate::binding::Binding;
 use crate::loader::Abi;
 use crate::login::Login;
 use crate::placement::Mapping;
-use crate::topology::Binding;
 use starling::wireup::protocol::App;
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -1,11 +1,7 @@
 //! The kinds of value that flags take.
 
-use super::parsed::Options;
-use crate::placement::Order;
-use crate::topology::Part;
 use anyhow::{Context, Result, anyhow, ensure};
 use starling::settings::suggestion;
-use starling::sys::cpus;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
@@ -50,48 +46,4 @@ pub fn assign(environment: &mut Vec<(OsString, OsString)>, name: impl AsRef<OsSt
 pub fn split_assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
     let at = word.as_bytes().iter().position(|&byte| byte == b'=')?;
     Some((OsStr::from_bytes(&word.as_bytes()[..at]), OsStr::from_bytes(&word.as_bytes()[at + 1..])))
-}
-
-/// `PART`, then Hydra's `:WIDTH` or Open MPI's permissions, which we never need.
-pub fn bind_to(options: &mut Options, policy: &OsStr) -> Result<()> {
-    let policy = policy.to_string_lossy();
-    let mut words = policy.split([':', ',']);
-    let parts = Part::NAMES.map(|(name, part)| (name, Some(part)));
-    options.binding.to = one_of(words.next().unwrap_or_default(), &[&[("none", None)], &parts[..]].concat())?;
-    for word in words {
-        match count(word) {
-            Ok(width) => options.binding.width = Some(width),
-            Err(_) => {
-                one_of(word, &[("overload-allowed", ()), ("overload", ()), ("if-supported", ()), ("report", ())])?
-            }
-        }
-    }
-    Ok(())
-}
-
-/// `PLACE` or `ppr:N:PLACE`, then modifiers such as `:PE=N`.
-pub fn map_by(options: &mut Options, policy: &OsStr) -> Result<()> {
-    let policy = policy.to_string_lossy().to_ascii_lowercase();
-    let mut words = policy.split([':', ',']).peekable();
-    let per_place = words.next_if_eq(&"ppr").map(|_| count(words.next().unwrap_or_default())).transpose()?;
-    let place = words.next().filter(|place| !place.is_empty()).unwrap_or("slot");
-    let parts = Part::NAMES.map(|(name, part)| (name, Some(part)));
-    let part = one_of(place, &[&[("slot", None), ("node", None)], &parts[..]].concat())?;
-    options.binding.across = part;
-    options.mapping.map_by = if place == "node" && per_place.is_none() { Order::Host } else { Order::Slot };
-    if let Some(ranks) = per_place {
-        // The other hosts are taken to be built like this one.
-        let places = part.map_or(1, |part| part.divide(&cpus::allowed()).len() as u32);
-        options.mapping.ranks_per_host = Some(ranks.saturating_mul(places));
-    }
-    for word in words {
-        match word.strip_prefix("pe=") {
-            Some(width) => {
-                options.binding.width = Some(count(width)?);
-                options.binding.to.get_or_insert(Part::Core);
-            }
-            None => one_of(word, &[("oversubscribe", ()), ("span", ()), ("hwtcpus", ()), ("corecpus", ())])?,
-        }
-    }
-    Ok(())
 }

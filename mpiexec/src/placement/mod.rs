@@ -3,13 +3,16 @@
 mod environment;
 mod hints;
 pub mod hosts;
+pub mod rank_file;
 pub mod slurm;
 
-use crate::topology::{Part, USABLE_CPUS};
+use crate::binding::USABLE_CPUS;
+use crate::binding::lists::Cores;
 use anyhow::{Context, Result, bail, ensure};
 use hints::Wishes;
 use hosts::Entry;
-use starling::wireup::hosts::THIS_HOST;
+use starling::sys::topology::Resource;
+use starling::wireup::hosts::{THIS_HOST, is_this_host};
 use starling::wireup::protocol::App;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -33,6 +36,13 @@ pub struct Mapping {
     pub map_by: Order,
     /// Decides which ranks these are, if not `map_by`.
     pub rank_by: Option<Order>,
+    /// Replaces all of these for the job on the command line.
+    pub rank_file: Vec<rank_file::Line>,
+    pub avoids_this_host: bool,
+    /// More ranks than slots are an error.
+    pub keeps_to_slots: bool,
+    /// A batch system's hosts do not count.
+    pub ignores_allocation: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,10 +59,11 @@ impl Order {
     pub fn parse(policy: &str) -> Result<Order> {
         let lowered = policy.trim().to_ascii_lowercase();
         let mut words = lowered.split([':', ',']);
-        let is_part = |word: &str| Part::NAMES.iter().any(|&(name, _)| name == word) || word.ends_with("cache");
         let order = match words.next().unwrap_or_default() {
             "node" => Some(Order::Host),
-            word => (["", "slot", "fill"].contains(&word) || is_part(word)).then_some(Order::Slot),
+            word => {
+                (["", "slot", "fill"].contains(&word) || Resource::from_name(word).is_some()).then_some(Order::Slot)
+            }
         };
         match order {
             Some(order) if !words.any(|word| ["span", "nolocal"].contains(&word)) => Ok(order),
@@ -67,37 +78,50 @@ pub struct Placer {
     dealt: BTreeMap<Vec<Entry>, usize>,
 }
 
+#[derive(Default)]
 pub struct Placement {
     /// For each rank, its host and the number of its app.
     pub ranks: Vec<(String, u32)>,
     pub slots: u32,
+    /// For each rank, if there is a rank file.
+    pub cores: Vec<Cores>,
     /// The addresses to which the ranks of a host are confined, as `STARLING_TCP_INTERFACES` takes them.
     pub interfaces: BTreeMap<String, String>,
 }
 
 impl Placer {
     pub fn new(mut mapping: Mapping) -> Result<Placer> {
-        if mapping.hosts.is_none() {
+        if mapping.hosts.is_none() && !mapping.ignores_allocation {
             mapping.hosts = environment::hosts(mapping.default_file.as_deref(), mapping.default_list.as_deref())?;
         }
         Ok(Placer { mapping, dealt: BTreeMap::new() })
     }
 
     pub fn place(&mut self, apps: &[App]) -> Result<Placement> {
-        let mut placement = Placement { ranks: Vec::new(), slots: 0, interfaces: BTreeMap::new() };
+        let mut placement = Placement::default();
+        let rank_file = std::mem::take(&mut self.mapping.rank_file);
         for (appnum, app) in (0..).zip(apps) {
             let wishes = Wishes::new(&self.mapping, &app.placement)?;
-            let hosts = self.hosts_for(&wishes);
+            let mut hosts = self.hosts_for(&wishes);
+            hosts.retain(|host| !(self.mapping.avoids_this_host && is_this_host(&host.name)));
+            ensure!(!hosts.is_empty(), "the ranks may not run on this host, and no other is named");
             let slots = hosts.iter().fold(0u32, |sum, host| sum.saturating_add(slots_of(host)));
-            let count = app.ranks.unwrap_or(slots);
+            let lines = rank_file.get(placement.ranks.len()..).unwrap_or_default();
+            let count = app.ranks.unwrap_or(if rank_file.is_empty() { slots } else { lines.len() as u32 });
             let total = placement.ranks.len() as u64 + u64::from(count);
             ensure!(total <= MOST_RANKS, "a job has at most {MOST_RANKS} ranks, not {total}");
             let dealt = self.dealt.entry(hosts.clone()).or_default();
-            let mut names = deal(&hosts, wishes.map_by, *dealt, count as usize)?;
-            if let Some(order) = wishes.rank_by {
-                let shares = hosts::merge(names.iter().map(|name| Entry::new(name, Some(1))).collect());
-                names = deal(&shares, order, 0, count as usize)?;
-            }
+            let names = if rank_file.is_empty() {
+                let wanted = *dealt + count as usize;
+                let fits = !self.mapping.keeps_to_slots || wanted <= slots as usize;
+                ensure!(fits, "{wanted} ranks are more than the {slots} slots, and oversubscription is turned off");
+                deal_and_number(&hosts, &wishes, *dealt, count as usize)?
+            } else {
+                let absent = || format!("the rank file has no line for rank {}", rank_file.len());
+                let (lines, hosts) = (lines.get(..count as usize).with_context(absent)?, hosts::merge(hosts.clone()));
+                placement.cores.extend(lines.iter().map(|line| line.cores.clone()));
+                lines.iter().map(|line| line.host(&hosts)).collect::<Result<_>>()?
+            };
             *dealt += count as usize;
             for Entry { name, interface, .. } in hosts {
                 if let Some(interface) = interface.filter(|_| names.contains(&name)) {
@@ -161,6 +185,12 @@ fn slots_of(host: &Entry) -> u32 {
 fn resolve(name: &str) -> Result<String> {
     let addresses = (name, 0).to_socket_addrs().with_context(|| format!("cannot find the address of ifhn={name}"))?;
     Ok(addresses.map(|address| address.ip().to_string()).collect::<Vec<_>>().join(","))
+}
+
+fn deal_and_number(hosts: &[Entry], wishes: &Wishes, dealt: usize, count: usize) -> Result<Vec<String>> {
+    let names = deal(hosts, wishes.map_by, dealt, count)?;
+    let Some(order) = wishes.rank_by else { return Ok(names) };
+    deal(&hosts::merge(names.iter().map(|name| Entry::new(name, Some(1))).collect()), order, 0, count)
 }
 
 /// The hosts of the next `count` ranks, after `dealt` others. Hosts that have their `max_slots` are passed over.

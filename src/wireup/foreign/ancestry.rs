@@ -6,12 +6,23 @@ use std::{env, fs};
 
 /// Whether an ancestor has joined a job, and was started with the same values of these variables.
 pub fn is_child_of_rank(variables: &[&str]) -> bool {
-    let entries: Vec<Vec<u8>> = variables
-        .iter()
-        .filter_map(|name| Some([name.as_bytes(), b"=", env::var_os(name)?.as_bytes()].concat()))
-        .collect();
+    let entries = entries(variables);
+    ancestors().any(|pid| has_environment(pid, &entries) && holds_host_memory(pid))
+}
+
+/// The launcher's process on this host: the nearest ancestor that was not started with the same values.
+pub fn launcher(variables: &[&str]) -> Option<u32> {
+    let entries = entries(variables);
+    ancestors().find(|&pid| !has_environment(pid, &entries))
+}
+
+fn entries(variables: &[&str]) -> Vec<Vec<u8>> {
+    let entry = |name: &&str| Some([name.as_bytes(), b"=", env::var_os(name)?.as_bytes()].concat());
+    variables.iter().filter_map(entry).collect()
+}
+
+fn ancestors() -> impl Iterator<Item = u32> {
     std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| parent_of(pid))
-        .any(|pid| has_environment(pid, &entries) && holds_host_memory(pid))
 }
 
 fn parent_of(pid: u32) -> Option<u32> {

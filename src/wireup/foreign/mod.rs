@@ -11,6 +11,7 @@ use super::inherited::InheritedSocket;
 use super::launcher::{Launcher, Membership};
 use crate::bail;
 use crate::error::Result;
+use crate::sys::cross_memory;
 use pmi::Pmi;
 use pmix::Pmix;
 use std::env;
@@ -28,13 +29,12 @@ pub fn is_nearest(own_pmi: Option<InheritedSocket>) -> bool {
 /// `None` means that this process is rightly a job of its own.
 pub fn join(own_pmi: Option<InheritedSocket>) -> Result<Option<(Arc<dyn Launcher>, Membership)>> {
     let evidence = evidence::of_peers(|name| env::var(name).ok());
+    let variables = || [&CONTACT_VARIABLES[..], evidence::SIZES, evidence::RANKS].concat();
     let (launcher, identity) = if !own_pmi.is_some_and(pmi::is_variable_for)
         && let Some(socket) = pmi::inherited_socket()
     {
         Pmi::connect(socket)?
-    } else if (!is_nearest(own_pmi) && evidence.is_none())
-        || ancestry::is_child_of_rank(&[&CONTACT_VARIABLES[..], evidence::SIZES, evidence::RANKS].concat())
-    {
+    } else if (!is_nearest(own_pmi) && evidence.is_none()) || ancestry::is_child_of_rank(&variables()) {
         return Ok(None);
     } else if env::var_os("PMIX_NAMESPACE").is_some() {
         Pmix::connect()?
@@ -43,6 +43,9 @@ pub fn join(own_pmi: Option<InheritedSocket>) -> Result<Option<(Arc<dyn Launcher
     } else {
         return Ok(None);
     };
+    if let Some(pid) = ancestry::launcher(&variables()) {
+        cross_memory::open_to_descendants_of(pid as i32);
+    }
     let membership = bootstrap::exchange(&*launcher, identity)?;
     Ok(Some((launcher, membership)))
 }

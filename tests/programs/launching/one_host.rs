@@ -126,18 +126,6 @@ fn ranks_get_their_variables_directory_and_arguments() {
 }
 
 #[test]
-fn ranks_are_bound_only_on_request() {
-    let masks = |flags| sorted(mpiexec_with(flags).args(["grep", "Cpus_allowed_list", "/proc/self/status"]).succeed());
-    let own = command("grep").args(["Cpus_allowed_list", "/proc/self/status"]).succeed();
-    assert_eq!(masks("-n 1"), sorted(&own));
-    let mut bound = masks("--bind-to hwthread");
-    assert!(bound.iter().all(|mask| !mask.contains([',', '-'])), "{bound:?}");
-    let ranks = bound.len();
-    bound.dedup();
-    assert_eq!(bound.len(), ranks);
-}
-
-#[test]
 fn other_libraries_tuning_gets_one_notice_and_mistakes_an_error() {
     let outcome = mpiexec_with("--mca btl self,vader -mca pml ob1 -n 2 true").run();
     assert_eq!(outcome.stderr, "mpiexec: ignoring what tunes other MPI libraries: --mca btl, -mca pml\n");

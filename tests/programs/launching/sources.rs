@@ -25,6 +25,7 @@ impl Site {
         scratch.write("slots", "n4 slots=2\nn5:1\n");
         scratch.write("queues", "n1 2 all.q@n1 UNDEFINED\nn2 1 all.q@n2 0,1\nn1 1 long.q@n1 <NULL>\n");
         scratch.write("comments", "# no hosts yet\n");
+        scratch.write("ranks", "rank 2=n6 slot=0\r\nrank 0=+n1 slot=0:0\r\n# last\r\nrank\u{a0}1 = +n0\tslot=0");
         Site(scratch)
     }
 
@@ -64,6 +65,16 @@ fn hosts_come_from_batch_systems_and_default_files() {
         ("HYDRA_HOST_FILE=lines", "--default-hostfile slots", "n4 n4 n5"),
         ("HYDRA_HOST_FILE=missing", "--host n6", "n6"),
         ("", "--hostfile lines --rank-by node -n 4", "n1 n2 n1 n2"),
+        ("", "--hostfile slots --rankfile ranks", "n5 n4 n6"),
+        ("", "--hostfile slots -rf ranks -n 1 where : -n 1", "n5 n4"),
+        ("", "--hostfile slots --map-by rankfile:FILE=ranks", "n5 n4 n6"),
+        ("OMPI_MCA_orte_rankfile=ranks", "--host n1,n1,n2", "n2 n1 n6"),
+        ("", "--hostfile slots --bynode", "n4 n5 n4"),
+        ("", "--hostfile slots -rr", "n4 n5 n4"),
+        ("", "--hostfile slots --bynode --byslot --nooversubscribe", "n4 n4 n5"),
+        ("", "--host n1,n2 -grr 2 -n 5", "n1 n1 n2 n2 n1"),
+        ("", "--host localhost,n1 --nolocal", "n1"),
+        ("PBS_NODEFILE=lines", "-rmk user -n 1", "here"),
         ("", "--hostfile lines -n 1 where : --hostfile slots", "n1 n4 n4 n5"),
     ] {
         assert_eq!(site.said(variables, &format!("{flags} where")), hosts, "{variables} {flags}");
@@ -75,7 +86,8 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     let site = Site::new();
     site.run("PBS_NODEFILE=missing", "where").failure("PBS_NODEFILE: missing: No such file");
     site.run("LSB_MCPU_HOSTS=n1", "where").failure("LSB_MCPU_HOSTS: \"n1\" has no number of slots");
-    site.run("OMPI_MCA_orte_rankfile=lines", "where").failure("OMPI_MCA_orte_rankfile: it is not supported");
+    site.run("OMPI_MCA_rmaps_rank_file_physical=1", "where").failure("rank_file_physical: it is not supported");
+    site.run("", "--hostfile slots --nooversubscribe -n 4 where").failure("4 ranks are more than the 3 slots");
     site.run("HYDRA_LAUNCHER=pbs", "--host n1 where").failure("the launcher \"pbs\" is not supported");
     assert_eq!(site.said("HYDRA_LAUNCHER=pbs", "-n 1 where"), "here");
 }
