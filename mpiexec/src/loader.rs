@@ -82,8 +82,10 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
     // Under a tool or a script, the MPI program is often among the arguments.
     let arguments = app.arguments.iter().map(|argument| directory.join(argument)).filter(|file| file.is_file());
     let is_sanitized = |file: PathBuf| binary::needed(&file).iter().flatten().any(|name| is_sanitizer(name));
-    let reserve =
-        if [program.into()].into_iter().chain(arguments).any(is_sanitized) { SANITIZER_TLS } else { USUAL_TLS };
+    let mut preloads = app.arguments.iter().cloned().chain(app.variable("LD_PRELOAD"));
+    let has_sanitizer = [program.into()].into_iter().chain(arguments).any(is_sanitized)
+        || preloads.any(|word| is_sanitizer(&word.to_string_lossy()));
+    let reserve = if has_sanitizer { SANITIZER_TLS } else { USUAL_TLS };
     variables.push(prepend("GLIBC_TUNABLES", format!("glibc.rtld.optional_static_tls={reserve}").as_ref()));
     if app.variable("VALGRIND_OPTS").is_none() {
         // What glibc frees at exit for valgrind's sake includes, under an auditor, memory that malloc never gave.
@@ -93,12 +95,14 @@ pub fn variables(abi: Abi, app: &App, program: &Path, directory: &Path) -> Resul
         ensure!(libraries.join(library).exists(), "{library} is not installed in {}", libraries.display());
         // By name, since this list cannot hold a path with a space.
         variables.push(prepend("LD_PRELOAD", library.as_ref()));
+        // AddressSanitizer refuses to come second, lest its functions be replaced. Ours replaces none.
+        variables.push(prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
     }
     Ok(variables)
 }
 
 fn is_sanitizer(library: &str) -> bool {
-    ["libtsan.so", "liblsan.so"].iter().any(|name| library.starts_with(name))
+    ["libtsan.so", "liblsan.so"].iter().any(|name| library.contains(name))
 }
 
 /// True of what our `mpicc` has built, which then starts with no help and at no cost.
