@@ -11,6 +11,7 @@ use super::extents::Extents;
 use crate::error::{Doing, Result};
 use crate::sys::Shared;
 use crate::sys::interrupts::restarting;
+use crate::sys::valgrind;
 use crate::{ensure, error};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::fcntl::{FallocateFlags, FcntlArg, fallocate, fcntl};
@@ -205,7 +206,10 @@ fn extent_of(len: usize) -> u64 {
 }
 
 fn map(file: &File, offset: u64, len: usize) -> Result<MmapRaw> {
-    MmapOptions::new().offset(offset).len(len).map_raw(file).doing(format_args!("mapping {len} bytes of shared memory"))
+    let mapping = MmapOptions::new().offset(offset).len(len).map_raw(file);
+    let mapping = mapping.doing(format_args!("mapping {len} bytes of shared memory"))?;
+    valgrind::stop_tracking(mapping.as_ptr(), len);
+    Ok(mapping)
 }
 
 fn reserve(file: &File, offset: u64, len: u64) -> Result<()> {
@@ -253,6 +257,7 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
+        valgrind::resume_tracking(self.start(), self.size());
         if let Some(local) = &self.allocated_from {
             local.own.borrow_mut().remove(&self.start().addr());
             local.free(self.offset, self.size());

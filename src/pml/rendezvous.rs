@@ -6,6 +6,7 @@ use super::peer::Part;
 use super::protocol::MatchedRts;
 use crate::btl::Preference;
 use crate::sys::copy::LINE;
+use crate::sys::valgrind;
 use crate::tuning::STEPS_FOR_SENDER;
 
 impl Endpoint {
@@ -32,6 +33,9 @@ impl Endpoint {
             (Part { send, recv, offset: 0, end: wanted, key: None, is_put: false }, &mut self.protocol.peers);
         if by_sender > 0 {
             let key = rdma.and_then(|(rdma, room)| rdma.register(from, room, wanted));
+            if let Some(room) = room.filter(|_| key.is_some()) {
+                valgrind::mark_defined(room, by_sender);
+            }
             peers.clear_to_send(from, Part { end: by_sender, key, is_put: by_sender < wanted, ..part });
         }
         if by_sender < wanted {

@@ -16,6 +16,7 @@ use crate::comm::wire::allgather;
 use crate::ensure;
 use crate::error::Result;
 use crate::object::{Common, Info};
+use crate::sys::valgrind;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
@@ -125,6 +126,11 @@ impl Window {
         else {
             unreachable!("a process can reach its own memory")
         };
+        if let Block::Host(region) = &block {
+            // The program may pass this memory to system calls.
+            valgrind::resume_tracking(region.start(), region.size());
+        }
+        valgrind::mark_defined(base, arguments.size);
         let local_peers = builder.local_ranks.iter().map(|local| comm.group().proc(local.rank)).collect();
         // SAFETY: `targets` took the control from this block.
         let exposed = unsafe { Exposed::new((flavor != Flavor::Dynamic).then_some(base), control, local_peers, block) };

@@ -5,6 +5,7 @@ use super::memory::Block;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::pml::Pml;
+use crate::sys::valgrind;
 use crate::{ensure, error};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -61,6 +62,7 @@ impl Exposed {
         let overlaps = size > 0 && regions.range(..end).rev().find(|(a, b)| a < b).is_some_and(|(_, &e)| e > start);
         ensure!(!overlaps, RmaAttach, "the {size} bytes at {start:#x} overlap memory that is attached already");
         regions.entry(start).and_modify(|known| *known = end.max(*known)).or_insert(end);
+        valgrind::mark_defined(std::ptr::without_provenance(start), size);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::pml::{Attachment, Pml, Setup};
 use crate::process::Process;
 use crate::settings::{self, Btl};
 use crate::sys::lock::{self, Guarded};
-use crate::sys::stdio;
+use crate::sys::{stdio, tsan};
 use crate::wireup::Job;
 use crate::wireup::protocol::exit_status;
 use crate::{bail, ensure};
@@ -186,6 +186,7 @@ fn lose_peer(error: &Error) -> ! {
 
 impl Runtime {
     fn new() -> Result<Runtime> {
+        tsan::attach();
         settings::load()?;
         let job: &Job = Box::leak(Box::new(Job::join()?));
         JOB.get_or_init(|| job);

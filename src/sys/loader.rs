@@ -89,6 +89,15 @@ fn clearing_error(result: *mut c_void) -> Option<NonNull<c_void>> {
     NonNull::new(result).or_else(|| unsafe { (libc::dlerror(), None).1 })
 }
 
+/// A function of the executable's, or of a library that was loaded for all to see.
+///
+/// # Safety
+/// `F` must be a pointer to a function of its type.
+pub unsafe fn global_function<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: the name is a C string, and the caller vouches for the type.
+    unsafe { clearing_error(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr())).map(|it| std::mem::transmute_copy(&it)) }
+}
+
 /// Keeps an object loaded.
 pub struct Opened(NonNull<c_void>);
 

@@ -7,7 +7,7 @@
 //! bias, for good, by Dekker's protocol with an asymmetric fence. So every call is safe from every thread, whatever
 //! level of thread support the program has asked for.
 
-use super::{membarrier, thread};
+use super::{membarrier, thread, tsan};
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -40,7 +40,11 @@ impl Lock {
     /// Acquire pairs with the Release in `unlock`.
     #[inline]
     fn try_lock(&self) -> bool {
-        !self.held.swap(true, Acquire)
+        let is_taken = !self.held.swap(true, Acquire);
+        if is_taken {
+            tsan::acquire(self);
+        }
+        is_taken
     }
 
     #[inline]
@@ -68,6 +72,7 @@ impl Lock {
 
     #[inline]
     fn unlock(&self) {
+        tsan::release(self);
         self.held.store(false, Release);
     }
 }
@@ -180,7 +185,8 @@ pub fn is_shared() -> bool {
 /// Gives the bias to this thread, which is inside. A process does so at most once, since a thread that has lost the
 /// bias may still write [`IS_INSIDE_BY_BIAS`].
 pub fn take_bias() {
-    if membarrier::is_supported() {
+    // ThreadSanitizer is told only of `LOCK`.
+    if membarrier::is_supported() && !tsan::is_running() {
         IS_INSIDE_BY_BIAS.store(true, Relaxed);
         set_holder(thread::current_id());
         LOCK.unlock();

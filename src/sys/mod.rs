@@ -19,6 +19,8 @@ pub mod stack;
 pub mod stdio;
 pub mod thread;
 pub mod topology;
+pub mod tsan;
+pub mod valgrind;
 pub mod watcher;
 
 /// What may live in memory that processes share.

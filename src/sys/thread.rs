@@ -1,5 +1,6 @@
 //! Telling threads apart, and starting the library's own.
 
+use super::tsan;
 use crate::error::{Doing, Result};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::gettid;
@@ -36,9 +37,12 @@ pub fn library_threads() -> MutexGuard<'static, BTreeSet<i32>> {
 pub fn spawn_quiet(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).doing("blocking signals")?;
     let thread = Builder::new().name(name.to_owned()).spawn(|| {
-        library_threads().insert(gettid().as_raw());
-        body();
-        library_threads().remove(&gettid().as_raw());
+        // These threads share data through `std`'s locks, which ThreadSanitizer does not see.
+        tsan::ignoring(|| {
+            library_threads().insert(gettid().as_raw());
+            body();
+            library_threads().remove(&gettid().as_raw());
+        })
     });
     mask.thread_set_mask().doing("unblocking signals")?;
     thread.doing(format_args!("starting the thread {name}"))

@@ -58,7 +58,7 @@ mod membarrier {
 }
 
 use starling::{btl, counters, sys, tuning};
-use sys::Shared;
+use sys::{Shared, tsan};
 
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/cells.rs"]

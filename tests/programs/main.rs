@@ -3,6 +3,7 @@
 //! One that needs more than Rust and a C compiler is marked `#[ignore = "outside"]`, and names its packages in
 //! `tests/packages`. `scripts/test --all` runs those too.
 
+mod checkers;
 mod confined;
 mod cxx;
 mod drop_in;

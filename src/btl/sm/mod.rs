@@ -43,6 +43,8 @@ pub struct Sm {
     layout: Layout,
     me: LocalPeer,
     mailbox: &'static Mailbox,
+    /// A private copy of the mailbox's token, which might itself be found at the same address in any rank.
+    token: Box<u64>,
     procs: Vec<Proc>,
     peers: Vec<Peer>,
     /// The queues that senders have claimed so far.
@@ -86,6 +88,7 @@ impl Sm {
             process,
             me: LocalPeer(me as u16),
             mailbox: &layout.mailboxes[me],
+            token: Box::new(process.job_id().wrapping_add(me as u64)),
             procs,
             peers: (0..count)
                 .map(|peer| Peer { outbound: None, pair: pair(peer), inbound: None, is_attachable: None })

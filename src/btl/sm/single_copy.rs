@@ -12,8 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 impl Sm {
     pub(super) fn publish_pid(&self) {
-        // A private copy: the shared one might be found at the same address in any rank.
-        let token: &u64 = Box::leak(Box::new(self.process.job_id().wrapping_add(self.me.0.into())));
+        let token: &u64 = &self.token;
         self.mailbox.token.store(*token, Relaxed);
         self.mailbox.token_address.store(std::ptr::from_ref(token) as u64, Relaxed);
         self.mailbox.pid.store(std::process::id() as i32, Release);

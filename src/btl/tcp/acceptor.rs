@@ -8,7 +8,7 @@ use super::handshake::{ACCEPTED, GREETING, Greeting};
 use super::identity::Identity;
 use super::socket::{self, Awaited};
 use crate::group::ProcName;
-use crate::sys::descriptors;
+use crate::sys::{descriptors, tsan};
 use nix::poll::{PollFd, PollFlags, PollTimeout};
 use socket2::Socket;
 use std::collections::{HashSet, VecDeque};
@@ -109,7 +109,11 @@ impl Acceptor {
             return None;
         }
         match descriptors::open_with_room(|| Ok(listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?.0)) {
-            Ok(socket) => Some(Pending { socket, address: *address, greeting: Awaited::new(), since: Instant::now() }),
+            Ok(socket) => {
+                // The sanitizer follows descriptors even in a thread that it ignores.
+                tsan::release(&*self.handover);
+                Some(Pending { socket, address: *address, greeting: Awaited::new(), since: Instant::now() })
+            }
             Err(cause) => {
                 if socket::is_shortage(&cause) && self.pending.pop_front().is_none() {
                     self.handover.lock().unwrap().shortage = Some(cause);

@@ -7,6 +7,7 @@ use super::socket::{self, Event, Poller, Watched};
 use crate::error::{Doing, Result};
 use crate::group::ProcName;
 use crate::sys::thread::spawn_quiet;
+use crate::sys::tsan;
 use socket2::{Domain, Socket, Type};
 use std::io::{self, Read};
 use std::net::{IpAddr, SocketAddr};
@@ -62,13 +63,16 @@ impl Listener {
     /// The connections that have authenticated since the last call.
     pub fn take_incoming(&self) -> Vec<Incoming> {
         _ = (&*self.wake_up).read(&mut [0; 256]);
-        std::mem::take(&mut self.handover.lock().unwrap().incoming)
+        let mut handover = self.handover.lock().unwrap();
+        tsan::acquire(&*self.handover);
+        std::mem::take(&mut handover.incoming)
     }
 
     /// Gives the connection that the thread has accepted from `name`. Without one, the thread will accept none: this
     /// process is about to connect, and the transport chooses between the two.
     pub fn claim(&self, name: ProcName) -> Option<Incoming> {
         let Handover { incoming, claimed, .. } = &mut *self.handover.lock().unwrap();
+        tsan::acquire(&*self.handover);
         claimed.insert(name);
         incoming.extract_if(.., |incoming| incoming.name == name && incoming.is_accepted).next()
     }
