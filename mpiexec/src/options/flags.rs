@@ -166,6 +166,10 @@ pub const FLAGS: &[Flag] = &[
         |options, _, _| set(&mut options.keeps_deadlocked, true)),
     flag(&["--check"], &[], "Find errors in the use of MPI that happen to do no harm in this run",
         |options, _, _| set(&mut options.check, true)),
+    flag(&["--suppressions"], &["FILE"], "As --check, but pass over the findings that FILE lists",
+        |options, _, values| { options.suppressions.push(values[0].clone().into()); set(&mut options.check, true) }),
+    flag(&["--trace"], &["FILE"], "Write a timeline of the calls and messages to FILE.json, for Perfetto",
+        |options, _, values| set(&mut options.trace, Some(values[0].clone().into()))),
     flag(&["--profile"], &["FILE"], "Write where the time and the data went to FILE.html or FILE.json",
         |options, _, values| set(&mut options.profile, Some(values[0].clone().into()))),
 

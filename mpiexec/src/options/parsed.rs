@@ -31,7 +31,9 @@ pub struct Options {
     pub grace: Option<Duration>,
     pub keeps_deadlocked: bool,
     pub check: bool,
+    pub suppressions: Vec<PathBuf>,
     pub profile: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
     /// Flags of other libraries that were passed over.
     pub ignored: Vec<String>,
 }
