@@ -1,14 +1,13 @@
 //! Finds on the stack which procedure the program is in, and where it called it. So calls need keep no record of that.
 
-use super::labels::{Call, Site};
+use super::labels::{Call, PythonLine, Site};
+use crate::sys::stack;
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 
-/// Enough to get out of an unoptimized build of the library.
-const DEPTH: usize = 64;
 /// From `<dlfcn.h>`.
 const RTLD_DL_LINKMAP: c_int = 2;
 
@@ -26,27 +25,45 @@ struct Frame {
     site: Option<Site>,
 }
 
+/// A call by its return addresses, which are cheaper to compare than its labels.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallAddresses {
+    procedure: Option<usize>,
+    caller: Option<usize>,
+}
+
 /// Remembers the frames that it has seen, since the loader searches its symbols one by one.
 #[derive(Default)]
-pub struct Unwinder(RefCell<HashMap<usize, Frame>>);
+pub struct Unwinder(RefCell<FxHashMap<usize, Frame>>);
 
 impl Unwinder {
-    /// The innermost call. Procedures that called it directly, as a profiling layer does, count as part of it.
-    pub fn current_call(&self) -> Call {
-        let mut stack = [std::ptr::null_mut(); DEPTH];
-        // SAFETY: it writes at most `DEPTH` addresses.
-        let depth = unsafe { libc::backtrace(stack.as_mut_ptr(), DEPTH as c_int) };
-        let mut frames = self.0.borrow_mut();
-        let mut name = None;
-        for &address in &stack[..depth as usize] {
+    /// The innermost call.
+    pub fn current_call(&self, python: Option<PythonLine>) -> Call {
+        self.call_at(self.current_addresses(), python)
+    }
+
+    pub fn current_addresses(&self) -> CallAddresses {
+        let (mut frames, mut procedure) = (self.0.borrow_mut(), None);
+        let caller = stack::find_frame(|_, address| {
             // A return address may belong to the next line already.
-            let frame = frames.entry(address.addr()).or_insert_with(|| Frame::at(address.wrapping_byte_sub(1)));
-            match (&frame.procedure, name) {
-                (None, Some(name)) => return Call { name, site: frame.site.clone() },
-                (procedure, inner) => name = inner.or_else(|| procedure.clone()),
+            let look_up = || Frame::at(std::ptr::without_provenance(address.wrapping_sub(1)));
+            // Procedures that called the innermost directly, as a profiling layer does, count as part of it.
+            if frames.entry(address).or_insert_with(look_up).procedure.is_some() {
+                procedure.get_or_insert(address);
+                return None;
             }
-        }
-        Call { name: name.unwrap_or_else(|| "an MPI call".into()), site: None }
+            procedure.and(Some(address))
+        });
+        CallAddresses { procedure, caller }
+    }
+
+    pub fn call_at(&self, addresses: CallAddresses, python: Option<PythonLine>) -> Call {
+        let frames = self.0.borrow();
+        let name = addresses.procedure.and_then(|address| frames[&address].procedure.clone());
+        let site = addresses.caller.and_then(|address| frames[&address].site.clone());
+        // mpi4py's generated code means nothing to its user.
+        let is_binding = |site: &Site| python.is_some() && site.object.to_string_lossy().contains("/mpi4py/MPI.");
+        Call { name: name.unwrap_or_else(|| "an MPI call".into()), site: site.filter(|site| !is_binding(site)), python }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::buffers::{self, ReceiveRanges};
 use super::call_record::{self, Action, CallRecord, Data, Flow, Message, RequestOp, RequestState, Timing};
 use super::caller::Unwinder;
-use super::labels::{Call, CommLabel};
+use super::labels::{Call, CommLabel, PythonLine};
 use super::notes::{Note, send_note};
 use super::records::{Amounts, Misuse, Part, Record, Side, Signature, Step, Stream};
 use crate::comm::Comm;
@@ -61,7 +61,6 @@ pub struct CallInProgress {
 
 impl Checker {
     pub fn new(runtime: &'static Runtime, request_state: fn(i64) -> RequestState) -> Checker {
-        runtime.pml.log_matches();
         let (unwinder, posted, requests, receive_ranges, records) = Default::default();
         let only_thread = Some(thread::current().id());
         Checker { runtime, request_state, unwinder, step: 0, only_thread, posted, requests, receive_ranges, records }
@@ -71,9 +70,9 @@ impl Checker {
         &mut self,
         name: &str,
         call_record: &CallRecord,
+        python: &Option<PythonLine>,
         started: impl Iterator<Item = (i64, &'a CallRecord)>,
     ) -> CallInProgress {
-        self.follow_matches();
         let mut in_progress = CallInProgress { call: None, operations: Vec::new() };
         if matches!(name, "MPI_Abort" | "MPI_Finalize") {
             self.flush();
@@ -85,7 +84,8 @@ impl Checker {
             return in_progress;
         }
         self.only_thread.take_if(|only| *only != thread::current().id());
-        let call = in_progress.call.insert(Rc::new(Call { name: name.into(), ..self.unwinder.current_call() }));
+        let call =
+            in_progress.call.insert(Rc::new(Call { name: name.into(), ..self.unwinder.current_call(python.clone()) }));
         match (&call_record.action, &call_record.comm) {
             (Action::Collective(collective), Some(comm)) if is_checked(comm) => {
                 in_progress.operations.push(self.enter(call, comm, collective));
@@ -106,10 +106,10 @@ impl Checker {
         &mut self,
         in_progress: CallInProgress,
         call_record: &CallRecord,
+        python: &Option<PythonLine>,
         has_succeeded: bool,
         request: Option<i64>,
     ) {
-        self.follow_matches();
         let CallInProgress { mut call, operations } = in_progress;
         match (&call, request, call_record.timing) {
             (None, ..) | (_, _, Timing::Persistent) => {}
@@ -122,7 +122,7 @@ impl Checker {
             }
         }
         if let Action::Requests(request_op, handles) = &call_record.action {
-            handles.iter().for_each(|&handle| self.review(handle, *request_op, &mut call));
+            handles.iter().for_each(|&handle| self.review(handle, *request_op, &mut call, python));
         }
         if self.records.len() >= RECORDS_IN_A_NOTE {
             self.flush();
@@ -130,8 +130,8 @@ impl Checker {
     }
 
     /// MPI has ended.
-    pub fn finish(&mut self) {
-        let last = self.unwinder.current_call();
+    pub fn finish(&mut self, python: Option<PythonLine>) {
+        let last = self.unwinder.current_call(python);
         for (_, (call, _)) in self.requests.drain() {
             self.records.push(Record::Misuse(Misuse::LeakedRequest, Call::clone(&call), last.clone()));
         }
@@ -221,8 +221,8 @@ impl Checker {
         Operation { step, may_block: !message.is_buffered, stream: Some(stream), sent, ranges: Vec::new() }
     }
 
-    fn follow_matches(&mut self) {
-        for (envelope, len) in self.runtime.pml.take_matches() {
+    pub fn follow(&mut self, matches: &[(Envelope, usize)]) {
+        for &(envelope, len) in matches {
             let index = self.posted.iter().position(|posted| posted.pattern.accepts(&envelope));
             let Some(Posted { step, comm, call, data, .. }) = index.and_then(|it| self.posted.remove(it)) else {
                 continue;
@@ -252,14 +252,14 @@ impl Checker {
     }
 
     /// Looks at a request after a call that was given it.
-    fn review(&mut self, handle: i64, request_op: RequestOp, call: &mut Option<Rc<Call>>) {
+    fn review(&mut self, handle: i64, request_op: RequestOp, call: &mut Option<Rc<Call>>, python: &Option<PythonLine>) {
         // A generalized request keeps its handle until it is complete, even if it is freed.
         let state = if request_op == RequestOp::Free { RequestState::Retired } else { (self.request_state)(handle) };
         if state == RequestState::Pending && request_op != RequestOp::Cancel {
             return;
         }
         let Some((origin, mut operations)) = self.requests.remove(&handle) else { return };
-        let call = call.get_or_insert_with(|| Rc::new(self.unwinder.current_call())).clone();
+        let call = call.get_or_insert_with(|| Rc::new(self.unwinder.current_call(python.clone()))).clone();
         for operation in &mut operations {
             let has_failed = request_op == RequestOp::Start && state == RequestState::Retired;
             if has_failed

@@ -9,6 +9,15 @@ use std::ffi::OsString;
 pub struct Call {
     pub name: String,
     pub site: Option<Site>,
+    pub python: Option<PythonLine>,
+}
+
+/// The innermost line of Python that has led to a call.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PythonLine {
+    pub file: String,
+    pub function: String,
+    pub line: u32,
 }
 
 /// An instruction, by its address in an executable or a library.

@@ -1,13 +1,16 @@
 //! What a rank tells `mpiexec` about itself.
 
+use super::crash::Backtrace;
 use super::labels::{Call, CommLabel};
 use super::records::Record;
+use super::trace::Span;
 use super::usage::Profile;
 use crate::btl::FrameCount;
 use crate::comm::wire;
 use crate::group::ProcName;
 use crate::runtime::Runtime;
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 
 #[derive(Serialize, Deserialize)]
 pub struct RankNote {
@@ -17,6 +20,7 @@ pub struct RankNote {
 
 #[derive(Serialize, Deserialize)]
 pub enum Note {
+    Started(ProcessInfo),
     /// Nothing has moved for a while. It is never taken back: `mpiexec` asks before it believes it.
     Stalled,
     /// The answer to a question.
@@ -24,12 +28,36 @@ pub enum Note {
     Finished(FrameCounts),
     Records(Vec<Record>),
     Profile(Profile),
+    Trace(Vec<Span>),
+    Crashed(Backtrace),
 }
 
 pub(super) fn send_note(runtime: &Runtime, note: Note) {
-    runtime
-        .job
-        .tell_mpiexec(wire::encode(&RankNote { from: runtime.pml.process.name_of(runtime.pml.process.me()), note }));
+    runtime.job.tell_mpiexec(encode_note(runtime, note));
+}
+
+pub(super) fn encode_note(runtime: &Runtime, note: Note) -> Vec<u8> {
+    wire::encode(&RankNote { from: runtime.pml.process.name_of(runtime.pml.process.me()), note })
+}
+
+/// Where a debugger finds a rank. The process that `mpiexec` has started may be only a wrapper.
+#[derive(Serialize, Deserialize)]
+pub struct ProcessInfo {
+    pub host: OsString,
+    pub executable: OsString,
+    pub pid: i32,
+    pub job_size: u32,
+}
+
+impl ProcessInfo {
+    pub(super) fn own(runtime: &Runtime) -> ProcessInfo {
+        ProcessInfo {
+            host: nix::unistd::gethostname().unwrap_or_default(),
+            executable: std::env::current_exe().unwrap_or_default().into(),
+            pid: nix::unistd::getpid().as_raw(),
+            job_size: runtime.job.size(),
+        }
+    }
 }
 
 /// For each peer over the network.

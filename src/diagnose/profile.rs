@@ -1,10 +1,13 @@
 //! Adds up a rank's calls for `mpiexec --profile`.
 
 use super::call_record::{Action, CallRecord, Flow};
+use super::caller::{CallAddresses, Unwinder};
+use super::labels::{Call, PythonLine};
 use super::usage::{Profile, Totals, Traffic, Volume};
 use crate::comm::Comm;
 use crate::pml::Pml;
 use crate::progress;
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -13,14 +16,15 @@ use std::time::{Duration, Instant};
 pub struct Profiler {
     pml: &'static Pml,
     since: Instant,
-    calls: BTreeMap<&'static str, Totals>,
+    unwinder: Unwinder,
+    calls: FxHashMap<(&'static str, CallAddresses, Option<PythonLine>), Totals>,
     comms: BTreeMap<(Cow<'static, OsStr>, u32), Totals>,
     sizes: BTreeMap<(Traffic, u32), u64>,
     traffic: BTreeMap<(Traffic, u32, u32), Volume>,
 }
 
 pub struct Stopwatch {
-    began: Instant,
+    pub began: Instant,
     waited_before: Duration,
 }
 
@@ -33,14 +37,15 @@ impl Stopwatch {
 impl Profiler {
     pub fn new(pml: &'static Pml) -> Profiler {
         pml.progress.activity.time_waits();
-        let (calls, comms, sizes, traffic) = Default::default();
-        Profiler { pml, since: Instant::now(), calls, comms, sizes, traffic }
+        let (unwinder, calls, comms, sizes, traffic) = Default::default();
+        Profiler { pml, since: Instant::now(), unwinder, calls, comms, sizes, traffic }
     }
 
     /// `call_records` describe what the call has started.
     pub fn count<'a>(
         &mut self,
         name: &'static str,
+        python: Option<PythonLine>,
         comm: Option<&Comm>,
         stopwatch: Stopwatch,
         call_records: impl Iterator<Item = &'a CallRecord>,
@@ -57,7 +62,7 @@ impl Profiler {
             self.of_comm(comm).bytes += bytes;
             totals.bytes += bytes;
         }
-        *self.calls.entry(name).or_default() += totals;
+        *self.calls.entry((name, self.unwinder.current_addresses(), python)).or_default() += totals;
     }
 
     fn of_comm(&mut self, comm: &Comm) -> &mut Totals {
@@ -96,11 +101,18 @@ impl Profiler {
 
     /// Counting starts again, for a program that begins another session.
     pub fn take(&mut self) -> Profile {
-        let Profiler { since, calls, comms, sizes, traffic, .. } = std::mem::replace(self, Profiler::new(self.pml));
+        let Profiler { since, unwinder, calls, comms, sizes, traffic, .. } =
+            std::mem::replace(self, Profiler::new(self.pml));
+        let (mut by_name, mut call_sites) = (BTreeMap::new(), BTreeMap::new());
+        for ((name, addresses, python), totals) in calls {
+            *by_name.entry(name.into()).or_default() += totals;
+            *call_sites.entry(Call { name: name.into(), ..unwinder.call_at(addresses, python) }).or_default() += totals;
+        }
         Profile {
             host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             time: since.elapsed(),
-            calls: calls.into_iter().map(|(name, totals)| (name.into(), totals)).collect(),
+            calls: by_name,
+            call_sites,
             comms: comms
                 .into_iter()
                 .map(|((name, size), totals)| ((name.to_string_lossy().into(), size), totals))

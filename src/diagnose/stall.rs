@@ -3,6 +3,7 @@
 use super::caller::Unwinder;
 use super::labels::{Call, CommLabel};
 use super::notes::{Address, FrameCounts, Need, NeedKind, Note, Snapshot, send_note};
+use super::python;
 use crate::comm::Comm;
 use crate::group::Proc;
 use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Pml, Unmatched};
@@ -43,13 +44,15 @@ struct State {
 
 impl Monitor for StallMonitor {
     fn idle(&self, idleness: Idleness) {
+        let is_questioned = self.state.borrow().question.is_some();
+        let python = is_questioned.then(python::current_line).flatten();
         let (pml, now, state) = (self.runtime.pml, Instant::now(), &mut *self.state.borrow_mut());
         if state.epoch != pml.progress.activity.epoch() {
             (state.epoch, state.epoch_began) = (pml.progress.activity.epoch(), now);
         }
         let is_stalled = idleness == Idleness::Asleep && now - state.epoch_began >= STALLED_AFTER;
         if let Some((_, seen)) = &mut state.question {
-            seen.insert(nix::unistd::gettid().as_raw(), (self.unwinder.current_call(), idleness));
+            seen.insert(nix::unistd::gettid().as_raw(), (self.unwinder.current_call(python), idleness));
             if let Some((_, seen)) = state.question.take_if(|(asked, _)| now - *asked >= ANSWER_AFTER) {
                 let snapshot = self.snapshot(is_stalled, seen);
                 state.has_told_of_stall = snapshot.epoch.is_some();

@@ -1,5 +1,6 @@
 //! What a rank has counted for `mpiexec --profile`.
 
+use super::labels::Call;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -10,6 +11,7 @@ pub struct Profile {
     pub host: String,
     pub time: Duration,
     pub calls: BTreeMap<String, Totals>,
+    pub call_sites: BTreeMap<Call, Totals>,
     /// By name and size.
     pub comms: BTreeMap<(String, u32), Totals>,
     /// Messages, by the number of bits in their length.

@@ -43,6 +43,23 @@ pub fn objects() -> Vec<Object> {
     objects
 }
 
+/// Calls `visit` with the name of the object that holds an address, and the address in its file. It allocates nothing.
+pub fn with_object_at<T>(address: usize, visit: impl Fn(&[u8], usize) -> T) -> Option<T> {
+    let mut result = None;
+    iterate(|object| {
+        // SAFETY: the name and the program headers last while the loader is iterating.
+        let (name, segments) = unsafe {
+            (CStr::from_ptr(object.dlpi_name), std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()))
+        };
+        let in_file = (address as u64).wrapping_sub(object.dlpi_addr);
+        let holds =
+            segments.iter().any(|it| it.p_type == libc::PT_LOAD && in_file.wrapping_sub(it.p_vaddr) < it.p_memsz);
+        result = holds.then(|| visit(name.to_bytes(), in_file as usize));
+        holds
+    });
+    result
+}
+
 /// Grows whenever an object is loaded or unloaded.
 pub fn generation() -> u64 {
     let mut generation = 0;

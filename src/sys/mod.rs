@@ -2,6 +2,7 @@
 
 pub mod copy;
 pub mod cpus;
+pub mod crash;
 pub mod cross_memory;
 pub mod descriptors;
 pub mod doorbell;

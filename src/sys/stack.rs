@@ -1,4 +1,4 @@
-//! Tells whether a local variable of the program's still exists, by unwinding the stack.
+//! Unwinds the stack: to find a caller, or to tell whether a local variable of the program's still exists.
 
 use super::thread;
 use std::ffi::{c_int, c_void};
@@ -7,6 +7,23 @@ unsafe extern "C" {
     fn _Unwind_Backtrace(visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
+}
+
+/// Calls `visit` with each frame's caller's stack pointer and return address, from the innermost, until it gives a value.
+pub fn find_frame<T>(mut visit: impl FnMut(usize, usize) -> Option<T>) -> Option<T> {
+    type Step<'a> = &'a mut dyn FnMut(usize, usize) -> bool;
+    unsafe extern "C" fn call(context: *mut c_void, step: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes its context, and the pointer from below. Anything but zero ends the walk.
+        unsafe { (*step.cast::<Step>())(_Unwind_GetCFA(context), _Unwind_GetIP(context)).into() }
+    }
+    let mut found = None;
+    let mut step: Step = &mut |top, return_address| {
+        found = visit(top, return_address);
+        found.is_some()
+    };
+    // SAFETY: `call` gets the type that it expects.
+    unsafe { _Unwind_Backtrace(call, (&raw mut step).cast()) };
+    found
 }
 
 /// One activation of a function.
@@ -31,18 +48,8 @@ impl Frame {
     }
 
     fn first_above(address: usize) -> Option<Frame> {
-        unsafe extern "C" fn visit(context: *mut c_void, state: *mut c_void) -> c_int {
-            // SAFETY: the unwinder passes its context, and the pointer from below.
-            let (top, return_address, (address, found)) = unsafe {
-                (_Unwind_GetCFA(context), _Unwind_GetIP(context), &mut *state.cast::<(usize, Option<Frame>)>())
-            };
-            *found = (top > *address).then(|| Frame { thread: thread::current_id(), top, return_address });
-            // Anything but zero ends the walk.
-            found.is_some().into()
-        }
-        let mut state: (usize, Option<Frame>) = (address, None);
-        // SAFETY: `visit` gets the type that it expects.
-        unsafe { _Unwind_Backtrace(visit, (&raw mut state).cast()) };
-        state.1
+        find_frame(|top, return_address| {
+            (top > address).then(|| Frame { thread: thread::current_id(), top, return_address })
+        })
     }
 }

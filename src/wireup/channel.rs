@@ -8,7 +8,7 @@ use crate::sys::{cross_memory, lifeline, stdio};
 use crate::{bail, error};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -48,6 +48,10 @@ impl Channel {
 
     pub fn tell(&self, request: &Request) -> Result<()> {
         frame::send(&self.socket.lock().unwrap(), request, &[]).doing(TALKING)
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.socket.lock().unwrap().as_raw_fd()
     }
 
     /// Waits for the answer. A refusal becomes an error of the given class.

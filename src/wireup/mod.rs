@@ -235,6 +235,11 @@ impl Job {
         self.mpiexec.as_ref().is_some_and(|mpiexec| mpiexec.take_question())
     }
 
+    /// For a signal handler, which can take no lock.
+    pub fn mpiexec_socket(&self) -> Option<std::os::fd::RawFd> {
+        self.mpiexec.as_deref().map(Channel::descriptor)
+    }
+
     pub fn has_mpiexec(&self) -> bool {
         self.mpiexec.is_some()
     }

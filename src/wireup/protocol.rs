@@ -82,6 +82,9 @@ impl Ticket {
 pub struct WantedTools {
     pub check: bool,
     pub profile: bool,
+    pub trace: bool,
+    /// The ranks wait for it once they have started MPI.
+    pub debugger: bool,
 }
 
 /// What all ranks of a job are told alike.

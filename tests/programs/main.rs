@@ -6,6 +6,7 @@
 mod checkers;
 mod confined;
 mod cxx;
+mod debugging;
 mod drop_in;
 mod dynamic;
 mod examples;

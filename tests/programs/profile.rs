@@ -1,4 +1,4 @@
-//! `mpiexec --profile`.
+//! `mpiexec --profile` and `--trace`.
 
 use serde_json::{Value, json};
 use starling_tests::{Run, Scratch, Transport, isolated, mpiexec};
@@ -27,6 +27,9 @@ fn counts_and_bytes_are_those_of_the_program() {
             let totals = &profile["calls"][call];
             assert_eq!((&totals["count"], &totals["bytes"]), (&json!(count), &json!(bytes)), "{call}");
         }
+        let sends = profile["call_sites"].as_array().unwrap().iter().filter(|it| it["call"] == "MPI_Send");
+        let sends: Value = sends.map(|it| json!([it["site"], it["mpi"]["count"], it["mpi"]["bytes"]])).collect();
+        assert_eq!(sends, json!([["main (traffic.c:16)", 3 * 7, 7 * 600], ["main (traffic.c:20)", 3, 0]]));
         let traffic = [
             ("point_to_point", 0, 1, 10, 1000),
             ("point_to_point", 1, 2, 10, 2000),
@@ -63,6 +66,52 @@ fn a_bad_file_is_refused_before_the_job_starts_and_an_old_one_is_kept() {
     assert_eq!(fs::read_to_string(old).unwrap(), "{}");
 }
 
+#[test]
+fn a_trace_has_each_call_and_an_arrow_for_each_message() {
+    let scratch = Scratch::new();
+    let (program, file) = (scratch.compile(PROGRAM), scratch.join("trace.json"));
+    for (transport, flags) in [(Transport::Sm, &["--trace"][..]), (Transport::Mixed, &["--check", "--trace"])] {
+        transport.mpiexec(3).args(flags).arg(&file).arg(&program).succeed();
+        let trace: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        let events =
+            |phase: &'static str| trace["traceEvents"].as_array().unwrap().iter().filter(move |it| it["ph"] == phase);
+        let rank = |event: &Value| {
+            let name = &events("M").find(|it| it["pid"] == event["pid"]).unwrap()["args"]["name"];
+            name.as_str().unwrap().strip_prefix("rank ").unwrap().parse::<u32>().unwrap()
+        };
+        let time = |event: &Value| event["ts"].as_f64().unwrap();
+        let call_around = |end: &Value| {
+            let holds = |call: &&Value| (0.0..call["dur"].as_f64().unwrap()).contains(&(time(end) - time(call)));
+            events("X").filter(holds).find(|call| call["tid"] == end["tid"]).unwrap()["name"].as_str().unwrap()
+        };
+        assert_eq!(events("X").filter(|call| call["name"] == "MPI_Irecv").count(), 30);
+        assert_eq!((events("s").count(), events("f").count()), (30, 30));
+        for tail in events("s") {
+            let head = events("f").find(|it| it["id"] == tail["id"]).unwrap();
+            assert!(rank(head) == (rank(tail) + 1) % 3 && time(tail) < time(head), "{tail} {head}");
+            assert!(matches!(call_around(tail), "MPI_Send" | "MPI_Start"));
+            assert!(matches!(call_around(head), "MPI_Irecv" | "MPI_Send" | "MPI_Start" | "MPI_Waitall"));
+        }
+    }
+    let run = |name: &str| mpiexec(1).arg("--trace").arg(scratch.join(name)).args(["echo", "ran"]).run();
+    assert_eq!(run("trace.txt").failure("must end in .json").stdout, "");
+    assert_eq!(run("missing/trace.json").failure("cannot write").stdout, "");
+}
+
+#[test]
+#[ignore = "long"]
+fn a_long_trace_takes_no_more_memory_than_a_short_one() {
+    let scratch = Scratch::new();
+    let (program, file) = (scratch.compile("tests/programs/profile/many_calls.c"), scratch.join("trace.json"));
+    let peaks = |calls: usize| -> Vec<u64> {
+        let output = mpiexec(1).arg("--trace").arg(&file).arg(&program).arg(calls.to_string()).run_for(180).success();
+        assert_eq!(fs::read_to_string(&file).unwrap().matches("MPI_Sendrecv").count(), calls);
+        output.lines().map(|line| line.parse().unwrap()).collect()
+    };
+    let (short, long) = (peaks(10_000), peaks(150_000));
+    assert!((0..2).all(|process| long[process] < short[process] + 4096), "{short:?} KiB, then {long:?}");
+}
+
 /// Runs in the page, and leaves in its title how many pixels of the heat map are coloured.
 const COUNT_CELLS: &str = r#"<script>
     const pixels = byId("traffic").getContext("2d").getImageData(MARGIN, MARGIN, MAP, MAP).data;
@@ -90,5 +139,6 @@ fn the_page_shows_256_ranks_and_keeps_names_as_text() {
     {
         assert!(dom.contains(part), "no {part:?} in the page");
     }
+    assert!(dom.contains("<td>MPI_Send in main (traffic.c:16)</td><td>1,792</td>"));
     assert!(!dom.contains("<img") && !dom.contains("<b>"));
 }

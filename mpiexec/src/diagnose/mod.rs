@@ -1,18 +1,25 @@
-//! Makes sense of the ranks' notes: deadlocks, `--check` and `--profile`. `docs/debugging.md` shows the results.
+//! Makes sense of the ranks' notes: deadlocks, crashes, and what tools ask for. `docs/debugging.md` shows the results.
 
 mod check;
+mod crashes;
 mod cycle;
 mod deadlock;
+mod mpir;
 mod profile;
 mod report;
 mod symbols;
+mod trace;
 mod words;
+
+pub use mpir::is_being_debugged;
 
 use crate::messages::{Failure, Who};
 use crate::options::Options;
 use anyhow::Result;
-use check::{Check, Finding};
+use check::{Check, Finding, Suppressions};
+use crashes::Crashes;
 use deadlock::{DeadlockAnalysis, Verdict};
+use mpir::ProcessTable;
 use profile::Profiles;
 use starling::comm::wire;
 use starling::diagnose::labels::Call;
@@ -20,6 +27,7 @@ use starling::diagnose::notes::{Note, RankNote};
 use starling::wireup::protocol::App;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
+use trace::Trace;
 use words::Words;
 
 /// What the head is to do.
@@ -38,8 +46,13 @@ pub struct Diagnosis {
     /// By the job's own name: a script may run several programs as one of our jobs.
     checks: BTreeMap<u64, Check>,
     /// An error is shown once, however many ranks make it and however often.
-    shown: BTreeSet<(String, BTreeSet<Call>)>,
+    seen: BTreeSet<(String, BTreeSet<Call>)>,
+    suppressions: Vec<Suppressions>,
+    errors: usize,
     profiles: Option<Profiles>,
+    trace: Option<Trace>,
+    crashes: Crashes,
+    processes: ProcessTable,
     words: Words,
     advice: Vec<Advice>,
 }
@@ -52,13 +65,23 @@ impl Diagnosis {
         };
         let command = apps.iter().map(command).collect::<Vec<_>>().join(" : ");
         let profiles = options.profile.clone().map(|path| Profiles::new(path, command)).transpose()?;
-        Ok(Diagnosis { keeps_deadlocked: options.keeps_deadlocked, profiles, ..Diagnosis::default() })
+        let suppressions = options.suppressions.iter().map(|path| Suppressions::read(path)).collect::<Result<_>>()?;
+        let trace = options.trace.clone().map(Trace::create).transpose()?;
+        Ok(Diagnosis {
+            keeps_deadlocked: options.keeps_deadlocked,
+            suppressions,
+            profiles,
+            trace,
+            ..Diagnosis::default()
+        })
     }
 
     pub fn hear(&mut self, who: Who, encoded: &[u8]) -> Result<(), Failure> {
         let RankNote { from, note } = wire::decode(encoded).map_err(|cause| Failure::new(1, cause))?;
         self.words.jobs.insert(from.job, who.job);
         match note {
+            Note::Started(process) if who.job == 0 => self.processes.take_in(who.rank, process),
+            Note::Started(_) => {}
             Note::Stalled => self.analysis.stalled(who),
             Note::Snapshot(snapshot) => self.analysis.answered(who, from, snapshot),
             Note::Finished(frames) => self.analysis.finished(from, frames),
@@ -67,6 +90,8 @@ impl Diagnosis {
                 findings.into_iter().for_each(|finding| self.show(who.job, finding));
             }
             Note::Profile(profile) => self.profiles.iter_mut().for_each(|all| all.take_in(who.rank, &profile)),
+            Note::Trace(spans) => self.trace.iter_mut().for_each(|trace| trace.take_in(who.rank, &spans)),
+            Note::Crashed(backtrace) => self.crashes.take_in(who, &backtrace),
         }
         Ok(())
     }
@@ -97,6 +122,7 @@ impl Diagnosis {
 
     /// All ranks have ended. What a failed job has left undone is no finding.
     pub fn finish(&mut self, size: usize, has_succeeded: bool) {
+        self.advice.extend(self.crashes.describe(&mut self.words).into_iter().map(Advice::Say));
         for (job, check) in std::mem::take(&mut self.checks).into_iter().filter(|_| has_succeeded) {
             check.finish().into_iter().for_each(|finding| self.show(self.words.jobs[&job], finding));
         }
@@ -104,13 +130,18 @@ impl Diagnosis {
             Some(profiles) if profiles.is_empty() => {
                 self.advice.push(Advice::Say("mpiexec: no profile is written, since no rank finalized MPI".into()));
             }
-            Some(profiles) => {
-                self.advice.extend(profiles.write(size).err().map(|it| Advice::Fail(Failure::new(1, it))))
-            }
+            Some(profiles) => self
+                .advice
+                .extend(profiles.write(size, &mut self.words).err().map(|it| Advice::Fail(Failure::new(1, it)))),
             None => {}
         }
-        if !self.shown.is_empty() {
-            let errors = words::counted(self.shown.len(), "error");
+        if let Some(trace) = self.trace.take() {
+            let lack = "mpiexec: the trace lacks its later arrows, since too many messages were under way at once";
+            self.advice.extend(trace.has_given_up_arrows().then(|| Advice::Say(lack.into())));
+            self.advice.extend(trace.finish().err().map(|it| Advice::Fail(Failure::new(1, it))));
+        }
+        if self.errors > 0 {
+            let errors = words::counted(self.errors, "error");
             self.advice.push(Advice::Fail(Failure::new(1, format_args!("the check has found {errors}"))));
         }
     }
@@ -140,12 +171,16 @@ impl Diagnosis {
     }
 
     fn show(&mut self, job: u32, Finding { headline, sides }: Finding) {
-        if self.shown.insert((headline.clone(), sides.iter().filter_map(|(_, call, _)| call.clone()).collect())) {
+        if self.seen.insert((headline.clone(), sides.iter().filter_map(|(_, call, _)| call.clone()).collect())) {
             let sides = sides.into_iter().map(|(rank, call, action)| {
                 let call = call.map(|call| self.words.call(&call) + " ").unwrap_or_default();
                 format!("{}: {call}{action}", Who { job, rank }).trim_end().to_owned()
             });
-            self.advice.push(Advice::Say(format!("mpiexec: check: {headline}\n  {}", words::list(sides, "\n  "))));
+            let report = format!("mpiexec: check: {headline}\n  {}", words::list(sides, "\n  "));
+            if !self.suppressions.iter().any(|file| file.cover(&report)) {
+                self.errors += 1;
+                self.advice.push(Advice::Say(report));
+            }
         }
     }
 }

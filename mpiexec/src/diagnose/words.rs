@@ -2,9 +2,9 @@
 
 use super::symbols;
 use crate::messages::Who;
-use starling::diagnose::labels::{Call, CommLabel, Site};
+use starling::diagnose::labels::{Call, CommLabel, PythonLine, Site};
 use starling::group::ProcName;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 const MOST_IN_A_LIST: usize = 8;
 
@@ -22,9 +22,36 @@ impl Words {
 
     /// `MPI_Recv in main (ring.c:12)`.
     pub fn call(&mut self, call: &Call) -> String {
-        let Some(site) = &call.site else { return call.name.clone() };
-        format!("{} in {}", call.name, self.sites.entry(site.clone()).or_insert_with(|| symbols::describe(site)))
+        self.caller(call).map_or_else(|| call.name.clone(), |caller| format!("{} in {caller}", call.name))
     }
+
+    /// `main (ring.c:12)`, `solve (heat.py:7)`, or both for a library that Python has called.
+    pub fn caller(&mut self, call: &Call) -> Option<String> {
+        let python = call.python.as_ref().map(|PythonLine { file, function, line }| {
+            printable(&format!("{function} ({}:{line})", symbols::file_name(file.as_ref())))
+        });
+        let native = call.site.as_ref().map(|site| self.site(site));
+        native.into_iter().chain(python).reduce(|native, python| format!("{native} from {python}"))
+    }
+
+    pub fn site(&mut self, site: &Site) -> String {
+        self.look_up([site]);
+        self.sites[site].clone()
+    }
+
+    /// Reads each binary once for all its sites, which is much quicker than once for each.
+    pub fn look_up<'a>(&mut self, sites: impl IntoIterator<Item = &'a Site>) {
+        let unknown: BTreeSet<&Site> = sites.into_iter().filter(|site| !self.sites.contains_key(site)).collect();
+        for sites in Vec::from_iter(unknown).chunk_by(|a, b| a.object == b.object) {
+            let addresses: Vec<u64> = sites.iter().map(|site| site.address).collect();
+            let texts = symbols::describe(sites[0].object.as_ref(), &addresses);
+            self.sites.extend(sites.iter().zip(texts).map(|(&site, text)| (site.clone(), printable(&text))));
+        }
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "?")
 }
 
 pub fn comm(label: &CommLabel) -> String {

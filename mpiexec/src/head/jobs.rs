@@ -7,6 +7,7 @@ use super::rank_states::{Library, RankStates};
 use super::remote;
 use super::spawner::{Parent, Spawner};
 use crate::binding::Binding;
+use crate::diagnose::is_being_debugged;
 use crate::messages::{CpuSharing, Directive, Failure, Input, Launch, Who};
 use crate::options::Options;
 use crate::placement::Placer;
@@ -89,6 +90,8 @@ impl Jobs {
             tools: WantedTools {
                 check: self.options.check,
                 profile: self.options.profile.is_some() && self.jobs.is_empty(),
+                trace: self.options.trace.is_some() && self.jobs.is_empty(),
+                debugger: is_being_debugged() && self.jobs.is_empty(),
             },
             has_other_machines,
             ..Description::new(layout, universe_size)?

@@ -19,10 +19,12 @@ static TOOLS: Guarded<RefCell<Option<Tools<Raw>>>> = unsafe { Guarded::new(RefCe
 #[cold]
 #[inline(never)]
 pub fn before(call: &'static Call, arguments: &[Raw]) {
+    let has_tools = TOOLS.borrow().is_some();
+    let python = has_tools.then(diagnose::python::current_line).flatten();
     if let Some(tools) = &mut *TOOLS.borrow_mut() {
         // A call whose arguments are bad is about to say so itself.
         let call_record = Arguments(arguments).call_record(call.name, call.makes_request).unwrap_or_default();
-        tools.begin(call.name, call_record, arguments.last().copied().filter(|_| call.makes_request));
+        tools.begin(call.name, call_record, python, arguments.last().copied().filter(|_| call.makes_request));
     }
 }
 

@@ -19,7 +19,8 @@ fn a_failing_rank_is_named_with_its_cause() {
     ] {
         for transport in [Transport::Sm, Transport::Tcp] {
             let outcome = transport.mpiexec(3).arg(&fault).arg(fate).run().failure(message);
-            let facts = (outcome.status.code(), &*outcome.stdout, outcome.stderr.lines().count());
+            let lines = outcome.stderr.lines().take_while(|line| !line.starts_with("mpiexec: backtrace of rank 2"));
+            let facts = (outcome.status.code(), &*outcome.stdout, lines.count());
             assert_eq!(facts, (Some(status), "last words\n", 1), "{outcome}");
             assert_none_survives(&fault);
         }
@@ -29,7 +30,8 @@ fn a_failing_rank_is_named_with_its_cause() {
             mpiexec(3).arg(&fault).arg(fate).run().failure(message);
             start.elapsed() < Duration::from_secs(1)
         };
-        assert!((0..20).any(ends_within_a_second), "{fate}");
+        // A backtrace takes as long as `addr2line` does.
+        assert!(fate == "crash" || (0..20).any(ends_within_a_second), "{fate}");
     }
 }
 

@@ -4,8 +4,10 @@ mod collectives;
 mod finding;
 mod messages;
 mod replay;
+mod suppressions;
 
 pub use finding::Finding;
+pub use suppressions::Suppressions;
 
 use collectives::Collectives;
 use messages::Messages;

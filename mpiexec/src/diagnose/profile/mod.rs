@@ -1,5 +1,6 @@
 //! `--profile`: adds up the ranks' profiles, and writes them as JSON or as a page. `docs/debugging.md` has the format.
 
+use super::words::Words;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use starling::diagnose::usage::{Profile, Totals};
@@ -26,6 +27,7 @@ fn add(sum: &mut Profile, more: &Profile) {
     sum.host.clone_from(&more.host);
     sum.time += more.time;
     add_all(&mut sum.calls, &more.calls);
+    add_all(&mut sum.call_sites, &more.call_sites);
     add_all(&mut sum.comms, &more.comms);
     add_all(&mut sum.sizes, &more.sizes);
     add_all(&mut sum.traffic, &more.traffic);
@@ -42,6 +44,16 @@ fn totals_json(totals: &Totals) -> Value {
 
 fn calls_json(profile: &Profile) -> Value {
     profile.calls.iter().map(|(name, totals)| (name.clone(), totals_json(totals))).collect()
+}
+
+/// Sites that have the same description, as the copies of an unrolled loop do, share an entry.
+fn call_sites_json(profile: &Profile, words: &mut Words) -> Value {
+    words.look_up(profile.call_sites.keys().filter_map(|call| call.site.as_ref()));
+    let mut sites: BTreeMap<(&str, String), Totals> = BTreeMap::new();
+    for (call, &totals) in &profile.call_sites {
+        *sites.entry((&call.name, words.caller(call).unwrap_or_default())).or_default() += totals;
+    }
+    sites.iter().map(|((call, site), totals)| json!({"call": call, "site": site, "mpi": totals_json(totals)})).collect()
 }
 
 fn in_mpi(profile: &Profile) -> Totals {
@@ -73,13 +85,13 @@ impl Profiles {
         self.ranks.is_empty()
     }
 
-    pub fn write(&self, size: usize) -> Result<()> {
-        let json = self.json(size).to_string();
+    pub fn write(&self, size: usize, words: &mut Words) -> Result<()> {
+        let json = self.json(size, words).to_string();
         let text = if self.is_page { page(&json) } else { json + "\n" };
         fs::write(&self.path, text).with_context(|| format!("cannot write the profile to {:?}", self.path))
     }
 
-    fn json(&self, size: usize) -> Value {
+    fn json(&self, size: usize, words: &mut Words) -> Value {
         let mut sum = Profile::default();
         self.ranks.values().for_each(|profile| add(&mut sum, profile));
         let computing = || self.ranks.values().map(|it| it.time.saturating_sub(in_mpi(it).time).as_secs_f64());
@@ -108,6 +120,7 @@ impl Profiles {
             "size": size,
             "imbalance": if mean > 0.0 { most / mean - 1.0 } else { 0.0 },
             "calls": calls_json(&sum),
+            "call_sites": call_sites_json(&sum, words),
             "ranks": Value::from_iter(ranks),
             "communicators": Value::from_iter(comms),
             "message_sizes": Value::from_iter(sizes),

@@ -157,5 +157,6 @@ byId("kind").onchange = byId("measure").onchange = showChosen;
 showSummary();
 fillTotals("calls", "Call", Object.entries(profile.calls));
 fillTotals("communicators", "Name", profile.communicators.map((it) => [`${it.name || "unnamed"} (${it.size})`, it.mpi]));
+fillTotals("sites", "Call", (profile.call_sites ?? []).map((it) => [`${it.call} in ${it.site || "?"}`, it.mpi]));
 showRanks();
 showChosen();
