@@ -1,7 +1,7 @@
 //! Finds on the stack which procedure the program is in, and where it called it. So calls need keep no record of that.
 
 use super::labels::{Call, PythonLine, Site};
-use crate::sys::stack;
+use crate::sys::stack::Walker;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
@@ -28,23 +28,27 @@ struct Frame {
 /// A call by its return addresses, which are cheaper to compare than its labels.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallAddresses {
-    procedure: Option<usize>,
-    caller: Option<usize>,
+    procedure: usize,
+    caller: usize,
 }
 
 /// Remembers the frames that it has seen, since the loader searches its symbols one by one.
 #[derive(Default)]
-pub struct Unwinder(RefCell<FxHashMap<usize, Frame>>);
+pub struct Unwinder {
+    frames: RefCell<FxHashMap<usize, Frame>>,
+    walker: RefCell<Walker>,
+}
 
 impl Unwinder {
     /// The innermost call.
     pub fn current_call(&self, python: Option<PythonLine>) -> Call {
-        self.call_at(self.current_addresses(), python)
+        self.call_at(self.current_addresses(""), python)
     }
 
-    pub fn current_addresses(&self) -> CallAddresses {
-        let (mut frames, mut procedure) = (self.0.borrow_mut(), None);
-        let caller = stack::find_frame(|_, address| {
+    /// It is quicker if each procedure gives its `name`.
+    pub fn current_addresses(&self, name: &'static str) -> Option<CallAddresses> {
+        let mut frames = self.frames.borrow_mut();
+        self.walker.borrow_mut().find(name, |procedure: &mut Option<usize>, address| {
             // A return address may belong to the next line already.
             let look_up = || Frame::at(std::ptr::without_provenance(address.wrapping_sub(1)));
             // Procedures that called the innermost directly, as a profiling layer does, count as part of it.
@@ -52,15 +56,14 @@ impl Unwinder {
                 procedure.get_or_insert(address);
                 return None;
             }
-            procedure.and(Some(address))
-        });
-        CallAddresses { procedure, caller }
+            Some(CallAddresses { procedure: (*procedure)?, caller: address })
+        })
     }
 
-    pub fn call_at(&self, addresses: CallAddresses, python: Option<PythonLine>) -> Call {
-        let frames = self.0.borrow();
-        let name = addresses.procedure.and_then(|address| frames[&address].procedure.clone());
-        let site = addresses.caller.and_then(|address| frames[&address].site.clone());
+    pub fn call_at(&self, addresses: Option<CallAddresses>, python: Option<PythonLine>) -> Call {
+        let frames = self.frames.borrow();
+        let name = addresses.and_then(|it| frames[&it.procedure].procedure.clone());
+        let site = addresses.and_then(|it| frames[&it.caller].site.clone());
         // mpi4py's generated code means nothing to its user.
         let is_binding = |site: &Site| python.is_some() && site.object.to_string_lossy().contains("/mpi4py/MPI.");
         Call { name: name.unwrap_or_else(|| "an MPI call".into()), site: site.filter(|site| !is_binding(site)), python }

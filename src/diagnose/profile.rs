@@ -17,7 +17,7 @@ pub struct Profiler {
     pml: &'static Pml,
     since: Instant,
     unwinder: Unwinder,
-    calls: FxHashMap<(&'static str, CallAddresses, Option<PythonLine>), Totals>,
+    calls: FxHashMap<(&'static str, Option<CallAddresses>, Option<PythonLine>), Totals>,
     comms: BTreeMap<(Cow<'static, OsStr>, u32), Totals>,
     sizes: BTreeMap<(Traffic, u32), u64>,
     traffic: BTreeMap<(Traffic, u32, u32), Volume>,
@@ -62,7 +62,7 @@ impl Profiler {
             self.of_comm(comm).bytes += bytes;
             totals.bytes += bytes;
         }
-        *self.calls.entry((name, self.unwinder.current_addresses(), python)).or_default() += totals;
+        *self.calls.entry((name, self.unwinder.current_addresses(name), python)).or_default() += totals;
     }
 
     fn of_comm(&mut self, comm: &Comm) -> &mut Totals {

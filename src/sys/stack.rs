@@ -1,6 +1,7 @@
 //! Unwinds the stack: to find a caller, or to tell whether a local variable of the program's still exists.
 
 use super::thread;
+use rustc_hash::FxHashMap;
 use std::ffi::{c_int, c_void};
 
 unsafe extern "C" {
@@ -10,7 +11,7 @@ unsafe extern "C" {
 }
 
 /// Calls `visit` with each frame's caller's stack pointer and return address, from the innermost, until it gives a value.
-pub fn find_frame<T>(mut visit: impl FnMut(usize, usize) -> Option<T>) -> Option<T> {
+fn find_frame<T>(mut visit: impl FnMut(usize, usize) -> Option<T>) -> Option<T> {
     type Step<'a> = &'a mut dyn FnMut(usize, usize) -> bool;
     unsafe extern "C" fn call(context: *mut c_void, step: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes its context, and the pointer from below. Anything but zero ends the walk.
@@ -24,6 +25,50 @@ pub fn find_frame<T>(mut visit: impl FnMut(usize, usize) -> Option<T>) -> Option
     // SAFETY: `call` gets the type that it expects.
     unsafe { _Unwind_Backtrace(call, (&raw mut step).cast()) };
     found
+}
+
+/// Unwinding takes a microsecond, so this remembers where earlier walks have found their return addresses.
+#[derive(Default)]
+pub struct Walker {
+    /// By the name of a walk and the stack pointer that it began at: each return address, after its place.
+    trails: FxHashMap<(&'static str, usize), Vec<(usize, usize)>>,
+}
+
+impl Walker {
+    /// Calls `visit` with each return address from the innermost, until it gives a value. It may start again with a
+    /// new state. Walks of the same name are quick if they pass the same frames, but for the last.
+    #[inline(never)]
+    pub fn find<S: Default, T>(
+        &mut self,
+        name: &'static str,
+        mut visit: impl FnMut(&mut S, usize) -> Option<T>,
+    ) -> Option<T> {
+        let innermost = 0u8;
+        let origin = (&raw const innermost).addr();
+        // SAFETY: it is only given places between this frame and one that the unwinder has found above the same origin.
+        let read = |place| unsafe { std::ptr::with_exposed_provenance::<usize>(place).read_volatile() };
+        let (trail, mut state) = (self.trails.entry((name, origin)).or_default(), S::default());
+        // While the return addresses are the same, so are the functions, and with them the sizes of their frames.
+        for &(place, earlier) in trail.iter() {
+            match visit(&mut state, read(place)) {
+                None if read(place) == earlier => {}
+                None => break,
+                found => return found,
+            }
+        }
+        trail.clear();
+        let mut state = S::default();
+        let found = find_frame(|top, address| {
+            let place = top.checked_sub(size_of::<usize>()).filter(|&place| place > origin)?;
+            trail.push((place, address));
+            visit(&mut state, address)
+        });
+        // Only some processors keep a return address at the top of its frame.
+        if found.is_none() || trail.iter().any(|&(place, address)| read(place) != address) {
+            trail.clear();
+        }
+        found
+    }
 }
 
 /// One activation of a function.

@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
         if (fork() == 0) stumble();
         CHECK(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
     } else if (rank == 0) {
-        if (!strcmp(argv[1], "overflow")) descend();
+        if (!strcmp(argv[1], "overflow") && !setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 20, 1 << 20})) descend();
         if (!strcmp(argv[1], "heap")) free_twice();
         if (!strcmp(argv[1], "smash")) smash();
         stumble();
