@@ -254,13 +254,18 @@ pub fn misspellings(names: impl Iterator<Item = OsString>) -> impl Iterator<Item
 }
 
 fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |word: &str| strsim::normalized_damerau_levenshtein(typed, word);
-    known.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    known.max_by(|a, b| likeness(typed, a).total_cmp(&likeness(typed, b)))
 }
 
-/// The end of a sentence that offers the nearest known word.
+/// From 0 to 1. The dashes that start a flag do not count.
+fn likeness(one: &str, other: &str) -> f64 {
+    strsim::normalized_damerau_levenshtein(one.trim_start_matches('-'), other.trim_start_matches('-'))
+}
+
+/// The end of a sentence that offers the nearest known word, if more than half of it is right.
 pub fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
-    nearest(typed, known).map(|word| format!("; did you mean {word}?")).unwrap_or_default()
+    let close = nearest(typed, known).filter(|word| likeness(typed, word) > 0.5);
+    close.map(|word| format!("; did you mean {word}?")).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -14,7 +14,9 @@ static void versions_are_told(void) {
 #if defined(OPEN_MPI)
     CHECK_EQ(sscanf(text, "Open MPI v%d.%d", &version, &subversion), 2);
 #elif defined(MPICH)
-    CHECK_EQ(sscanf(text, "MPICH Version: %d.%d", &version, &subversion), 2);
+    char after; // MPI.jl needs a newline here.
+    CHECK_EQ(sscanf(text, "MPICH Version: %d.%d.%*d%c", &version, &subversion, &after), 3);
+    CHECK_EQ(after, '\n');
 #else
     CHECK(version == 5 && subversion == 0 && strstr(text, "Starling MPI") == text);
 #endif

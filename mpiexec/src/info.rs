@@ -8,14 +8,19 @@ use starling::settings::{self, Settings};
 use starling::sys::{cpus, cross_memory};
 use std::fmt::Write;
 
+/// Tools choose their flags by the first line. It has the version that the library of that ABI reports.
 pub fn version() -> String {
+    format!("mpirun (Open MPI) 5.0.10\ncommand line provided by {}", own_version())
+}
+
+fn own_version() -> String {
     format!("mpiexec (Starling MPI) {}\n", env!("CARGO_PKG_VERSION"))
 }
 
 pub fn report() -> Result<String> {
     let settings = Settings::from_variables(|name| std::env::var_os(name)).map_err(anyhow::Error::msg)?;
     let libraries = loader::libraries()?;
-    let mut text = version();
+    let mut text = own_version();
     let mut row = |label: &str, value: &str| writeln!(text, "{label:26}{value}");
     row("MPI standard", "5.0")?;
     for (name, library) in Abi::NAMES.into_iter().filter_map(|(name, abi)| Some((name, libraries.join(abi.library()?))))

@@ -39,6 +39,8 @@ const SLURMS_OWN_ARGUMENT: &str = "--external-launcher";
 pub enum Starter {
     Ssh,
     Srun,
+    /// Every host is played by this one.
+    Fork,
 }
 
 #[derive(Debug, Default)]
@@ -68,8 +70,19 @@ impl Login {
     }
 
     /// `own_ssh` is `STARLING_SSH`. Only `program` passes through the remote shell.
-    pub fn command(&self, host: &str, program: &[OsString], own_ssh: Option<&str>) -> Result<Command> {
+    pub fn command(
+        &self,
+        host: &str,
+        port: Option<u16>,
+        program: &[OsString],
+        own_ssh: Option<&str>,
+    ) -> Result<Command> {
         match self.starter() {
+            Starter::Fork => {
+                let mut command = Command::new(&program[0]);
+                command.args(&program[1..]);
+                Ok(command)
+            }
             Starter::Srun => {
                 let srun = if self.command.is_empty() { &["srun".into()][..] } else { &self.command };
                 let mut command = self.with_arguments(srun, &self.srun_arguments);
@@ -82,6 +95,7 @@ impl Login {
             Starter::Ssh => {
                 let mut command = self.with_arguments(&self.ssh(own_ssh)?, &self.ssh_arguments);
                 let quoted = shlex::bytes::try_join(program.iter().map(|word| word.as_bytes()))?;
+                command.args(port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
                 command.arg(host).arg(OsStr::from_bytes(&quoted));
                 Ok(command)
             }

@@ -58,6 +58,7 @@ fn run() -> Result<u8> {
     let text = match options.action {
         Action::Run => return head::run(options, None),
         Action::Help => options::help(),
+        Action::Manual => options::manual(),
         Action::Version => info::version(),
         Action::Info => info::report()?,
     };

@@ -28,7 +28,27 @@ pub enum Stream {
     Stderr,
 }
 
-/// Where rank 0's standard input comes from.
+/// The ranks of the job on the command line that read our standard input.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Readers {
+    Rank(u32),
+    All,
+    None,
+}
+
+impl Default for Readers {
+    fn default() -> Readers {
+        Readers::Rank(0)
+    }
+}
+
+impl Readers {
+    pub fn include(self, rank: u32) -> bool {
+        self == Readers::All || self == Readers::Rank(rank)
+    }
+}
+
+/// Where a rank's standard input comes from.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     Nothing,
@@ -47,7 +67,10 @@ pub struct Launch {
     pub abi: Abi,
     pub binding: Binding,
     pub cpu_sharing: CpuSharing,
+    pub readers: Readers,
+    /// That of the readers.
     pub input: Input,
+    pub merges_streams: bool,
     /// Whether the user reads the output on a terminal, so that the ranks should see one too.
     pub terminal: bool,
 }
@@ -71,7 +94,7 @@ pub enum Directive {
     },
     /// A signal from outside the job, for all ranks unless its sender has reached them too.
     Relay(i32),
-    /// For rank 0, one for each [`Event::WantsInput`]. Empty at the end.
+    /// For the readers, once each of their hosts has sent [`Event::WantsInput`]. Empty at the end.
     Input(Vec<u8>),
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 const ABI_PREAMBLE: &str = if cfg!(abi = "openmpi") {
     "Open MPI v5.0.10 and v4.1 binary interface, provided by "
 } else if cfg!(abi = "mpich") {
-    "MPICH Version: 5.0.0 binary interface, provided by "
+    "MPICH Version: 5.0.0\nbinary interface provided by "
 } else {
     ""
 };

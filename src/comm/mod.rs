@@ -28,7 +28,7 @@ pub use with_topology::Link;
 use crate::coll::CollContext;
 use crate::error::Result;
 use crate::group::{Group, Likeness};
-use crate::object::{Common, Info};
+use crate::object::{Common, Errhandler, Info};
 use crate::pml::{Attachment, Channel, Context, Pml};
 use crate::sys::rare::Rare;
 use crate::{ensure, error};
@@ -85,6 +85,7 @@ impl Comm {
     fn intrinsic(pml: &'static Pml, name: &'static str, members: Pset, half: u32) -> Rc<Comm> {
         let comm = Comm::new(pml, members.group(pml), None);
         comm.common.set_name(name);
+        comm.common.set_errhandler(Errhandler::initial());
         comm.activated(Block::starting_at(pml.process.first_context()).half(half))
     }
 

@@ -4,7 +4,7 @@ use super::{Dynamic, helper, leader_channel, placement};
 use crate::comm::Comm;
 use crate::comm::wire::bcast;
 use crate::error::{Doing, Result};
-use crate::object::Info;
+use crate::object::{Errhandler, Info};
 use crate::progress::until;
 use crate::sys::lock;
 use crate::wireup::protocol::App;
@@ -38,13 +38,16 @@ impl Command {
         let inherited = LOADER_VARIABLES.into_iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
         let lines = info.get_bytes("env").unwrap_or_default().as_bytes().split(|&byte| byte == b'\n');
         let given = lines.filter(|line| !line.trim_ascii().is_empty()).map(assignment);
+        let errhandler =
+            info.get_bytes("mpi_initial_errhandler").map(|name| (Errhandler::INITIAL_VARIABLE.into(), name.into()));
         Ok(App {
             program,
             arguments,
             ranks: Some(processes),
             directory: Some(info.get_bytes("wdir").map_or(here.clone(), |directory| here.join(directory))),
             path: info.get_bytes("path").map(OsString::from),
-            environment: inherited.map(Ok).chain(given).collect::<Result<_>>()?,
+            environment: inherited.chain(errhandler).map(Ok).chain(given).collect::<Result<_>>()?,
+            clears_environment: false,
             placement: placement::hints(&info, &here),
         })
     }

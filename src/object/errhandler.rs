@@ -24,6 +24,19 @@ pub struct UserErrhandler {
 }
 
 impl Errhandler {
+    /// Set by `mpiexec -initial-errhandler`, and by Open MPI's launcher.
+    pub const INITIAL_VARIABLE: &str = "OMPI_MCA_mpi_initial_errhandler";
+
+    /// That of the predefined communicators, and of errors before `MPI_Init` and after `MPI_Finalize`.
+    pub fn initial() -> Errhandler {
+        let name = std::env::var(Errhandler::INITIAL_VARIABLE).unwrap_or_default().to_ascii_lowercase();
+        match name.trim_start_matches("mpi_errors_") {
+            "return" => Errhandler::Return,
+            "abort" => Errhandler::Abort,
+            _ => Errhandler::Fatal,
+        }
+    }
+
     /// This handler, unless it was made for another kind of object.
     pub fn for_kind(self, kind: ObjectKind) -> Result<Errhandler> {
         if let Errhandler::User(handler) = &self {

@@ -11,7 +11,7 @@ use crate::settings::TICKET_VARIABLE;
 use crate::{ensure, error};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::{fmt, io};
@@ -158,6 +158,8 @@ pub struct App {
     pub path: Option<OsString>,
     /// Additions to the launcher's environment.
     pub environment: Vec<(OsString, OsString)>,
+    /// Whether the launcher's variables are left out, but for those that [`App::inherits`].
+    pub clears_environment: bool,
     pub placement: Vec<Hint>,
 }
 
@@ -193,7 +195,11 @@ impl App {
     /// A variable's value for this app's ranks, if this process starts them.
     pub fn variable(&self, wanted: &str) -> Option<OsString> {
         let given = self.environment.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
-        given.or_else(|| std::env::var_os(wanted))
+        given.or_else(|| std::env::var_os(wanted).filter(|_| self.inherits(wanted.as_ref())))
+    }
+
+    pub fn inherits(&self, name: &OsStr) -> bool {
+        !self.clears_environment || name == "PATH" || name.as_encoded_bytes().starts_with(b"STARLING_")
     }
 }
 

@@ -3,6 +3,7 @@
 mod binding;
 mod cluster;
 mod endings;
+mod flags;
 mod foreign;
 mod loading;
 mod one_host;

@@ -7,7 +7,7 @@ use crate::link::{self, Link};
 use crate::login::Login;
 use crate::messages::{Directive, Event, Failure, Launch};
 use crate::readiness::{Interests, Ready};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::wireup::hosts::is_this_host;
@@ -28,6 +28,7 @@ struct Remote {
     link: Link,
     /// Known once the agent has sent its banner.
     cpus_id: Option<String>,
+    usable_cpus: u32,
 }
 
 pub struct Cluster {
@@ -48,20 +49,39 @@ impl Cluster {
     }
 
     /// Begins to connect to the host, unless that has been done.
-    pub fn connect(&mut self, name: &str, login: &Login, settings: &Settings) -> Result<Machine> {
+    pub fn connect(&mut self, name: &str, port: Option<u16>, login: &Login, settings: &Settings) -> Result<Machine> {
         if let Some(&machine) = self.numbers.get(name) {
             return Ok(machine);
         }
         let mut machine = LOCAL;
         if !is_this_host(name) {
-            let link =
-                remote::start_agent(name, login, settings).with_context(|| format!("cannot reach host {name}"))?;
+            let link = remote::start_agent(name, port, login, settings)
+                .with_context(|| format!("cannot reach host {name}"))?;
             self.last_number += 1;
             machine = self.last_number;
-            self.remotes.insert(machine, Remote { name: name.into(), link, cpus_id: None });
+            self.remotes.insert(machine, Remote { name: name.into(), link, cpus_id: None, usable_cpus: 0 });
         }
         self.numbers.insert(name.into(), machine);
         Ok(machine)
+    }
+
+    /// Waits for the host to answer. It serves only before the first job, when nothing else can happen.
+    pub fn usable_cpus(&mut self, machine: Machine) -> Result<u32> {
+        while self.remotes.get(&machine).is_some_and(|remote| remote.cpus_id.is_none()) {
+            let mut interests = Interests::default();
+            let deadline = self.watch(&mut interests, true);
+            let ready = interests.wait(deadline)?;
+            self.handle_ready(&ready, true)?;
+            if let Some((_, Event::Lost(failure))) = self.events.pop() {
+                bail!(failure.message);
+            }
+        }
+        Ok(self.remotes.get(&machine).map_or(*binding::USABLE_CPUS as u32, |remote| remote.usable_cpus))
+    }
+
+    pub fn name(&self, machine: Machine) -> String {
+        let own = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
+        self.remotes.get(&machine).map_or_else(own, |remote| remote.name.clone())
     }
 
     pub fn start(&mut self, launches: Vec<(Machine, Launch)>) {
@@ -185,9 +205,10 @@ impl Remote {
         if self.cpus_id.is_none()
             && let Some(banner) = self.link.take_banner()
         {
-            let (build, cpus_id) = banner.split_once(' ').unwrap_or((&banner, ""));
+            let (build, cpus) = banner.split_once(' ').unwrap_or((&banner, ""));
             check_build(build, "its mpiexec").map_err(|error| anyhow!("{error}"))?;
-            self.cpus_id = Some(cpus_id.into());
+            let (id, count) = cpus.split_once(' ').unwrap_or_default();
+            (self.cpus_id, self.usable_cpus) = (Some(id.into()), count.parse()?);
         }
         if self.cpus_id.is_some() {
             self.link.take_messages()?.into_iter().for_each(report);

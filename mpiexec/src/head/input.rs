@@ -1,5 +1,5 @@
-//! Our standard input, where rank 0 cannot simply inherit it: on another host, or from a terminal, which serves only
-//! the process group in the foreground.
+//! Our standard input, where a rank cannot simply inherit it: on another host, for several ranks, or from a terminal,
+//! which serves only the process group in the foreground.
 
 use crate::readiness::{Interests, Ready};
 use nix::errno::Errno;

@@ -2,22 +2,23 @@
 
 use super::cluster::{Cluster, LOCAL, Machine};
 use super::connections::Connections;
+use super::destinations::Origin;
 use super::exchange::{Exchange, Names};
 use super::rank_states::{Library, RankStates};
 use super::remote;
 use super::spawner::{Parent, Spawner};
 use crate::binding::Binding;
 use crate::diagnose::is_being_debugged;
-use crate::messages::{CpuSharing, Directive, Failure, Input, Launch, Who};
+use crate::messages::{CpuSharing, Directive, Failure, Input, Launch, Readers, Who};
 use crate::options::Options;
 use crate::placement::Placer;
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
 use starling::wireup::hosts::is_this_host;
 use starling::wireup::layout::Layout;
 use starling::wireup::protocol::{App, Description, Notice, Reply, Request, WantedTools};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
 use std::process::ExitStatus;
 
@@ -45,13 +46,25 @@ pub struct Jobs {
     external_processes: u32,
     /// The most that any job has been given.
     slots: u32,
+    /// The hosts to which input is forwarded, and how many of them have asked for the next piece.
+    readers: BTreeSet<Machine>,
+    input_requests: usize,
 }
 
 impl Jobs {
-    pub fn new(mut options: Options) -> Result<Jobs> {
-        let placer = Placer::new(std::mem::take(&mut options.mapping))?;
+    /// `apps` are those of the first job.
+    pub fn new(mut options: Options, apps: &[App]) -> Result<Jobs> {
+        let (mut placer, mut cluster) = (Placer::new(std::mem::take(&mut options.mapping))?, Cluster::new()?);
+        let mut asked = Vec::new();
+        for host in placer.hosts_to_ask(apps) {
+            let settings = settings_of(&with_environment(apps.into(), &options))?;
+            asked.push((cluster.connect(&host.name, host.port, &options.login, &settings)?, host));
+        }
+        for (machine, host) in asked {
+            host.slots = Some(cluster.usable_cpus(machine)?);
+        }
         Ok(Jobs {
-            cluster: Cluster::new()?,
+            cluster,
             options,
             placer,
             jobs: Vec::new(),
@@ -59,20 +72,21 @@ impl Jobs {
             open_streams: 0,
             external_processes: 0,
             slots: 0,
+            readers: BTreeSet::new(),
+            input_requests: 0,
         })
     }
 
-    pub fn launch(&mut self, mut apps: Vec<App>, spawner: Option<Parent>) -> Result<()> {
-        for app in &mut apps {
-            app.environment.splice(..0, self.options.environment.iter().cloned());
-        }
+    pub fn launch(&mut self, apps: Vec<App>, spawner: Option<Parent>) -> Result<()> {
+        let apps = with_environment(apps, &self.options);
         let placement = self.placer.place(&apps)?;
         let settings = settings_of(&apps)?;
         let mut interfaces = BTreeMap::new();
         let mut machines = Vec::new();
         let mut ranks_by_machine: BTreeMap<Machine, Vec<(u32, u32)>> = BTreeMap::new();
         for (rank, (host, appnum)) in (0..).zip(&placement.ranks) {
-            let machine = self.cluster.connect(host, &self.options.login, &settings)?;
+            let machine =
+                self.cluster.connect(host, placement.ports.get(host).copied(), &self.options.login, &settings)?;
             interfaces.extend(placement.interfaces.get(host).map(|addresses| (machine, addresses)));
             machines.push(machine);
             ranks_by_machine.entry(machine).or_default().push((rank, *appnum));
@@ -83,6 +97,7 @@ impl Jobs {
         }
         self.slots = self.slots.max(placement.slots);
         let universe_size = self.slots.max(self.external_processes + (self.running().count() + machines.len()) as u32);
+        let universe_size = self.options.universe_size.unwrap_or(universe_size);
         let layout = Layout::new(&machines, settings.ranks_per_host);
         let has_other_machines = self.cluster.has_remotes() || !self.placer.shared_hosts().all(is_this_host);
         let description = Description {
@@ -96,11 +111,8 @@ impl Jobs {
             has_other_machines,
             ..Description::new(layout, universe_size)?
         };
-        let input = match machines[0] {
-            _ if spawner.is_some() || self.options.has_no_input => Input::Nothing,
-            LOCAL if !std::io::stdin().is_terminal() => Input::Inherited,
-            _ => Input::Forwarded,
-        };
+        let readers = if spawner.is_some() { Readers::None } else { self.options.readers };
+        let input = self.route_input(readers, &machines)?;
         let job = self.jobs.len() as u32;
         let launch = |(machine, ranks)| {
             let mut launch = Launch {
@@ -115,7 +127,9 @@ impl Jobs {
                 abi: self.options.abi,
                 binding: Binding { by_rank: placement.cores.clone(), ..self.options.binding.clone() },
                 cpu_sharing: CpuSharing::default(),
+                readers,
                 input,
+                merges_streams: self.options.format.is_merged,
                 terminal: std::io::stdout().is_terminal(),
             };
             if let Some(addresses) = interfaces.get(&machine) {
@@ -141,6 +155,23 @@ impl Jobs {
             is_abandoned: false,
         });
         Ok(())
+    }
+
+    fn route_input(&mut self, readers: Readers, machines: &[Machine]) -> Result<Input> {
+        if let Readers::Rank(rank) = readers {
+            ensure!((rank as usize) < machines.len(), "--stdin: the job has no rank {rank}");
+            if machines[rank as usize] == LOCAL && !std::io::stdin().is_terminal() {
+                return Ok(Input::Inherited);
+            }
+        }
+        self.readers.extend((0..).zip(machines).filter(|&(rank, _)| readers.include(rank)).map(|(_, machine)| machine));
+        Ok(Input::Forwarded)
+    }
+
+    pub fn origin(&self, who: Who) -> Origin {
+        let machines = &self.jobs[who.job as usize].machines;
+        let machine = machines[who.rank as usize];
+        Origin { host: self.cluster.name(machine), machine, job_size: machines.len() }
     }
 
     pub fn are_running(&self) -> bool {
@@ -202,8 +233,15 @@ impl Jobs {
         self.open_streams -= 1;
     }
 
+    /// A host has asked for input. Says whether all have.
+    pub fn count_input_request(&mut self) -> bool {
+        self.input_requests += 1;
+        self.input_requests == self.readers.len()
+    }
+
     pub fn give_input(&mut self, bytes: Vec<u8>) {
-        self.cluster.send(self.jobs[0].machines[0], Directive::Input(bytes));
+        self.input_requests = 0;
+        self.readers.iter().for_each(|&machine| self.cluster.send(machine, Directive::Input(bytes.clone())));
     }
 
     pub fn started(
@@ -348,6 +386,13 @@ impl Jobs {
         }
         lost
     }
+}
+
+fn with_environment(mut apps: Vec<App>, options: &Options) -> Vec<App> {
+    for app in &mut apps {
+        app.environment.splice(..0, options.environment.iter().cloned());
+    }
+    apps
 }
 
 /// The settings as the first app's ranks will read them.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod connections;
+mod destinations;
 mod ending;
 mod exchange;
 mod input;
@@ -17,7 +18,7 @@ use crate::messages::{Directive, Event, Failure, Who};
 use crate::options::Options;
 use crate::readiness::Interests;
 use crate::signals::{self, Signals};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cluster::{LOCAL, Machine};
 use ending::Endings;
 use input::Forwarder;
@@ -30,7 +31,8 @@ pub use spawner::read_external_request;
 use starling::settings;
 use starling::wireup::protocol::{Notice, Request, exit_status};
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, IsTerminal};
+use std::ffi::OsStr;
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -55,13 +57,16 @@ struct Head {
     /// The first MPI process of each job to vanish, and what to say if its exit status has not come by then.
     vanished: BTreeMap<u32, (Instant, Who, Failure)>,
     endings: Endings,
+    /// If the user wants to see them.
+    exit_codes: Option<BTreeMap<Who, i32>>,
 }
 
 /// Gives the job's exit status.
 pub fn run(mut options: Options, spawner: Option<Parent>) -> Result<u8> {
     let apps = std::mem::take(&mut options.apps);
     let is_one_rank = matches!(&apps[..], [app] if app.ranks == Some(1));
-    let mut output = Output::new(options.label, is_one_rank || std::io::stdout().is_terminal());
+    options.format.is_raw |= is_one_rank || std::io::stdout().is_terminal();
+    let mut output = Output::new(options.format.clone());
     if !options.ignored.is_empty() {
         output.say(&format!("mpiexec: ignoring what tunes other MPI libraries: {}", options.ignored.join(", ")));
     }
@@ -69,21 +74,35 @@ pub fn run(mut options: Options, spawner: Option<Parent>) -> Result<u8> {
     for warning in settings::misspellings(std::env::vars_os().chain(given).map(|(name, _)| name)) {
         output.say(&format!("mpiexec: {warning}"));
     }
+    let (pid_file, grace, timeout) = (options.pid_file.take(), options.grace, options.timeout);
     let mut head = Head {
+        exit_codes: options.shows_exit_codes.then(BTreeMap::new),
         output,
         diagnosis: Diagnosis::new(&options, &apps)?,
+        // It may wait for hosts, and until signals are caught Ctrl-C ends that.
+        jobs: Jobs::new(options, &apps)?,
         input: Forwarder::new(),
         signals: Signals::catch(signals::to_relay().chain([SIGQUIT, SIGTSTP]))?,
         relay: Relay::default(),
-        grace: options.grace.unwrap_or(ending::DEFAULT_GRACE),
-        time_limit: options.timeout.map(|limit| (Instant::now() + limit, limit)),
+        grace: grace.unwrap_or(ending::DEFAULT_GRACE),
+        time_limit: timeout.map(|limit| (Instant::now() + limit, limit)),
         vanished: BTreeMap::new(),
         endings: Endings::default(),
-        jobs: Jobs::new(options)?,
     };
+    pid_file.as_deref().map_or(Ok(()), report_pid)?;
     head.jobs.launch(apps, spawner)?;
     head.supervise()?;
     Ok(head.endings.status.unwrap_or(0))
+}
+
+fn report_pid(file: &OsStr) -> Result<()> {
+    let line = format!("{}\n", std::process::id());
+    let written = match file.to_str() {
+        Some("-") => std::io::stdout().write_all(line.as_bytes()),
+        Some("+") => std::io::stderr().write_all(line.as_bytes()),
+        _ => std::fs::write(file, line),
+    };
+    written.with_context(|| format!("--report-pid: {}", file.display()))
 }
 
 impl Head {
@@ -101,6 +120,10 @@ impl Head {
             }
         }
         self.output.release_unfinished();
+        if let Some(codes) = &self.exit_codes {
+            let codes: Vec<_> = codes.values().map(i32::to_string).collect();
+            self.output.say(&format!("mpiexec: Exit codes: {}", codes.join(",")));
+        }
         self.diagnosis.finish(self.jobs.first_size(), self.endings.status.is_none());
         self.take_advice();
         self.write();
@@ -168,6 +191,7 @@ impl Head {
         match event {
             Event::Started { job, ranks, failure } => self.jobs.started(machine, job, ranks, failure)?,
             Event::Output(who, stream, bytes) => {
+                self.output.locate(who, || self.jobs.origin(who));
                 self.output.add(who, stream, &bytes);
                 if bytes.is_empty() {
                     self.jobs.stream_closed();
@@ -191,7 +215,7 @@ impl Head {
                 lost.into_iter().for_each(|who| self.end_dependents(who));
             }
             Event::Bound(report) => self.output.say(&format!("mpiexec: {report}")),
-            Event::WantsInput => self.input.is_wanted = true,
+            Event::WantsInput => self.input.is_wanted = self.jobs.count_input_request(),
             Event::Signalled(signal) => signal.try_into().into_iter().for_each(|signal| self.relay(signal, machine)),
         }
         Ok(())
@@ -211,6 +235,9 @@ impl Head {
     }
 
     fn exited(&mut self, who: Who, status: ExitStatus) {
+        if let Some(codes) = &mut self.exit_codes {
+            codes.insert(who, status.code().unwrap_or(128 + status.signal().unwrap_or(0)));
+        }
         let has_vanished = self.vanished.get(&who.job).is_some_and(|&(_, first, _)| first == who);
         let pending = has_vanished.then(|| self.vanished.remove(&who.job)).flatten().map(|(.., failure)| failure);
         let Some(failure) = self.jobs.exited(who, status).err().or(pending) else { return };
@@ -294,7 +321,7 @@ impl Head {
             self.fail_rank(who, &failure);
         }
         if self.output.prompts_due().is_some_and(|time| time <= now) {
-            self.output.release_unfinished();
+            self.output.release_prompts();
         }
         for signal in self.relay.take_due(now) {
             self.jobs.cluster.broadcast(Directive::Relay(signal as i32));

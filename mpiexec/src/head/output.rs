@@ -1,10 +1,12 @@
 //! Merges the ranks' output by whole lines, and writes it without ever blocking.
 
+use super::destinations::{Files, Origin, expand};
 use crate::messages::{Stream, Who};
-use crate::options::Label;
+use crate::options::Format;
 use crate::readiness::Interests;
 use nix::errno::Errno;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
@@ -19,10 +21,18 @@ const PROMPT_DELAY: Duration = Duration::from_millis(100);
 /// A rank, or `mpiexec` itself.
 type Author = Option<Who>;
 
+#[derive(Default)]
 pub struct Output {
-    label: Option<Label>,
-    shows_prompts: bool,
+    format: Format,
+    label: Option<OsString>,
+    origins: BTreeMap<Who, Origin>,
+    /// Each is named once, at its first output. With it goes whether a line has been begun there and not ended.
+    file_names: BTreeMap<(Who, Stream), (Vec<u8>, bool)>,
+    files: Files,
+    file_error: Option<io::Error>,
     unfinished: BTreeMap<(Who, Stream), Vec<u8>>,
+    /// Those unfinished lines that are shown at `prompts_due`.
+    prompts: BTreeSet<(Who, Stream)>,
     prompts_due: Option<Instant>,
     /// For each stream, whose line has been begun and not ended.
     open_lines: [Option<Who>; 2],
@@ -32,9 +42,13 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(label: Option<Label>, shows_prompts: bool) -> Output {
-        let (unfinished, queue) = Default::default();
-        Output { label, shows_prompts, unfinished, prompts_due: None, open_lines: [None; 2], queue, queued: 0 }
+    pub fn new(format: Format) -> Output {
+        Output { label: format.label(), format, ..Output::default() }
+    }
+
+    /// Comes before a rank's first output.
+    pub fn locate(&mut self, who: Who, origin: impl FnOnce() -> Origin) {
+        self.origins.entry(who).or_insert_with(origin);
     }
 
     /// Takes what a rank wrote; nothing means that it has closed the stream.
@@ -46,11 +60,16 @@ impl Output {
             None if bytes.is_empty() || held.len() > LONGEST_LINE => held.len(),
             None => 0,
         };
-        self.enqueue(Some(who), stream, &held[..finished]);
+        if finished > 0 || bytes.is_empty() {
+            self.prompts.remove(&(who, stream));
+            self.pass_on(who, stream, &held[..finished]);
+        }
         held.drain(..finished);
         if !held.is_empty() {
+            let is_prompt = self.format.is_raw || is_progress_bar(&bytes[bytes.len().saturating_sub(held.len())..]);
             self.unfinished.insert((who, stream), held);
-            if self.shows_prompts {
+            if is_prompt {
+                self.prompts.insert((who, stream));
                 self.prompts_due.get_or_insert_with(|| Instant::now() + PROMPT_DELAY);
             }
         }
@@ -65,17 +84,42 @@ impl Output {
         self.prompts_due
     }
 
-    pub fn release_unfinished(&mut self) {
+    pub fn release_prompts(&mut self) {
         self.prompts_due = None;
-        for ((who, stream), held) in std::mem::take(&mut self.unfinished) {
-            self.enqueue(Some(who), stream, &held);
+        for (who, stream) in std::mem::take(&mut self.prompts) {
+            let held = self.unfinished.remove(&(who, stream)).unwrap_or_default();
+            self.pass_on(who, stream, &held);
         }
+    }
+
+    pub fn release_unfinished(&mut self) {
+        self.prompts.extend(self.unfinished.keys());
+        self.release_prompts();
+    }
+
+    fn label(&self, who: Who, stream: Stream) -> Vec<u8> {
+        self.label.as_ref().map(|label| expand(label, who, stream, &self.origins[&who])).unwrap_or_default()
+    }
+
+    fn pass_on(&mut self, who: Who, stream: Stream, text: &[u8]) {
+        if let Some(pattern) = &self.format.files[stream as usize] {
+            let (label, mut labelled) = (self.label(who, stream), Vec::new());
+            let named = || (expand(pattern, who, stream, &self.origins[&who]), false);
+            let (name, is_line_open) = self.file_names.entry((who, stream)).or_insert_with(named);
+            add_lines(&mut labelled, &label, text, is_line_open);
+            self.file_error = self.files.append(name, &labelled).err().or(self.file_error.take());
+            if self.format.is_only_in_files {
+                return;
+            }
+        }
+        self.enqueue(Some(who), stream, text);
     }
 
     fn enqueue(&mut self, author: Author, stream: Stream, text: &[u8]) {
         if text.is_empty() {
             return;
         }
+        let label = author.map(|who| self.label(who, stream)).unwrap_or_default();
         if self.queue.back().is_none_or(|(last, _)| *last != stream) {
             self.queue.push_back((stream, VecDeque::new()));
         }
@@ -85,14 +129,9 @@ impl Output {
         if open_line.take_if(|open| Some(*open) != author).is_some() && (self.label.is_some() || author.is_none()) {
             queue.push_back(b'\n');
         }
-        let label = self.label.zip(author).map(|(label, who)| label_text(label, who, stream)).unwrap_or_default();
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            if open_line.is_none() {
-                queue.extend(label.as_bytes());
-            }
-            queue.extend(line);
-            *open_line = author.filter(|_| !line.ends_with(b"\n"));
-        }
+        let mut is_line_open = open_line.is_some();
+        add_lines(queue, &label, text, &mut is_line_open);
+        *open_line = author.filter(|_| is_line_open);
         self.queued += queue.len() - before;
     }
 
@@ -111,6 +150,7 @@ impl Output {
     /// The descriptors are shared with other processes, so they must stay in blocking mode. A write of at most
     /// `PIPE_BUF` bytes does not block once `poll` has said so.
     pub fn write(&mut self) -> io::Result<()> {
+        self.file_error.take().map_or(Ok(()), Err)?;
         while let Some(descriptor) = self.next_descriptor() {
             let mut interests = Interests::default();
             interests.write(descriptor);
@@ -139,21 +179,31 @@ impl Output {
     }
 }
 
-fn label_text(label: Label, who: Who, stream: Stream) -> String {
-    match (label, stream) {
-        (Label::Rank, _) => format!("[{}] ", who.rank),
-        (Label::JobRankAndStream, Stream::Stdout) => format!("[{},{}]<stdout>:", who.job + 1, who.rank),
-        (Label::JobRankAndStream, Stream::Stderr) => format!("[{},{}]<stderr>:", who.job + 1, who.rank),
+fn add_lines<'a>(to: &mut impl Extend<&'a u8>, label: &'a [u8], text: &'a [u8], is_line_open: &mut bool) {
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        if !*is_line_open {
+            to.extend(label);
+        }
+        to.extend(line);
+        *is_line_open = !line.ends_with(b"\n");
     }
+}
+
+/// Whether this piece of an unfinished line draws over what came before, or only adds a few marks to it.
+fn is_progress_bar(piece: &[u8]) -> bool {
+    piece.contains(&b'\r')
+        || piece.contains(&b'\x08')
+        || piece.len() <= 2 && piece.iter().all(|byte| b".#=*".contains(byte))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn merged(label: Option<Label>, writes: &[(u32, &str)]) -> String {
-        let mut output = Output::new(label, false);
+    fn merged(label: Option<&str>, writes: &[(u32, &str)]) -> String {
+        let mut output = Output::new(Format { prefix: label.map(Into::into), ..Format::default() });
         for &(rank, text) in writes {
+            output.locate(Who { job: 0, rank }, Origin::default);
             output.add(Who { job: 0, rank }, Stream::Stdout, text.as_bytes());
         }
         String::from_utf8(output.queue.into_iter().flat_map(|(_, bytes)| bytes).collect()).unwrap()
@@ -167,6 +217,6 @@ mod tests {
     #[test]
     fn a_line_without_an_end_gets_one_only_before_a_label() {
         assert_eq!(merged(None, &[(0, "a"), (0, ""), (1, "b"), (1, "")]), "ab");
-        assert_eq!(merged(Some(Label::Rank), &[(0, "a\nb"), (0, ""), (1, "x\n")]), "[0] a\n[0] b\n[1] x\n");
+        assert_eq!(merged(Some("[%r] "), &[(0, "a\nb"), (0, ""), (1, "x\n")]), "[0] a\n[0] b\n[1] x\n");
     }
 }

@@ -15,10 +15,10 @@ use std::process::Stdio;
 use std::time::Duration;
 
 /// Starling must be installed at the same path there.
-pub fn start_agent(host: &str, login: &Login, settings: &Settings) -> Result<Link> {
+pub fn start_agent(host: &str, port: Option<u16>, login: &Login, settings: &Settings) -> Result<Link> {
     let timeout = settings.tcp_timeout.get();
     let agent = [env::current_exe()?.into_os_string(), AGENT_FLAG.into(), timeout.to_string().into()];
-    let mut command = login.command(host, &agent, settings.ssh.as_deref())?;
+    let mut command = login.command(host, port, &agent, settings.ssh.as_deref())?;
     // Ctrl-C must reach the ranks through the connection, not cut it.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
     // SAFETY: `prctl` is safe to call between fork and exec.
@@ -35,11 +35,12 @@ pub fn for_export(app: &App) -> Result<App> {
         ["HOSTNAME", "DISPLAY", "XAUTHORITY"].map(OsStr::new).contains(&name)
             || ["SSH_", "SLURM"].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
     };
-    let inherited = env::vars_os().filter(|(name, _)| !is_about_this_host(name));
+    let inherited = env::vars_os().filter(|(name, _)| app.inherits(name) && !is_about_this_host(name));
     let here = env::current_dir().context("finding the working directory")?;
     Ok(App {
         environment: inherited.chain(app.environment.iter().cloned()).collect(),
         directory: Some(here.join(app.directory.as_deref().unwrap_or(&here))),
+        clears_environment: false,
         ..app.clone()
     })
 }

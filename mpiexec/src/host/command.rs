@@ -1,7 +1,7 @@
 //! Turns an app into a running process.
 
 use crate::loader::{self, Abi};
-use crate::messages::{Failure, Input};
+use crate::messages::{Failure, Input, Launch};
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::pty::{Winsize, openpty};
@@ -61,6 +61,9 @@ impl Program<'_> {
     pub fn command(&self, description: &Description, rank: u32) -> Command {
         let mut command = Command::new(&self.file);
         command.arg0(&self.app.program).args(&self.app.arguments);
+        if self.app.clears_environment {
+            command.env_clear().envs(std::env::vars_os().filter(|(name, _)| self.app.inherits(name)));
+        }
         command.envs(self.app.environment.iter().cloned());
         if self.app.directory.is_some() {
             command.env("PWD", &self.directory).current_dir(&self.directory);
@@ -124,9 +127,11 @@ pub struct Started {
 }
 
 /// The process leads a group of its own, so that signals and the lifeline reach whatever a wrapper starts.
-pub fn start(mut command: Command, ticket: Ticket, lifeline: File, input: Input, terminal: bool) -> Result<Started> {
-    let (stdout, their_stdout) = if terminal { pseudo_terminal()? } else { nix::unistd::pipe2(OFlag::O_CLOEXEC)? };
+pub fn start(mut command: Command, ticket: Ticket, lifeline: File, input: Input, launch: &Launch) -> Result<Started> {
+    let (stdout, their_stdout) =
+        if launch.terminal { pseudo_terminal()? } else { nix::unistd::pipe2(OFlag::O_CLOEXEC)? };
     let (stderr, their_stderr) = std::io::pipe()?;
+    let their_stderr = if launch.merges_streams { their_stdout.try_clone()? } else { their_stderr.into() };
     let their_stdin = match input {
         Input::Nothing => Stdio::null(),
         Input::Inherited => Stdio::inherit(),

@@ -3,18 +3,20 @@
 mod affinity;
 mod command;
 mod connection;
+mod input;
 mod local_job;
 mod pmi;
 mod process;
 mod rank;
 
-use crate::messages::{Directive, Event, Failure, Input, Launch, Stream, Who};
+use crate::messages::{Directive, Event, Failure, Input, Launch, Readers, Stream, Who};
 use crate::readiness::{Interests, Ready};
 use crate::signals::Signals;
 use crate::watchdog::Watchdog;
 use affinity::Affinity;
 use anyhow::{Context, Result};
 use command::Program;
+use input::Feed;
 use local_job::{Lifelines, LocalJob};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -24,8 +26,6 @@ use starling::wireup::frame;
 use starling::wireup::listener::Listener;
 use starling::wireup::protocol::{Assignment, Place};
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::fs::File;
-use std::io::{ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
@@ -53,8 +53,7 @@ pub struct Host {
     is_short_of_descriptors: bool,
     /// Started after the first ranks, so as not to hold them up.
     watchdog: Option<Watchdog>,
-    /// Rank 0's standard input, and what it has not taken yet.
-    input: Option<(File, Vec<u8>)>,
+    input: Feed,
     events: Vec<Event>,
 }
 
@@ -71,7 +70,7 @@ impl Host {
             lifelines: Lifelines::new()?,
             is_short_of_descriptors: false,
             watchdog: None,
-            input: None,
+            input: Feed::default(),
             events: Vec::new(),
         })
     }
@@ -95,9 +94,9 @@ impl Host {
                     self.ranks.iter().for_each(|rank| rank.signal(signal));
                 }
             }
-            Directive::Input(bytes) if bytes.is_empty() => self.input = None,
-            Directive::Input(bytes) => self.input.iter_mut().for_each(|(_, pending)| pending.extend(&bytes)),
+            Directive::Input(bytes) => self.input.push(&bytes),
         }
+        self.feed_input();
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {
@@ -111,9 +110,7 @@ impl Host {
         if wants_output {
             interests.read(self.streams.0.as_fd());
         }
-        if let Some((pipe, _)) = self.input.as_ref().filter(|(_, pending)| !pending.is_empty()) {
-            interests.write(pipe.as_fd());
-        }
+        self.input.watch(interests);
     }
 
     pub fn handle_ready(&mut self, ready: &Ready) -> Result<()> {
@@ -196,16 +193,15 @@ impl Host {
             watch_rank(&self.channels, ours, index)?;
             pmi = Some(theirs);
         }
-        let input = if place.rank == 0 { launch.input } else { Input::Nothing };
+        let input = if launch.readers.include(place.rank) { launch.input } else { Input::Nothing };
         let mut command = program.command(&launch.description, place.rank);
         command.env(affinity::THREADS_VARIABLE, &affinity.threads);
         let ticket = command::ticket(&theirs, pmi.as_ref(), self.listener.number(), index as u32)?;
-        let started = command::start(command, ticket, self.lifelines.open()?, input, launch.terminal)?;
+        let started = command::start(command, ticket, self.lifelines.open()?, input, launch)?;
         watch_rank(&self.streams, started.stdout.as_fd(), index)?;
         watch_rank(&self.streams, started.stderr.as_fd(), index)?;
         if let Some(pipe) = started.stdin {
-            self.input = Some((pipe, Vec::new()));
-            self.events.push(Event::WantsInput);
+            self.input.add_reader(pipe, launch.readers == Readers::All);
         }
         rank.run_as(started.pid, [(Stream::Stdout, started.stdout), (Stream::Stderr, started.stderr)]);
         self.ranks.push(rank);
@@ -247,13 +243,7 @@ impl Host {
     }
 
     fn feed_input(&mut self) {
-        let Some((pipe, pending)) = self.input.as_mut().filter(|(_, pending)| !pending.is_empty()) else { return };
-        match pipe.write(pending) {
-            Ok(written) => drop(pending.drain(..written)),
-            Err(cause) if cause.kind() == ErrorKind::WouldBlock => {}
-            Err(_) => return self.input = None,
-        }
-        if pending.is_empty() {
+        if self.input.write() {
             self.events.push(Event::WantsInput);
         }
     }

@@ -1,14 +1,17 @@
 //! Every flag, under the names that Open MPI and MPICH give it.
 
+use super::directives;
 use super::parameters::{self, unset_inherited};
-use super::parsed::{Action, Label, Options};
+use super::parsed::{Action, Format, Options};
 use super::policies::{bind_memory, bind_to, intel_binding, map_by};
 use super::values::{assign, count, one_of, seconds, set, split_assignment, words};
 use crate::binding::lists::Cores;
 use crate::loader::Abi;
 use crate::login::Starter;
-use crate::placement::{Order, hosts, rank_file};
-use anyhow::Result;
+use crate::messages::Readers;
+use crate::placement::{MOST_RANKS, Order, hosts, rank_file};
+use anyhow::{Context, Result};
+use starling::object::Errhandler;
 use starling::wireup::protocol::{App, Hint, HintKind};
 use std::ffi::{OsStr, OsString};
 
@@ -19,6 +22,8 @@ pub struct Flag {
     pub help: &'static str,
     /// Whether `--help` shows it. The manual page shows all.
     pub is_common: bool,
+    /// Another launcher's flag that would change the job in a way that we cannot.
+    pub is_refused: bool,
     /// Whether, with these values, it is passed over with a notice.
     pub is_ignored: fn(&[OsString]) -> bool,
     pub apply: Apply,
@@ -27,7 +32,7 @@ pub struct Flag {
 type Apply = fn(&mut Options, &mut App, &[OsString]) -> Result<()>;
 
 const fn flag(names: &'static [&str], values: &'static [&str], help: &'static str, apply: Apply) -> Flag {
-    Flag { names, values, help, is_common: true, is_ignored: |_| false, apply }
+    Flag { names, values, help, is_common: true, is_refused: false, is_ignored: |_| false, apply }
 }
 
 const fn rare(names: &'static [&str], values: &'static [&str], help: &'static str, apply: Apply) -> Flag {
@@ -43,8 +48,39 @@ const fn ignored(names: &'static [&str], values: &'static [&str]) -> Flag {
     Flag { help: "Ignored, with a notice", is_ignored: |_| true, ..needless(names, values) }
 }
 
+pub const REFUSED: &str = "Not supported";
+
+/// `help` starts with [`REFUSED`], and may go on to say what to do instead.
+const fn refused(names: &'static [&str], help: &'static str) -> Flag {
+    Flag { help, is_refused: true, ..needless(names, &[]) }
+}
+
+/// The named variables pass on even where the others do not.
+fn pass_on(environment: &mut Vec<(OsString, OsString)>, names: &OsStr) -> Result<()> {
+    let names = names.to_string_lossy();
+    environment.splice(..0, names.split(',').filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+    Ok(())
+}
+
+/// Hydra's files take the place of our own streams.
+fn redirect(format: &mut Format, stream: usize, pattern: &OsStr) -> Result<()> {
+    format.is_only_in_files = true;
+    set(&mut format.files[stream], pattern.to_owned())
+}
+
 fn place(app: &mut App, flag: &str, kind: HintKind, value: &OsStr) -> Result<()> {
     app.placement.push(Hint { key: flag.into(), kind, value: value.into() });
+    Ok(())
+}
+
+/// A later program's file is its own. It also serves those that have none, if it is the first.
+fn read_hostfile(options: &mut Options, app: &mut App, file: &OsStr) -> Result<()> {
+    if !options.apps.is_empty() {
+        place(app, "--hostfile", HintKind::Hostfile, file)?;
+    }
+    if options.apps.is_empty() || options.mapping.hosts.is_none() {
+        options.mapping.hosts = Some(hosts::read_file(file.as_ref())?);
+    }
     Ok(())
 }
 
@@ -66,6 +102,30 @@ pub const FLAGS: &[Flag] = &[
             Some((name, value)) => assign(&mut app.environment, name, value),
             None => Ok(()),
         }),
+    rare(&["-gwdir"], &["DIR"], "Start all programs in DIR",
+        |options, _, values| set(&mut options.defaults.directory, Some(values[0].clone().into()))),
+    rare(&["-gpath"], &["DIRS"], "Look for all programs in DIRS before PATH",
+        |options, _, values| set(&mut options.defaults.path, values[0].clone())),
+    rare(&["-envnone"], &[], "Pass none of our variables to this program but PATH and the settings",
+        |_, app, _| set(&mut app.clears_environment, true)),
+    rare(&["-genvnone"], &[], "The same for all programs",
+        |options, _, _| set(&mut options.defaults.clears_environment, true)),
+    rare(&["-envlist"], &["NAME,..."], "Pass these variables to this program in any case",
+        |_, app, values| pass_on(&mut app.environment, &values[0])),
+    rare(&["-genvlist"], &["NAME,..."], "The same for all programs",
+        |options, _, values| pass_on(&mut options.environment, &values[0])),
+    rare(&["-usize"], &["N|SYSTEM|INFINITE"], "The value of MPI_UNIVERSE_SIZE; SYSTEM, the default, counts the slots",
+        |options, _, values| set(&mut options.universe_size, match count(&values[0]) {
+            Ok(size) => Some(size),
+            Err(_) => one_of(&values[0], &[("SYSTEM", None), ("INFINITE", Some(MOST_RANKS as u32))])?,
+        })),
+    rare(&["-initial-errhandler", "-mpi-initial-errhandler"], &["NAME"],
+        "The first error handler: mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
+        |options, _, values| {
+            let (fatal, abort, returns) = ("mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return");
+            let names = [(fatal, fatal), (abort, abort), (returns, returns), ("fatal", fatal), ("abort", abort), ("return", returns)];
+            assign(&mut options.environment, Errhandler::INITIAL_VARIABLE, one_of(&values[0], &names)?.as_ref())
+        }),
     flag(&["-configfile", "--app"], &["FILE"], "Read programs and their options from FILE, one on each line",
         |options, _, values| set(&mut options.sections_file, Some(values[0].clone().into()))),
     flag(&["--abi"], &["NAME"], "Load standard, openmpi or mpich first; none leaves the loader alone",
@@ -76,17 +136,13 @@ pub const FLAGS: &[Flag] = &[
             hosts::parse_list(&values[0].to_string_lossy())?;
             place(app, "--host", HintKind::Hosts, &values[0])
         }),
-    flag(&["--hostfile", "-f", "-machinefile", "-machine"], &["FILE"], "The same, from lines of NAME, NAME:N or NAME slots=N",
+    flag(&["--hostfile"], &["FILE"], "The same, from lines of NAME, NAME:N or NAME slots=N",
         |options, app, values| {
-            // A later program's file is its own. It also serves those that have none, if it is the first.
-            if !options.apps.is_empty() {
-                place(app, "--hostfile", HintKind::Hostfile, &values[0])?;
-            }
-            if options.apps.is_empty() || options.mapping.hosts.is_none() {
-                options.mapping.hosts = Some(hosts::read_file(values[0].as_ref())?);
-            }
-            Ok(())
+            options.mapping.counts_cores |= options.apps.is_empty();
+            read_hostfile(options, app, &values[0])
         }),
+    rare(&["-f", "-machinefile", "-machine"], &["FILE"], "The same, but a bare NAME always has one slot",
+        |options, app, values| read_hostfile(options, app, &values[0])),
     rare(&["--default-hostfile"], &["FILE"], "The hostfile for when no flag or batch system names hosts",
         |options, _, values| set(&mut options.mapping.default_file, values[0].clone())),
     flag(&["-ppn", "-N", "-npernode", "-perhost", "-grr"], &["N"], "Give every host N slots",
@@ -131,8 +187,8 @@ pub const FLAGS: &[Flag] = &[
         |options, _, values| bind_memory(options, &values[0].to_string_lossy())),
     flag(&["--report-bindings", "--display-map", "-print-rank-map"], &[], "Show each rank's host, CPUs and threads",
         |options, _, _| set(&mut options.binding.is_reported, true)),
-    flag(&["-launcher", "-bootstrap"], &["NAME"], "Reach hosts with ssh, or with slurm (default within an allocation)",
-        |options, _, values| set(&mut options.login.starter, one_of(&values[0], &[("ssh", Starter::Ssh), ("slurm", Starter::Srun)])?)),
+    flag(&["-launcher", "-bootstrap"], &["NAME"], "Reach hosts with ssh or slurm (default in an allocation); fork stays here",
+        |options, _, values| set(&mut options.login.starter, one_of(&values[0], &[("ssh", Starter::Ssh), ("slurm", Starter::Srun), ("fork", Starter::Fork)])?)),
     rare(&["-launcher-exec", "-bootstrap-exec"], &["COMMAND"], "The command in place of ssh or srun",
         |options, _, values| {
             unset_inherited(options, "STARLING_SSH");
@@ -140,6 +196,10 @@ pub const FLAGS: &[Flag] = &[
         }),
     rare(&["-bootstrap-exec-args", "-launcher-exec-args"], &["ARGUMENTS"], "More arguments for that command",
         |options, _, values| set(&mut options.login.arguments, words(&values[0])?)),
+    rare(&["-enable-x"], &[], "Have ssh forward X11", |options, _, _| {
+        options.login.ssh_arguments.push("-X".into());
+        Ok(())
+    }),
     rare(&["-iface"], &["NAME"], "Keep TCP to this network interface",
         |options, _, values| assign(&mut options.environment, "STARLING_TCP_INTERFACES", &values[0])),
     Flag { is_ignored: |values| !parameters::is_honoured(&values[0].to_string_lossy()),
@@ -152,12 +212,38 @@ pub const FLAGS: &[Flag] = &[
             Ok(())
         }),
 
-    flag(&["--stdin"], &["0|none"], "Which rank reads the standard input",
-        |options, _, values| set(&mut options.has_no_input, one_of(&values[0], &[("0", false), ("none", true)])?)),
+    flag(&["--stdin", "-s"], &["RANK|all|none"], "Which ranks read the standard input (default 0)",
+        |options, _, values| set(&mut options.readers, match &*values[0].to_string_lossy() {
+            "all" => Readers::All,
+            "none" => Readers::None,
+            word => Readers::Rank(word.parse().ok().with_context(|| format!("{word:?} is not a rank, all or none"))?),
+        })),
     flag(&["-l", "-prepend-rank"], &[], "Start each line of output with [RANK]",
-        |options, _, _| set(&mut options.label, Label::Rank)),
+        |options, _, _| set(&mut options.format.prefix, Some("[%r] ".into()))),
     flag(&["--tag-output"], &[], "Start each line of output with [JOB,RANK]<STREAM>:",
-        |options, _, _| set(&mut options.label, Label::JobRankAndStream)),
+        |options, _, _| set(&mut options.format.prefix, Some(Format::TAG.into()))),
+    rare(&["-prepend-pattern"], &["PATTERN"], "Start each line of output with this",
+        |options, _, values| set(&mut options.format.prefix, values[0].clone())),
+    rare(&["--timestamp-output", "-prepend-timestamp"], &[], "Start each line of output with the date and time",
+        |options, _, _| set(&mut options.format.has_timestamps, true)),
+    rare(&["--merge-stderr-to-stdout"], &[], "Make each rank's standard error its standard output",
+        |options, _, _| set(&mut options.format.is_merged, true)),
+    flag(&["--output-filename"], &["DIR"], "Also write each rank's output to DIR/1/rank.N/stdout and stderr",
+        |options, _, values| directives::output_directory(&mut options.format, &values[0])),
+    rare(&["-outfile-pattern", "-outfile"], &["PATTERN"], "Write standard output to files of this name instead",
+        |options, _, values| redirect(&mut options.format, 0, &values[0])),
+    rare(&["-errfile-pattern", "-errfile"], &["PATTERN"], "The same for standard error",
+        |options, _, values| redirect(&mut options.format, 1, &values[0])),
+    rare(&["--output"], &["WORD,..."], "Any of tag, rank, timestamp, merge, dir=DIR, file=NAME, nocopy and raw",
+        |options, _, values| directives::output(&mut options.format, &values[0])),
+    rare(&["--display"], &["WORD,..."], "map and bind are --report-bindings; others are ignored, with a notice",
+        |options, _, values| directives::display(options, &values[0])),
+    rare(&["--runtime-options", "--rtos"], &["WORD,..."], "timeout=SECONDS; those that only report are ignored, with a notice",
+        |options, _, values| directives::runtime_options(options, &values[0])),
+    rare(&["--report-pid"], &["FILE|-|+"], "Write our process id to FILE, standard output or standard error",
+        |options, _, values| set(&mut options.pid_file, values[0].clone())),
+    rare(&["-print-all-exitcodes"], &[], "Show each rank's exit status at the end",
+        |options, _, _| set(&mut options.shows_exit_codes, true)),
     flag(&["--timeout"], &["SECONDS"], "End the job after this long, with status 124",
         |options, _, values| set(&mut options.timeout, seconds(&values[0])?)),
     flag(&["--grace"], &["SECONDS"], "Give the ranks this long to end after SIGTERM, SIGINT or SIGHUP (default 30)",
@@ -177,12 +263,26 @@ pub const FLAGS: &[Flag] = &[
         |options, _, _| set(&mut options.action, Action::Info)),
     flag(&["--version", "-V"], &[], "Show the version",
         |options, _, _| set(&mut options.action, Action::Version)),
+    rare(&["--manual"], &[], "Write the source of this page",
+        |options, _, _| set(&mut options.action, Action::Manual)),
     flag(&["--help", "-h"], &[], "Show this",
         |options, _, _| set(&mut options.action, Action::Help)),
 
     needless(&["--oversubscribe", "--allow-run-as-root", "--quiet", "-q"], &[]),
-    needless(&["-genvall", "-envall"], &[]),
-    needless(&["-genvlist", "-envlist"], &["NAMES"]),
-    ignored(&["--prefix"], &["VALUE"]),
-    ignored(&["--display-allocation"], &[]),
+    needless(&["-genvall", "-envall", "-disable-x", "--noprefix", "--disable-recovery", "-ordered-output", "-hydra"], &[]),
+    ignored(&["--prefix", "--stream-buffering", "--report-uri", "--report-events", "--max-vm-size", "--personality",
+        "--debugger", "-topolib", "-demux", "-localhost", "-branch-count"], &["VALUE"]),
+    ignored(&["-v", "-verbose", "-d", "--debug-devel", "--debug-daemons", "--debug-daemons-file", "--show-progress",
+        "--leave-session-attached", "--get-stack-traces", "--report-state-on-timeout", "--report-child-jobs-separately",
+        "--output-proctable", "--display-allocation", "--display-devel-allocation", "--display-devel-map",
+        "--display-diffable-map", "--display-topo", "--do-not-resolve", "--novm", "--use-regexp", "--fwd-mpirun-port",
+        "--enable-instant-on-support", "-disable-hostname-propagation", "-pmi-port", "-noconf", "-tcp"], &[]),
+    refused(&["--xterm"], "Not supported; start the program with xterm -e PROGRAM"),
+    refused(&["--debug", "-tv", "-gdb", "-gtool"], "Not supported; put the tool's command before the program"),
+    refused(&["--preload-binary", "--preload-files"], "Not supported; the files must be on all hosts"),
+    refused(&["--enable-recovery", "--continuous", "--max-restarts", "--with-ft", "-disable-auto-cleanup"],
+        "Not supported; a rank that fails ends its job"),
+    refused(&["--xml", "--xml-file", "--cartofile", "-cf", "--dvm", "--hnp", "--ompi-server", "--do-not-launch",
+        "--index-argv-by-rank", "--launch-agent", "--set-cwd-to-session-dir", "-nameserver", "-order-nodes",
+        "-gpus-per-proc", "-genvexcl", "-envexcl", "-soft", "-arch", "-file"], REFUSED),
 ];

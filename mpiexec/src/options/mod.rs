@@ -1,21 +1,23 @@
 //! The command line. Its grammar (single-dash words, flags with two values, `:`) is the one that MPI job scripts use.
 
+mod directives;
 mod flags;
+mod help;
 mod parameters;
 mod parsed;
 mod policies;
 mod values;
 
-pub use parsed::{Action, Label, Options};
+pub use help::{help, manual};
+pub use parsed::{Action, Format, Options};
 
 use crate::placement::hosts;
 use crate::text_file;
 use anyhow::{Context, Result, bail, ensure};
 use flags::FLAGS;
-use starling::settings::{self, suggestion};
+use starling::settings::suggestion;
 use starling::wireup::protocol::{App, HintKind};
 use std::ffi::{OsStr, OsString};
-use std::fmt::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use values::split_assignment;
@@ -53,7 +55,8 @@ pub fn parse(words: &[OsString]) -> Result<Options> {
 }
 
 fn parse_sections(words: &[OsString], options: &mut Options, is_in_file: bool) -> Result<()> {
-    for section in words.split(|word| word == ":") {
+    // In a file the end of a line parts programs already, and a colon there adds nothing.
+    for section in words.split(|word| word == ":").filter(|section| !(is_in_file && section.is_empty())) {
         let mut words = section.iter().cloned().peekable();
         let mut app = App::default();
         while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")).filter(|word| word != "--") {
@@ -77,11 +80,12 @@ fn parse_sections(words: &[OsString], options: &mut Options, is_in_file: bool) -
 
 /// Gives `app` what it lacks and `defaults` has.
 fn fill_in(app: &mut App, defaults: &App) {
-    let App { ranks, directory, path, environment, placement, .. } = defaults.clone();
+    let App { ranks, directory, path, environment, clears_environment, placement, .. } = defaults.clone();
     app.ranks = app.ranks.or(ranks);
     app.directory = app.directory.take().or(directory);
     app.path = app.path.take().or(path);
     app.environment.splice(..0, environment);
+    app.clears_environment |= clears_environment;
     if app.placement.is_empty() {
         app.placement = placement;
     }
@@ -108,13 +112,13 @@ fn parse_parameters(file: &Path, options: &mut Options) -> Result<()> {
 
 /// The standard's `-configfile`: a line for each program, with comments and continued lines.
 fn parse_file(file: &Path, options: &mut Options) -> Result<()> {
-    let mut text = text_file::read_bytes(file)?;
-    for end in 1..text.len() {
-        if text[end - 1..=end] == *b"\\\n" {
-            text[end - 1..=end].fill(b' ');
-        }
+    let mut lines = vec![Vec::new()];
+    for line in text_file::read_bytes(file)?.split(|&byte| byte == b'\n').map(with_plain_spaces) {
+        let continued = line.trim_ascii_end().strip_suffix(b"\\").filter(|_| !line.trim_ascii().starts_with(b"#"));
+        lines.last_mut().expect("there is one from the start").extend(continued.unwrap_or(&line).iter().chain(b" "));
+        lines.extend(continued.is_none().then(Vec::new));
     }
-    for line in text.split(|&byte| byte == b'\n') {
+    for line in &lines {
         let unclosed = || format!("a quotation is not closed in {:?}", OsStr::from_bytes(line));
         let words = shlex::bytes::split(line).with_context(unclosed)?;
         if !words.is_empty() {
@@ -123,6 +127,23 @@ fn parse_file(file: &Path, options: &mut Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// No-break spaces come with text that is pasted from a page. Within quotation marks they are meant.
+fn with_plain_spaces(line: &[u8]) -> Vec<u8> {
+    let (mut plain, mut quote) = (Vec::new(), None);
+    for &byte in line {
+        match byte {
+            b'"' | b'\'' if quote.is_none_or(|open| open == byte) => quote = quote.xor(Some(byte)),
+            0xa0 if quote.is_none() && plain.pop_if(|last| *last == 0xc2).is_some() => {
+                plain.push(b' ');
+                continue;
+            }
+            _ => {}
+        }
+        plain.push(byte);
+    }
+    plain
 }
 
 fn parse_flag(
@@ -135,8 +156,12 @@ fn parse_flag(
     let name = name.to_string_lossy();
     let is_typed = |known: &&str| known.trim_start_matches('-') == name.trim_start_matches('-');
     let Some(flag) = FLAGS.iter().find(|flag| flag.names.iter().any(is_typed)) else {
-        bail!("unknown option {name}{}", suggestion(&name, FLAGS.iter().flat_map(|flag| flag.names).copied()));
+        bail!(
+            "unknown option {name}{}",
+            suggestion(&name, FLAGS.iter().filter(|flag| !flag.is_refused).flat_map(|flag| flag.names).copied())
+        );
     };
+    ensure!(!flag.is_refused, "{name} is not supported{}", flag.help.strip_prefix(flags::REFUSED).unwrap_or_default());
     ensure!(attached.is_none() || !flag.values.is_empty(), "{name} takes no value");
     let mut words = attached.map(OsString::from).into_iter().chain(rest);
     let mut values = Vec::new();
@@ -155,22 +180,6 @@ fn parse_flag(
         return Ok(());
     }
     (flag.apply)(options, app, &values).context(name.into_owned())
-}
-
-pub fn help() -> String {
-    let mut text = "Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...\n\n\
-        Runs programs as one job on Starling MPI, whichever MPI library they were linked with.\n\
-        Rank 0 reads the standard input. The first rank to fail ends the job, with that rank's status.\n\n"
-        .to_string();
-    for flag in FLAGS.iter().filter(|flag| flag.is_common) {
-        let names = flag.names[..flag.names.len().min(2)].join(", ");
-        let _ = writeln!(text, "  {:29} {}", format!("{names} {}", flag.values.join(" ")), flag.help);
-    }
-    text += "\n--oversubscribe and --allow-run-as-root are accepted and never needed.\n--mca is ignored unless it says where ranks run, how to log in or which network to use.\n\nSettings:\n";
-    for setting in settings::ALL {
-        let _ = writeln!(text, "  {:29} {}", setting.name, setting.accepts());
-    }
-    text
 }
 
 #[cfg(test)]
@@ -209,6 +218,8 @@ mod tests {
     fn mistakes_are_named() {
         for (line, message) in [
             ("--hostfil x a", "unknown option --hostfil; did you mean --hostfile?"),
+            ("--cpu-quota 2 a", "unknown option --cpu-quota"),
+            ("--xml a", "--xml is not supported"),
             ("-n a", "-n: \"a\" is not a whole number from 1 up"),
             ("-n", "-n needs N"),
             ("-n 2 a :", NO_PROGRAM),
@@ -220,6 +231,14 @@ mod tests {
         ] {
             assert_eq!(format!("{:#}", parsed(line).unwrap_err()), message);
         }
+    }
+
+    #[test]
+    fn no_two_flags_have_one_name() {
+        let mut names: Vec<_> =
+            FLAGS.iter().flat_map(|flag| flag.names).map(|name| name.trim_start_matches('-')).collect();
+        names.sort();
+        assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
     }
 
     #[test]

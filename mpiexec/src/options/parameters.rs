@@ -115,6 +115,7 @@ fn choose_starter(options: &mut Options, value: &OsStr) -> Result<()> {
         (Some(excluded), _) if excluded.contains("slurm") => options.login.starter = Some(Starter::Ssh),
         (Some(_), _) => {}
         (_, "ssh" | "rsh") => options.login.starter = Some(Starter::Ssh),
+        (_, "fork") => options.login.starter = Some(Starter::Fork),
         // Slurm says this itself in every allocation, where it is our default.
         (_, "slurm") => options.login.starter = (!slurm::is_in_allocation()).then_some(Starter::Srun),
         _ => options.login.unsupported = Some(name),

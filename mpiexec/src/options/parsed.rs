@@ -3,9 +3,10 @@
 use crate::binding::Binding;
 use crate::loader::Abi;
 use crate::login::Login;
+use crate::messages::Readers;
 use crate::placement::Mapping;
 use starling::wireup::protocol::App;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,8 +26,13 @@ pub struct Options {
     pub mapping: Mapping,
     pub binding: Binding,
     pub login: Login,
-    pub has_no_input: bool,
-    pub label: Option<Label>,
+    pub readers: Readers,
+    pub format: Format,
+    /// In place of the number of slots.
+    pub universe_size: Option<u32>,
+    /// A file for our process id, or `-` or `+` for a standard stream.
+    pub pid_file: Option<OsString>,
+    pub shows_exit_codes: bool,
     pub timeout: Option<Duration>,
     pub grace: Option<Duration>,
     pub keeps_deadlocked: bool,
@@ -43,13 +49,31 @@ pub enum Action {
     #[default]
     Run,
     Help,
+    Manual,
     Info,
     Version,
 }
 
-/// How a line of output shows which rank wrote it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Label {
-    Rank,
-    JobRankAndStream,
+/// What becomes of the ranks' output. The prefix and the names of the files are patterns, as Hydra has them.
+#[derive(Clone, Debug, Default)]
+pub struct Format {
+    pub prefix: Option<OsString>,
+    pub has_timestamps: bool,
+    /// A rank's standard error is its standard output.
+    pub is_merged: bool,
+    /// For each stream.
+    pub files: [Option<OsString>; 2],
+    pub is_only_in_files: bool,
+    /// Unfinished lines are not held back.
+    pub is_raw: bool,
+}
+
+impl Format {
+    pub const TAG: &str = "[%j,%r]<%s>:";
+
+    /// What starts each line.
+    pub fn label(&self) -> Option<OsString> {
+        let prefix = self.prefix.clone().or(self.has_timestamps.then(|| "<%s>:".into()))?;
+        Some([if self.has_timestamps { "%d".into() } else { OsString::new() }, prefix].join(OsStr::new("")))
+    }
 }

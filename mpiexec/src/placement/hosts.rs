@@ -14,11 +14,13 @@ pub struct Entry {
     pub max_slots: Option<u32>,
     /// The name or address at which its ranks listen.
     pub interface: Option<String>,
+    /// That of its `sshd`.
+    pub port: Option<u16>,
 }
 
 impl Entry {
     pub fn new(name: impl Into<String>, slots: Option<u32>) -> Entry {
-        Entry { name: name.into(), slots, max_slots: None, interface: None }
+        Entry { name: name.into(), slots, max_slots: None, interface: None, port: None }
     }
 }
 
@@ -34,6 +36,7 @@ pub fn merge(entries: Vec<Entry>) -> Vec<Entry> {
         first.slots = Some(first.slots.unwrap_or(1).saturating_add(entry.slots.unwrap_or(1)));
         first.max_slots = first.max_slots.zip(entry.max_slots).map(|(one, other)| one.saturating_add(other));
         first.interface = first.interface.take().or(entry.interface);
+        first.port = first.port.or(entry.port);
     }
     merged
 }
@@ -78,6 +81,7 @@ fn parse_line(line: &str) -> Result<Option<Entry>> {
             "slots" | "cpu" | "count" => entry.slots = Some(parse_slots(value)?),
             "max_slots" => entry.max_slots = Some(parse_slots(value)?),
             "ifhn" => entry.interface = Some(checked_name(value)?),
+            "port" => entry.port = Some(value.parse().ok().with_context(|| format!("{value:?} is not a port"))?),
             "user" | "username" => entry.name = checked_name(&format!("{value}@{}", entry.name))?,
             _ => bail!("{word:?} is not understood; write NAME, NAME:N or NAME slots=N"),
         }

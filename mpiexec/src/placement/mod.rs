@@ -19,7 +19,7 @@ use std::ffi::OsString;
 use std::net::ToSocketAddrs;
 
 /// Past this, a count is more likely a slip than a job.
-const MOST_RANKS: u64 = 1 << 16;
+pub const MOST_RANKS: u64 = 1 << 16;
 
 #[derive(Debug, Default)]
 pub struct Mapping {
@@ -30,6 +30,8 @@ pub struct Mapping {
     pub default_list: Option<OsString>,
     /// The slots of a host that is named without any, if not one.
     pub default_slots: Option<u32>,
+    /// Whether such a host of `hosts` has a slot for each of its CPUs, where the slots decide the size of the job.
+    pub counts_cores: bool,
     /// Replaces each host's slots.
     pub ranks_per_host: Option<u32>,
     /// Decides how many ranks each host gets.
@@ -87,6 +89,7 @@ pub struct Placement {
     pub cores: Vec<Cores>,
     /// The addresses to which the ranks of a host are confined, as `STARLING_TCP_INTERFACES` takes them.
     pub interfaces: BTreeMap<String, String>,
+    pub ports: BTreeMap<String, u16>,
 }
 
 impl Placer {
@@ -123,7 +126,8 @@ impl Placer {
                 lines.iter().map(|line| line.host(&hosts)).collect::<Result<_>>()?
             };
             *dealt += count as usize;
-            for Entry { name, interface, .. } in hosts {
+            for Entry { name, interface, port, .. } in hosts {
+                placement.ports.extend(port.map(|port| (name.clone(), port)));
                 if let Some(interface) = interface.filter(|_| names.contains(&name)) {
                     placement.interfaces.insert(name, resolve(&interface)?);
                 }
@@ -134,6 +138,15 @@ impl Placer {
         }
         ensure!(!placement.ranks.is_empty(), "the job has no ranks");
         Ok(placement)
+    }
+
+    /// The hosts that must say how many slots they have before these apps can be placed.
+    pub fn hosts_to_ask(&mut self, apps: &[App]) -> Vec<&mut Entry> {
+        let Mapping { hosts, counts_cores, default_slots, ranks_per_host, rank_file, .. } = &mut self.mapping;
+        let is_size_open =
+            apps.iter().any(|app| app.ranks.is_none() && app.placement.is_empty()) && rank_file.is_empty();
+        let is_needed = *counts_cores && is_size_open && default_slots.or(*ranks_per_host).is_none();
+        hosts.iter_mut().flatten().filter(|host| is_needed && host.slots.is_none()).collect()
     }
 
     pub fn shared_hosts(&self) -> impl Iterator<Item = &str> {

@@ -1,7 +1,7 @@
 //! The contents of `MPI_INFO_ENV`.
 
 use nix::unistd::gethostname;
-use starling::object::Info;
+use starling::object::{Errhandler, Info};
 use starling::runtime;
 use starling::wireup::foreign::announced_size;
 use std::env;
@@ -9,11 +9,12 @@ use std::ffi::OsString;
 use std::sync::LazyLock;
 
 /// Found once, so that the answer is the same before, during and after MPI.
-static CIRCUMSTANCES: LazyLock<[(&str, Option<OsString>); 4]> = LazyLock::new(|| {
+static CIRCUMSTANCES: LazyLock<[(&str, Option<OsString>); 5]> = LazyLock::new(|| {
     let size = runtime::get().map_or_else(announced_size, |runtime| runtime.job.size());
     [
         ("maxprocs", Some(size.to_string().into())),
         ("host", gethostname().ok()),
+        ("mpi_initial_errhandler", env::var_os(Errhandler::INITIAL_VARIABLE)),
         ("arch", Some(env::consts::ARCH.into())),
         ("wdir", env::current_dir().ok().map(OsString::from)),
     ]

@@ -119,5 +119,5 @@ pub fn note_handler_of(comm: &Common) {
 fn default_handler() -> Chosen {
     let name = if SELF_HAS_HANDLER.load(Relaxed) { "MPI_COMM_SELF" } else { "MPI_COMM_WORLD" };
     let handler = kind::COMM.named(name).and_then(|bits| handler_by_handle(&kind::COMM, bits));
-    handler.unwrap_or((Errhandler::Fatal, kind::COMM.null()))
+    handler.unwrap_or_else(|| (Errhandler::initial(), kind::COMM.null()))
 }

@@ -82,6 +82,16 @@ fn hosts_come_from_batch_systems_and_default_files() {
 }
 
 #[test]
+fn without_a_count_a_bare_host_gets_a_rank_for_each_of_its_cpus() {
+    let (site, cpus) = (Site::new(), std::thread::available_parallelism().unwrap().get());
+    site.0.write("bare", "n1\nn2 slots=1 port=2222\n");
+    assert_eq!(site.said("", "--hostfile bare where").matches("n1").count(), cpus);
+    assert_eq!(site.said("", "-f bare where"), "n1 n2");
+    assert_eq!(site.said("STARLING_SSH=ssh", "--hostfile bare -n 2 how"), "ssh ssh -p 2222");
+    site.run("STARLING_SSH=false", "--hostfile bare where").failure("cannot reach host n1");
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
     let site = Site::new();
     site.run("PBS_NODEFILE=missing", "where").failure("PBS_NODEFILE: missing: No such file");
@@ -98,6 +108,11 @@ fn flags_beside_a_file_of_programs_serve_them_all() {
     site.0.write("programs", "-n 2 where\n-n 1 -env MARK ! where\n-n 1 -host n3 where\n");
     assert_eq!(site.said("", "-hosts n1,n2 -env MARK . -configfile programs"), "n1. n2. n1! n3.");
     assert_eq!(site.said("", "-configfile programs -f slots -hosts n5"), "n5 n5 n5! n3");
+    site.0.write(
+        "programs",
+        "# two \\\r\n-n\u{a0}1\t-host n1 \\ \r\n where :\r\n: -n 1 -env MARK '\u{a0}!' -host n2 where :\r\n",
+    );
+    assert_eq!(site.said("", "-configfile programs"), "n1 n2\u{a0}!");
     site.0.write("programs", "-hosts n1,n2 -ppn 2\n-n 3 where\n");
     assert_eq!(site.said("", "-configfile programs"), "n1 n1 n2");
 }
@@ -114,6 +129,7 @@ fn the_login_command_and_its_arguments_are_those_asked_for() {
         ("STARLING_SSH=ssh;OMPI_MCA_plm_rsh_agent=other", "", "ssh"),
         ("STARLING_SSH=ssh", "--mca plm_rsh_agent other --prtemca plm_ssh_args -q", "other -q"),
         ("STARLING_SSH=ssh", "-bootstrap-exec other -bootstrap-exec-args -q", "other -q"),
+        ("STARLING_SSH=ssh", "-enable-x", "ssh -X"),
         ("SLURM_JOB_NODELIST=n1", "--mca plm rsh --tune tuning", "other -a -b -c"),
     ] {
         assert_eq!(site.said(variables, &format!("{flags} --host n1 how")), login, "{variables} {flags}");
