@@ -122,6 +122,7 @@ impl Dynamic {
         self.is_connecting_to_parent.set(false);
         let parent = met?;
         parent.common.set_name("MPI_COMM_PARENT");
+        parent.common.set_errhandler(Errhandler::initial());
         self.parent.get_or_init(|| parent);
         Ok(())
     }

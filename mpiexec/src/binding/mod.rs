@@ -107,6 +107,18 @@ impl Binding {
         self.by_rank.get(rank as usize).map(resolve).transpose().with_context(|| format!("rank {rank}"))
     }
 
+    /// How many ranks fit on this host, if a list or a width makes that fewer than its CPUs.
+    pub fn local_slots(&self) -> Option<u32> {
+        if self.within.is_none() && self.width.is_none() {
+            return None;
+        }
+        let (topology, allowed) = (Topology::of_this_host(), cpus::allowed());
+        let cpus = self.within.as_ref().and_then(|cores| cores.resolve(&topology, &allowed, self.unit()).ok());
+        let unit = if let Target::Resource(to) = self.to { to } else { self.unit() };
+        let instances = topology.divide(unit, &cpus.unwrap_or(allowed)).len();
+        Some((instances / self.width.unwrap_or(1) as usize).clamp(1, *USABLE_CPUS) as u32)
+    }
+
     fn unit(&self) -> Resource {
         if self.counts_threads { Resource::Thread } else { Resource::Core }
     }

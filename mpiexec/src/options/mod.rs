@@ -41,6 +41,7 @@ pub fn parse(words: &[OsString]) -> Result<Options> {
         parse_file(&file, &mut options).with_context(|| file.display().to_string())?;
     }
     ensure!(options.action != Action::Run || !options.apps.is_empty(), NO_PROGRAM);
+    options.mapping.local_slots = options.binding.local_slots();
     let mut defaults = std::mem::take(&mut options.defaults);
     // Without a list for all, the hosts named beside `-configfile`, or else the first program's, become that list.
     for app in [&mut defaults].into_iter().chain(options.apps.first_mut()) {

@@ -32,6 +32,8 @@ pub struct Mapping {
     pub default_slots: Option<u32>,
     /// Whether such a host of `hosts` has a slot for each of its CPUs, where the slots decide the size of the job.
     pub counts_cores: bool,
+    /// Those of this host when no hosts are named, if not one for each usable CPU.
+    pub local_slots: Option<u32>,
     /// Replaces each host's slots.
     pub ranks_per_host: Option<u32>,
     /// Decides how many ranks each host gets.
@@ -155,7 +157,7 @@ impl Placer {
 
     fn add(&mut self, added: Vec<Entry>) {
         if !added.is_empty() {
-            let shared = self.mapping.hosts.get_or_insert_with(|| vec![this_host()]);
+            let shared = self.mapping.hosts.get_or_insert_with(|| vec![this_host(self.mapping.local_slots)]);
             let is_new = |entry: &Entry| shared.iter().all(|known| known.name != entry.name);
             let new: Vec<_> = added.into_iter().filter(is_new).collect();
             shared.extend(new);
@@ -174,7 +176,7 @@ impl Placer {
         };
         entries.extend(wishes.added.iter().cloned());
         if entries.is_empty() {
-            entries = if shared.is_empty() { vec![this_host()] } else { shared.to_vec() };
+            entries = if shared.is_empty() { vec![this_host(self.mapping.local_slots)] } else { shared.to_vec() };
         }
         if wishes.ranks_per_host.is_some() || wishes.map_by == Order::Host {
             entries = hosts::merge(entries);
@@ -186,8 +188,8 @@ impl Placer {
     }
 }
 
-fn this_host() -> Entry {
-    Entry::new(THIS_HOST, Some(*USABLE_CPUS as u32))
+fn this_host(slots: Option<u32>) -> Entry {
+    Entry::new(THIS_HOST, slots.or(Some(*USABLE_CPUS as u32)))
 }
 
 fn slots_of(host: &Entry) -> u32 {

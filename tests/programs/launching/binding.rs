@@ -51,6 +51,8 @@ fn lists_name_cpus_and_the_report_shows_them() {
             [format!("{first} 1"), format!("{first} 1")]
         );
     }
+    assert_eq!(masks("", "--cpu-set 0").len(), 1);
+    assert_eq!(masks("", "--cpus-per-proc 8000").len(), 1);
     let report = mpiexec_with(&format!("-n 1 -bind-to user:{first} --report-bindings -x OMP_NUM_THREADS=3 true")).run();
     assert!(report.stderr.starts_with("mpiexec: rank 0 on ") && report.stderr.ends_with("OMP_NUM_THREADS=3\n"));
     assert!(report.stderr.contains(&format!(" CPUs {first} (socket ")), "{report}");
