@@ -262,9 +262,9 @@ fn likeness(one: &str, other: &str) -> f64 {
     strsim::normalized_damerau_levenshtein(one.trim_start_matches('-'), other.trim_start_matches('-'))
 }
 
-/// The end of a sentence that offers the nearest known word, if more than half of it is right.
+/// The end of a sentence that offers the nearest known word, if at least four letters in seven are right.
 pub fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let close = nearest(typed, known).filter(|word| likeness(typed, word) > 0.5);
+    let close = nearest(typed, known).filter(|word| likeness(typed, word) > 0.57);
     close.map(|word| format!("; did you mean {word}?")).unwrap_or_default()
 }
 

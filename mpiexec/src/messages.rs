@@ -85,7 +85,7 @@ pub struct CpuSharing {
 
 #[derive(Serialize, Deserialize)]
 pub enum Directive {
-    Start(Launch),
+    Start(Box<Launch>),
     Notify(Who, Notice),
     /// To the ranks of one job, or of all.
     Signal {

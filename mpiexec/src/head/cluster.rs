@@ -98,7 +98,7 @@ impl Cluster {
             if launches.len() > 1 {
                 self.set_cpu_sharing(&mut launches);
             }
-            launches.into_iter().for_each(|(machine, launch)| self.send(machine, Directive::Start(launch)));
+            launches.into_iter().for_each(|(machine, launch)| self.send(machine, Directive::Start(launch.into())));
         }
     }
 

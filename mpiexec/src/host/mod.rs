@@ -79,7 +79,7 @@ impl Host {
         match directive {
             Directive::Start(launch) => {
                 let (job, before) = (launch.job, self.ranks.len());
-                let failure = self.start(launch).and_then(|()| self.watch_over(before)).err();
+                let failure = self.start(*launch).and_then(|()| self.watch_over(before)).err();
                 self.events.push(Event::Started { job, ranks: self.ranks.len() - before, failure });
             }
             Directive::Notify(who, notice) => {
