@@ -257,7 +257,7 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        valgrind::resume_tracking(self.start(), self.size());
+        valgrind::resume_tracking(self.start());
         if let Some(local) = &self.allocated_from {
             local.own.borrow_mut().remove(&self.start().addr());
             local.free(self.offset, self.size());

@@ -128,7 +128,7 @@ impl Window {
         };
         if let Block::Host(region) = &block {
             // The program may pass this memory to system calls.
-            valgrind::resume_tracking(region.start(), region.size());
+            valgrind::resume_tracking(region.start());
         }
         valgrind::mark_defined(base, arguments.size);
         let local_peers = builder.local_ranks.iter().map(|local| comm.group().proc(local.rank)).collect();

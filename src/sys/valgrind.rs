@@ -3,6 +3,9 @@
 //! A client request is a few instructions that do nothing on a real processor. The numbers are those of
 //! `<valgrind/valgrind.h>` and `<valgrind/memcheck.h>`.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, Once};
+
 const RUNNING_ON_VALGRIND: usize = 0x1001;
 const CHANGE_ERR_DISABLEMENT: usize = 0x1801;
 const MAKE_MEM_NOACCESS: usize = 0x4d43_0000;
@@ -10,6 +13,9 @@ const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
 const MAKE_MEM_DEFINED_IF_ADDRESSABLE: usize = 0x4d43_000b;
 const ENABLE_ADDR_ERROR_REPORTING_IN_RANGE: usize = 0x4d43_000d;
 const DISABLE_ADDR_ERROR_REPORTING_IN_RANGE: usize = 0x4d43_000e;
+
+/// The starts and lengths of what is [not tracked](stop_tracking).
+static UNTRACKED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 /// Gives 0 without Valgrind.
 #[inline(always)]
@@ -44,14 +50,32 @@ pub fn mark_defined(start: *const u8, len: usize) {
 /// For shared memory, where the padding that this process stores would stay undefined when a peer writes over it.
 /// Memcheck takes every load from inaccessible memory as defined, and here it is told not to report them.
 pub fn stop_tracking(start: *const u8, len: usize) {
+    static AT_EXIT: Once = Once::new();
+    if !is_running() {
+        return;
+    }
+    // SAFETY: the handler is a plain function of this library, which is never unloaded.
+    AT_EXIT.call_once(|| _ = unsafe { libc::atexit(resume_all_tracking) });
+    UNTRACKED.lock().unwrap().insert(start.addr(), len);
     request(DISABLE_ADDR_ERROR_REPORTING_IN_RANGE, start.addr(), len);
     request(MAKE_MEM_NOACCESS, start.addr(), len);
 }
 
 /// Undoes [`stop_tracking`].
-pub fn resume_tracking(start: *const u8, len: usize) {
-    request(MAKE_MEM_DEFINED, start.addr(), len);
-    request(ENABLE_ADDR_ERROR_REPORTING_IN_RANGE, start.addr(), len);
+pub fn resume_tracking(start: *const u8) {
+    if is_running() {
+        UNTRACKED.lock().unwrap().remove_entry(&start.addr()).into_iter().for_each(track);
+    }
+}
+
+/// Memcheck warns of any range that is still not tracked when the process ends.
+pub extern "C" fn resume_all_tracking() {
+    std::mem::take(&mut *UNTRACKED.lock().unwrap()).into_iter().for_each(track);
+}
+
+fn track((start, len): (usize, usize)) {
+    request(MAKE_MEM_DEFINED, start, len);
+    request(ENABLE_ADDR_ERROR_REPORTING_IN_RANGE, start, len);
 }
 
 /// For a system call on memory that is [not tracked](stop_tracking), which Memcheck would still report.

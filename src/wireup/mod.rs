@@ -13,7 +13,7 @@ pub mod protocol;
 mod singleton;
 
 use crate::error::{Class, Doing, Result};
-use crate::sys::{cpus, stdio};
+use crate::sys::{cpus, stdio, valgrind};
 use crate::{error, settings};
 use channel::Channel;
 use launcher::{Launcher, Membership};
@@ -188,6 +188,7 @@ impl Job {
     /// Ends the whole job. The message is shown as it is, on a line of its own.
     pub fn abort(&self, code: i32, message: &str) -> ! {
         stdio::flush();
+        valgrind::resume_all_tracking();
         self.launcher.abort(code, message);
         // SAFETY: always sound. Exit handlers are skipped because they may call MPI.
         unsafe { libc::_exit(protocol::exit_status(code).into()) }
