@@ -86,7 +86,7 @@ impl Stream {
     /// program does. `TCP_USER_TIMEOUT` would not do: it also ends a connection whose receiver is only busy.
     pub fn check_liveness(&mut self, timeout: Duration) -> io::Result<()> {
         let Some(liveness) = &mut self.liveness else { return Ok(()) };
-        let segments = segments_received(&self.socket);
+        let segments = tcp_info(&self.socket).tcpi_segs_in;
         // A kernel that keeps no count leaves us with keep-alive alone.
         if segments != liveness.segments || segments == 0 {
             *liveness = Liveness { segments, changed: Instant::now() };
@@ -113,7 +113,7 @@ impl Stream {
 
     /// Whether the kernel holds bytes for which the peer has had no room.
     pub fn has_unsent(&self) -> bool {
-        queued(&self.socket, libc::SIOCOUTQNSD as _) > 0
+        tcp_info(&self.socket).tcpi_notsent_bytes > 0
     }
 
     /// Discards what has arrived, and says whether the other host has yet to acknowledge something. Closing a socket
@@ -121,26 +121,27 @@ impl Stream {
     pub fn linger(&mut self, scratch: &mut [MaybeUninit<u8>], timeout: Duration) -> bool {
         let is_open = self.socket.recv(scratch).map_or_else(|cause| socket::is_transient(&cause), |len| len > 0);
         // The end-of-stream mark counts as one byte.
-        is_open && queued(&self.socket, libc::TIOCOUTQ) > 1 && self.check_liveness(timeout).is_ok()
+        is_open && queued(&self.socket) > 1 && self.check_liveness(timeout).is_ok()
     }
 }
 
-fn segments_received(socket: &Watched) -> u32 {
+/// All zeros for a Unix socket.
+fn tcp_info(socket: &Watched) -> libc::tcp_info {
     let mut info = MaybeUninit::<libc::tcp_info>::zeroed();
     let mut len = size_of::<libc::tcp_info>() as libc::socklen_t;
     // SAFETY: the kernel writes at most `len` bytes, and zero is a valid value of every field.
     unsafe {
         libc::getsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, info.as_mut_ptr().cast(), &mut len);
-        info.assume_init().tcpi_segs_in
+        info.assume_init()
     }
 }
 
-/// The bytes in the send queue that `request` counts. None for a Unix socket, which writes into the other end's queue.
-fn queued(socket: &Watched, request: libc::Ioctl) -> libc::c_int {
+/// The bytes in the send queue. None for a Unix socket, which writes into the other end's queue.
+fn queued(socket: &Watched) -> libc::c_int {
     let mut bytes = 0;
     if socket.domain().is_ok_and(|domain| domain != socket2::Domain::UNIX) {
-        // SAFETY: both requests for a queue's length write one int.
-        unsafe { libc::ioctl(socket.as_raw_fd(), request, &mut bytes) };
+        // SAFETY: the request writes one int.
+        unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
     }
     bytes
 }
