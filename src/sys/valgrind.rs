@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, Once};
 
 const RUNNING_ON_VALGRIND: usize = 0x1001;
-const CHANGE_ERR_DISABLEMENT: usize = 0x1801;
 const MAKE_MEM_NOACCESS: usize = 0x4d43_0000;
 const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
 const MAKE_MEM_DEFINED_IF_ADDRESSABLE: usize = 0x4d43_000b;
@@ -78,11 +77,8 @@ fn track((start, len): (usize, usize)) {
     request(ENABLE_ADDR_ERROR_REPORTING_IN_RANGE, start, len);
 }
 
-/// For a system call on memory that is [not tracked](stop_tracking), which Memcheck would still report.
+/// For bytes that a system call is about to read. If they are [not tracked](stop_tracking), Memcheck reports that.
 #[inline]
-pub fn unreported<T>(call: impl FnOnce() -> T) -> T {
-    request(CHANGE_ERR_DISABLEMENT, 1, 0);
-    let result = call();
-    request(CHANGE_ERR_DISABLEMENT, usize::MAX, 0);
-    result
+pub fn mark_accessible<T>(value: &T) {
+    request(MAKE_MEM_DEFINED, std::ptr::from_ref(value).addr(), size_of::<T>());
 }
