@@ -9,7 +9,7 @@ pub mod tcp;
 
 pub use frame_counts::FrameCount;
 pub use links::Links;
-pub use rdma::{Preference, Rdma, RdmaAccess, RemoteKey};
+pub use rdma::{Permission, Preference, Rdma, RdmaAccess, Registration, RemoteKey};
 pub use router::{Route, Router};
 pub use sm::{LocalRanks, Mark, Reading};
 
@@ -110,7 +110,7 @@ pub trait Inbox {
 
 /// A way to reach peers on other hosts. An error from a send or a poll is the loss of a peer, and ends the job.
 pub trait Transport: Links {
-    fn capabilities(&self) -> Capabilities;
+    fn capabilities(&self, to: Proc) -> Capabilities;
 
     /// Sends a frame only if it is then complete, and says whether it did.
     fn inject(&mut self, _to: Proc, _header: &Header, _payload: &[u8]) -> bool {
@@ -125,6 +125,14 @@ pub trait Transport: Links {
     /// For a wait to sleep on: a descriptor, the same for the transport's whole life, that is readable when a poll would
     /// move something. `None` while nothing can arrive; the transport is then not polled.
     fn readiness(&self) -> Option<BorrowedFd<'_>>;
+
+    /// Comes before each sleep on that descriptor.
+    fn prepare_to_sleep(&self) {}
+
+    /// Whether it waits for something that only takes time and is no frame, such as a long get. That is no deadlock.
+    fn is_busy(&self) -> bool {
+        false
+    }
 
     fn rdma(&mut self) -> Option<&mut dyn Rdma> {
         None

@@ -3,10 +3,24 @@
 use super::{Sent, Token};
 use crate::error::Result;
 use crate::group::Proc;
+use std::any::Any;
 
 /// What a peer needs to reach a registered buffer. It is never all zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RemoteKey(pub [u64; 3]);
+
+/// What a peer may do with a registered buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Permission {
+    Read,
+    Write,
+}
+
+pub struct Registration {
+    pub key: RemoteKey,
+    /// Dropping it ends the registration, which must happen before the program has its buffer back.
+    pub guard: Option<Box<dyn Any>>,
+}
 
 /// The fastest way for a message, if both ranks are there to take part.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +44,7 @@ pub struct RdmaAccess {
 /// An access that fails, at once or when it completes, is not fatal: its bytes are then sent in fragments.
 pub trait Rdma {
     /// `None` if `peer` cannot be given access.
-    fn register(&mut self, peer: Proc, start: *mut u8, len: usize) -> Option<RemoteKey>;
+    fn register(&mut self, peer: Proc, start: *mut u8, len: usize, permission: Permission) -> Option<Registration>;
 
     /// For `len` bytes of the sender's buffer.
     fn preference(&mut self, peer: Proc, key: RemoteKey, len: usize) -> Preference;

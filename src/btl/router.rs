@@ -57,14 +57,14 @@ impl Router {
     }
 
     pub fn capabilities(&self, route: Route) -> Capabilities {
-        self.local(route).map_or_else(|| self.network.capabilities(), |(sm, _)| sm.capabilities())
+        self.local(route).map_or_else(|| self.network.capabilities(route.to), |(sm, _)| sm.capabilities())
     }
 
     /// The most that one frame should carry of a message.
     pub fn fragment_len(&self, route: Route, message_len: usize, is_contiguous: bool) -> usize {
         match self.local(route) {
             Some((sm, to)) => sm.fragment_len(to, message_len, is_contiguous),
-            None => self.network.capabilities().max_payload,
+            None => self.network.capabilities(route.to).max_payload,
         }
     }
 
@@ -162,7 +162,13 @@ impl Router {
     /// Local peers ring the doorbell; for the network, the caller has to watch the descriptor.
     pub fn arm(&self, stalled: &[Proc]) -> Option<BorrowedFd<'_>> {
         stalled.iter().filter_map(|&peer| self.local(self.route(peer))).for_each(|(sm, peer)| sm.await_room(peer));
+        self.network.prepare_to_sleep();
         self.network.readiness()
+    }
+
+    /// See [`Transport::is_busy`].
+    pub fn is_busy(&self) -> bool {
+        self.network.is_busy()
     }
 
     /// Rings the doorbell of a rank of this host, even one that is sent to over the network.

@@ -55,7 +55,8 @@ impl Pml {
     /// A wait asks about its operations again and again, so those that it is for stand out soon after this. A task
     /// asks once, and leaves its waker.
     pub fn forget_what_is_awaited(&self) {
-        self.endpoint.borrow().protocol.ops.iter().for_each(|op| op.is_awaited.set(op.has_waker));
+        let ops = &self.endpoint.borrow().protocol.ops;
+        ops.ids().for_each(|id| ops[id].is_awaited.set(ops.has_waker(id)));
         self.introspection.absent.set(None);
         self.introspection.is_asked.set(true);
     }

@@ -2,11 +2,13 @@
 
 use super::envelope::{Envelope, Status};
 use super::frame::OpId;
+use crate::btl::{Registration, RemoteKey};
 use crate::datatype::Buffer;
 use crate::error::Error;
 use crate::group::Proc;
 use crate::sys::copy::{self, Stores};
 use crate::tuning;
+use std::any::Any;
 use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 use std::task::Waker;
@@ -23,7 +25,8 @@ pub struct Op {
     detached: bool,
     /// Somebody has asked whether it is over.
     pub is_awaited: Cell<bool>,
-    pub has_waker: bool,
+    /// Its end has a task to wake or a registration to release.
+    has_cleanup: bool,
     /// The one behind it, among the vacant places or in the list of posted receives.
     pub next: OpId,
 }
@@ -36,6 +39,7 @@ struct TransferState {
     /// Bytes that have yet to move, or to be declined.
     outstanding: usize,
     waker: Option<Waker>,
+    registration: Option<Box<dyn Any>>,
     error: Option<Error>,
 }
 
@@ -59,7 +63,7 @@ pub enum State {
 impl Op {
     fn new(buffer: Buffer, envelope: Envelope, state: State) -> Op {
         let (len, is_awaited) = (buffer.len(), Cell::new(false));
-        Op { buffer, envelope, state, len, detached: false, is_awaited, has_waker: false, next: NO_OP }
+        Op { buffer, envelope, state, len, detached: false, is_awaited, has_cleanup: false, next: NO_OP }
     }
 
     #[inline]
@@ -117,7 +121,13 @@ impl Ops {
     fn grow(&mut self) {
         self.first_vacant = self.places.len() as OpId;
         self.places.push(Op::new(Buffer::empty(), Envelope::default(), State::Vacant));
-        self.transfers.push(TransferState { peer: Proc(0), outstanding: 0, waker: None, error: None });
+        self.transfers.push(TransferState {
+            peer: Proc(0),
+            outstanding: 0,
+            waker: None,
+            registration: None,
+            error: None,
+        });
     }
 
     /// For an operation whose `len` is known: all those bytes are outstanding.
@@ -144,8 +154,20 @@ impl Ops {
     #[inline]
     pub fn set_waker(&mut self, id: OpId, waker: &Waker) {
         if !waker.data().is_null() {
-            (self[id].has_waker, self.transfers[id as usize].waker) = (true, Some(waker.clone()));
+            (self[id].has_cleanup, self.transfers[id as usize].waker) = (true, Some(waker.clone()));
         }
+    }
+
+    pub fn has_waker(&self, id: OpId) -> bool {
+        self.transfers[id as usize].waker.is_some()
+    }
+
+    /// Keeps the operation's buffer registered until it is over.
+    pub fn hold(&mut self, id: OpId, Registration { key, guard }: Registration) -> RemoteKey {
+        if guard.is_some() {
+            (self[id].has_cleanup, self.transfers[id as usize].registration) = (true, guard);
+        }
+        key
     }
 
     /// Completes a receive with a whole message, if that takes no more than a copy.
@@ -196,13 +218,14 @@ impl Ops {
     pub fn end(&mut self, id: OpId, state: State) {
         let op = &mut self[id];
         op.state = state;
-        if op.detached | op.has_waker {
+        if op.detached | op.has_cleanup {
             self.announce_end(id);
         }
     }
 
     #[inline(never)]
     fn announce_end(&mut self, id: OpId) {
+        self.transfers[id as usize].registration = None;
         self.transfers[id as usize].waker.take().into_iter().for_each(Waker::wake);
         if self[id].detached {
             self.remove(id);

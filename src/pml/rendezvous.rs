@@ -4,7 +4,7 @@ use super::endpoint::Endpoint;
 use super::frame::Frame;
 use super::peer::Part;
 use super::protocol::MatchedRts;
-use crate::btl::Preference;
+use crate::btl::{Permission, Preference};
 use crate::sys::copy::LINE;
 use crate::sys::valgrind;
 use crate::tuning::STEPS_FOR_SENDER;
@@ -32,7 +32,8 @@ impl Endpoint {
         let (part, peers) =
             (Part { send, recv, offset: 0, end: wanted, key: None, is_put: false }, &mut self.protocol.peers);
         if by_sender > 0 {
-            let key = rdma.and_then(|(rdma, room)| rdma.register(from, room, wanted));
+            let registration = rdma.and_then(|(rdma, room)| rdma.register(from, room, wanted, Permission::Write));
+            let key = registration.map(|registration| self.protocol.ops.hold(recv, registration));
             if let Some(room) = room.filter(|_| key.is_some()) {
                 valgrind::mark_defined(room, by_sender);
             }

@@ -5,7 +5,7 @@ use super::envelope::Envelope;
 use super::frame::{Frame, OpId, Span};
 use super::op::State;
 use super::peer::Outgoing;
-use crate::btl::{Hint, Route};
+use crate::btl::{Hint, Permission, Route};
 use crate::counters::Counter;
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -48,7 +48,9 @@ impl Endpoint {
             });
         } else {
             counters.count(Counter::RendezvousSends);
-            let key = start.and_then(|start| self.router.rdma(route)?.register(to, start, len));
+            let registration =
+                start.and_then(|start| self.router.rdma(route)?.register(to, start, len, Permission::Read));
+            let key = registration.map(|registration| self.protocol.ops.hold(send, registration));
             peer.frames.push_back(Outgoing::Control(Frame::Rts { envelope, send }, Some(Span { key, len })));
             self.latest_rendezvous = send;
         }

@@ -32,6 +32,9 @@ impl Messages for Pml {
 
     fn arm(&self) {
         let endpoint = self.endpoint.borrow();
+        if endpoint.router.is_busy() {
+            self.progress.activity.note();
+        }
         if let Some(descriptor) = endpoint.router.arm(&endpoint.protocol.peers.busy) {
             self.watcher
                 .get_or_init(|| self.or_die(Watcher::start(descriptor, self.progress.local_ranks.doorbell)))

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use starling::btl::{
-    Capabilities, Header, Hint, Inbox, Links, Payload, Preference, Rdma, RdmaAccess, RemoteKey, Sent, Token, Transport,
+    Capabilities, Header, Hint, Inbox, Links, Payload, Permission, Preference, Rdma, RdmaAccess, Registration,
+    RemoteKey, Sent, Token, Transport,
 };
 use starling::error;
 use starling::error::Result;
@@ -181,7 +182,7 @@ impl Port {
 }
 
 impl Transport for Port {
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self, _: Proc) -> Capabilities {
         let Weather { max_payload, eager_limit, .. } = self.network.borrow().weather;
         Capabilities { max_payload, eager_limit, blocking_eager_limit: eager_limit }
     }
@@ -198,7 +199,7 @@ impl Transport for Port {
     }
 
     fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, _: Hint, token: Token) -> Result<Sent> {
-        assert!(payload.size() <= self.capabilities().max_payload);
+        assert!(payload.size() <= self.capabilities(to).max_payload);
         if !self.has_room(to) {
             return Ok(Sent::NoRoom);
         }
@@ -261,8 +262,9 @@ impl Transport for Port {
 
 /// All ranks are in one process, so a key is an address.
 impl Rdma for Port {
-    fn register(&mut self, _: Proc, start: *mut u8, _: usize) -> Option<RemoteKey> {
-        (!self.network.borrow_mut().has_mishap()).then(|| RemoteKey([start.expose_provenance() as u64, 1, 0]))
+    fn register(&mut self, _: Proc, start: *mut u8, _: usize, _: Permission) -> Option<Registration> {
+        let key = RemoteKey([start.expose_provenance() as u64, 1, 0]);
+        (!self.network.borrow_mut().has_mishap()).then_some(Registration { key, guard: None })
     }
 
     fn preference(&mut self, _: Proc, _: RemoteKey, _: usize) -> Preference {

@@ -1,7 +1,7 @@
 //! One copy between two ranks' buffers: by cross-memory attach, or by the CPU where the buffer is in shared memory.
 
 use super::{LocalPeer, Sm};
-use crate::btl::{Preference, Rdma, RdmaAccess, RemoteKey, Sent, Token};
+use crate::btl::{Permission, Preference, Rdma, RdmaAccess, Registration, RemoteKey, Sent, Token};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Proc;
@@ -57,10 +57,10 @@ impl Sm {
 
 /// A key is a [`HostAddress`], or in no region an address of the owner's.
 impl Rdma for Sm {
-    fn register(&mut self, _: Proc, start: *mut u8, len: usize) -> Option<RemoteKey> {
+    fn register(&mut self, _: Proc, start: *mut u8, len: usize, _: Permission) -> Option<Registration> {
         let private = HostAddress { within: start.expose_provenance(), ..HostAddress::default() };
         let HostAddress { region, region_size, within } = self.memory.locate(start, len).unwrap_or(private);
-        Some(RemoteKey([region, region_size as u64, within as u64]))
+        Some(Registration { key: RemoteKey([region, region_size as u64, within as u64]), guard: None })
     }
 
     fn preference(&mut self, peer: Proc, RemoteKey([region, ..]): RemoteKey, len: usize) -> Preference {
@@ -77,7 +77,7 @@ impl Rdma for Sm {
     }
 
     fn prefers_rendezvous(&mut self, peer: Proc, start: *mut u8, len: usize) -> bool {
-        let key = self.register(peer, start, len);
+        let key = self.register(peer, start, len, Permission::Read).map(|registration| registration.key);
         key.is_some_and(|key| self.preference(peer, key, len) != Preference::Fragments)
     }
 

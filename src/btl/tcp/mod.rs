@@ -112,6 +112,11 @@ impl Tcp {
         Ok(tcp)
     }
 
+    /// From here on it has a [descriptor](Transport::readiness).
+    pub fn open(&mut self) -> Result<()> {
+        self.node().map(drop)
+    }
+
     fn node(&mut self) -> Result<&mut Node> {
         if self.node.is_none() {
             self.node = Some(Node::new(&self.setup)?);
@@ -264,7 +269,7 @@ impl Node {
 }
 
 impl Transport for Tcp {
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self, _to: Proc) -> Capabilities {
         Capabilities {
             max_payload: frame::MAX_PAYLOAD,
             eager_limit: TCP_EAGER_LIMIT,
