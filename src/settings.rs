@@ -37,7 +37,7 @@ macro_rules! settings {
 
 settings! {
     btl: Option<Btl> = None, "STARLING_BTL",
-        "Forces one transport. Unset, ranks use shared memory within a host and TCP between hosts.";
+        "Forces one transport. Unset, ranks use shared memory within a host, and RDMA or else TCP between hosts.";
     ranks_per_host: Option<NonZeroU32> = None, "STARLING_RANKS_PER_HOST",
         "Treats every N ranks as another host, to try a cluster's code paths on one machine.";
     coll: Option<Module> = None, "STARLING_COLL",
@@ -155,7 +155,7 @@ worded_values! {
     Vendor: "generic" => Vendor::Other, "amd" => Vendor::Amd, "intel" => Vendor::Intel, "clusters" => Vendor::Amd,
         "small-clusters" => Vendor::Amd, "mesh" => Vendor::Intel, "ice-lake" => Vendor::Intel;
     Stores: "cached" => Stores::Cached, "non-temporal" => Stores::NonTemporal;
-    Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp;
+    Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp, "ofi" => Btl::Ofi;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;
 }
@@ -181,6 +181,7 @@ pub enum Module {
 pub enum Btl {
     Sm,
     Tcp,
+    Ofi,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -310,7 +311,10 @@ mod tests {
     #[test]
     fn a_bad_value_names_the_nearest_right_one() {
         let message = |name, value| read(name, value).unwrap_err();
-        assert_eq!(message("STARLING_BTL", "shm"), r#"STARLING_BTL is "shm", but takes sm or tcp; did you mean sm?"#);
+        assert_eq!(
+            message("STARLING_BTL", "shm"),
+            r#"STARLING_BTL is "shm", but takes sm, tcp or ofi; did you mean sm?"#
+        );
         assert_eq!(
             message("STARLING_RANKS_PER_HOST", "0"),
             r#"STARLING_RANKS_PER_HOST is "0", but takes a whole number from 1 up"#

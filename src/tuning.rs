@@ -90,6 +90,11 @@ pub const TCP_EAGER_LIMIT: usize = MIB;
 pub const TCP_PROMPT_FRAMES: u32 = 2;
 /// The longest payload that counts as short there. Copying a longer one costs as much as its system call (`stream`).
 pub const TCP_GATHERED_FRAME: usize = 4 * KIB;
+
+/// The longest frame that `ofi_rxm` sends in one piece.
+pub const OFI_FRAME: usize = 16 * KIB;
+/// Longer messages go by RDMA. It is as much buffering as programs rely on, and has not been tuned on a card.
+pub const OFI_EAGER_LIMIT: usize = 64 * KIB;
 /// The steps of progress, some 10 microseconds, for which an RTS waits for its sender to poll and copy too (`exchange`).
 pub const STEPS_FOR_SENDER: u32 = 256;
 /// The spins, some 5 microseconds, for which a receive polls its sender's queue and nothing else (`pingpong-8B`).

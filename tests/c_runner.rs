@@ -2,7 +2,7 @@
 //! comments that steer it.
 
 use libtest_mimic::{Arguments, Completion, Trial};
-use starling_tests::{Abi, Cluster, Run, Scratch, Transport, command, compiling, prefix, repository};
+use starling_tests::{Abi, Cluster, Libfabric, Run, Scratch, Transport, command, compiling, prefix, repository};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -111,6 +111,19 @@ impl CTest {
         trial.with_ignored_flag(true)
     }
 
+    /// The largest job once more over libfabric: all its traffic with version 1, and that between hosts with 2.
+    fn trial_over(self: Arc<CTest>, libfabric: Libfabric, ranks: u32) -> Trial {
+        let trial = Trial::test(format!("c/{} standard ofi{}", self.name, libfabric as u32 + 1), move || {
+            let (folder, mut job) = (Scratch::new(), libfabric.mpiexec(ranks));
+            if libfabric == Libfabric::V2 {
+                job.env_remove("STARLING_BTL").envs([Transport::Mixed.setting(ranks)]);
+            }
+            self.judge(job.arg(self.program(Abi::Standard).as_ref()?).current_dir(folder.path()));
+            Ok(())
+        });
+        trial.with_ignored_flag(true)
+    }
+
     /// The largest job once more, in which `mpiexec --check` must find nothing.
     fn trial_under_check(self: Arc<CTest>) -> Trial {
         let trial = Trial::test(format!("c/{} standard checked", self.name), move || {
@@ -146,6 +159,9 @@ impl CTest {
         }
         if self.abis[0] == Abi::Standard && self.transports.contains(&Transport::Mixed) && !self.is_long {
             let ranks = self.ranks.iter().copied().filter(|&ranks| ranks > 1).max();
+            for libfabric in Libfabric::ALL {
+                trials.extend(ranks.map(|ranks| self.clone().trial_over(libfabric, ranks)));
+            }
             trials.extend(ranks.map(|ranks| self.trial_across_hosts(ranks)));
         }
         trials

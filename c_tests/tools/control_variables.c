@@ -52,7 +52,7 @@ static void a_choice_is_an_enumeration(void) {
     OK(MPI_T_cvar_read(handle, &value));
     OK(MPI_T_cvar_handle_free(&handle));
     OK(MPI_T_enum_get_info(choices, &count, NULL, NULL));
-    CHECK_EQ(count, 3);
+    CHECK_EQ(count, 4);
     OK(MPI_T_enum_get_item(choices, value, &item, name, &length));
     CHECK_EQ(item, value);
     CHECK_STR(name, "tcp");

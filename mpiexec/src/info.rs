@@ -4,7 +4,8 @@ use crate::loader::{self, Abi};
 use anyhow::Result;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
-use starling::settings::{self, Settings};
+use starling::btl::ofi;
+use starling::settings::{self, Btl, Settings};
 use starling::sys::{cpus, cross_memory};
 use std::fmt::Write;
 
@@ -30,10 +31,21 @@ pub fn report() -> Result<String> {
             &if library.exists() { library.display().to_string() } else { "not installed".into() },
         )?;
     }
-    row("Transports", "sm (shared memory), tcp")?;
+    row("Transports", "sm (shared memory), tcp, ofi (libfabric)")?;
     row("Usable CPUs", &cpus::usable().to_string())?;
     let attach = if can_attach_memory()? { "works" } else { "denied; large messages are copied twice" };
     row("Cross-memory attach", attach)?;
+    let (providers, best) = match ofi::survey(settings.btl == Some(Btl::Ofi)) {
+        Ok((names, best)) => (if names.is_empty() { "none".into() } else { names.join(", ") }, best),
+        Err(cause) => (format!("none; {cause}"), None),
+    };
+    row("libfabric providers", &providers)?;
+    let between_hosts = match (settings.btl, best) {
+        (None | Some(Btl::Ofi), Some(best)) => format!("ofi, with {best}"),
+        (None | Some(Btl::Tcp), _) => "tcp".into(),
+        (Some(Btl::Sm | Btl::Ofi), _) => "nothing that STARLING_BTL allows".into(),
+    };
+    row("Between hosts", &between_hosts)?;
     for setting in settings::ALL {
         let value = setting.value_in(&settings);
         row(setting.name, if value.is_empty() { "(unset)" } else { &value })?;

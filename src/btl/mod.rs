@@ -2,6 +2,7 @@
 
 mod frame_counts;
 mod links;
+pub mod ofi;
 mod rdma;
 mod router;
 pub mod sm;

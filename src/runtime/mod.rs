@@ -1,5 +1,7 @@
 //! The process as a whole: starting the layers, the predefined communicators, and ending.
 
+use crate::btl::Transport;
+use crate::btl::ofi::Candidate;
 use crate::btl::sm::Sm;
 use crate::btl::tcp::Tcp;
 use crate::comm::{CONNECTION_OBSERVER, Comm, wire};
@@ -184,6 +186,17 @@ fn lose_peer(error: &Error) -> ! {
     abort(1, &format!("starling: rank {rank}: {error}"))
 }
 
+fn open_network(job: &'static Job, btl: Option<Btl>) -> Result<Box<dyn Transport>> {
+    let is_used = job.hosts() > 1 || matches!(btl, Some(Btl::Tcp | Btl::Ofi));
+    let candidate = (is_used && btl != Some(Btl::Tcp)).then(|| Candidate::offer(job, btl.is_some())).transpose()?;
+    // Its fence serves the offers too.
+    let tcp = Tcp::new(job, is_used && job.size() > 1)?;
+    match candidate {
+        Some(candidate) => candidate.settle(tcp),
+        None => Ok(Box::new(tcp)),
+    }
+}
+
 impl Runtime {
     fn new() -> Result<Runtime> {
         tsan::attach();
@@ -194,14 +207,14 @@ impl Runtime {
         let btl = settings::get().btl;
         let hosts = job.hosts();
         ensure!(btl != Some(Btl::Sm) || hosts == 1, Other, "STARLING_BTL is sm, but the job spans {hosts} hosts");
-        let prefer_network = btl == Some(Btl::Tcp);
+        let prefer_network = matches!(btl, Some(Btl::Tcp | Btl::Ofi));
         let name = ProcName { job: job.id(), rank: job.rank() };
         let process = Process::new(name, job.size(), Box::new(|rank| job.host_of(rank)), job.is_oversubscribed());
         let local_peers = job.local_peers().iter().copied().map(Proc).collect();
         let pml = Pml::new(Setup {
             process,
             shared_memory: Some(Sm::attach(process, job.host_memory()?, local_peers)?),
-            network: Box::new(Tcp::new(job, job.size() > 1 && (prefer_network || hosts > 1))?),
+            network: open_network(job, btl)?,
             prefer_network,
             die: lose_peer,
         });

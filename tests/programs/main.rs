@@ -17,6 +17,7 @@ mod launching;
 mod mpi4py;
 mod network;
 mod nfs;
+mod ofi;
 mod packaging;
 mod paths;
 mod profile;

@@ -19,7 +19,7 @@ fn mistakes_are_reported_once_with_the_nearest_right_thing() {
             1
         );
         outcome.success();
-        let outcome = start().env("STARLING_BTL", "tpc").run().failure("takes sm or tcp; did you mean tcp?");
+        let outcome = start().env("STARLING_BTL", "tpc").run().failure("takes sm, tcp or ofi; did you mean tcp?");
         assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
     }
 }

@@ -32,3 +32,14 @@ mount_nfs() {
     nsenter "--net=/run/netns/$name" unshare --uts sh -c 'hostname "$0" && mount --internal-only -t nfs "$@"' \
         "$name" -o "vers=$version,addr=$server,$options" "$server:$export" "$folder"
 }
+
+# Makes the RDMA device `roce`, on a link that leads nowhere, for libfabric's provider "verbs;ofi_rxm".
+start_soft_roce() {
+    modprobe --all crc32_generic dummy ib_uverbs rdma_ucm rdma_rxe
+    ip link add wire up type dummy
+    ip address add 10.7.0.1/24 dev wire
+    rdma link add roce type rxe netdev wire
+    ulimit -l unlimited
+    # ofi_rxm sizes a queue for this many peers, and its default is more than this device has room for.
+    export FI_UNIVERSE_SIZE=16
+}
