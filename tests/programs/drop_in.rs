@@ -1,6 +1,6 @@
 //! Prebuilt scientific programs give their right answers under our `mpiexec`, with no other setting.
 
-use starling_tests::{Abi, LoaderLog, Run, Scratch, Transport, compiling, conda, isolated, repository};
+use starling_tests::{Abi, Libfabric, LoaderLog, Run, Scratch, Transport, compiling, conda, isolated, repository};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -127,6 +127,17 @@ fn lammps() {
     for ranks in [1, 2, 4] {
         lammps.prints(ranks, "etotal=-23163.49932");
     }
+}
+
+#[test]
+#[ignore = "outside"]
+fn lammps_and_hpcc_over_libfabric() {
+    let lammps = Program::new(["lmp", "-in", "lj.in"]).with_file("lj.in");
+    let output = lammps.launch(Libfabric::V1.mpiexec(4).args(["--check", "--profile", "profile.json"]));
+    assert!(output.contains("etotal=-23163.49932") && !output.contains("mpiexec:"), "{output}");
+    let hpcc = small_hpcc();
+    hpcc.launch(&mut Libfabric::V1.mpiexec(4));
+    assert!(String::from_utf8(hpcc.take("hpccoutf.txt")).unwrap().contains("\nSuccess=1\n"));
 }
 
 #[test]
