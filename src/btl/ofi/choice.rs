@@ -110,11 +110,12 @@ impl Candidate {
         let (job, provider, hosts) = (self.job, self.offer.state.provider(), leaders.len());
         let place = leaders.iter().position(|&rank| rank == job.rank()).filter(|_| hosts > 1);
         let Some((fabric, place)) = self.fabric.as_mut().zip(place) else { return Ok(()) };
-        let partner = |step: usize| -> Result<_> {
-            let rank = leaders[(place + step) % hosts];
+        let partner = |place: usize| -> Result<_> {
+            let Some(&rank) = leaders.get(place) else { return Ok(None) };
             Ok((lookup::<Offer>(job, rank, OFFER)?.state.provider() == provider).then_some(Proc(rank)))
         };
-        let (next, previous) = (partner(1)?, partner(hosts - 1)?);
+        // A chain and no ring, so that two hosts never connect to each other at once.
+        let (next, previous) = (partner(place + 1)?, partner(place.wrapping_sub(1))?);
         next.into_iter().for_each(|next| fabric.notify(next, Kind::Ack));
         let (start, seconds) = (Instant::now(), settings::get().tcp_timeout.get());
         while !(fabric.is_flushed() && previous.is_none_or(|previous| fabric.has_heard_from(previous))) {
