@@ -1,4 +1,4 @@
-//! A word on a exchange line is the one of its exchange, and its entry is not used again while it is being read.
+//! A word on an exchange line is the one of its exchange, and its entry is not used again while it is being read.
 
 use crate::checker::{allow_words, verify};
 use crate::exchange::{Exchange, ExchangeLine, Mark, Reading};

@@ -191,34 +191,6 @@ fn the_ping_pong_keeps_its_place() {
     });
 }
 
-/// The second payload is in the ring and announced in the ping-pong line; the third waits for its room.
-fn the_ping_pong_announces_the_ring() {
-    allow_words(32);
-    with_queue(|memory, _| {
-        let line: &PingPongLine = Box::leak(Box::default());
-        let (mut ours, mut theirs) = (PingPong::new(line, 0, 1), PingPong::new(line, 1, 0));
-        let sender = thread::spawn(move || {
-            let mut producer = producer_of(memory, 1, NO_REWINDING);
-            for mark in 1..=3 {
-                let mut push = |payload: Payload<'_>| {
-                    ordering::push(&mut producer, Some(&mut theirs), &mut no_cells(), &[0; 3], payload)
-                };
-                retry(|| offer(mark, 256, |_, payload| push(payload)));
-            }
-            assert_eq!(producer.slots(), 1);
-        });
-        let mut consumer = Consumer::new(memory);
-        for mark in 1..=3 {
-            let read = |_, _: &_, bytes: &[u8]| {
-                bytes.iter().step_by(128).for_each(|byte| note_read(byte));
-                Some(bytes == [mark; 256])
-            };
-            assert!(retry(|| ordering::take(&mut consumer, Some(&mut ours), &mut no_cells(), read)));
-        }
-        sender.join().unwrap();
-    });
-}
-
 /// A cell comes in a slot and goes back with the reply, and each rank reads what the other wrote in it.
 fn a_cell_goes_there_and_back() {
     // SAFETY: a cell is bytes.
@@ -254,7 +226,6 @@ fn hold_and_need_every_ordering() {
         senders_take_turns,
         the_slots_wrap,
         the_ping_pong_keeps_its_place,
-        the_ping_pong_announces_the_ring,
         a_cell_goes_there_and_back,
     ];
     assert!(verify(&models) >= 10);

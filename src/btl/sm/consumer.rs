@@ -52,12 +52,16 @@ impl Consumer {
         };
         // SAFETY: as above.
         let accepted = accept(sender, header, unsafe {
-            location.map_or(from_raw_parts(inline, len.min(INLINE)), |at| self.payload(at, len))
+            location
+                .map_or(from_raw_parts(inline, len.min(INLINE)), |at| from_raw_parts(self.memory.payload_at(at), len))
         })?;
         self.at.slots = first.wrapping_add(1);
-        if let Some(location) = location {
-            // SAFETY: the payload has been read.
-            unsafe { self.release(location, cells) };
+        if let Some(Location::Cell(index)) = location {
+            // SAFETY: the producer has given the cell up, and its payload has been read.
+            unsafe { cells.push(index) };
+        } else if let Some(Location::Ring { end, .. }) = location {
+            self.at.bytes = end;
+            self.publish();
         } else if len > SHORT {
             // What the payload has left in the next slot must not pass for a stamp, when that slot's turn comes again.
             self.at.slots = first.wrapping_add(2);
@@ -67,28 +71,6 @@ impl Consumer {
             self.publish();
         }
         Some(accepted)
-    }
-
-    /// # Safety
-    /// The producer must have announced such a payload, and it may be used only until it is released.
-    #[inline(always)]
-    pub unsafe fn payload(&self, location: Location, len: usize) -> &[u8] {
-        // SAFETY: passed on from the caller.
-        unsafe { from_raw_parts(self.memory.payload_at(location), len) }
-    }
-
-    /// # Safety
-    /// Once for each payload that is not inline, in order.
-    #[inline(always)]
-    pub unsafe fn release(&mut self, location: Location, cells: &mut FreeCells) {
-        match location {
-            // SAFETY: the producer has given the cell up.
-            Location::Cell(index) => unsafe { cells.push(index) },
-            Location::Ring { end, .. } => {
-                self.at.bytes = end;
-                self.publish();
-            }
-        }
     }
 
     #[inline(always)]

@@ -18,6 +18,7 @@ use super::queue::{Line, Queue, QueueMemory};
 use crate::error::Result;
 use crate::memory::HostMemory;
 use crate::sys::Shared;
+use crate::sys::spin::ReplyDelay;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
 
@@ -52,6 +53,7 @@ unsafe impl Shared for PairLines {}
 pub struct Pair {
     pub ping_pong: PingPong,
     pub exchange: Exchange,
+    pub exchange_delay: ReplyDelay,
 }
 
 impl Layout {
@@ -90,6 +92,7 @@ impl Layout {
         Some(Pair {
             ping_pong: PingPong::new(&lines.0, me as u16, peer as u16),
             exchange: Exchange::new(&lines.1, me > peer),
+            exchange_delay: ReplyDelay::default(),
         })
     }
 

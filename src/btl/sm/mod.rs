@@ -146,7 +146,8 @@ impl Sm {
         let Peer { pair, inbound, .. } = &self.peers[from.index()];
         let (pair, queue) = (pair.as_deref()?, inbound.map(|index| &self.inbound[usize::from(index)].consumer));
         let has_frame = || spins > 0 && queue.is_some_and(|queue| ordering::has_frame(queue, Some(&pair.ping_pong)));
-        self.backoff.spin(
+        pair.exchange_delay.spin(
+            self.backoff,
             spins,
             #[inline(always)]
             || match pair.exchange.read(mark) {

@@ -4,17 +4,10 @@ use super::cells::FreeCells;
 use super::consumer::Consumer;
 use super::ping_pong::PingPong;
 use super::producer::Producer;
-use super::queue::{INLINE, Location};
 use crate::btl::{Header, Payload};
 use crate::counters::Counter;
 
 const WORD: usize = size_of::<u64>();
-
-/// A payload that fits in slots but not in a word is best where it is.
-#[inline(always)]
-fn suits_line(len: usize) -> bool {
-    len <= WORD || len > INLINE
-}
 
 /// Gives the way that the frame took, or `None` if there is no room.
 #[inline(always)]
@@ -26,19 +19,15 @@ pub fn push(
     payload: Payload<'_>,
 ) -> Option<Counter> {
     let len = payload.size();
-    let mut line = line.filter(|_| suits_line(len));
+    let mut line = line.filter(|_| len <= WORD);
     if let Some(line) = &mut line
         && line.admits(header, len)
     {
-        let (mut word, mut way) = (0u64, Counter::PingPongFrames);
-        if len <= WORD {
-            // SAFETY: the payload fits.
-            unsafe { payload.write((&raw mut word).cast()) };
-        } else {
-            (word, way) = queue.write_payload(payload, cells).map(|(location, way)| (location.to_word(), way))?;
-        }
+        let mut word = 0u64;
+        // SAFETY: the payload fits.
+        unsafe { payload.write((&raw mut word).cast()) };
         line.push(queue.slots(), header, word);
-        return Some(way);
+        return Some(Counter::PingPongFrames);
     }
     let way = queue.push(header, payload, cells)?;
     if let Some(line) = line {
@@ -65,17 +54,7 @@ pub fn take<T>(
     match line {
         Some(line) if line.has_next(queue.slots()) => {
             let (header, word, len) = line.peek();
-            let accepted = if len <= WORD {
-                accept(line.peer, &header, &word.to_ne_bytes()[..len])?
-            } else {
-                let location = Location::from_word(word);
-                // SAFETY: the sender wrote the payload before it pushed this frame, whose turn it is.
-                unsafe {
-                    let accepted = accept(line.peer, &header, queue.payload(location, len))?;
-                    queue.release(location, cells);
-                    accepted
-                }
-            };
+            let accepted = accept(line.peer, &header, &word.to_ne_bytes()[..len])?;
             line.pop();
             Some(accepted)
         }
@@ -85,7 +64,7 @@ pub fn take<T>(
             #[inline(always)]
             |sender, header, payload| {
                 let accepted = accept(sender, header, payload)?;
-                if let Some(line) = line.filter(|_| suits_line(payload.len())) {
+                if let Some(line) = line.filter(|_| payload.len() <= WORD) {
                     line.note_taken(header, payload.len());
                 }
                 Some(accepted)

@@ -1,4 +1,4 @@
-//! A ping-pong line: one cache line in which two ranks announce their frames, in both directions.
+//! A ping-pong line: one cache line in which two ranks send their shortest frames, in both directions.
 //!
 //! ```text
 //! | lower rank: 2 words, 2 header ends, 2 stamps, count taken | higher rank: the same |
@@ -7,7 +7,7 @@
 //! A frame in a queue costs two trips between cores: the producer takes the line from the polling consumer, who then
 //! fetches it back. A reply in the line that its request came in costs one, as the line is already there.
 //!
-//! An entry has room for a word, which is the payload or its location, and for the last four bytes of the header. So a
+//! An entry has room for a payload of one word, and for the last four bytes of the header. So a
 //! frame goes here only if the rest is as in the last frame of its queue. Entries are freed only by traffic the other
 //! way, which leaves one-way streams to the queue.
 

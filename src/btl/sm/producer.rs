@@ -117,9 +117,9 @@ impl Producer {
         prefetch::for_writing(self.memory.slot(self.at.slots.wrapping_add(SLOTS_AHEAD)));
     }
 
-    /// Writes a payload that is not inline to a cell, or else to the ring. The caller announces it.
+    /// Writes a payload that is not inline to a cell, or else to the ring.
     #[inline(always)]
-    pub fn write_payload(&mut self, payload: Payload<'_>, cells: &mut FreeCells) -> Option<(Location, Counter)> {
+    fn write_payload(&mut self, payload: Payload<'_>, cells: &mut FreeCells) -> Option<(Location, Counter)> {
         let Some(cell) = (payload.size() <= CELL).then(|| cells.pop()).flatten().map(Location::Cell) else {
             return self.write_to_ring(payload);
         };
