@@ -20,14 +20,17 @@ use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Offsets are multiples of the largest page size that Linux uses.
 const GRAIN: u64 = 64 << 10;
+/// Regions of one grain share mappings of this size, as the kernel allows a process only some 65,000 mappings.
+const CHUNK: u64 = 1 << 20;
 const MOST_VIEWS: usize = 512;
 const MOST_SPARES: usize = 3;
 
@@ -47,6 +50,8 @@ struct Local {
     own: RefCell<BTreeMap<usize, (u64, usize)>>,
     /// Regions of other ranks that have been looked into, by offset and size.
     views: RefCell<BTreeMap<(u64, usize), Rc<Region>>>,
+    /// By their offsets.
+    chunks: RefCell<BTreeMap<u64, Weak<MmapRaw>>>,
     /// Regions that were borrowed and returned, from small to large.
     spares: RefCell<Vec<Region>>,
 }
@@ -61,12 +66,14 @@ pub struct HostAddress {
 
 /// A part of the host's memory, mapped here. The rank that allocated it frees it by dropping it.
 pub struct Region {
-    mapping: MmapRaw,
+    mapping: Rc<MmapRaw>,
+    /// Its part of the mapping.
+    bytes: Range<usize>,
     offset: u64,
     allocated_from: Option<Rc<Local>>,
 }
 
-/// How many neighbours have yet to finish reading a borrowed region.
+/// How many peers have yet to finish reading a borrowed region.
 #[repr(transparent)]
 pub struct Readers(AtomicU64);
 
@@ -95,8 +102,9 @@ impl HostMemory {
         // Unlike a truncation this never shrinks the file, which a quicker rank may have grown already.
         reserve(&file, end - 1, 1)?;
         let fixed: &MmapRaw = Box::leak(Box::new(map(&file, 0, end as usize)?));
-        let (own, views, spares) = Default::default();
-        Ok(HostMemory { local: Rc::new(Local { file, fixed, own, views, spares }) })
+        valgrind::stop_tracking(fixed.as_ptr(), fixed.len());
+        let (own, views, chunks, spares) = Default::default();
+        Ok(HostMemory { local: Rc::new(Local { file, fixed, own, views, chunks, spares }) })
     }
 
     /// `count` values at an offset in the fixed part.
@@ -127,7 +135,7 @@ impl HostMemory {
         Ok(region)
     }
 
-    /// A region of at least `len` bytes, with whatever it last held. Neighbours that have viewed it have it mapped.
+    /// A region of at least `len` bytes, with whatever it last held. Peers that have viewed it have it mapped.
     pub fn borrow_region(&self, len: usize) -> Result<Region> {
         let mut spares = self.local.spares.borrow_mut();
         let is_too_small = |spare: &Region| spare.size() - Readers::SIZE < len;
@@ -174,11 +182,26 @@ impl HostMemory {
 
     /// Maps a region that any rank of the host has allocated.
     pub fn map(&self, offset: u64, len: usize) -> Result<Region> {
-        Ok(Region { mapping: map(&self.local.file, offset, len.max(1))?, offset, allocated_from: None })
+        let len = len.max(1);
+        let (mapping, start) = match len as u64 {
+            ..=GRAIN => (self.local.chunk(offset - offset % CHUNK)?, (offset % CHUNK) as usize),
+            _ => (Rc::new(map(&self.local.file, offset, len)?), 0),
+        };
+        let region = Region { mapping, bytes: start..start + len, offset, allocated_from: None };
+        valgrind::stop_tracking(region.start(), len);
+        Ok(region)
     }
 }
 
 impl Local {
+    fn chunk(&self, offset: u64) -> Result<Rc<MmapRaw>> {
+        let mut chunks = self.chunks.borrow_mut();
+        let chunk = chunks.entry(offset).or_default();
+        let mapping = chunk.upgrade().map_or_else(|| map(&self.file, offset, CHUNK as usize).map(Rc::new), Ok)?;
+        *chunk = Rc::downgrade(&mapping);
+        Ok(mapping)
+    }
+
     /// A record lock keeps the ranks apart, which the kernel releases if its holder dies.
     fn with_extents<T>(&self, act: impl FnOnce(&mut Extents) -> T) -> Result<T> {
         const { assert!(size_of::<Extents>() as u64 <= GRAIN) };
@@ -207,9 +230,7 @@ fn extent_of(len: usize) -> u64 {
 
 fn map(file: &File, offset: u64, len: usize) -> Result<MmapRaw> {
     let mapping = MmapOptions::new().offset(offset).len(len).map_raw(file);
-    let mapping = mapping.doing(format_args!("mapping {len} bytes of shared memory"))?;
-    valgrind::stop_tracking(mapping.as_ptr(), len);
-    Ok(mapping)
+    mapping.doing(format_args!("mapping {len} bytes of shared memory"))
 }
 
 fn reserve(file: &File, offset: u64, len: u64) -> Result<()> {
@@ -223,17 +244,17 @@ fn reserve(file: &File, offset: u64, len: u64) -> Result<()> {
 
 impl Region {
     pub fn start(&self) -> *mut u8 {
-        self.mapping.as_mut_ptr()
+        self.mapping.as_mut_ptr().wrapping_add(self.bytes.start)
     }
 
     pub fn size(&self) -> usize {
-        self.mapping.len()
+        self.bytes.len()
     }
 
     /// Of a region that some rank has [borrowed](HostMemory::borrow_region).
     pub fn readers(&self) -> &Readers {
         assert!((self.size() - Readers::SIZE).is_multiple_of(Readers::SIZE));
-        // SAFETY: the count ends the mapping, is aligned as just checked, and lies past the bytes that were lent.
+        // SAFETY: the count ends the region, is aligned as just checked, and lies past the bytes that were lent.
         unsafe { &*self.start().add(self.size() - Readers::SIZE).cast() }
     }
 

@@ -16,6 +16,8 @@ use std::rc::Rc;
 
 /// Active messages wait no longer once they or their results come to this many bytes.
 const FULL: usize = 6 << 10;
+/// With more transfers in flight, each access makes progress, so that a long epoch does not pile them all up.
+const BACKLOG: usize = 64;
 
 /// Only the targets that have been sent something since the whole window was last flushed have one.
 pub struct OriginQueues {
@@ -173,6 +175,9 @@ impl OriginQueue {
             self.dispatch();
             if !is_inline {
                 self.track(self.channel.isend(self.target, ACTIVE_MESSAGE, operand), Purpose::Data);
+            }
+            if self.in_flight.borrow().len() > BACKLOG {
+                self.channel.pml.progress();
             }
             self.reap();
         }
