@@ -37,7 +37,7 @@ pub fn psend_init(
     request: Out<Handle<Request>>,
 ) -> Result<()> {
     let send = PartitionedSend::new(describe(buf, partitions, count, &datatype, dest, tag, &comm)?);
-    request.set(Handle::new(Request::restartable(Rc::new(send)).owned_by(comm)));
+    request.set(Handle::new(Request::persistent(send).owned_by(comm)));
     Ok(())
 }
 
@@ -53,7 +53,7 @@ pub fn precv_init(
     request: Out<Handle<Request>>,
 ) -> Result<()> {
     let recv = PartitionedRecv::new(describe(buf, partitions, count, &datatype, source, tag, &comm)?)?;
-    request.set(Handle::new(Request::restartable(Rc::new(recv)).owned_by(comm)));
+    request.set(Handle::new(Request::persistent(recv).owned_by(comm)));
     Ok(())
 }
 

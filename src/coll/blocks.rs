@@ -1,49 +1,50 @@
 //! The buffers of a collective: one block for each rank, and their contiguous stand-ins.
 
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, BufferList};
 use crate::error::Result;
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// A buffer for each rank or neighbour.
-#[derive(Clone, Copy)]
-pub struct Blocks<'a> {
-    source: &'a dyn Source,
-    equal: bool,
-}
-
-trait Source {
+/// A buffer for each rank or neighbour. A closure is one whose blocks vary.
+pub trait BlockList {
     fn block(&self, index: u32) -> Buffer;
+
+    /// Whether every rank knows that all blocks of all ranks have one length, so that ranks can forward each other's.
+    fn are_equal(&self) -> bool {
+        false
+    }
+
+    fn blocks(&self) -> Blocks<'_>
+    where
+        Self: Sized,
+    {
+        Blocks(self)
+    }
 }
 
-impl<F: Fn(u32) -> Buffer> Source for F {
+impl<F: Fn(u32) -> Buffer> BlockList for F {
     fn block(&self, index: u32) -> Buffer {
         self(index)
     }
 }
 
-impl<'a> Blocks<'a> {
-    /// Every rank knows that all blocks of all ranks have one length, so ranks can forward each other's.
-    pub fn equal(block: &'a impl Fn(u32) -> Buffer) -> Blocks<'a> {
-        Blocks { source: block, equal: true }
-    }
+/// Any [`BlockList`], as the algorithms take it.
+#[derive(Clone, Copy)]
+pub struct Blocks<'a>(pub &'a dyn BlockList);
 
-    pub fn varying(block: &'a impl Fn(u32) -> Buffer) -> Blocks<'a> {
-        Blocks { source: block, equal: false }
-    }
-
+impl Blocks<'_> {
     #[inline]
     pub fn get(self, index: u32) -> Buffer {
-        self.source.block(index)
+        self.0.block(index)
     }
 
     pub fn are_equal(self) -> bool {
-        self.equal
+        self.0.are_equal()
     }
 
     /// The bytes of the first `count`.
     pub fn total(self, count: u32) -> usize {
-        if self.equal && count > 0 {
+        if self.are_equal() && count > 0 {
             self.get(0).len() * count as usize
         } else {
             (0..count).map(|i| self.get(i).len()).sum()
@@ -51,40 +52,31 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// Blocks that a call keeps for as long as it runs.
-pub enum BlockList {
-    Equal { whole: Buffer, len: usize },
-    Varying(SmallVec<[Buffer; 4]>),
+pub struct EqualBlocks {
+    whole: Buffer,
+    len: usize,
 }
 
-impl BlockList {
+impl EqualBlocks {
     #[inline]
-    pub fn equal(whole: Buffer, count: u32) -> BlockList {
-        BlockList::Equal { len: whole.len().checked_div(count as usize).unwrap_or(0), whole }
-    }
-
-    #[inline]
-    pub fn varying(count: u32, block: impl Fn(usize) -> Result<Buffer>) -> Result<BlockList> {
-        let mut blocks = SmallVec::with_capacity(count as usize);
-        for index in 0..count as usize {
-            blocks.push(block(index)?);
-        }
-        Ok(BlockList::Varying(blocks))
-    }
-
-    #[inline]
-    pub fn blocks(&self) -> Blocks<'_> {
-        Blocks { source: self, equal: matches!(self, BlockList::Equal { .. }) }
+    pub fn new(whole: Buffer, count: u32) -> EqualBlocks {
+        EqualBlocks { len: whole.len().checked_div(count as usize).unwrap_or(0), whole }
     }
 }
 
-impl Source for BlockList {
-    #[inline]
+impl BlockList for EqualBlocks {
     fn block(&self, index: u32) -> Buffer {
-        match self {
-            BlockList::Equal { whole, len } => whole.slice(index as usize * len, *len),
-            BlockList::Varying(blocks) => blocks[index as usize].clone(),
-        }
+        self.whole.slice(index as usize * self.len, self.len)
+    }
+
+    fn are_equal(&self) -> bool {
+        true
+    }
+}
+
+impl BlockList for BufferList {
+    fn block(&self, index: u32) -> Buffer {
+        self.as_slice()[index as usize].clone()
     }
 }
 

@@ -22,13 +22,8 @@ struct State {
 
 impl CollContext {
     fn new(group: Channel, remote: Option<Box<Channel>>) -> CollContext {
-        CollContext(Rc::new(State {
-            group,
-            remote,
-            calls: Default::default(),
-            table: OnceCell::new(),
-            segment: OnceCell::new(),
-        }))
+        let (calls, table, segment) = Default::default();
+        CollContext(Rc::new(State { group, remote, calls, table, segment }))
     }
 
     pub fn intra(group: Channel) -> CollContext {

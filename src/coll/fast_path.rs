@@ -75,8 +75,8 @@ impl CollContext {
         // SAFETY: there is a word for each of the few ranks, and the round is over before they go.
         let word = |rank: u32| unsafe { Buffer::from_raw(words.add(rank as usize).cast(), len) };
         let (mut round, partners) = (peers.round(), || peers.others().filter(|rank| partners >> rank & 1 != 0));
-        partners().for_each(|dest| round.send(dest, word(peers.rank())));
-        partners().for_each(|source| round.recv(source, word(source)));
+        partners().for_each(|dest| round.send(dest, &word(peers.rank())));
+        partners().for_each(|source| round.recv(source, &word(source)));
         peers.channel.pml.block_on(round.finish()).and_then(|()| mismatch.check())
     }
 }

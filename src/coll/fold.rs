@@ -21,13 +21,9 @@ pub struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
+    #[inline]
     fn is_in_place(&self) -> bool {
         self.mine.contiguous() == self.out.contiguous()
-    }
-
-    /// With one rank, there is nothing to combine.
-    pub fn pass_through(&self) {
-        self.out.copy_from(&self.mine);
     }
 
     /// Stores `ours op theirs` or `theirs op ours`, whichever is in rank order.
@@ -48,33 +44,63 @@ impl<'a> Operands<'a> {
     }
 }
 
-/// Receives the terms of ranks `0..count`, finishes the round, and stores their reduction in `out`.
-pub async fn receive_and_fold(
-    peers: Peers<'_>,
-    round: &mut Round<'_>,
-    operands: &Operands<'_>,
+/// The terms of ranks `0..count`, on their way to this one.
+pub struct Terms<'a> {
+    operands: &'a Operands<'a>,
+    tree: Tree,
+    me: u32,
     count: u32,
-) -> Result<()> {
-    let (Operands { reducer, mine, out }, me) = (operands, peers.rank());
-    // The first term that is received goes straight to `out` if it can. Two ranks then need no scratch memory.
-    let (in_out, stride) = (u32::from(!operands.is_in_place()), out.len().next_multiple_of(LINE));
-    let scratch = match (count - u32::from(me < count)).saturating_sub(in_out) {
-        0 => Buffer::empty(),
-        terms => Buffer::scratch(terms as usize * stride)?,
-    };
-    let place = |rank: u32| match (rank - u32::from(rank > me)).checked_sub(in_out) {
-        Some(index) => (&scratch, index as usize * stride),
-        None => (out, 0),
-    };
-    for source in (0..count).filter(|&rank| rank != me) {
-        let (buffer, offset) = place(source);
-        round.recv_block(source, buffer.slice(offset, out.len()));
+    scratch: Buffer,
+}
+
+impl<'a> Terms<'a> {
+    /// Adds their receives to the round.
+    #[inline(always)]
+    pub fn receive(
+        peers: Peers<'_>,
+        round: &mut Round<'_>,
+        operands: &'a Operands<'a>,
+        count: u32,
+    ) -> Result<Terms<'a>> {
+        let me = peers.rank();
+        let mut terms = Terms { operands, tree: peers.tree(), me, count, scratch: Buffer::empty() };
+        if let elsewhere @ 1.. = (count - u32::from(me < count)).saturating_sub(terms.in_out()) {
+            terms.scratch = Buffer::scratch(elsewhere as usize * terms.stride())?;
+        }
+        for source in (0..count).filter(|&rank| rank != me) {
+            let (buffer, offset) = terms.place(source);
+            round.recv_block(source, &buffer.slice(offset, operands.out.len()));
+        }
+        Ok(terms)
     }
-    round.finish().await?;
-    let term = |rank| if rank == me { mine.address() } else { place(rank).0.address().wrapping_add(place(rank).1) };
-    // SAFETY: each term is as long as `out`, and at most one is the same memory.
-    unsafe { fold(peers.tree(), count, reducer, term, out.address(), out.len()) };
-    Ok(())
+
+    /// The first term goes straight to `out` if it can. Two ranks then need no scratch memory.
+    #[inline]
+    fn in_out(&self) -> u32 {
+        u32::from(!self.operands.is_in_place())
+    }
+
+    fn stride(&self) -> usize {
+        self.operands.out.len().next_multiple_of(LINE)
+    }
+
+    #[inline(always)]
+    fn place(&self, rank: u32) -> (&Buffer, usize) {
+        match (rank - u32::from(rank > self.me)).checked_sub(self.in_out()) {
+            _ if rank == self.me => (&self.operands.mine, 0),
+            Some(index) => (&self.scratch, index as usize * self.stride()),
+            None => (&self.operands.out, 0),
+        }
+    }
+
+    /// Stores their reduction in `out`, once the round is finished.
+    #[inline(always)]
+    pub fn fold(&self) {
+        let Operands { reducer, out, .. } = self.operands;
+        let term = |rank| self.place(rank).0.address().wrapping_add(self.place(rank).1);
+        // SAFETY: each term is as long as `out`, and at most one is the same memory.
+        unsafe { fold(self.tree, self.count, reducer, term, out.address(), out.len()) };
+    }
 }
 
 /// Stores the reduction of the terms of ranks `0..count` in `out`.
@@ -83,19 +109,12 @@ pub async fn receive_and_fold(
 /// As for [`fold_subtree`].
 #[inline(always)]
 pub unsafe fn fold(tree: Tree, count: u32, reducer: &Reducer, term: impl Fn(u32) -> *mut u8, out: *mut u8, len: usize) {
+    let leaves = |ranks: Range<u32>| (ranks.len() == 1).then(|| term(ranks.start));
     // SAFETY: passed on from the caller.
     unsafe {
         match count {
             2 => reducer.apply_raw(term(0), term(1), out, len),
-            _ => fold_subtree(
-                tree,
-                Node::ROOT,
-                count,
-                reducer,
-                &|ranks| (ranks.len() == 1).then(|| term(ranks.start)),
-                out,
-                len,
-            ),
+            _ => fold_subtree(tree, Node::ROOT, count, reducer, &leaves, out, len),
         }
     }
 }

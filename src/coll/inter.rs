@@ -42,8 +42,8 @@ impl Groups<'_> {
     async fn leaders_swap(self, ours: Buffer, theirs: Buffer) -> Result<()> {
         if self.leads() {
             let mut round = self.remote.round();
-            round.send(0, ours);
-            round.recv(0, theirs);
+            round.send(0, &ours);
+            round.recv(0, &theirs);
             round.finish().await?;
         }
         Ok(())
@@ -80,9 +80,9 @@ impl Groups<'_> {
     pub async fn gather(self, mine: &Buffer, all: Blocks<'_>, root: Root) -> Result<()> {
         let mut round = self.remote.round();
         match root {
-            Root::Here => (0..self.remote.size()).for_each(|source| round.recv_block(source, all.get(source))),
+            Root::Here => (0..self.remote.size()).for_each(|source| round.recv_block(source, &all.get(source))),
             Root::Nearby => {}
-            Root::Rank(root) => round.send_block(root, mine.clone()),
+            Root::Rank(root) => round.send_block(root, mine),
         }
         round.finish().await
     }
@@ -90,9 +90,9 @@ impl Groups<'_> {
     pub async fn scatter(self, all: Blocks<'_>, mine: &Buffer, root: Root) -> Result<()> {
         let mut round = self.remote.round();
         match root {
-            Root::Here => (0..self.remote.size()).for_each(|dest| round.send_block(dest, all.get(dest))),
+            Root::Here => (0..self.remote.size()).for_each(|dest| round.send_block(dest, &all.get(dest))),
             Root::Nearby => {}
-            Root::Rank(root) => round.recv_block(root, mine.clone()),
+            Root::Rank(root) => round.recv_block(root, mine),
         }
         round.finish().await
     }
@@ -101,9 +101,9 @@ impl Groups<'_> {
     pub async fn allgather(self, mine: &Buffer, all: Blocks<'_>) -> Result<()> {
         let joined = Joined::new(all, self.remote.size())?;
         let mut round = self.remote.round();
-        round.send_block(0, mine.clone());
+        round.send_block(0, mine);
         if self.leads() {
-            (0..self.remote.size()).for_each(|source| round.recv_block(source, joined.pieces.get(source)));
+            (0..self.remote.size()).for_each(|source| round.recv_block(source, &joined.pieces.get(source)));
         }
         round.finish().await?;
         intra::bcast(self.coll, self.local, &joined.pieces.whole, 0).await?;
@@ -145,6 +145,6 @@ impl Groups<'_> {
         let ours = self.reduce_locally(reducer, mine).await?;
         let theirs = Pieces::with_lengths(Buffer::scratch(ours.len())?, lengths);
         self.leaders_swap(ours, theirs.whole.clone()).await?;
-        scatter::run(self.coll.table(), self.local, Blocks::varying(&|rank| theirs.get(rank)), Some(out), 0).await
+        scatter::run(self.coll.table(), self.local, Blocks(&|rank| theirs.get(rank)), Some(out), 0).await
     }
 }

@@ -81,7 +81,7 @@ pub async fn alltoall(coll: &CollContext, peers: Peers<'_>, send: Option<Blocks<
 pub async fn reduce(coll: &CollContext, peers: Peers<'_>, operands: &Operands<'_>, root: Option<u32>) -> Result<()> {
     let (table, len) = (coll.table(), operands.mine.len());
     if len == 0 || peers.size() == 1 {
-        operands.pass_through();
+        operands.out.copy_from(&operands.mine);
         return Ok(());
     }
     // With fewer results to hand out, staging begins to pay later.

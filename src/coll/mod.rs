@@ -25,7 +25,7 @@ mod vecs;
 
 pub use algorithms::neighbour::Neighbours;
 pub use algorithms::scan::Prefix;
-pub use blocks::{BlockList, Blocks};
+pub use blocks::{BlockList, Blocks, EqualBlocks};
 pub use context::CollContext;
 pub use inter::Root;
 pub use sequence::Sequence;

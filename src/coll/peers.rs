@@ -96,31 +96,16 @@ impl<'a> Peers<'a> {
         module
     }
 
-    #[inline]
-    fn isend(self, dest: u32, data: Buffer) -> Transfer {
-        self.channel.send(
-            dest,
-            self.tag,
-            data,
-            if tags::is_blocking(self.tag) { Hint::Blocking } else { Hint::Nonblocking },
-        )
-    }
-
     pub async fn send(self, dest: u32, data: Buffer) -> Result<()> {
-        self.isend(dest, data).await.map(drop)
+        let mut round = self.round();
+        round.send(dest, &data);
+        round.finish().await
     }
 
     pub async fn recv(self, source: u32, room: Buffer) -> Result<()> {
-        if self.try_recv(source, &room) {
-            Ok(())
-        } else {
-            self.tolerate(self.channel.irecv(source, self.tag, room).await)
-        }
-    }
-
-    #[inline(never)]
-    fn try_recv(self, source: u32, room: &Buffer) -> bool {
-        self.channel.try_recv(source, self.tag, room).is_some()
+        let mut round = self.round();
+        round.recv(source, &room);
+        round.finish().await
     }
 
     /// Receives a message of any length.
@@ -145,6 +130,11 @@ impl<'a> Peers<'a> {
         }
     }
 
+    /// The ranks have shown each other their lengths, and not all are this one's.
+    pub fn disagree_on(self, len: usize) {
+        self.mismatch.note(error!(Truncate, "this rank's data has {len} bytes, but another rank's has not"));
+    }
+
     /// Notes a truncation, and passes any other error on.
     #[inline]
     pub fn tolerate<T>(self, outcome: Result<T>) -> Result<()> {
@@ -163,36 +153,47 @@ pub struct Round<'a> {
 }
 
 impl Round<'_> {
-    #[inline]
-    pub fn send(&mut self, dest: u32, data: Buffer) {
-        let transfer = self.peers.isend(dest, data);
-        if !transfer.is_trivial() {
-            self.pending.push(transfer);
+    #[inline(always)]
+    pub fn send(&mut self, dest: u32, data: &Buffer) {
+        if !self.peers.channel.try_send(dest, self.peers.tag, data) {
+            self.start(dest, data);
         }
     }
 
-    #[inline]
-    pub fn recv(&mut self, source: u32, room: Buffer) {
-        if !self.pending.is_empty() || !self.peers.try_recv(source, &room) {
+    #[inline(never)]
+    fn start(&mut self, dest: u32, data: &Buffer) {
+        let Peers { channel, tag, .. } = self.peers;
+        let hint = if tags::is_blocking(tag) { Hint::Blocking } else { Hint::Nonblocking };
+        self.pending.push(channel.start_send(dest, tag, data.clone(), hint));
+    }
+
+    #[inline(always)]
+    pub fn recv(&mut self, source: u32, room: &Buffer) {
+        if !self.pending.is_empty() || !self.try_recv(source, room) {
             self.post(source, room);
         }
     }
 
     #[inline(never)]
-    fn post(&mut self, source: u32, room: Buffer) {
-        self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room));
+    fn try_recv(&self, source: u32, room: &Buffer) -> bool {
+        self.peers.channel.try_recv(source, self.peers.tag, room).is_some()
+    }
+
+    #[inline(never)]
+    fn post(&mut self, source: u32, room: &Buffer) {
+        self.pending.push(self.peers.channel.irecv(source, self.peers.tag, room.clone()));
     }
 
     /// Like `send`, but an empty block is no message. The receiver uses `recv_block`.
-    #[inline]
-    pub fn send_block(&mut self, dest: u32, data: Buffer) {
+    #[inline(always)]
+    pub fn send_block(&mut self, dest: u32, data: &Buffer) {
         if !data.is_empty() {
             self.send(dest, data);
         }
     }
 
-    #[inline]
-    pub fn recv_block(&mut self, source: u32, room: Buffer) {
+    #[inline(always)]
+    pub fn recv_block(&mut self, source: u32, room: &Buffer) {
         if !room.is_empty() {
             self.recv(source, room);
         }

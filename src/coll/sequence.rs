@@ -5,21 +5,24 @@
 
 use super::algorithms::neighbour::{self, Neighbours};
 use super::algorithms::scan::{self, Prefix};
-use super::algorithms::{gather, reduce_scatter, scatter};
+use super::algorithms::{allgather, allreduce, alltoall, bcast, gather, reduce, reduce_scatter, scatter};
 use super::blocks::{Blocks, Pieces, packed, packed_room, unpack_into};
 use super::context::CollContext;
 use super::fold::Operands;
 use super::inter::{Groups, Root};
 use super::intra;
 use super::peers::{Mismatch, Peers};
+use super::select::Module;
 use super::shm::short::Shm;
 use super::tags::{self, Level, Series};
+use crate::counters::Counter;
 use crate::datatype::Buffer;
 use crate::error::{Error, Result};
 use crate::memory::Region;
 use crate::op::Reducer;
 use crate::pml::Envelope;
 use crate::progress::until;
+use crate::tuning::LONGEST_ALWAYS_COPIED;
 
 /// A place in a communicator's order of collectives. Several may run on it, one after another.
 pub struct Sequence {
@@ -48,13 +51,23 @@ impl CollContext {
 }
 
 /// Runs the form for an intercommunicator, boxed so that the common futures stay small, or else that for one group.
+/// An `if` line enters the direct module at once: among a few ranks, the levels of futures on the way to it would cost
+/// as much as the messages.
 macro_rules! run {
-    ($sequence:expr, |$groups:ident| $between:expr, $within:expr) => {{
+    ($sequence:expr, $(if $is_direct:expr => |$peers:ident| $direct:expr,)? |$groups:ident| $between:expr, $within:expr) => {{
         let outcome = match $sequence.groups() {
+            $(None if $sequence.coll.table().is_few() && $is_direct => {
+                let $peers = $sequence.local();
+                $peers.count(Counter::DirectCalls);
+                $direct
+            })?
             Some($groups) => Box::pin($between).await,
             None => $within.await,
         };
-        $sequence.conclude(outcome).await
+        match outcome {
+            Ok(()) => $sequence.mismatch.check(),
+            failure => Box::pin($sequence.conclude(failure)).await,
+        }
     }};
 }
 
@@ -111,8 +124,13 @@ impl Sequence {
     pub async fn bcast(&self, data: &Buffer, root: impl Into<Root>) -> Result<()> {
         run!(
             self,
+            if (1..=LONGEST_ALWAYS_COPIED).contains(&data.len()) => |peers| {
+                let mut round = peers.round();
+                bcast::start_direct(peers, &mut round, data, rank_of(root.into()));
+                round.finish().await
+            },
             |groups| groups.bcast(data, root.into()),
-            intra::bcast(&self.coll, self.local(), data, rank_of(root.into()))
+            Box::pin(intra::bcast(&self.coll, self.local(), data, rank_of(root.into())))
         )
     }
 
@@ -133,11 +151,30 @@ impl Sequence {
     }
 
     pub async fn allgatherv(&self, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
-        run!(self, |groups| groups.allgather(&given(mine), all), intra::allgather(&self.coll, self.local(), mine, all))
+        run!(
+            self,
+            if all.are_equal() && all.get(0).len() <= LONGEST_ALWAYS_COPIED => |peers| {
+                let (mut round, own) = (peers.round(), all.get(peers.rank()));
+                mine.into_iter().for_each(|mine| peers.copy(mine, &own));
+                allgather::start_direct(peers, &mut round, &own, all);
+                round.finish().await
+            },
+            |groups| groups.allgather(&given(mine), all),
+            Box::pin(intra::allgather(&self.coll, self.local(), mine, all))
+        )
     }
 
     pub async fn alltoallv(&self, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
-        run!(self, |groups| groups.alltoall(send, recv), intra::alltoall(&self.coll, self.local(), send, recv))
+        run!(
+            self,
+            if send.is_some() => |peers| {
+                let mut round = peers.round();
+                alltoall::start_direct(peers, &mut round, send.unwrap_or(recv), recv);
+                round.finish().await
+            },
+            |groups| groups.alltoall(send, recv),
+            Box::pin(intra::alltoall(&self.coll, self.local(), send, recv))
+        )
     }
 
     pub async fn neighbor_alltoallv(&self, neighbours: &Neighbours, send: Blocks<'_>, recv: Blocks<'_>) -> Result<()> {
@@ -145,15 +182,27 @@ impl Sequence {
     }
 
     pub async fn reduce(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer, root: Root) -> Result<()> {
+        let term = mine.unwrap_or(out);
         run!(
             self,
+            if is_short(term, out) && self.coll.table().reduce(term.len()) == Module::Direct => |peers| {
+                reduce::direct(peers, &Operands { reducer, mine: term.clone(), out: out.clone() }, rank_of(root)).await
+            },
             |groups| groups.reduce(&given(mine), out, reducer, root),
-            self.reduce_within(mine, out, reducer, Some(rank_of(root)))
+            Box::pin(self.reduce_within(mine, out, reducer, Some(rank_of(root))))
         )
     }
 
     pub async fn allreduce(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer) -> Result<()> {
-        run!(self, |groups| groups.allreduce(&given(mine), out, reducer), self.reduce_within(mine, out, reducer, None))
+        let term = mine.unwrap_or(out);
+        run!(
+            self,
+            if is_short(term, out) && self.coll.table().allreduce(out.len()) == Module::Direct => |peers| {
+                allreduce::direct(peers, &Operands { reducer, mine: term.clone(), out: out.clone() }).await
+            },
+            |groups| groups.allreduce(&given(mine), out, reducer),
+            Box::pin(self.reduce_within(mine, out, reducer, None))
+        )
     }
 
     async fn reduce_within(
@@ -193,13 +242,17 @@ impl Sequence {
         let (has_result, none) = (prefix == Prefix::Inclusive || self.local().rank() > 0, Buffer::empty());
         let (mine, out) = if has_result { (mine, out) } else { (mine.or(Some(out)), &none) };
         let scan = async {
-            let operands = operands(mine, out, reducer)?;
-            scan::run(self.coll.table(), self.local(), &operands, prefix)
-                .await
-                .map(|()| unpack_into(&operands.out, out))
+            let (operands, table) = (operands(mine, out, reducer)?, self.coll.table());
+            scan::run(table, self.local(), &operands, prefix).await.map(|()| unpack_into(&operands.out, out))
         };
         self.conclude(scan.await).await
     }
+}
+
+/// Whether a reduction has work, but needs no packing and no segments.
+#[inline(always)]
+fn is_short(term: &Buffer, out: &Buffer) -> bool {
+    (1..=LONGEST_ALWAYS_COPIED).contains(&term.len()) && term.contiguous().and(out.contiguous()).is_some()
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! Collectives on plain bytes, for the library's own use.
 
-use super::blocks::{BlockList, Blocks, Pieces};
+use super::blocks::{BlockList, Blocks, EqualBlocks, Pieces};
 use super::inter::Root;
 use super::sequence::Sequence;
 use crate::datatype::Buffer;
@@ -16,12 +16,12 @@ impl Sequence {
 
     /// `all` is contiguous, with room for a block like `mine` from each rank.
     pub async fn allgather(&self, mine: Buffer, all: Buffer) -> Result<()> {
-        self.allgatherv(Some(&mine), BlockList::equal(all, self.sources()).blocks()).await
+        self.allgatherv(Some(&mine), EqualBlocks::new(all, self.sources()).blocks()).await
     }
 
     /// Both buffers are contiguous, with equal blocks for all ranks.
     pub async fn alltoall(&self, send: Buffer, recv: Buffer) -> Result<()> {
-        let [send, recv] = [send, recv].map(|whole| BlockList::equal(whole, self.sources()));
+        let [send, recv] = [send, recv].map(|whole| EqualBlocks::new(whole, self.sources()));
         self.alltoallv(Some(send.blocks()), recv.blocks()).await
     }
 
@@ -42,7 +42,7 @@ impl Sequence {
         let lengths = self.conclude(Buffer::scratch(self.sources() as usize * WORD)).await?;
         self.allgather(length_of(mine), lengths.clone()).await?;
         let all = self.conclude(room_for(&lengths)).await?;
-        self.allgatherv(Some(&Buffer::from_slice(mine)), Blocks::varying(&|rank| all.get(rank))).await?;
+        self.allgatherv(Some(&Buffer::from_slice(mine)), Blocks(&|rank| all.get(rank))).await?;
         Ok((0..self.sources()).map(|rank| all.get(rank).to_vec()).collect())
     }
 }

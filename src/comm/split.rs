@@ -4,7 +4,7 @@ use super::contexts::Block;
 use super::hardware::Resource;
 use super::wire::{allgather, digest};
 use super::{Comm, Pset};
-use crate::coll::{BlockList, Series};
+use crate::coll::{BlockList, EqualBlocks, Series};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -87,7 +87,7 @@ impl Comm {
         let all = sequence.conclude(Buffer::scratch(self.everyone_size() * size_of::<Proposal>())).await?;
         let mine = Proposal::new(colour, key, Block::reserve(self.pml).first());
         all.write((local_offset + self.rank) as usize * size_of::<Proposal>(), &mine.0);
-        sequence.allgatherv(None, BlockList::equal(all.clone(), self.everyone_size() as u32).blocks()).await?;
+        sequence.allgatherv(None, EqualBlocks::new(all.clone(), self.everyone_size() as u32).blocks()).await?;
         // SAFETY: the allgather has filled the buffer, which is this call's own.
         let proposals = unsafe { all.as_bytes() }.as_chunks().0.iter().copied().map(Proposal);
 

@@ -15,17 +15,17 @@ use std::hash::Hash;
 use std::rc::Rc;
 
 /// Calls that derive the same context follow each other in every member, and their messages keep that order.
-fn meeting(pml: &'static Pml, group: &Group, purpose: impl Hash) -> Option<Channel> {
+fn tagged_channel(pml: &'static Pml, group: &Group, purpose: impl Hash) -> Option<Channel> {
     let rank = group.rank_of(pml.process.me())?;
     let names: Vec<ProcName> = group.iter().map(|proc| pml.process.name_of(proc)).collect();
     Some(Channel { pml, context: Context::derived(digest((purpose, names))), rank, peers: group.clone() })
 }
 
 /// Between this process and the other side's leader, who are ranks 0 and 1 in the order of their names.
-fn leaders_meeting(pml: &'static Pml, other: Proc, purpose: impl Hash) -> Channel {
+fn leaders_channel(pml: &'static Pml, other: Proc, purpose: impl Hash) -> Channel {
     let mut leaders = [pml.process.me(), other];
     leaders.sort_by_key(|&leader| pml.process.name_of(leader));
-    meeting(pml, &Group::from_procs(leaders), purpose).expect("this process is a leader")
+    tagged_channel(pml, &Group::from_procs(leaders), purpose).expect("this process is a leader")
 }
 
 /// Sends bytes to a peer that does the same, and gives the peer's.
@@ -46,7 +46,7 @@ impl Comm {
     pub async fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Rc<Comm>>> {
         self.require_intra()?;
         self.require_subgroup(group)?;
-        let Some(channel) = meeting(self.pml, group, ("subgroup", self.channel().context.0, tag)) else {
+        let Some(channel) = tagged_channel(self.pml, group, ("subgroup", self.channel().context.0, tag)) else {
             return Ok(None);
         };
         let block = Block::agree(self.pml, CollContext::intra(channel).begin()).await?;
@@ -55,7 +55,7 @@ impl Comm {
 
     /// `MPI_Comm_create_from_group`.
     pub async fn from_group(pml: &'static Pml, group: &Group, tag: &OsStr, origin: Origin) -> Result<Rc<Comm>> {
-        let channel = meeting(pml, group, ("group", tag));
+        let channel = tagged_channel(pml, group, ("group", tag));
         let channel = channel.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
         let block = Block::agree(pml, CollContext::intra(channel).begin()).await?;
         let common = Common::with_errhandler(origin.errhandler);
@@ -85,7 +85,7 @@ impl Comm {
 
     async fn swap_with_leader(&self, other: Proc, purpose: impl Hash, mine: Vec<u8>) -> Result<Vec<u8>> {
         ensure!(!self.group.contains(other), Rank, "remote_leader names a process of the local group");
-        let channel = leaders_meeting(self.pml, other, purpose);
+        let channel = leaders_channel(self.pml, other, purpose);
         swap(&channel, 1 - channel.rank, 0, &mine).await
     }
 }

@@ -58,13 +58,6 @@ impl Plain {
     pub fn size(self) -> usize {
         self.len
     }
-
-    /// Into `count` equal parts.
-    #[inline(always)]
-    pub fn split(self, count: usize) -> impl Iterator<Item = Plain> {
-        let len = self.len / count;
-        (0..count).map(move |index| Plain { start: self.start.wrapping_add(index * len), len })
-    }
 }
 
 impl From<Plain> for Buffer {

@@ -6,6 +6,7 @@
 
 mod array;
 mod buffer;
+mod buffer_list;
 mod copy;
 pub mod external32;
 mod layout;
@@ -22,6 +23,7 @@ mod typemap;
 
 pub use array::{Darray, Distribution, Order, Subarray};
 pub use buffer::{Buffer, Plain};
+pub use buffer_list::BufferList;
 pub use object::{Construction, Datatype};
 pub use predefined::{Family, Float, Format, Predefined};
 pub use recipe::{Kind, Recipe, Unit};

@@ -72,7 +72,7 @@ impl Endpoint {
     #[cold]
     #[inline(never)]
     fn acknowledge(&mut self, from: Proc, send: OpId, len: usize) {
-        let (route, fin) = (self.route(from), Frame::Fin { send, len: len as u64 });
+        let (route, fin) = (self.route(from), Frame::Fin { send, len });
         if !self.router.inject(route, &fin.encode(), Plain::EMPTY) {
             self.protocol.peers.tell(from, fin);
         }

@@ -39,25 +39,25 @@ pub enum Frame {
     Cts {
         send: OpId,
         recv: OpId,
-        offset: u64,
+        offset: usize,
         is_put: bool,
     },
     Data {
         recv: OpId,
-        offset: u64,
+        offset: usize,
     },
     PutDone {
         recv: OpId,
-        len: u64,
+        len: usize,
     },
     /// The receiver has no more need of this many of the send's bytes.
     Fin {
         send: OpId,
-        len: u64,
+        len: usize,
     },
     /// The sender may send this much more eagerly.
     Credit {
-        amount: u64,
+        amount: usize,
     },
     /// Asks to cancel a send, which is answered only if it was still unmatched.
     Cancel {
@@ -76,18 +76,16 @@ pub enum Frame {
 impl Frame {
     #[inline(always)]
     pub fn encode(self) -> Header {
-        let plain = |kind: u64, small: u32, a: u64, b: u64| [kind | u64::from(small) << 32, a, b];
-        let addressed = |kind, small, Envelope { context, source, tag }| {
-            plain(kind, small, context.0, u64::from(source) | u64::from(tag as u32) << 32)
+        let plain = |kind: u64, small: u32, a: usize, b: u64| [kind | u64::from(small) << 32, a as u64, b];
+        let addressed = |kind: u64, small: u32, Envelope { context, source, tag }| {
+            [kind | u64::from(small) << 32, context.0, u64::from(source) | u64::from(tag as u32) << 32]
         };
         match self {
             Frame::Eager { envelope, len } => addressed(0, len, envelope),
             Frame::More => plain(1, 0, 0, 0),
             Frame::Synchronous { envelope, send } => addressed(2, send, envelope),
             Frame::Rts { envelope, send } => addressed(3, send, envelope),
-            Frame::Cts { send, recv, offset, is_put } => {
-                plain(4, send, u64::from(recv) | u64::from(is_put) << 32, offset)
-            }
+            Frame::Cts { send, recv, offset, is_put } => plain(4, send, offset, u64::from(recv) << 1 | is_put as u64),
             Frame::Data { recv, offset } => plain(5, recv, offset, 0),
             Frame::PutDone { recv, len } => plain(6, recv, len, 0),
             Frame::Fin { send, len } => plain(7, send, len, 0),
@@ -120,18 +118,18 @@ impl Frame {
 
     #[inline(always)]
     pub fn decode(&[first, a, b]: &Header) -> Frame {
-        let small = (first >> 32) as u32;
+        let (small, size) = ((first >> 32) as u32, a as usize);
         let envelope = Envelope { context: Context(a), source: b as u32, tag: (b >> 32) as i32 };
         match first as u32 {
             0 => Frame::Eager { envelope, len: small },
             1 => Frame::More,
             2 => Frame::Synchronous { envelope, send: small },
             3 => Frame::Rts { envelope, send: small },
-            4 => Frame::Cts { send: small, recv: a as OpId, offset: b, is_put: a >> 32 != 0 },
-            5 => Frame::Data { recv: small, offset: a },
-            6 => Frame::PutDone { recv: small, len: a },
-            7 => Frame::Fin { send: small, len: a },
-            8 => Frame::Credit { amount: a },
+            4 => Frame::Cts { send: small, recv: (b >> 1) as OpId, offset: size, is_put: b & 1 != 0 },
+            5 => Frame::Data { recv: small, offset: size },
+            6 => Frame::PutDone { recv: small, len: size },
+            7 => Frame::Fin { send: small, len: size },
+            8 => Frame::Credit { amount: size },
             9 => Frame::Cancel { send: small },
             10 => Frame::Cancelled { send: small },
             11 => Frame::Abort { envelope, tags: small },

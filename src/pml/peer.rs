@@ -107,7 +107,7 @@ impl Peers {
 
     /// Asks for a part. Its key is that of the receive's buffer.
     pub fn clear_to_send(&mut self, proc: Proc, Part { send, recv, offset, end, key, is_put }: Part) {
-        let cts = Frame::Cts { send, recv, offset: offset as u64, is_put };
+        let cts = Frame::Cts { send, recv, offset, is_put };
         self.engage(proc).frames.push_back(Outgoing::Control(cts, Some(Span { key, len: end })));
     }
 
@@ -116,7 +116,7 @@ impl Peers {
     pub fn return_credits(&mut self, proc: Proc, len: usize) {
         if let Some(amount) = self.get(proc).credits.release(len) {
             std::hint::cold_path();
-            self.tell(proc, Frame::Credit { amount: amount as u64 });
+            self.tell(proc, Frame::Credit { amount });
         }
     }
 

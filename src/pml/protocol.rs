@@ -160,7 +160,7 @@ impl Protocol {
             Kind::Rts { send, key } => {
                 return self.matched.push_back(MatchedRts { from, send, recv, message: Span { key, len }, delay: 0 });
             }
-            Kind::Synchronous { send } => self.peers.tell(from, Frame::Fin { send, len: len as u64 }),
+            Kind::Synchronous { send } => self.peers.tell(from, Frame::Fin { send, len }),
             Kind::Eager if first.len() < len => self.peers.get(from).assembling = (Assembly::Recv(recv), first.len()),
             Kind::Eager => {}
         }
@@ -232,27 +232,16 @@ impl Protocol {
                 let Span { key, len: end } = Span::decode(payload);
                 self.ops[send].state = State::Moving;
                 self.process.counters.add(Counter::RendezvousStreams, (!is_put).into());
-                self.peers.engage(from).streams.push_back(Part {
-                    send,
-                    recv,
-                    offset: offset as usize,
-                    end,
-                    key,
-                    is_put,
-                });
+                self.peers.engage(from).streams.push_back(Part { send, recv, offset, end, key, is_put });
             }
-            Frame::Data { recv, offset } => self.land(recv, offset as usize, payload),
-            Frame::PutDone { recv: op, len } | Frame::Fin { send: op, len } => self.ops.settle(op, len as usize),
-            Frame::Credit { amount } => self.peers.get(from).credits.available += amount as usize,
+            Frame::Data { recv, offset } => self.land(recv, offset, payload),
+            Frame::PutDone { recv: op, len } | Frame::Fin { send: op, len } => self.ops.settle(op, len),
+            Frame::Credit { amount } => self.peers.get(from).credits.available += amount,
             Frame::Cancel { send } => self.cancel_arrival(from, send),
             Frame::Cancelled { send } => self.ops.end(send, State::Cancelled),
-            Frame::Abort { envelope, tags } => {
+            Frame::Abort { envelope: Envelope { context, tag, .. }, tags } => {
                 let (class, text) = (Class::ALL[usize::from(payload[0])], String::from_utf8_lossy(&payload[1..]));
-                self.abort(
-                    envelope.context,
-                    envelope.tag..=envelope.tag + (tags - 1) as i32,
-                    Error::new(class, format_args!("{text}")),
-                );
+                self.abort(context, tag..=tag + (tags - 1) as i32, Error::new(class, format_args!("{text}")));
             }
         }
     }
@@ -266,11 +255,11 @@ impl Protocol {
                 self.ops.settle(send, len);
             }
             (InFlight::Get(from, Part { send, recv, offset, end, .. }), Ok(())) => {
-                self.peers.tell(from, Frame::Fin { send, len: (end - offset) as u64 });
+                self.peers.tell(from, Frame::Fin { send, len: end - offset });
                 self.settle_direct(recv, end - offset, Counter::Gets);
             }
             (InFlight::Put(to, Part { send, recv, offset, end, .. }), Ok(())) => {
-                self.peers.tell(to, Frame::PutDone { recv, len: (end - offset) as u64 });
+                self.peers.tell(to, Frame::PutDone { recv, len: end - offset });
                 self.settle_direct(send, end - offset, Counter::Puts);
             }
             (InFlight::Get(from, part), Err(_)) => self.peers.clear_to_send(from, Part { key: None, ..part }),
@@ -339,7 +328,7 @@ impl Inbox for Protocol {
             *header = Frame::More.encode();
         }
         let (recv, offset) = match (Frame::decode(header), self.peers.get(from).assembling) {
-            (Frame::Data { recv, offset }, _) => (recv, offset as usize),
+            (Frame::Data { recv, offset }, _) => (recv, offset),
             (Frame::More, (Assembly::Recv(recv), offset)) => (recv, offset),
             _ => return None,
         };

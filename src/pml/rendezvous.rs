@@ -43,7 +43,7 @@ impl Endpoint {
             peers.engage(from).gets.push_back(Part { offset: by_sender, key: message.key, ..part });
         }
         if wanted < message.len || wanted == 0 {
-            peers.tell(from, Frame::Fin { send, len: (message.len - wanted) as u64 });
+            peers.tell(from, Frame::Fin { send, len: message.len - wanted });
             self.protocol.ops.settle(recv, message.len - wanted);
         }
     }

@@ -86,12 +86,8 @@ impl Request {
         Request::doing(Activity::External(Box::new(operation)))
     }
 
-    pub fn persistent(start: impl Fn() -> Result<Request> + 'static) -> Request {
-        Request::restartable(Rc::new(start))
-    }
-
-    pub fn restartable(restart: Rc<dyn Restart>) -> Request {
-        Request { restart: Some(Box::new(restart)), ..Request::doing(Activity::Inactive) }
+    pub fn persistent(restart: impl Restart) -> Request {
+        Request { restart: Some(Box::new(Rc::new(restart))), ..Request::doing(Activity::Inactive) }
     }
 
     #[inline(always)]

@@ -21,13 +21,8 @@ impl Endpoint {
     /// Sends what waits for one of the busy peers, which stops being one if that is all. Says whether anything moved.
     pub(super) fn flush(&mut self, index: usize) -> Result<bool> {
         let to = self.protocol.peers.busy[index];
-        let mut queue = SendQueue {
-            to,
-            route: self.route(to),
-            router: &mut self.router,
-            protocol: &mut self.protocol,
-            moved: false,
-        };
+        let (route, Endpoint { router, protocol, .. }) = (self.route(to), self);
+        let mut queue = SendQueue { to, route, router, protocol, moved: false };
         if queue.drain()? {
             queue.peer().is_busy = false;
             queue.protocol.peers.busy.swap_remove(index);
@@ -73,11 +68,8 @@ impl SendQueue<'_> {
             Outgoing::Whole { send, frame } => {
                 let len = self.protocol.ops[send].len;
                 // A synchronous send is settled by its `Fin`.
-                let piece = if let Frame::Synchronous { .. } = frame {
-                    InFlight::Control
-                } else {
-                    InFlight::Fragment { send, len }
-                };
+                let is_synchronous = matches!(frame, Frame::Synchronous { .. });
+                let piece = if is_synchronous { InFlight::Control } else { InFlight::Fragment { send, len } };
                 let sent = self.send_bytes(frame, send, 0, len, Hint::Detached)?;
                 self.track(piece, sent).then_some(None)
             }
@@ -99,7 +91,7 @@ impl SendQueue<'_> {
     /// Says whether there was room.
     fn send_stream(&mut self, part @ Part { send, recv, offset, end, .. }: Part) -> Result<bool> {
         let may_put = part.key.is_some() && self.protocol.ops[send].buffer.contiguous().is_some();
-        let frame = Frame::Data { recv, offset: offset as u64 };
+        let frame = Frame::Data { recv, offset };
         let reached =
             if may_put && part.is_put { None } else { self.send_fragment(frame, send, offset, end, Hint::Detached)? };
         match reached {
@@ -157,13 +149,8 @@ impl SendQueue<'_> {
         // SAFETY: a transport gives `fill` room for `len` bytes.
         let fill = &|to| unsafe { buffer.pack(offset, to, len) };
         let in_place = |start: *mut u8| Payload::InPlace { start: start.wrapping_add(offset), len };
-        self.router.send(
-            self.route,
-            &frame.encode(),
-            buffer.contiguous().map_or(Payload::Filled { len, fill }, in_place),
-            hint,
-            token,
-        )
+        let payload = buffer.contiguous().map_or(Payload::Filled { len, fill }, in_place);
+        self.router.send(self.route, &frame.encode(), payload, hint, token)
     }
 
     /// That of the next piece to be [tracked](Self::track).

@@ -94,15 +94,9 @@ impl Transfer {
 
     #[inline]
     pub fn try_finish(&mut self) -> Option<Outcome> {
-        let Some(op) = self.op else { return Some(Outcome::EMPTY) };
-        let ops = &mut self.pml.endpoint.borrow_mut().protocol.ops;
-        if !ops[op].poll() {
-            return None;
-        }
-        self.op = None;
-        let outcome = Outcome::of(ops, op);
-        ops.remove(op);
-        Some(outcome)
+        let outcome = self.is_complete().then(|| self.peek())?;
+        self.op.take().into_iter().for_each(|op| self.pml.endpoint.borrow_mut().protocol.ops.remove(op));
+        outcome
     }
 
     /// Like [`try_finish`](Self::try_finish), but leaves a transfer alone that has been cancelled or truncated, or has failed.
@@ -146,10 +140,8 @@ impl Future for Transfer {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Status>> {
         match self.take_success() {
             Some(status) => Poll::Ready(Ok(status)),
-            None if self.is_complete_or_wakes(context.waker()) => {
-                Poll::Ready(self.try_finish().expect("it is complete").into_result())
-            }
-            None => Poll::Pending,
+            None if !self.is_complete_or_wakes(context.waker()) => Poll::Pending,
+            None => Poll::Ready(self.try_finish().expect("it is complete").into_result()),
         }
     }
 }

@@ -99,12 +99,8 @@ impl Pml {
 
     /// Whether no message that `is_meant` is on its way out or in.
     pub fn is_quiet(&self, is_meant: impl Fn(Envelope) -> bool) -> bool {
-        self.endpoint
-            .borrow()
-            .protocol
-            .ops
-            .iter()
-            .all(|op| !is_meant(op.envelope) || op.is_over() || op.state == State::Posted)
+        let ops = &self.endpoint.borrow().protocol.ops;
+        ops.iter().all(|op| !is_meant(op.envelope) || op.is_over() || op.state == State::Posted)
     }
 
     /// Waits until all that is under way will arrive even if this process exits.

@@ -3,7 +3,7 @@
 use crate::for_seeds;
 use crate::world::{Plan, Task, World};
 use fastrand::Rng;
-use starling::coll::{Blocks, CollContext, Prefix, Root, Sequence, Series};
+use starling::coll::{BlockList, CollContext, Prefix, Root, Sequence, Series};
 use starling::datatype::{Buffer, Predefined};
 use starling::error;
 use starling::error::{Class, Result};
@@ -13,6 +13,18 @@ use std::ops::Range;
 
 const MODULES: [Module; 6] =
     [Module::Direct, Module::DirectBulk, Module::Star, Module::Tree, Module::TreeBulk, Module::Hosts];
+
+struct Equal<F>(F);
+
+impl<F: Fn(u32) -> Buffer> BlockList for Equal<F> {
+    fn block(&self, index: u32) -> Buffer {
+        self.0(index)
+    }
+
+    fn are_equal(&self) -> bool {
+        true
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
@@ -90,10 +102,10 @@ impl Call {
         let outcome = match self.kind {
             Kind::Barrier => sequence.barrier().await,
             Kind::Bcast => sequence.bcast(recv, root).await,
-            Kind::Gather => sequence.gatherv(send, Blocks::equal(&out_of), root).await,
-            Kind::Scatter => sequence.scatterv(Blocks::equal(&mine_of), Some(recv), root).await,
-            Kind::Allgather => sequence.allgatherv(send, Blocks::equal(&out_of)).await,
-            Kind::Alltoall => sequence.alltoallv(Some(Blocks::equal(&mine_of)), Blocks::equal(&out_of)).await,
+            Kind::Gather => sequence.gatherv(send, Equal(out_of).blocks(), root).await,
+            Kind::Scatter => sequence.scatterv(Equal(mine_of).blocks(), Some(recv), root).await,
+            Kind::Allgather => sequence.allgatherv(send, Equal(out_of).blocks()).await,
+            Kind::Alltoall => sequence.alltoallv(Some(Equal(mine_of).blocks()), Equal(out_of).blocks()).await,
             Kind::Reduce => sequence.reduce(send, recv, sum, root).await,
             Kind::Allreduce => sequence.allreduce(send, recv, sum).await,
             Kind::ReduceScatter => sequence.reduce_scatter(&mine, recv, lengths, sum).await,
@@ -129,19 +141,19 @@ fn random_teams(seed: u64) -> (World, Vec<CollContext>, Rng) {
     let coll = |rank| {
         module.into_iter().fold(CollContext::intra(world.channel(rank, 0)), |coll, &module| coll.forcing(module))
     };
-    let teams = (0..size).map(coll).collect();
-    (world, teams, rng)
+    let contexts = (0..size).map(coll).collect();
+    (world, contexts, rng)
 }
 
 fn all_at_once(seed: u64) {
-    let (world, teams, mut rng) = random_teams(seed);
-    let size = teams.len() as u32;
+    let (world, contexts, mut rng) = random_teams(seed);
+    let size = contexts.len() as u32;
     let most = if size <= 4 { 4000 } else { 12 };
     let mut calls = Kind::ALL.map(|kind| Call { kind, size, root: rng.u32(..size), count: rng.usize(..most) });
     rng.shuffle(&mut calls);
     world.run(|rank| {
         let pml = world.ranks[rank as usize];
-        let tasks = calls.map(|call| (call, Task::start(pml, call.run(teams[rank as usize].begin(), rank))));
+        let tasks = calls.map(|call| (call, Task::start(pml, call.run(contexts[rank as usize].begin(), rank))));
         async move {
             for (call, task) in tasks {
                 call.check(rank, &task.output().await);
@@ -165,13 +177,13 @@ fn give_the_same_bits_for_many_seeds() {
 #[test]
 fn a_barrier_waits_for_its_last_rank() {
     for_seeds(0..42, |seed| {
-        let (world, teams, mut rng) = random_teams(seed);
+        let (world, contexts, mut rng) = random_teams(seed);
         let enter = |rank: usize| {
-            let sequence = teams[rank].begin();
+            let sequence = contexts[rank].begin();
             Task::start(world.ranks[rank], async move { sequence.barrier().await.unwrap() })
         };
-        let last = rng.usize(..teams.len());
-        let mut tasks: Vec<_> = (0..teams.len()).filter(|&rank| rank != last).map(enter).collect();
+        let last = rng.usize(..contexts.len());
+        let mut tasks: Vec<_> = (0..contexts.len()).filter(|&rank| rank != last).map(enter).collect();
         while !world.tick() {}
         assert!(!tasks.iter().any(|task| task.is_complete()));
         tasks.push(enter(last));
@@ -184,14 +196,14 @@ fn a_barrier_waits_for_its_last_rank() {
 #[test]
 fn a_failure_at_one_rank_leaves_nobody_waiting() {
     for_seeds(0..70, |seed| {
-        let (world, teams, mut rng) = random_teams(seed);
-        let size = teams.len() as u32;
+        let (world, contexts, mut rng) = random_teams(seed);
+        let size = contexts.len() as u32;
         let most = if size <= 9 { 4000 } else { 12 };
         let mut calls = Kind::ALL.map(|kind| Call { kind, size, root: rng.u32(..size), count: rng.usize(1..most) });
         rng.shuffle(&mut calls);
         let (failing_call, failing_rank) = (rng.usize(..calls.len()), rng.u32(..size));
         world.run(|rank| {
-            let coll = teams[rank as usize].clone();
+            let coll = contexts[rank as usize].clone();
             async move {
                 for (index, call) in calls.into_iter().enumerate() {
                     let sequence = coll.begin_in(Series::Blocking);

@@ -7,7 +7,7 @@ use crate::world::{Plan, World};
 use fastrand::Rng;
 use starling::coll::{BlockList, CollContext};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Predefined};
+use starling::datatype::{Buffer, BufferList, Predefined};
 use starling::op::{Builtin, Reducer};
 use starling::progress::poll_once;
 
@@ -26,27 +26,27 @@ fn cost_of<T: 'static, F: Future<Output = T> + 'static>(world: &World, program: 
     (results, Cost { rounds: rounds as usize, frames: most(|sent| sent.frames), bytes: most(|sent| sent.bytes) })
 }
 
-fn collective_cost(world: &World, teams: &[CollContext], kind: Kind, count: usize) -> Cost {
-    let size = teams.len() as u32;
+fn collective_cost(world: &World, contexts: &[CollContext], kind: Kind, count: usize) -> Cost {
+    let size = contexts.len() as u32;
     let call = Call { kind, size, root: size / 3, count };
-    let (results, cost) = cost_of(world, |rank| call.run(teams[rank as usize].begin(), rank));
+    let (results, cost) = cost_of(world, |rank| call.run(contexts[rank as usize].begin(), rank));
     [0, call.root, size - 1].into_iter().for_each(|rank| call.check(rank, &results[rank as usize]));
     cost
 }
 
 fn start(plan: Plan) -> (World, Vec<CollContext>) {
     let world = World::new(plan, Rng::with_seed(0));
-    let teams = (0..world.ranks.len() as u32).map(|rank| CollContext::intra(world.channel(rank, 0))).collect();
-    (world, teams)
+    let contexts = (0..world.ranks.len() as u32).map(|rank| CollContext::intra(world.channel(rank, 0))).collect();
+    (world, contexts)
 }
 
 /// A logarithmic number of rounds, messages and peers, and memory that is linear in the ranks with a small factor.
 fn grows_as_designed(size: u32, per_host: u32, kinds: &[Kind]) {
     let log = size.next_power_of_two().ilog2() as usize;
     let usage = heap::measure(|| {
-        let (world, teams) = start(Plan::calm(size, per_host));
+        let (world, contexts) = start(Plan::calm(size, per_host));
         for &kind in kinds {
-            let cost = collective_cost(&world, &teams, kind, 1);
+            let cost = collective_cost(&world, &contexts, kind, 1);
             // Going through the hosts' leaders takes a way up inside the host as well as a way down.
             let rounds = log + per_host.next_power_of_two().ilog2() as usize + 2;
             assert!(cost.rounds <= rounds && cost.frames <= 2 * log, "{kind:?} on {size} ranks: {cost:?}");
@@ -123,8 +123,8 @@ fn a_long_vector_is_sent_about_twice_however_many_ranks_there_are() {
     let count = 32 << 10;
     let cases = [(12, Kind::Bcast), (33, Kind::Bcast), (16, Kind::Allreduce), (16, Kind::Reduce), (33, Kind::Scan)];
     for (size, kind) in cases {
-        let (world, teams) = start(Plan::calm(size, 1));
-        let cost = collective_cost(&world, &teams, kind, count);
+        let (world, contexts) = start(Plan::calm(size, 1));
+        let cost = collective_cost(&world, &contexts, kind, count);
         assert!(cost.bytes <= 2 * 8 * count, "{kind:?} on {size} ranks: {cost:?}");
     }
 }
@@ -133,8 +133,8 @@ fn a_long_vector_is_sent_about_twice_however_many_ranks_there_are() {
 fn only_leaders_talk_across_hosts() {
     for kind in [Kind::Barrier, Kind::Bcast, Kind::Allgather, Kind::Allreduce] {
         // Shared memory carries what stays on a host, so the network counts only what leaves one.
-        let (world, teams) = start(Plan { shares_memory: true, ..Plan::calm(12, 3) });
-        let cost = collective_cost(&world, &teams, kind, 1);
+        let (world, contexts) = start(Plan { shares_memory: true, ..Plan::calm(12, 3) });
+        let cost = collective_cost(&world, &contexts, kind, 1);
         let network = world.network.borrow();
         let talkers = (0..12).filter(|&rank| network.sent[rank].frames > 0);
         assert!(talkers.clone().count() > 0 && talkers.clone().all(|rank| rank % 3 == 0), "{kind:?}");
@@ -143,10 +143,10 @@ fn only_leaders_talk_across_hosts() {
 }
 
 #[test]
-fn a_crowded_host_takes_two_rounds_at_most() {
-    let (world, teams) = start(Plan { is_crowded: true, ..Plan::calm(16, 16) });
+fn an_oversubscribed_host_takes_two_rounds_at_most() {
+    let (world, contexts) = start(Plan { is_oversubscribed: true, ..Plan::calm(16, 16) });
     for kind in LIGHT.into_iter().chain(HEAVY) {
-        let cost = collective_cost(&world, &teams, kind, 1);
+        let cost = collective_cost(&world, &contexts, kind, 1);
         assert!(cost.rounds <= 2, "{kind:?}: {cost:?}");
     }
 }
@@ -154,7 +154,7 @@ fn a_crowded_host_takes_two_rounds_at_most() {
 #[test]
 fn short_collectives_allocate_nothing() {
     const WARM_UP: usize = 10;
-    let (world, teams) = start(Plan { shares_memory: true, ..Plan::calm(3, 3) });
+    let (world, contexts) = start(Plan { shares_memory: true, ..Plan::calm(3, 3) });
     let program = async |coll: &CollContext| {
         let sum = Reducer::builtin(Builtin::Sum, Predefined::Double).unwrap();
         let [mine, all] = [(); 2].map(|()| Buffer::from_slice(&[0; 24]));
@@ -162,11 +162,11 @@ fn short_collectives_allocate_nothing() {
             coll.begin().barrier().await.unwrap();
             coll.begin().allreduce(Some(&mine), &all, &sum).await.unwrap();
             coll.begin().allgather(mine.slice(0, 8), all.clone()).await.unwrap();
-            let [send, recv] = [&mine, &all].map(|whole| BlockList::varying(3, |i| Ok(whole.slice(8 * i, 8))).unwrap());
+            let [send, recv] = [&mine, &all].map(|whole| BufferList::new(3, |i| Ok(whole.slice(8 * i, 8))).unwrap());
             coll.begin().alltoallv(Some(send.blocks()), recv.blocks()).await.unwrap();
         }
     };
-    let mut programs = Vec::from_iter(teams.iter().map(|coll| Box::pin(program(coll))));
+    let mut programs = Vec::from_iter(contexts.iter().map(|coll| Box::pin(program(coll))));
     let mut step = || {
         world.tick();
         programs.retain_mut(|program| poll_once(program.as_mut()).is_none());

@@ -41,14 +41,14 @@ pub struct Plan {
     pub job_size: u32,
     /// The ranks of a host use the real shared-memory transport, and not the simulated one.
     pub shares_memory: bool,
-    pub is_crowded: bool,
+    pub is_oversubscribed: bool,
     pub weather: Weather,
 }
 
 impl Plan {
     pub fn calm(ranks: u32, per_host: u32) -> Plan {
         let host_of_rank = (0..ranks).map(|rank| rank / per_host).collect();
-        Plan { host_of_rank, job_size: ranks, shares_memory: false, is_crowded: false, weather: Weather::CALM }
+        Plan { host_of_rank, job_size: ranks, shares_memory: false, is_oversubscribed: false, weather: Weather::CALM }
     }
 
     pub fn random(rng: &mut Rng, ranks: u32) -> Plan {
@@ -58,7 +58,7 @@ impl Plan {
         }
         // Shared memory is never unmapped, so only small jobs get it.
         let shares_memory = ranks <= 9 && rng.u32(0..4) == 0;
-        Plan { shares_memory, is_crowded: rng.bool(), weather: Weather::random(rng), ..plan }
+        Plan { shares_memory, is_oversubscribed: rng.bool(), weather: Weather::random(rng), ..plan }
     }
 }
 
@@ -82,7 +82,7 @@ impl World {
             let (hosts, host) = (plan.host_of_rank.clone(), plan.host_of_rank[me.index()]);
             let name = ProcName { job: 1 << 40, rank: me.0 };
             let process =
-                Process::new(name, plan.job_size, Box::new(move |rank| hosts[rank as usize]), plan.is_crowded);
+                Process::new(name, plan.job_size, Box::new(move |rank| hosts[rank as usize]), plan.is_oversubscribed);
             let shared_memory = plan.shares_memory.then(|| {
                 let file = memories.entry(host).or_insert_with(|| memfd_create("host", MFdFlags::MFD_CLOEXEC).unwrap());
                 let local_peers = procs.clone().filter(|proc| plan.host_of_rank[proc.index()] == host).collect();

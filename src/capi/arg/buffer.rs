@@ -135,14 +135,8 @@ impl Typed {
     /// The buffer, if it is contiguous and plainly valid. Otherwise [`buffer`](Self::buffer) has more to say.
     #[inline(always)]
     pub fn plain(self) -> Option<Plain> {
-        self.plain_times(1)
-    }
-
-    /// The same for [`times`](Self::times).
-    #[inline(always)]
-    pub fn plain_times(self, ranks: usize) -> Option<Plain> {
         // A negative count becomes one that is too large.
-        let count = (self.count.bits() as usize).checked_mul(ranks)?;
+        let count = self.count.bits() as usize;
         let datatype = Handle::<Rc<Datatype>>::accept(self.datatype).ok()?;
         // SAFETY: the look at the datatype uses no handle.
         unsafe {

@@ -1,9 +1,9 @@
 //! Checking the arguments that collectives have in common.
 
 use crate::capi::arg::*;
-use starling::coll::{self, BlockList};
+use starling::coll::{self, EqualBlocks};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Datatype, Plain};
+use starling::datatype::{Buffer, BufferList, Datatype, Plain};
 use starling::error::Result;
 use starling::{ensure, error};
 use std::rc::Rc;
@@ -33,38 +33,42 @@ impl Role {
 }
 
 /// None for `MPI_IN_PLACE`, which only an intracommunicator takes.
-#[inline]
+#[inline(always)]
 pub(super) fn unless_in_place<T>(start: Choice, comm: &Comm, read: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
     (comm.is_inter() || !start.is_in_place()).then(read).transpose()
 }
 
 #[inline]
-pub(super) fn equal_blocks(buffer: Typed, count: u32) -> Result<BlockList> {
-    Ok(BlockList::equal(buffer.times(count as usize)?, count))
+pub(super) fn equal_blocks(buffer: Typed, count: u32) -> Result<EqualBlocks> {
+    Ok(EqualBlocks::new(buffer.times(count as usize)?, count))
 }
 
 /// The blocks of a call whose name ends in `v`. An empty one needs no datatype.
-#[inline]
+#[inline(always)]
 pub(super) fn varying_blocks(
     start: Choice,
     counts: &Array<Count>,
     displs: &Array<Displacement>,
     datatype: &Later<Rc<Datatype>>,
     count: u32,
-) -> Result<BlockList> {
+) -> Result<BufferList> {
     let datatype = datatype.get();
-    BlockList::varying(count, |index| {
-        let (count, displ) = (counts.get(index)?, displs.get(index)?);
-        let datatype = match &datatype {
-            Ok(datatype) => datatype,
-            Err(_) if count == 0 => return Ok(Buffer::empty()),
-            Err(fault) => return Err(fault.clone()),
-        };
-        let offset = displ.checked_mul(datatype.extent()).or((count == 0).then_some(0));
-        let offset =
-            offset.ok_or_else(|| error!(Arg, "{}[{index}] is {displ}, which no address can hold", displs.name()))?;
-        start.buffer_at(offset, count, datatype)
-    })
+    BufferList::new(
+        count,
+        #[inline(always)]
+        |index| {
+            let (count, displ) = (counts.get(index)?, displs.get(index)?);
+            let datatype = match &datatype {
+                Ok(datatype) => datatype,
+                Err(_) if count == 0 => return Ok(Buffer::empty()),
+                Err(fault) => return Err(fault.clone()),
+            };
+            let offset = displ.checked_mul(datatype.extent()).or((count == 0).then_some(0));
+            let offset = offset
+                .ok_or_else(|| error!(Arg, "{}[{index}] is {displ}, which no address can hold", displs.name()))?;
+            start.buffer_at(offset, count, datatype)
+        },
+    )
 }
 
 /// A reduction's term and result, if both are contiguous and plainly valid.
@@ -82,8 +86,8 @@ pub(super) fn typed_blocks(
     offsets: &Array<isize>,
     datatypes: &Array<Rc<Datatype>>,
     count: u32,
-) -> Result<BlockList> {
-    BlockList::varying(count, |index| match counts.get(index)? {
+) -> Result<BufferList> {
+    BufferList::new(count, |index| match counts.get(index)? {
         0 => Ok(Buffer::empty()),
         count => start.buffer_at(offsets.get(index)?, count, &datatypes.get(index)?),
     })

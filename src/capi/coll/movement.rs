@@ -2,9 +2,9 @@
 
 use super::arguments::*;
 use crate::capi::arg::*;
-use starling::coll::{BlockList, Sequence};
+use starling::coll::{BlockList, EqualBlocks, Sequence};
 use starling::comm::Comm;
-use starling::datatype::{Buffer, Datatype};
+use starling::datatype::{Buffer, BufferList, Datatype};
 use starling::error::Result;
 use std::rc::Rc;
 
@@ -25,8 +25,8 @@ pub fn bcast<M: CallMode>(buffer: RecvBuf, root: Root, comm: Rc<Comm>, call_mode
 
 /// The root's blocks. Elsewhere there are none, but their kind is known.
 #[inline]
-fn at_root(role: Role, comm: &Comm, buffer: Typed) -> Result<BlockList> {
-    if role.is_root { equal_blocks(buffer, comm.peers().size()) } else { Ok(BlockList::equal(Buffer::empty(), 0)) }
+fn at_root(role: Role, comm: &Comm, buffer: Typed) -> Result<EqualBlocks> {
+    if role.is_root { equal_blocks(buffer, comm.peers().size()) } else { Ok(EqualBlocks::new(Buffer::empty(), 0)) }
 }
 
 pub fn gather<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, root: Root, comm: Rc<Comm>, call_mode: M) -> Result<()> {
@@ -47,13 +47,19 @@ pub fn gatherv<M: CallMode>(
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(recvbuf, &recvcounts, &displs, &recvtype, comm.peers().size())?,
-        false => BlockList::Varying(Default::default()),
+        false => BufferList::default(),
     };
     run_gather(sendbuf, all, role, comm, call_mode)
 }
 
-#[inline]
-fn run_gather(sendbuf: SendBuf, all: BlockList, role: Role, comm: Rc<Comm>, call_mode: impl CallMode) -> Result<()> {
+#[inline(always)]
+fn run_gather(
+    sendbuf: SendBuf,
+    all: impl BlockList + 'static,
+    role: Role,
+    comm: Rc<Comm>,
+    call_mode: impl CallMode,
+) -> Result<()> {
     let mine = role.buffer(sendbuf.start, || sendbuf.buffer())?;
     if role.is_root && role.is_member {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
@@ -85,13 +91,19 @@ pub fn scatterv<M: CallMode>(
     let role = Role::of(root, &comm)?;
     let all = match role.is_root {
         true => varying_blocks(sendbuf, &sendcounts, &displs, &sendtype, comm.peers().size())?,
-        false => BlockList::Varying(Default::default()),
+        false => BufferList::default(),
     };
     run_scatter(all, recvbuf, role, comm, call_mode)
 }
 
-#[inline]
-fn run_scatter(all: BlockList, recvbuf: RecvBuf, role: Role, comm: Rc<Comm>, call_mode: impl CallMode) -> Result<()> {
+#[inline(always)]
+fn run_scatter(
+    all: impl BlockList + 'static,
+    recvbuf: RecvBuf,
+    role: Role,
+    comm: Rc<Comm>,
+    call_mode: impl CallMode,
+) -> Result<()> {
     let mine = role.buffer(recvbuf.start, || recvbuf.buffer())?;
     if role.is_root && role.is_member {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
@@ -117,8 +129,13 @@ pub fn allgatherv<M: CallMode>(
     run_allgather(sendbuf, all, comm, call_mode)
 }
 
-#[inline]
-fn run_allgather(sendbuf: SendBuf, all: BlockList, comm: Rc<Comm>, call_mode: impl CallMode) -> Result<()> {
+#[inline(always)]
+fn run_allgather(
+    sendbuf: SendBuf,
+    all: impl BlockList + 'static,
+    comm: Rc<Comm>,
+    call_mode: impl CallMode,
+) -> Result<()> {
     let mine = unless_in_place(sendbuf.start, &comm, || sendbuf.buffer())?;
     if !comm.is_inter() {
         ensure_apart(mine.as_ref(), &all.blocks().get(comm.rank()))?;
@@ -145,7 +162,12 @@ pub fn alltoallv<M: CallMode>(
     call_mode: M,
 ) -> Result<()> {
     let peers = comm.peers().size();
-    let send = unless_in_place(sendbuf, &comm, || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers))?;
+    let send = unless_in_place(
+        sendbuf,
+        &comm,
+        #[inline(always)]
+        || varying_blocks(sendbuf, &sendcounts, &sdispls, &sendtype, peers),
+    )?;
     let recv = varying_blocks(recvbuf, &recvcounts, &rdispls, &recvtype, peers)?;
     run_alltoall(send, recv, [sendbuf, recvbuf], comm, call_mode)
 }
@@ -168,10 +190,10 @@ pub fn alltoallw<M: CallMode>(
     run_alltoall(send, recv, [sendbuf, recvbuf], comm, call_mode)
 }
 
-#[inline]
-fn run_alltoall(
-    send: Option<BlockList>,
-    recv: BlockList,
+#[inline(always)]
+fn run_alltoall<B: BlockList + 'static>(
+    send: Option<B>,
+    recv: B,
     [sendbuf, recvbuf]: [Choice; 2],
     comm: Rc<Comm>,
     call_mode: impl CallMode,

@@ -4,14 +4,14 @@ use super::arguments::*;
 use crate::capi::arg::*;
 use starling::coll::{BlockList, Sequence};
 use starling::comm::Comm;
-use starling::datatype::Datatype;
+use starling::datatype::{BufferList, Datatype};
 use starling::error::Result;
 use std::rc::Rc;
 
 /// `send` and `recv` make the blocks, given how many there are.
-fn exchange(
-    send: impl FnOnce(u32) -> Result<BlockList>,
-    recv: impl FnOnce(u32) -> Result<BlockList>,
+fn exchange<S: BlockList + 'static, R: BlockList + 'static>(
+    send: impl FnOnce(u32) -> Result<S>,
+    recv: impl FnOnce(u32) -> Result<R>,
     comm: Rc<Comm>,
     call_mode: impl CallMode,
 ) -> Result<()> {
@@ -22,8 +22,8 @@ fn exchange(
     })
 }
 
-fn repeated(sendbuf: SendBuf, count: u32) -> Result<BlockList> {
-    BlockList::varying(count, |_| sendbuf.buffer())
+fn repeated(sendbuf: SendBuf, count: u32) -> Result<BufferList> {
+    BufferList::new(count, |_| sendbuf.buffer())
 }
 
 pub fn neighbor_allgather<M: CallMode>(sendbuf: SendBuf, recvbuf: RecvBuf, comm: Rc<Comm>, call_mode: M) -> Result<()> {

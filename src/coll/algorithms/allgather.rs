@@ -4,7 +4,7 @@ use super::bcast::{self, disseminate};
 use super::gather::{self, up_the_tree};
 use crate::coll::blocks::{Blocks, Joined};
 use crate::coll::hierarchy::Hosts;
-use crate::coll::peers::Peers;
+use crate::coll::peers::{Peers, Round};
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -22,9 +22,18 @@ pub async fn run(table: &Table, peers: Peers<'_>, all: Blocks<'_>) -> Result<()>
 
 pub async fn direct(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>) -> Result<()> {
     let mut round = peers.round();
-    peers.others().for_each(|dest| round.send_block(dest, mine.clone()));
-    peers.others().for_each(|source| round.recv_block(source, all.get(source)));
+    start_direct(peers, &mut round, mine, all);
     round.finish().await
+}
+
+#[inline(always)]
+pub fn start_direct(peers: Peers<'_>, round: &mut Round<'_>, mine: &Buffer, all: Blocks<'_>) {
+    for dest in peers.others() {
+        round.send_block(dest, mine);
+    }
+    for source in peers.others() {
+        round.recv_block(source, &all.get(source));
+    }
 }
 
 async fn star(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>) -> Result<()> {
@@ -52,8 +61,8 @@ async fn doubling(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
 async fn ring(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
     let mut round = peers.round();
     for step in 1..peers.size() {
-        round.send_block(peers.after(1), all.get(peers.before(step - 1)));
-        round.recv_block(peers.before(1), all.get(peers.before(step)));
+        round.send_block(peers.after(1), &all.get(peers.before(step - 1)));
+        round.recv_block(peers.before(1), &all.get(peers.before(step)));
         round.finish().await?;
     }
     Ok(())
@@ -61,7 +70,7 @@ async fn ring(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
 
 async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
     let by_position = |position| all.get(hosts.rank_in(position));
-    let joined = Joined::new(Blocks::varying(&by_position), peers.size())?;
+    let joined = Joined::new(Blocks(&by_position), peers.size())?;
     let (here, pieces) = (hosts.here(peers), &joined.pieces);
     let first = hosts.positions_of(0..hosts.host_of(peers.rank())).end;
     joined.load(first + here.rank()..first + here.rank() + 1);

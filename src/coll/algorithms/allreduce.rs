@@ -4,7 +4,7 @@ use super::forest::Forest;
 use super::halving::Slots;
 use super::{allgather, bcast, reduce, reduce_scatter};
 use crate::coll::blocks::{Blocks, Pieces};
-use crate::coll::fold::{Operands, receive_and_fold};
+use crate::coll::fold::{Operands, Terms};
 use crate::coll::hierarchy::Hosts;
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
@@ -35,10 +35,11 @@ async fn in_segments(
     Ok(())
 }
 
-async fn direct(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
+pub async fn direct(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     let mut round = peers.round();
-    peers.others().for_each(|dest| round.send(dest, operands.mine.clone()));
-    receive_and_fold(peers, &mut round, operands, peers.size()).await
+    peers.others().for_each(|dest| round.send(dest, &operands.mine));
+    let terms = Terms::receive(peers, &mut round, operands, peers.size())?;
+    round.finish().await.map(|()| terms.fold())
 }
 
 async fn star(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
@@ -52,8 +53,8 @@ async fn doubling(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     let mut ours = &operands.mine;
     let mut round = peers.round();
     for swap in peers.tree().swaps(peers.rank()) {
-        swap.dests.for_each(|dest| round.send(dest, ours.clone()));
-        round.recv(swap.source, theirs.clone());
+        swap.dests.for_each(|dest| round.send(dest, ours));
+        round.recv(swap.source, &theirs);
         round.finish().await?;
         operands.combine(peers.rank() < swap.source, ours, &theirs, &operands.out);
         ours = &operands.out;
@@ -67,7 +68,7 @@ async fn in_pieces(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
     let out = mine.over(operands.out.clone());
     let piece = out.get(peers.rank());
     reduce_scatter::direct(peers, operands.reducer, &mine, &piece).await?;
-    allgather::direct(peers, &piece, Blocks::varying(&|rank| out.get(rank))).await
+    allgather::direct(peers, &piece, Blocks(&|rank| out.get(rank))).await
 }
 
 /// Rabenseifner's algorithm.
@@ -100,7 +101,7 @@ async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, operands: &Operands<'_>) -> R
     if let Some(leaders) = hosts.leaders(peers) {
         let mut round = leaders.round();
         for swap in leaders.tree().swaps(leaders.rank()) {
-            swap.dests.for_each(|dest| round.send(dest, forest.encode()));
+            swap.dests.for_each(|dest| round.send(dest, &forest.encode()));
             peers.tolerate(forest.merge(&leaders.recv_vec(swap.source).await?))?;
         }
         round.finish().await?;

@@ -1,7 +1,7 @@
 //! All-to-all. `send` is `None` if the blocks to send are in `recv`.
 
 use crate::coll::blocks::Blocks;
-use crate::coll::peers::Peers;
+use crate::coll::peers::{Peers, Round};
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -18,6 +18,18 @@ pub async fn run(table: &Table, peers: Peers<'_>, send: Option<Blocks<'_>>, recv
             Box::pin(forwarded(peers, send.unwrap_or(recv), recv, block)).await
         }
         _ => pairwise(peers, peers.size(), true, send, recv).await,
+    }
+}
+
+/// The one round of [`pairwise`], if its window holds all ranks.
+#[inline(always)]
+pub fn start_direct(peers: Peers<'_>, round: &mut Round<'_>, send: Blocks<'_>, recv: Blocks<'_>) {
+    for dest in peers.others() {
+        round.send_block(dest, &send.get(dest));
+    }
+    peers.copy(&send.get(peers.rank()), &recv.get(peers.rank()));
+    for source in peers.others() {
+        round.recv_block(source, &recv.get(source));
     }
 }
 
@@ -43,16 +55,16 @@ pub async fn pairwise(
         while step < steps.min(first + WINDOW) && copied < WINDOW_BYTES {
             match (partner(step), send) {
                 (None, _) => {}
-                (Some(dest), Some(send)) => round.send_block(dest, send.get(dest)),
+                (Some(dest), Some(send)) => round.send_block(dest, &send.get(dest)),
                 (Some(dest), None) => {
                     let copy = recv.get(dest).to_scratch()?;
                     copied += copy.len();
-                    round.send_block(dest, copy);
+                    round.send_block(dest, &copy);
                 }
             }
             step += 1;
         }
-        (first..step).filter_map(partner).for_each(|source| round.recv_block(source, recv.get(source)));
+        (first..step).filter_map(partner).for_each(|source| round.recv_block(source, &recv.get(source)));
         if let Some(send) = own.take() {
             peers.copy(&send.get(me), &recv.get(me));
         }
@@ -76,8 +88,8 @@ async fn forwarded(peers: Peers<'_>, send: Blocks<'_>, recv: Blocks<'_>, block: 
             .clone()
             .enumerate()
             .for_each(|(i, distance)| nth(&leaving, i).copy_from(&nth(&by_distance, distance)));
-        round.send(peers.after(hop), leaving);
-        round.recv(peers.before(hop), arriving.clone());
+        round.send(peers.after(hop), &leaving);
+        round.recv(peers.before(hop), &arriving);
         round.finish().await?;
         travelling.enumerate().for_each(|(i, distance)| nth(&by_distance, distance).copy_from(&nth(&arriving, i)));
     }

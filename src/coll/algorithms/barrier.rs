@@ -18,27 +18,26 @@ pub async fn run(table: &Table, peers: Peers<'_>) -> Result<()> {
 
 async fn direct(peers: Peers<'_>) -> Result<()> {
     let mut round = peers.round();
-    peers.others().for_each(|dest| round.send(dest, Buffer::empty()));
-    peers.others().for_each(|source| round.recv(source, Buffer::empty()));
+    peers.others().for_each(|dest| round.send(dest, &Buffer::empty()));
+    peers.others().for_each(|source| round.recv(source, &Buffer::empty()));
     round.finish().await
 }
 
 async fn star(peers: Peers<'_>) -> Result<()> {
-    if peers.rank() == 0 {
-        let mut round = peers.round();
-        peers.others().for_each(|source| round.recv(source, Buffer::empty()));
-        round.finish().await?;
-    } else {
-        peers.send(0, Buffer::empty()).await?;
+    let mut round = peers.round();
+    match peers.rank() {
+        0 => peers.others().for_each(|source| round.recv(source, &Buffer::empty())),
+        _ => round.send(0, &Buffer::empty()),
     }
+    round.finish().await?;
     bcast::direct(peers, &Buffer::empty(), 0).await
 }
 
 async fn doubling(peers: Peers<'_>) -> Result<()> {
     let mut round = peers.round();
     for swap in peers.tree().swaps(peers.rank()) {
-        swap.dests.for_each(|dest| round.send(dest, Buffer::empty()));
-        round.recv(swap.source, Buffer::empty());
+        swap.dests.for_each(|dest| round.send(dest, &Buffer::empty()));
+        round.recv(swap.source, &Buffer::empty());
         round.finish().await?;
     }
     Ok(())

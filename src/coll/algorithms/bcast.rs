@@ -2,7 +2,7 @@
 
 use crate::coll::blocks::{Pieces, packed, packed_room, unpack_into};
 use crate::coll::hierarchy::Hosts;
-use crate::coll::peers::Peers;
+use crate::coll::peers::{Peers, Round};
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -23,14 +23,20 @@ pub async fn run(table: &Table, peers: Peers<'_>, data: &Buffer, root: u32) -> R
 }
 
 pub async fn direct(peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
+    let mut round = peers.round();
+    start_direct(peers, &mut round, data, root);
+    round.finish().await
+}
+
+#[inline(always)]
+pub fn start_direct(peers: Peers<'_>, round: &mut Round<'_>, data: &Buffer, root: u32) {
     if peers.rank() == root {
-        let mut round = peers.round();
-        peers.others().for_each(|dest| round.send(dest, data.clone()));
-        round.finish().await?;
+        for dest in peers.others() {
+            round.send(dest, data);
+        }
     } else {
-        peers.recv(root, data.clone()).await?;
+        round.recv(root, data);
     }
-    Ok(())
 }
 
 pub async fn tree(peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
@@ -44,7 +50,7 @@ pub async fn down_the_tree(peers: Peers<'_>, root: u32, part: impl Fn(Range<u32>
         peers.recv(parent, part(family.ranks)).await?;
     }
     let mut round = peers.round();
-    family.children.into_iter().rev().for_each(|child| round.send(child.rank, part(child.ranks)));
+    family.children.into_iter().rev().for_each(|child| round.send(child.rank, &part(child.ranks)));
     round.finish().await
 }
 
@@ -72,10 +78,10 @@ pub async fn disseminate(peers: Peers<'_>, span: impl Fn(Range<u32>) -> Buffer, 
         let run = |first: u32| [span(first..size.min(first + count)), span(0..(first + count).saturating_sub(size))];
         let (dest, source) = (peers.before(held), peers.after(held));
         if complete != Some(dest) {
-            run(peers.rank()).into_iter().for_each(|part| round.send_block(dest, part));
+            run(peers.rank()).into_iter().for_each(|part| round.send_block(dest, &part));
         }
         if complete != Some(peers.rank()) {
-            run(source).into_iter().for_each(|part| round.recv_block(source, part));
+            run(source).into_iter().for_each(|part| round.recv_block(source, &part));
         }
         round.finish().await?;
         held += count;

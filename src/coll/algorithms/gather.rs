@@ -28,9 +28,9 @@ pub fn is_forwarded(table: &Table, peers: Peers<'_>, all: Blocks<'_>, block: &Bu
 pub async fn direct(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>, root: u32) -> Result<()> {
     let mut round = peers.round();
     if peers.rank() == root {
-        peers.others().for_each(|source| round.recv_block(source, all.get(source)));
+        peers.others().for_each(|source| round.recv_block(source, &all.get(source)));
     } else {
-        round.send_block(root, mine.clone());
+        round.send_block(root, mine);
     }
     round.finish().await
 }
@@ -60,7 +60,7 @@ pub fn room_for_subtree(peers: Peers<'_>, root: u32, block: usize) -> Result<imp
 pub async fn up_the_tree(peers: Peers<'_>, root: u32, part: impl Fn(Range<u32>) -> Buffer) -> Result<()> {
     let family = peers.tree().family(peers.rank(), root);
     let mut round = peers.round();
-    family.children.into_iter().for_each(|child| round.recv(child.rank, part(child.ranks)));
+    family.children.into_iter().for_each(|child| round.recv(child.rank, &part(child.ranks)));
     round.finish().await?;
     if let Some(parent) = family.parent {
         peers.send(parent, part(family.ranks)).await?;

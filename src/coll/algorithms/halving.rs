@@ -83,8 +83,8 @@ impl<'a> Slots<'a> {
             let other = self.ours ^ 1 << bit;
             let kept = self.share(self.ours, bit);
             let theirs = Buffer::scratch(out.span(kept.clone()).len())?;
-            round.send_block(self.speaker(other), ours.span(self.share(other, bit)));
-            round.recv_block(self.speaker(other), theirs.clone());
+            round.send_block(self.speaker(other), &ours.span(self.share(other, bit)));
+            round.recv_block(self.speaker(other), &theirs);
             round.finish().await?;
             if !theirs.is_empty() {
                 operands.combine(self.ours < other, &ours.span(kept.clone()), &theirs, &out.span(kept));
@@ -102,12 +102,12 @@ impl<'a> Slots<'a> {
             let other = self.ours ^ 1 << bit;
             let leads_to_root = (self.ours ^ roots) & 1 << bit == 0;
             if !(root_only && leads_to_root) {
-                round.send_block(self.speaker(other), out.span(self.share(self.ours, bit)));
+                round.send_block(self.speaker(other), &out.span(self.share(self.ours, bit)));
             }
             if root_only && !leads_to_root {
                 return round.finish().await;
             }
-            round.recv_block(self.speaker(other), out.span(self.share(other, bit)));
+            round.recv_block(self.speaker(other), &out.span(self.share(other, bit)));
             round.finish().await?;
         }
         Ok(())

@@ -19,12 +19,12 @@ pub async fn exchange(peers: Peers<'_>, neighbours: &Neighbours, send: Blocks<'_
     let mut round = peers.round();
     for (index, dest) in (0..).zip(&neighbours.destinations) {
         if let Some(dest) = *dest {
-            round.send_block(dest, send.get(index));
+            round.send_block(dest, &send.get(index));
         }
     }
     for index in (0..neighbours.sources.len() as u32).map(|index| index ^ u32::from(neighbours.cartesian)) {
         if let Some(source) = neighbours.sources[index as usize] {
-            round.recv_block(source, recv.get(index));
+            round.recv_block(source, &recv.get(index));
         }
     }
     round.finish().await

@@ -3,7 +3,7 @@
 use super::halving::Slots;
 use super::{gather, reduce_scatter};
 use crate::coll::blocks::{Blocks, Pieces};
-use crate::coll::fold::{Operands, receive_and_fold};
+use crate::coll::fold::{Operands, Terms};
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
@@ -26,10 +26,13 @@ pub async fn run(table: &Table, peers: Peers<'_>, operands: &Operands<'_>, root:
 }
 
 pub async fn direct(peers: Peers<'_>, operands: &Operands<'_>, root: u32) -> Result<()> {
-    if peers.rank() == root {
-        return receive_and_fold(peers, &mut peers.round(), operands, peers.size()).await;
+    let mut round = peers.round();
+    if peers.rank() != root {
+        round.send(root, &operands.mine);
+        return round.finish().await;
     }
-    peers.send(root, operands.mine.clone()).await
+    let terms = Terms::receive(peers, &mut round, operands, peers.size())?;
+    round.finish().await.map(|()| terms.fold())
 }
 
 /// Somewhere to keep a partial result.
@@ -60,7 +63,7 @@ async fn in_pieces(peers: Peers<'_>, operands: &Operands<'_>, root: u32) -> Resu
     let out = mine.over(operands.out.clone());
     let piece = if peers.rank() == root { out.get(root) } else { Buffer::scratch(mine.get(peers.rank()).len())? };
     reduce_scatter::direct(peers, operands.reducer, &mine, &piece).await?;
-    gather::direct(peers, &piece, Blocks::varying(&|rank| out.get(rank)), root).await
+    gather::direct(peers, &piece, Blocks(&|rank| out.get(rank)), root).await
 }
 
 async fn halving(peers: Peers<'_>, mut operands: Operands<'_>, root: u32) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::halving::Slots;
 use crate::coll::blocks::Pieces;
-use crate::coll::fold::{Operands, receive_and_fold};
+use crate::coll::fold::{Operands, Terms};
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
@@ -21,9 +21,10 @@ pub async fn run(table: &Table, peers: Peers<'_>, reducer: &Reducer, mine: &Piec
 
 pub async fn direct(peers: Peers<'_>, reducer: &Reducer, mine: &Pieces, out: &Buffer) -> Result<()> {
     let mut round = peers.round();
-    peers.others().for_each(|dest| round.send_block(dest, mine.get(dest)));
+    peers.others().for_each(|dest| round.send_block(dest, &mine.get(dest)));
     let operands = Operands { reducer, mine: mine.get(peers.rank()), out: out.clone() };
-    receive_and_fold(peers, &mut round, &operands, peers.size()).await
+    let terms = Terms::receive(peers, &mut round, &operands, peers.size())?;
+    round.finish().await.map(|()| terms.fold())
 }
 
 async fn halving(peers: Peers<'_>, reducer: &Reducer, mine: &Pieces, out: &Buffer) -> Result<()> {
@@ -38,8 +39,8 @@ async fn halving(peers: Peers<'_>, reducer: &Reducer, mine: &Pieces, out: &Buffe
     let piece = work.get(slots.our_piece());
     let mut round = peers.round();
     match slots.mate() {
-        Some(mate) if !slots.is_speaker() => round.recv_block(mate, out.clone()),
-        Some(mate) => round.send_block(mate, piece.slice(out.len(), piece.len() - out.len())),
+        Some(mate) if !slots.is_speaker() => round.recv_block(mate, out),
+        Some(mate) => round.send_block(mate, &piece.slice(out.len(), piece.len() - out.len())),
         None => {}
     }
     if slots.is_speaker() {

@@ -1,7 +1,7 @@
 //! Prefix reductions. A rank's result is the value of the tree without the ranks above it.
 
 use crate::coll::blocks::Pieces;
-use crate::coll::fold::{Operands, receive_and_fold};
+use crate::coll::fold::{Operands, Terms};
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
 use crate::coll::tree::{Node, Tree};
@@ -34,12 +34,14 @@ pub async fn run(table: &Table, peers: Peers<'_>, operands: &Operands<'_>, prefi
 
 async fn direct(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> Result<()> {
     let mut round = peers.round();
-    (peers.rank() + 1..peers.size()).for_each(|dest| round.send(dest, operands.mine.clone()));
+    (peers.rank() + 1..peers.size()).for_each(|dest| round.send(dest, &operands.mine));
     match peers.rank() + u32::from(prefix == Prefix::Inclusive) {
-        0 => round.finish().await?,
-        terms => receive_and_fold(peers, &mut round, operands, terms).await?,
+        0 => round.finish().await,
+        count => {
+            let terms = Terms::receive(peers, &mut round, operands, count)?;
+            round.finish().await.map(|()| terms.fold())
+        }
     }
-    Ok(())
 }
 
 /// Each rank works out one piece of everybody's result. So it sends two vectors' worth, however many ranks there are.
@@ -50,8 +52,8 @@ async fn in_pieces(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) ->
     let terms = Buffer::scratch(size as usize * len)?;
     let term = |rank: u32| terms.slice(rank as usize * len, len);
     let mut round = peers.round();
-    peers.others().for_each(|dest| round.send_block(dest, mine.get(dest)));
-    peers.others().for_each(|source| round.recv_block(source, term(source)));
+    peers.others().for_each(|dest| round.send_block(dest, &mine.get(dest)));
+    peers.others().for_each(|source| round.recv_block(source, &term(source)));
     term(me).copy_from(&mine.get(me));
     round.finish().await?;
 
@@ -60,11 +62,11 @@ async fn in_pieces(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) ->
     }
     let result_of = |rank: u32| rank.checked_sub(u32::from(prefix == Prefix::Exclusive)).map(term);
     for dest in peers.others() {
-        result_of(dest).into_iter().for_each(|result| round.send_block(dest, result));
+        result_of(dest).into_iter().for_each(|result| round.send_block(dest, &result));
     }
     if let Some(result) = result_of(me) {
         let out = mine.over(operands.out.clone());
-        peers.others().for_each(|source| round.recv_block(source, out.get(source)));
+        peers.others().for_each(|source| round.recv_block(source, &out.get(source)));
         out.get(me).copy_from(&result);
     }
     round.finish().await
@@ -91,10 +93,10 @@ async fn doubling(peers: Peers<'_>, operands: &Operands<'_>, prefix: Prefix) -> 
     for swap in peers.tree().swaps(me) {
         let is_lower = me < swap.source;
         if is_lower || swap.has_ranks_above {
-            swap.dests.for_each(|dest| round.send(dest, subtree.clone()));
+            swap.dests.for_each(|dest| round.send(dest, subtree));
         }
         if !is_lower || swap.has_ranks_above {
-            round.recv(swap.source, theirs.clone());
+            round.recv(swap.source, &theirs);
         }
         round.finish().await?;
         // This comes first, as the result may take the place of this rank's term.

@@ -24,9 +24,9 @@ pub async fn run(table: &Table, peers: Peers<'_>, all: Blocks<'_>, mine: Option<
 async fn direct(peers: Peers<'_>, all: Blocks<'_>, mine: &Buffer, root: u32) -> Result<()> {
     let mut round = peers.round();
     if peers.rank() == root {
-        peers.others().for_each(|dest| round.send_block(dest, all.get(dest)));
+        peers.others().for_each(|dest| round.send_block(dest, &all.get(dest)));
     } else {
-        round.recv_block(root, mine.clone());
+        round.recv_block(root, mine);
     }
     round.finish().await
 }

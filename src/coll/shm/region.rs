@@ -1,7 +1,7 @@
 //! Agreeing on regions of shared memory: for segments, staging buffers, windows and file pointers alike.
 
 use super::short::Shm;
-use crate::coll::blocks::BlockList;
+use crate::coll::blocks::{BlockList, EqualBlocks};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Result;
@@ -20,7 +20,7 @@ impl Shm<'_> {
         let mine = [a.region, a.region_size as u64, b.region, b.region_size as u64, word].map(u64::to_ne_bytes);
         let all = Buffer::scratch(self.peers.size() as usize * size_of_val(&mine))?;
         all.write(self.peers.rank() as usize * size_of_val(&mine), mine.as_flattened());
-        self.allgather(BlockList::equal(all.clone(), self.peers.size()).blocks()).await?;
+        self.allgather(EqualBlocks::new(all.clone(), self.peers.size()).blocks()).await?;
         // What ranks have left there that are in another collective is no address.
         self.peers.mismatch.check()?;
         let address = |region, size: u64| HostAddress { region, region_size: size as usize, within: 0 };

@@ -6,7 +6,6 @@ use crate::coll::blocks::Blocks;
 use crate::coll::fold::{Operands, fold};
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
-use crate::error;
 use crate::error::Result;
 
 /// A call, with the communicator's segment if the call may use that.
@@ -42,9 +41,7 @@ impl<'a> Shm<'a> {
             epoch.data.slice(all.total(peers.rank()), mine.len()).copy_from(&mine);
             if epoch.arrive(total as u32, || ()).await {
                 if !epoch.all_have(total as u32) {
-                    peers
-                        .mismatch
-                        .note(error!(Truncate, "this rank expects {total} bytes in all, but another rank does not"));
+                    peers.disagree_on(total);
                     return Ok(());
                 }
                 (0..peers.size()).map(|rank| all.get(rank)).fold(0, |offset, block| {
@@ -63,22 +60,12 @@ impl<'a> Shm<'a> {
             let term = |rank: u32| epoch.data.slice(rank as usize * len.next_multiple_of(align_of::<u128>()), len);
             term(peers.rank()).copy_from(mine);
             let len_if_agreed = || if epoch.all_have(len as u32) { len } else { 0 };
+            let at = |rank| term(rank).address();
             // SAFETY: the terms are apart, and the other ranks leave them alone until the epoch is released.
-            let conclude = || unsafe {
-                fold(
-                    peers.tree(),
-                    peers.size(),
-                    reducer,
-                    |rank| term(rank).address(),
-                    term(0).address(),
-                    len_if_agreed(),
-                )
-            };
+            let conclude = || unsafe { fold(peers.tree(), peers.size(), reducer, at, at(0), len_if_agreed()) };
             if epoch.arrive(len as u32, conclude).await {
                 match len_if_agreed() {
-                    0 => peers
-                        .mismatch
-                        .note(error!(Truncate, "this rank's vector has {len} bytes, but another rank's has not")),
+                    0 => peers.disagree_on(len),
                     _ => out.copy_from(&term(0)),
                 }
                 return Ok(());

@@ -7,7 +7,6 @@ use crate::coll::fold::{Operands, fold};
 use crate::coll::peers::Peers;
 use crate::counters::Counter;
 use crate::datatype::Buffer;
-use crate::error;
 use crate::error::Result;
 use crate::memory::{HostMemory, Region};
 use crate::sys::copy;
@@ -82,15 +81,12 @@ impl Shm<'_> {
                 copy_between_cores(&mine.span(others.clone()), &staged.span(others));
             }
             if views.is_empty() {
-                let offers = self
-                    .exchange(Offer { regions: [&terms, &result].map(|own| own.region().address()), word: len as u64 })
-                    .await?;
+                let regions = [&terms, &result].map(|own| own.region().address());
+                let offers = self.exchange(Offer { regions, word: len as u64 }).await?;
                 if offers.iter().any(|offer| offer.word == 0) {
                     return Ok(false);
                 } else if offers.iter().any(|offer| offer.word != len as u64) {
-                    peers
-                        .mismatch
-                        .note(error!(Truncate, "this rank's vector has {len} bytes, but another rank's has not"));
+                    peers.disagree_on(len);
                     return Ok(true);
                 }
                 let view = |Offer { regions: [a, b], .. }| Ok((terms.memory.view(a)?, terms.memory.view(b)?));
@@ -110,10 +106,8 @@ impl Shm<'_> {
 
             for rank in (0..size).filter(|_| !operands.out.is_empty()).map(|distance| peers.after(distance)) {
                 // SAFETY: as above.
-                copy_between_cores(
-                    &unsafe { Buffer::from_raw(views[rank as usize].1.start(), mine.get(rank).len()) },
-                    &out.get(rank),
-                );
+                let reduced = unsafe { Buffer::from_raw(views[rank as usize].1.start(), mine.get(rank).len()) };
+                copy_between_cores(&reduced, &out.get(rank));
             }
         }
         // The count wraps, so it does not matter that some may have left already: it is looked at only after this.

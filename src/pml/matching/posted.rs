@@ -21,14 +21,8 @@ pub struct Posted {
 
 impl Default for Posted {
     fn default() -> Posted {
-        Posted {
-            first: NO_OP,
-            last: NO_OP,
-            filed: Queues::default(),
-            filed_with_wildcards: 0,
-            seniority: Vec::new(),
-            ever_filed: 0,
-        }
+        let (filed, filed_with_wildcards, seniority, ever_filed) = Default::default();
+        Posted { first: NO_OP, last: NO_OP, filed, filed_with_wildcards, seniority, ever_filed }
     }
 }
 
