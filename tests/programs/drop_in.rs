@@ -183,6 +183,17 @@ fn petsc() {
 
 #[test]
 #[ignore = "outside"]
+fn fenicsx() {
+    for python in [PathBuf::from(PYTHON), conda("fenicsx").join("bin/python")] {
+        let meshes = Program::new([python, "mesh.py".into()]).with_file("mesh.py");
+        for ranks in [2, 4] {
+            meshes.prints(ranks, "10240 cells");
+        }
+    }
+}
+
+#[test]
+#[ignore = "outside"]
 fn fftw_and_boost() {
     for (wrapper, source, libraries) in [
         ("mpicc", "fftw.c", ["-lfftw3_mpi", "-lfftw3"]),
