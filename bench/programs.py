@@ -118,10 +118,9 @@ def contests(prefix: Path, intel: Path) -> Iterator[Contest]:
     yield Contest("MPI_THREAD_MULTIPLE, against single", cases, threaded + SHORT_CASES[:1], standard + SHORT_CASES[:1])
 
     subprocess.run([prefix / "bin/mpicc", "-O2", HERE / "growth.c", "-o", "growth"], check=True)
-    for items in "receives", "communicators", "elements":
+    for items in re.findall(r"CASE\((\w+)\)[,}]", (HERE / "growth.c").read_text()):
         job = [*ours, "-n", "2", "./growth", items]
-        for count in 10_000, 100_000:
-            yield Contest(f"{count:,} {items}, against a tenth", growth, [*job, str(count)], [*job, str(count // 10)])
+        yield Contest(f"100,000 {items}, against a tenth", growth, [*job, "100000"], [*job, "10000"])
 
 
 def leads(contest: Contest, rounds: int) -> Times:

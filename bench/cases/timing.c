@@ -1,4 +1,4 @@
-/* Times portable MPI cases. Usage: cases [--quick] [--alloc-mem] NAME[:ARGUMENT]...
+/* Times portable MPI cases. Usage: cases [--quick] NAME[:ARGUMENT]...
  * Prints a row a batch: the name, nanoseconds an operation, and core_distance() before and after. */
 #include "timing.h"
 #include <fcntl.h>
@@ -85,10 +85,6 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "--quick")) {
             is_quick = 1;
-        } else if (!strcmp(argv[i], "--alloc-mem")) {
-            free(out), free(in);
-            MPI_Alloc_mem(ARENA, MPI_INFO_NULL, &out);
-            MPI_Alloc_mem(ARENA, MPI_INFO_NULL, &in);
         } else {
             struct Case chosen = case_named(argv[i]);
             /* Memory that was never written is all one page, and far too quick to read. */
