@@ -33,16 +33,9 @@ async fn shm<'a>(coll: &'a CollContext, peers: Peers<'a>) -> Result<Shm<'a>> {
     Ok(Shm { segment: segment.get().and_then(Option::as_deref), ..shm })
 }
 
-/// Runs one of [`Shm`]'s collectives out of line, so that the futures of the others stay small.
-macro_rules! in_shm {
-    ($coll:expr, $peers:expr, $($call:tt)+) => {
-        Box::pin(async { shm($coll, $peers).await?.$($call)+.await }).await
-    };
-}
-
 pub async fn barrier(coll: &CollContext, peers: Peers<'_>) -> Result<()> {
     if coll.table().suits_segment() {
-        in_shm!(coll, peers, barrier())
+        shm(coll, peers).await?.barrier().await
     } else {
         algorithms::barrier::run(coll.table(), peers).await
     }
@@ -66,12 +59,12 @@ pub async fn allgather(coll: &CollContext, peers: Peers<'_>, mine: Option<&Buffe
         return allgather::direct(peers, &staged.bytes, all).await;
     }
     let is_short = table.suits_segment() && table.allgather(all.total(peers.size())) == Module::Star;
-    if is_short { in_shm!(coll, peers, allgather(all)) } else { allgather::run(table, peers, all).await }
+    if is_short { shm(coll, peers).await?.allgather(all).await } else { allgather::run(table, peers, all).await }
 }
 
 pub async fn alltoall(coll: &CollContext, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
     if coll.table().suits_segment() {
-        in_shm!(coll, peers, alltoall(send, recv))
+        shm(coll, peers).await?.alltoall(send, recv).await
     } else {
         algorithms::alltoall::run(coll.table(), peers, send, recv).await
     }
@@ -90,9 +83,9 @@ pub async fn reduce(coll: &CollContext, peers: Peers<'_>, operands: &Operands<'_
         None => table.is_staged(len) && table.allreduce(len) == Module::DirectBulk,
     };
     match root {
-        _ if is_staged && in_shm!(coll, peers, staged_reduce(operands))? => Ok(()),
+        _ if is_staged && Box::pin(shm(coll, peers).await?.staged_reduce(operands)).await? => Ok(()),
         Some(root) => algorithms::reduce::run(table, peers, operands, root).await,
-        None if table.suits_segment() => in_shm!(coll, peers, allreduce(operands)),
+        None if table.suits_segment() => shm(coll, peers).await?.allreduce(operands).await,
         None => algorithms::allreduce::run(table, peers, operands).await,
     }
 }

@@ -27,7 +27,7 @@ impl<'a> Shm<'a> {
     pub async fn barrier(self) -> Result<()> {
         match self.epoch_if(true) {
             Some(epoch) if epoch.arrive(0, || ()).await => Ok(()),
-            _ => algorithms::barrier::run(self.table, self.peers).await,
+            _ => Box::pin(algorithms::barrier::run(self.table, self.peers)).await,
         }
     }
 
@@ -51,7 +51,7 @@ impl<'a> Shm<'a> {
                 return Ok(());
             }
         }
-        algorithms::allgather::run(table, peers, all).await
+        Box::pin(algorithms::allgather::run(table, peers, all)).await
     }
 
     pub async fn allreduce(self, operands @ Operands { reducer, mine, out }: &Operands<'_>) -> Result<()> {
@@ -71,7 +71,7 @@ impl<'a> Shm<'a> {
                 return Ok(());
             }
         }
-        algorithms::allreduce::run(table, peers, operands).await
+        Box::pin(algorithms::allreduce::run(table, peers, operands)).await
     }
 
     pub async fn alltoall(self, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
@@ -104,6 +104,6 @@ impl<'a> Shm<'a> {
                 return Ok(());
             }
         }
-        algorithms::alltoall::run(table, peers, send, recv).await
+        Box::pin(algorithms::alltoall::run(table, peers, send, recv)).await
     }
 }
