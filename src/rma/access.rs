@@ -13,6 +13,12 @@ use crate::pml::Request;
 use crate::{bail, ensure, error};
 use std::rc::Rc;
 
+/// A long epoch serves the other origins after sending this much. Otherwise their accesses pile up here, until they
+/// are out of credit and each one takes a rendezvous.
+const BYTES_BETWEEN_POLLS: usize = 64 << 10;
+/// About what an active message adds to its operand.
+const OVERHEAD: usize = 32;
+
 /// Items in a target's window.
 pub struct Location<'a> {
     pub rank: u32,
@@ -153,6 +159,12 @@ impl Window {
         let is_active = matches!(self.epochs.access.get(), Access::Fence | Access::Start);
         let when = if is_active { Dispatch::ByEndOfEpoch } else { Dispatch::Now };
         self.queues.to(at.rank).access(operation, runs(at.datatype, offset, len), len, when);
+        self.epochs.unpolled_bytes.update(|bytes| bytes + len + OVERHEAD);
+        if self.epochs.unpolled_bytes.get() >= BYTES_BETWEEN_POLLS {
+            self.epochs.unpolled_bytes.set(0);
+            let _handler_task = self.start_idle_handler();
+            self.comm.pml().progress();
+        }
         Ok(())
     }
 

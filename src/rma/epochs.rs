@@ -42,6 +42,8 @@ pub struct Epochs {
     pub is_fenced: Cell<bool>,
     /// There has been a short put or get since the latest fence. The first costs less as a system call than as a message.
     pub has_copied: Cell<bool>,
+    /// What has been sent in active messages since an access last made progress.
+    pub unpolled_bytes: Cell<usize>,
     /// The targets of `Access::Start`.
     pub started: RefCell<Few<u32>>,
     /// While posted: a receive for each origin's completion.

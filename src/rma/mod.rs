@@ -57,7 +57,7 @@ pub struct Window {
     targets: Vec<Target>,
     queues: OriginQueues,
     epochs: Epochs,
-    /// Exists if any origin may send active messages. It runs during fences, and always if there is a `handler_task`.
+    /// Exists if any origin may send active messages. It runs in fences and long epochs, and always if there is a `handler_task`.
     handler: Option<Rc<TargetHandler>>,
     /// Exists if some origin has no direct path to some target.
     handler_task: Option<HandlerTask>,

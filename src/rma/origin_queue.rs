@@ -16,8 +16,6 @@ use std::rc::Rc;
 
 /// Active messages wait no longer once they or their results come to this many bytes.
 const FULL: usize = 6 << 10;
-/// A long epoch makes progress after this many batches, so that neither side's transfers pile up.
-const BATCHES_PER_STEP: u32 = 8;
 
 /// Only the targets that have been sent something since the whole window was last flushed have one.
 pub struct OriginQueues {
@@ -82,8 +80,6 @@ pub struct OriginQueue {
     /// Only a dynamic window's owner knows what is attached to it.
     may_refuse: bool,
     batch: RefCell<Batch>,
-    /// How many an access has sent. It wraps.
-    batches: Cell<u32>,
     /// Oldest first.
     in_flight: RefCell<VecDeque<(Transfer, Purpose)>>,
     /// How many transfers have left the queue.
@@ -130,7 +126,6 @@ impl OriginQueue {
             target,
             may_refuse,
             batch: RefCell::default(),
-            batches: Cell::new(0),
             in_flight: RefCell::default(),
             finished: Cell::new(0),
             is_dirty: Cell::new(false),
@@ -178,10 +173,6 @@ impl OriginQueue {
             self.dispatch();
             if !is_inline {
                 self.track(self.channel.isend(self.target, ACTIVE_MESSAGE, operand), Purpose::Data);
-            }
-            self.batches.update(|batches| batches.wrapping_add(1));
-            if self.batches.get().is_multiple_of(BATCHES_PER_STEP) {
-                self.channel.pml.progress();
             }
             self.reap();
         }

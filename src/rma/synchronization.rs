@@ -5,7 +5,7 @@ use super::control::{LockKind, Locker};
 use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
 use super::target::{Path, Target};
-use super::target_handler::TargetHandler;
+use super::target_handler::{HandlerTask, TargetHandler};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -77,9 +77,14 @@ impl Window {
             return checked;
         }
         self.epochs.has_copied.set(false);
-        let _handler_task = self.handler.as_ref().filter(|_| self.handler_task.is_none()).map(TargetHandler::start);
+        let _handler_task = self.start_idle_handler();
         let outcome = self.complete_on(None);
         checked.and(self.comm.coll().barrier()).and(outcome)
+    }
+
+    /// Runs the target handler until the result is dropped, unless it always runs.
+    pub(super) fn start_idle_handler(&self) -> Option<HandlerTask> {
+        self.handler.as_ref().filter(|_| self.handler_task.is_none()).map(TargetHandler::start)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Few<u32>> {
