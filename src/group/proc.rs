@@ -1,7 +1,7 @@
 //! The two names of a process.
 
 /// A process, as this process numbers it: the ranks of our own job first, then those of other jobs as we meet them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Proc(pub u32);
 
 impl Proc {

@@ -34,6 +34,7 @@ pub struct Op {
 const _: () = assert!(size_of::<Op>() == copy::LINE);
 
 /// The rest of an operation, which only those touch that take more than one step.
+#[derive(Default)]
 struct TransferState {
     peer: Proc,
     /// Bytes that have yet to move, or to be declined.
@@ -121,13 +122,7 @@ impl Ops {
     fn grow(&mut self) {
         self.first_vacant = self.places.len() as OpId;
         self.places.push(Op::new(Buffer::empty(), Envelope::default(), State::Vacant));
-        self.transfers.push(TransferState {
-            peer: Proc(0),
-            outstanding: 0,
-            waker: None,
-            registration: None,
-            error: None,
-        });
+        self.transfers.push(TransferState::default());
     }
 
     /// For an operation whose `len` is known: all those bytes are outstanding.

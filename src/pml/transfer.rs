@@ -39,10 +39,7 @@ impl Outcome {
 impl From<Result<Status>> for Outcome {
     #[inline]
     fn from(result: Result<Status>) -> Outcome {
-        match result {
-            Ok(status) => Outcome { status, result: Ok(()) },
-            Err(error) => Outcome { status: Status::EMPTY, result: Err(error) },
-        }
+        Outcome { status: *result.as_ref().unwrap_or(&Status::EMPTY), result: result.map(drop) }
     }
 }
 

@@ -10,7 +10,8 @@ const SPINS_WITH_NETWORK: u32 = 128;
 const YIELD_FOR: Duration = Duration::from_millis(10);
 /// Where ranks share CPUs, those that yield take turns from those that work.
 const OVERSUBSCRIBED_YIELD_FOR: Duration = Duration::from_millis(2);
-const YIELDS_BETWEEN_CLOCKS: u32 = 16;
+/// Most waits are over before the first reading. Among hundreds of ranks to a CPU, one yield outlasts the limit.
+const YIELDS_BETWEEN_CLOCKS: u32 = 3;
 pub const FIRST_SLEEP: Duration = Duration::from_micros(250);
 pub const LONGEST_SLEEP: Duration = Duration::from_millis(100);
 
@@ -53,7 +54,7 @@ impl WaitPolicy {
                 return Pause::Yield;
             }
         }
-        self.sleep = (2 * self.sleep).clamp(FIRST_SLEEP, LONGEST_SLEEP);
+        self.sleep = (4 * self.sleep).clamp(FIRST_SLEEP, LONGEST_SLEEP);
         Pause::Sleep(self.sleep)
     }
 
