@@ -31,8 +31,25 @@ static void exchange(char round, int source, int is_matched) {
     CHECK_EQ(received, 1);
 }
 
+/* The delay hides neither what a probe has reported, nor a rank's message to itself. */
+static void known_messages_are_found_at_once(int is_matched) {
+    int rank = rank_in(MPI_COMM_WORLD);
+    char sent = 1, got;
+    MPI_Request barrier;
+    OK(MPI_Send(&sent, 1, MPI_CHAR, !rank, 7, MPI_COMM_WORLD));
+    OK(MPI_Probe(!rank, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Ibarrier(MPI_COMM_SELF, &barrier));
+    OK(MPI_Wait(&barrier, MPI_STATUS_IGNORE));
+    CHECK(probes(!rank, is_matched, &got));
+    OK(MPI_Send(&sent, 1, MPI_CHAR, rank, 7, MPI_COMM_WORLD));
+    CHECK(probes(rank, is_matched, &got));
+    OK(MPI_Barrier(MPI_COMM_WORLD));
+}
+
 int main(void) {
     OK(MPI_Init(NULL, NULL));
+    OK(MPI_Barrier(MPI_COMM_WORLD));
+    for (int turn = 0; turn < 20; turn++) known_messages_are_found_at_once(turn % 2);
     for (int round = 0; round < 400; round++)
         exchange(round % 100, round & 2 ? MPI_ANY_SOURCE : !rank_in(MPI_COMM_WORLD), round & 4);
     OK(MPI_Finalize());

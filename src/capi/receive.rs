@@ -102,6 +102,11 @@ fn claim(source: Option<u32>, tag: RecvTag, comm: &Rc<Comm>) -> Option<(Status, 
     Some((message.status, Handle::new(message)))
 }
 
+/// Whether only this process can be the sender.
+fn is_self(source: Option<u32>, comm: &Comm) -> bool {
+    !comm.is_inter() && (comm.size() == 1 || source == Some(comm.rank()))
+}
+
 pub fn probe(source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result<()> {
     let source = source.check(comm.peers().size())?;
     let next = source.and_then(|source| comm.channel().peek(source, tag.0, true));
@@ -111,8 +116,9 @@ pub fn probe(source: Source, tag: RecvTag, comm: Rc<Comm>, status: StatusOut) ->
 
 pub fn iprobe(source: Source, tag: RecvTag, comm: Rc<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
     let source = source.check(comm.peers().size())?;
-    let peek = || comm.channel().peek(source?, tag.0, false);
-    flag.set(comm.pml().test_probe(peek, || look(source, tag, &comm)).map(|found| status.set(found)).is_some());
+    let next = source.and_then(|source| comm.channel().peek(source, tag.0, false));
+    let found = next.or_else(|| comm.pml().test_probe(is_self(source, &comm), || look(source, tag, &comm)));
+    flag.set(found.map(|found| status.set(found)).is_some());
     Ok(())
 }
 
@@ -139,7 +145,8 @@ pub fn improbe(
     status: StatusOut,
 ) -> Result<()> {
     let source = source.check(comm.peers().size())?;
-    let claimed = comm.pml().test_probe(|| None, || claim(source, tag, &comm)).inspect(|&(found, _)| status.set(found));
+    let claimed = comm.pml().test_probe(is_self(source, &comm), || claim(source, tag, &comm));
+    claimed.iter().for_each(|&(found, _)| status.set(found));
     flag.set(claimed.is_some());
     message.set(claimed.map_or_else(Handle::null, |(_, handle)| handle));
     Ok(())

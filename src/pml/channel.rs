@@ -138,7 +138,8 @@ impl Channel {
     /// The next message in a sender's queue, if a receive would get it. Not for any source: programs expect a receive
     /// from any source to get the message that they have probed, and only the unexpected ones have such an order.
     pub fn peek(&self, source: u32, tag: i32, may_wait: bool) -> Option<Status> {
-        let from = (source != ANY_SOURCE).then(|| self.peers.proc(source))?;
+        // A delayed probe would not see again what this one has left in the queue.
+        let from = (source != ANY_SOURCE && !self.pml.delays_probes.get()).then(|| self.peers.proc(source))?;
         self.pml.endpoint.borrow_mut().peek(from, self.envelope(source, tag), if may_wait { self.spins() } else { 0 })
     }
 

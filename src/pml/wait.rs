@@ -71,16 +71,15 @@ impl Pml {
     ///
     /// Sparse exchanges probe until their `MPI_Ibarrier` is over, and many go straight on to the next exchange on the
     /// same tag. The delay lets the program test its barrier before it sees a message that was sent after that.
-    pub fn test_probe<T>(&self, peek: impl FnOnce() -> Option<T>, mut look: impl FnMut() -> Option<T>) -> Option<T> {
-        if self.delays_probes.get() {
-            look().or_else(|| self.test(|| None))
-        } else {
-            peek().or_else(|| self.test(look))
-        }
+    pub fn test_probe<T>(&self, is_from_self: bool, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+        if self.delays_probes.get() && !is_from_self { look().or_else(|| self.test(|| None)) } else { self.test(look) }
     }
 
+    /// The first call takes in what earlier probes have seen and left in their queues.
     pub fn delay_probes(&self) {
-        self.delays_probes.set(true);
+        if !self.delays_probes.replace(true) {
+            self.progress();
+        }
     }
 
     /// Polls the future at once, and then whenever it is woken.
