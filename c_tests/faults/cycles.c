@@ -163,6 +163,8 @@ static void check_cycles(const char *name, void (*cycle)(void), int turns) {
 
 int main(void) {
     enum { MILLION = 1000000 };
+    /* Otherwise the thread that accepts connections reserves an arena of 64 MiB, whenever it first allocates. */
+    mallopt(M_ARENA_MAX, 1);
     OK(MPI_Init(NULL, NULL));
     CHECK_CYCLES(info, MILLION);
     CHECK_CYCLES(group, MILLION);
