@@ -124,10 +124,11 @@ fn two_hosts_choose_verbs() {
     let output = Guest { cpus_per_node: 2, limit_seconds: 900, ..Guest::default() }.succeed(&format!(
         r#"
         start_soft_roce
-        # Emulating the first connection takes many seconds.
-        export STARLING_RANKS_PER_HOST=1 STARLING_TCP_TIMEOUT=300
+        export STARLING_RANKS_PER_HOST=1 STARLING_TCP_TIMEOUT=120
         run() {{ {mpiexec:?} --timeout 400 -n "$@"; }}
         {mpiexec:?} --info
+        # The first connection after boot is very slow, and on a busy host may never be made. That job then uses TCP.
+        STARLING_TCP_TIMEOUT=45 run 2 {collectives:?} >/dev/null 2>&1
         run 2 {transfers:?}
         run 2 {collectives:?}
         run 2 {one_sided:?}
