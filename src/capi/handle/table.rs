@@ -21,8 +21,8 @@ const SIGN: u32 = 1 << 31;
 /// More than twice the predefined handles of any kind.
 const BUCKETS: usize = 256;
 
-/// Few, as a retired slot keeps its dead object's memory until the next sweep.
-const LEAST_SWEEP: usize = 4;
+/// So that a small table is not swept at each retirement.
+const LEAST_SWEEP: usize = 64;
 
 /// Gives an object for as long as anything holds it.
 pub type Upgrade<T> = Box<dyn Fn() -> Option<T>>;
