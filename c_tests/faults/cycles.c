@@ -154,8 +154,7 @@ static void check_cycles(const char *name, void (*cycle)(void), int turns) {
     long heap = heap_bytes(), mapped = mapped_bytes();
     int descriptor = lowest_free_descriptor();
     for (int i = 0; i < turns; i++) cycle();
-    /* A table of handles keeps up to 64 dead objects until it sweeps them. Any leak for each turn comes to far more. */
-    if (heap_bytes() - heap >= turns + 64 * 1024) FAIL("%s: the heap grew by %ld bytes", name, heap_bytes() - heap);
+    if (heap_bytes() - heap >= turns) FAIL("%s: the heap grew by %ld bytes", name, heap_bytes() - heap);
     if (mapped_bytes() - mapped > 8 * MIB) FAIL("%s: %ld more bytes are mapped", name, mapped_bytes() - mapped);
     CHECK_EQ(lowest_free_descriptor(), descriptor);
 }

@@ -96,6 +96,8 @@ pub fn win_free(win: InOut<Rc<Window>>) -> Result<()> {
     window.comm().pml().block_on(window.close())?;
     // Only now, since a callback may free the window's memory.
     window.common.delete_attributes()?;
+    // A further reference would pass for a pending operation.
+    drop(window);
     win.free().map(drop)
 }
 

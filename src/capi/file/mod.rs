@@ -43,9 +43,13 @@ pub fn file_open(
 
 /// The handle is freed even if closing fails.
 pub fn file_close(fh: InOut<Rc<File>>) -> Result<()> {
-    let file = fh.get()?;
-    fh.free()?;
-    wait(&file, file.close()).map_err(|error| error.raised_on(file.clone()))
+    // Refuses a null pointer and a freed handle.
+    fh.get()?;
+    // Pinned, so that the handle goes with the last reference, or stays for the handler of an error.
+    fh.handle().pinned_for(|| {
+        let file = fh.free()?;
+        wait(&file, file.close()).map_err(|error| error.raised_on(file.clone()))
+    })
 }
 
 pub fn file_delete(filename: PathBuf, _info: Info) -> Result<()> {
