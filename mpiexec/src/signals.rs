@@ -4,6 +4,7 @@ use nix::sys::signal::SigSet;
 use nix::sys::signal::Signal::{self, *};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
+use starling::sys::interrupts::action_of;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -43,10 +44,5 @@ pub fn to_relay() -> impl Iterator<Item = Signal> {
 }
 
 fn is_ignored(signal: Signal) -> bool {
-    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: this only reads the current action, into a structure for which zeros are valid too.
-    unsafe {
-        libc::sigaction(signal as i32, std::ptr::null(), action.as_mut_ptr());
-        action.assume_init().sa_sigaction == libc::SIG_IGN
-    }
+    action_of(signal as i32).sa_sigaction == libc::SIG_IGN
 }

@@ -17,6 +17,10 @@ pub use sm::{LocalRanks, Mark, Reading};
 use crate::error::Result;
 use crate::group::{Proc, ProcName};
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+/// A lost peer has most often died. Its launcher knows why, and gets this long to say so and to end the job.
+const LAUNCHER_FIRST: Duration = Duration::from_millis(1500);
 
 /// The part of a frame that the layer above defines.
 pub type Header = [u64; 3];

@@ -271,7 +271,7 @@ impl Comm {
     }
 
     /// From now on, its members of other jobs may leave.
-    pub fn untie(&self) {
+    pub fn release_jobs(&self) {
         self.connected_jobs.take();
     }
 

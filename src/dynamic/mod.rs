@@ -96,7 +96,7 @@ pub async fn disconnect(comm: &Comm) -> Result<()> {
     until(is_quiet).await;
     comm.everyone().begin().barrier().await?;
     until(is_quiet).await;
-    comm.untie();
+    comm.release_jobs();
     Ok(())
 }
 

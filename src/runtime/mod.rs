@@ -79,7 +79,7 @@ pub fn start(level: ThreadLevel) -> Result<&'static Runtime> {
     let runtime = add_user(level)?;
     runtime.meet_parent()?;
     // Sessions end without a barrier, so a peer may leave at any time. The launcher tells if one has died.
-    runtime.dismiss_job();
+    runtime.release_job();
     Ok(runtime)
 }
 
@@ -117,7 +117,7 @@ pub fn finalize() -> Result<()> {
     // The callbacks of MPI_COMM_SELF are how libraries clean up, so all of MPI still works in them.
     let deleted = runtime.only_self.common.delete_attributes().and_then(|()| world.common.delete_attributes());
     runtime.pml.block_on(runtime.attachment.detach());
-    runtime.dismiss_job();
+    runtime.release_job();
     let sequence = world.coll().begin();
     match runtime.job.values_to_exchange() {
         Some(own) => runtime.job.release_launcher(runtime.pml.block_on(wire::allgather(&sequence, Ok(own)))?),
@@ -260,7 +260,7 @@ impl Runtime {
         self.dynamic.parent().is_some() && !is_initialized()
     }
 
-    fn dismiss_job(&self) {
+    fn release_job(&self) {
         (0..self.job.size()).for_each(|rank| self.pml.links(|links| links.release(Proc(rank))));
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Nothing here allocates, since the heap may be what is broken.
 
-use super::interrupts::restarting;
+use super::interrupts::{action_of, restarting};
 use super::loader;
 use nix::fcntl::OFlag;
 use nix::sys::signal::Signal::{self, SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
@@ -57,11 +57,7 @@ pub fn report_to(reporter: Box<dyn Reporter>) {
 }
 
 fn is_unclaimed(signal: Signal) -> bool {
-    // SAFETY: it only reads the action, for which zeros are a valid start.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal as c_int, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL
-    }
+    action_of(signal as c_int).sa_sigaction == libc::SIG_DFL
 }
 
 extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {

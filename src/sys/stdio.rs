@@ -14,7 +14,7 @@ unsafe extern "C" {
 /// A stream that the program has made unbuffered stays so.
 pub fn write_by_lines() {
     const SIZE: usize = 8192;
-    /// UnexpectedBuffer here too, or valgrind would call it a leak.
+    /// Kept here too, or valgrind would call it a leak.
     #[used]
     static mut BUFFER: *mut libc::c_char = std::ptr::null_mut();
     // SAFETY: this runs once. glibc flushes a stream before it changes its buffer, and the new one is never freed.

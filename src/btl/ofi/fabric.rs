@@ -6,7 +6,7 @@ use super::gets::{Gets, MOST_GETS};
 use super::memory::{Budget, Slots};
 use super::peer::{Kind, PREFIX, Peer, Prefix};
 use super::provider::Provider;
-use crate::btl::{Header, Inbox, Payload, Sent, Token};
+use crate::btl::{Header, Inbox, LAUNCHER_FIRST, Payload, Sent, Token};
 use crate::error::{Error, Result};
 use crate::group::Proc;
 use crate::tuning::OFI_FRAME;
@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const RECEIVE_BUFFERS: usize = 64;
 const SEND_BUFFERS: usize = 128;
@@ -24,8 +24,6 @@ const SEND_BUFFERS: usize = 128;
 const SEND_BUFFERS_PER_PEER: usize = 16;
 /// A frame is put together on the stack to be injected.
 const LONGEST_INJECTED: usize = 512;
-/// A lost peer has most often died. Its launcher knows why, and gets this long to say so and to end the job.
-const LAUNCHER_FIRST: Duration = Duration::from_millis(1500);
 
 /// The endpoint address of a rank.
 pub type Directory = Box<dyn Fn(Proc) -> Result<Vec<u8>>>;

@@ -2,11 +2,12 @@
 
 use super::bindings::*;
 use crate::error::{Doing, Error, Result};
+use crate::sys::interrupts::action_of;
 use crate::{ensure, error};
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use std::ffi::{CStr, c_char, c_int};
-use std::mem::{ManuallyDrop, zeroed};
+use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 
 const NAME: &str = "libfabric.so.1";
@@ -94,14 +95,6 @@ impl Library {
 /// Runs `body` with all signals blocked, which its threads inherit, and then puts the handlers back. The PSM libraries
 /// that libfabric links take over `SIGSEGV`, `SIGINT` and others as they load.
 pub fn keeping_signals<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    let action_of = |signal| {
-        // SAFETY: zeros are a valid action, and the call only reads the current one.
-        unsafe {
-            let mut action: libc::sigaction = zeroed();
-            libc::sigaction(signal, null(), &mut action);
-            action
-        }
-    };
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).doing("blocking signals")?;
     let before: Vec<_> = (1..=libc::SIGRTMAX()).map(|signal| (signal, action_of(signal))).collect();
     let result = body();

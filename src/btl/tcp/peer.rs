@@ -9,17 +9,14 @@ use super::handshake::ACCEPTED;
 use super::identity::Identity;
 use super::socket::{self, Event, Poller, Watched};
 use super::stream::Stream;
-use crate::btl::Inbox;
+use crate::btl::{Inbox, LAUNCHER_FIRST};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::group::{Proc, ProcName};
 use std::io;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
-
-/// A lost peer has most often died. Its launcher knows why, and gets this long to say so and to end the job.
-const LAUNCHER_FIRST: Duration = Duration::from_millis(1500);
+use std::time::Instant;
 
 pub struct Peer {
     pub proc: Proc,
@@ -223,7 +220,7 @@ impl Peer {
             State::Unreachable { since, .. } => (*since, false),
             State::Lost { since, cause, .. } => (*since, socket::is_hang_up(cause)),
         };
-        // Dismissed ranks of our own job still meet in a last barrier, which a dead network would hang.
+        // Released ranks of our own job still meet in a last barrier, which a dead network would hang.
         if self.may_exit() && (has_hung_up || self.name.job != me.name.job) {
             return Ok(self.discard());
         }

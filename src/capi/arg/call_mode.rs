@@ -1,4 +1,4 @@
-//! The three call modes of calling a collective. A procedure that is generic in one stands for all three calls.
+//! The three modes of calling a collective. A procedure that is generic in one stands for all three calls.
 
 use super::{Arg, Form, Handle, Out, Raw};
 use starling::coll::{Sequence, Series};
