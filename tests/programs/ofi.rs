@@ -3,6 +3,7 @@
 use starling_tests::{
     Cluster, Guest, Libfabric, Run, Scratch, Transport, command, compiling, isolated, mpiexec, prefix, repository,
 };
+use std::process::Command;
 
 const TRANSFERS: &str = "tests/programs/ofi/transfers.c";
 const ALL_BY_RDMA: &str = "with libfabric, 9 of 9 by RDMA\n";
@@ -95,20 +96,35 @@ fn a_deadlock_and_a_lost_peer_end_the_job() {
     }
 }
 
+/// Makes jobs over the wrapper in `strict.c`, from their ranks and its demands.
+fn strict_provider(scratch: &Scratch) -> impl Fn(u32, &str) -> Command {
+    let (source, wrapper) = (repository().join("tests/programs/ofi/strict.c"), scratch.join("libfabric.so.1"));
+    compiling(&mut command("cc"), &source, &wrapper).args(["-shared", "-fPIC", "-Wall", "-Werror"]).succeed();
+    |ranks, demands| {
+        let mut job = Libfabric::V1.mpiexec(ranks);
+        job.env("REAL_LIBFABRIC", format!("/usr/lib/{}-linux-gnu/libfabric.so.1", std::env::consts::ARCH));
+        job.env("LD_LIBRARY_PATH", scratch.path()).env("DEMANDS", demands);
+        job
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn a_provider_that_is_slow_to_connect_is_still_chosen() {
+    let scratch = Scratch::new();
+    let mut job = strict_provider(&scratch)(2, "slow");
+    job.env_remove("STARLING_BTL").env("STARLING_RANKS_PER_HOST", "1");
+    assert_eq!(job.arg(scratch.compile(TRANSFERS)).succeed(), ALL_BY_RDMA);
+}
+
 #[test]
 #[ignore = "outside"]
 fn the_demands_of_other_providers_are_met() {
     let scratch = Scratch::new();
     let (transfers, matching) = (scratch.compile(TRANSFERS), scratch.compile("c_tests/p2p/matching.c"));
-    let (source, wrapper) = (repository().join("tests/programs/ofi/strict.c"), scratch.join("libfabric.so.1"));
-    compiling(&mut command("cc"), &source, &wrapper).args(["-shared", "-fPIC", "-Wall", "-Werror"]).succeed();
-    let real = format!("/usr/lib/{}-linux-gnu/libfabric.so.1", std::env::consts::ARCH);
+    let strict = strict_provider(&scratch);
     for demands in ["context local address key short disorder", "key endpoint no-wait", "context local endpoint"] {
-        let job = || {
-            let mut job = Libfabric::V1.mpiexec(3);
-            job.env("LD_LIBRARY_PATH", scratch.path()).env("REAL_LIBFABRIC", &real).env("DEMANDS", demands);
-            job
-        };
+        let job = || strict(3, demands);
         assert_eq!(job().arg(&transfers).succeed(), ALL_BY_RDMA, "{demands}");
         job().arg(&matching).succeed();
     }
@@ -127,8 +143,6 @@ fn two_hosts_choose_verbs() {
         export STARLING_RANKS_PER_HOST=1 STARLING_TCP_TIMEOUT=120
         run() {{ {mpiexec:?} --timeout 400 -n "$@"; }}
         {mpiexec:?} --info
-        # The first connection after boot is very slow, and on a busy host may never be made. That job then uses TCP.
-        STARLING_TCP_TIMEOUT=45 run 2 {collectives:?} >/dev/null 2>&1
         run 2 {transfers:?}
         run 2 {collectives:?}
         run 2 {one_sided:?}

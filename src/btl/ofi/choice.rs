@@ -3,16 +3,16 @@
 //! Each opens its best provider and publishes that. If rank 0 has none, that settles it. Otherwise the first rank of
 //! each host greets that of the next, since cards prove no network between them, and rank 0 publishes a verdict.
 
-use super::Ofi;
 use super::fabric::Fabric;
 use super::library::{Library, keeping_signals};
 use super::memory::lock_limit;
 use super::peer::Kind;
 use super::provider::{Providers, is_worth_looking};
+use super::{Discarding, Ofi};
+use crate::btl::Transport;
 use crate::btl::tcp::Tcp;
-use crate::btl::{Header, Inbox, Token, Transport};
 use crate::error::{Error, Result};
-use crate::group::{Proc, ProcName};
+use crate::group::Proc;
 use crate::sys::stdio;
 use crate::wireup::Job;
 use crate::{bail, ensure, error, settings};
@@ -78,8 +78,13 @@ impl Candidate {
     /// The job's network: libfabric beside `tcp`, or that alone.
     pub fn settle(mut self, tcp: Tcp) -> Result<Box<dyn Transport>> {
         let is_agreed = self.job.size() == 1 || self.agree()?;
-        Ok(match self.fabric.filter(|_| is_agreed) {
-            Some(fabric) => Box::new(Ofi::new(fabric, tcp)?),
+        Ok(match self.fabric {
+            Some(fabric) if is_agreed => Box::new(Ofi::new(fabric, tcp)?),
+            // A late greeting may lie unread, and closing is then unsafe: see `Ofi::close`.
+            Some(fabric) => {
+                std::mem::forget(fabric);
+                Box::new(tcp)
+            }
             None => Box::new(tcp),
         })
     }
@@ -119,7 +124,7 @@ impl Candidate {
         next.into_iter().for_each(|next| fabric.notify(next, Kind::Ack));
         let (start, seconds) = (Instant::now(), settings::get().tcp_timeout.get());
         while !(fabric.is_flushed() && previous.is_none_or(|previous| fabric.has_heard_from(previous))) {
-            if !fabric.poll(&mut NoMessages)? {
+            if !fabric.poll(&mut Discarding)? {
                 std::thread::sleep(GREETING_PAUSE);
             }
             let provider = provider.unwrap_or_default();
@@ -198,23 +203,4 @@ fn publish(job: &Job, key: &str, value: &impl Serialize) -> Result<()> {
 
 fn lookup<T: DeserializeOwned>(job: &Job, rank: u32, key: &str) -> Result<T> {
     postcard::from_bytes(&job.lookup(rank, key)?).map_err(|cause| error!(Intern, "rank {rank}'s {key}: {cause}"))
-}
-
-/// No rank sends a message before the verdict.
-struct NoMessages;
-
-impl Inbox for NoMessages {
-    fn deliver(&mut self, _: Proc, _: &Header, _: &[u8]) {}
-
-    fn landing(&mut self, _: Proc, _: &mut Header, _: usize) -> Option<*mut u8> {
-        None
-    }
-
-    fn landed(&mut self, _: Proc, _: &Header, _: usize) {}
-
-    fn complete(&mut self, _: Token, _: Result<()>) {}
-
-    fn identify(&mut self, _: ProcName) -> Proc {
-        unreachable!("the fabric knows only this job")
-    }
 }

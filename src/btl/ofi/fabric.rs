@@ -36,6 +36,8 @@ pub struct Fabric {
     pub(super) gets: Gets,
     pub(super) budget: Budget,
     pub(super) refused: Vec<Refused>,
+    /// Whether TCP may carry what the provider refuses. It may not carry a greeting, which is to prove the provider.
+    pub(super) has_fallback: bool,
     job: &'static Job,
     directory: Directory,
     peers: FxHashMap<Proc, Peer>,
@@ -68,6 +70,7 @@ impl Fabric {
             sends: Slab::new(),
             notices: Vec::new(),
             refused: Vec::new(),
+            has_fallback: false,
             is_stalled: false,
             loss: None,
         };
@@ -144,7 +147,7 @@ impl Fabric {
             self.compose(self.send_buffers.get(slot).start, to, kind, header, payload);
             self.endpoint.send(handle, Local { len, ..self.send_buffers.get(slot) })
         };
-        let is_overdue = self.peer(to).is_overdue(matches!(outcome, Ok(true)));
+        let is_overdue = self.has_fallback && self.peer(to).is_overdue(matches!(outcome, Ok(true)));
         match outcome {
             Ok(true) => {
                 self.sends.insert((to, token));
@@ -153,15 +156,20 @@ impl Fabric {
                 peer.note_sent(kind, false);
                 return Ok(Sent::Pending);
             }
-            Ok(false) if self.peer(to).is_closing => {}
+            // It has exited, and needs no notice any more.
+            Ok(false) if is_overdue && self.peer(to).is_closing => {
+                return Ok(if kind == Kind::Data { Sent::NoRoom } else { Sent::Done });
+            }
             Ok(false) if is_overdue && !self.refused.iter().any(|refused| refused.to == to) => {
                 // SAFETY: the frame has just been written there.
                 let frame = unsafe { std::slice::from_raw_parts(self.send_buffers.get(slot).start, len) }.into();
                 self.refused.push(Refused { to, frame, token });
                 self.peer(to).note_sent(kind, false);
+                self.peer(to).owes_answer = false;
                 return Ok(Sent::Pending);
             }
             Ok(false) => self.is_stalled = true,
+            Err(_) if kind != Kind::Data && self.peer(to).is_closing => return Ok(Sent::Done),
             Err(cause) => self.lose(to, cause),
         }
         Ok(Sent::NoRoom)
@@ -263,7 +271,7 @@ impl Fabric {
         for (to, kind) in std::mem::take(&mut self.notices) {
             let nothing = Payload::Filled { len: 0, fill: &|_| {} };
             let sent = self.send_buffered(to, kind, Header::default(), nothing, None)?;
-            if sent == Sent::NoRoom && !self.peer(to).is_closing {
+            if sent == Sent::NoRoom {
                 self.notify(to, kind);
             }
         }
@@ -291,5 +299,10 @@ impl Fabric {
             self.notices.extend(std::mem::take(&mut peer.is_active).then_some((proc, Kind::Closing)));
         }
         self.is_flushed() && self.peers.values().all(Peer::needs_nothing)
+    }
+
+    /// Whether each peer that was told of the closing has read that, or is closing too.
+    pub fn is_all_read(&self) -> bool {
+        self.peers.values().all(|peer| peer.is_closing || !peer.owes_answer)
     }
 }

@@ -29,12 +29,13 @@ use std::time::{Duration, Instant};
 
 /// How long a wait sleeps when the provider cannot promise to end the sleep.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
+/// Between two polls of a process that only waits to exit.
+const LINGER_PAUSE: Duration = Duration::from_millis(1);
 /// Until another job has been met, one poll in so many looks at TCP, as does the first after a sleep.
 const TCP_PERIOD: u32 = 1024;
 
 struct Ofi {
-    /// `None` once closed.
-    fabric: Option<Fabric>,
+    fabric: Fabric,
     tcp: Tcp,
     has_met_other_job: bool,
     polls_until_tcp: Cell<u32>,
@@ -45,7 +46,7 @@ struct Ofi {
 }
 
 impl Ofi {
-    fn new(fabric: Fabric, mut tcp: Tcp) -> Result<Ofi> {
+    fn new(mut fabric: Fabric, mut tcp: Tcp) -> Result<Ofi> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).doing("making an epoll descriptor")?;
         let timer =
             TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC).doing("making a timer descriptor")?;
@@ -55,18 +56,19 @@ impl Ofi {
         {
             epoll.add(descriptor, EpollEvent::new(EpollFlags::EPOLLIN, 0)).doing("watching a descriptor")?;
         }
-        let (fabric, polls_until_tcp) = (Some(fabric), Cell::new(0));
+        fabric.has_fallback = true;
+        let polls_until_tcp = Cell::new(0);
         Ok(Ofi { fabric, tcp, has_met_other_job: false, polls_until_tcp, epoll, timer, closing_since: None })
     }
 
     fn fabric_to(&mut self, proc: Proc) -> Option<&mut Fabric> {
-        self.fabric.as_mut().filter(|fabric| fabric.reaches(proc))
+        Some(&mut self.fabric).filter(|fabric| fabric.reaches(proc))
     }
 }
 
 impl Transport for Ofi {
     fn capabilities(&self, to: Proc) -> Capabilities {
-        if !self.fabric.as_ref().is_some_and(|fabric| fabric.reaches(to)) {
+        if !self.fabric.reaches(to) {
             return self.tcp.capabilities(to);
         }
         let max_payload = OFI_FRAME - peer::PREFIX;
@@ -86,7 +88,7 @@ impl Transport for Ofi {
     }
 
     fn poll(&mut self, inbox: &mut dyn Inbox) -> Result<bool> {
-        let Some(fabric) = &mut self.fabric else { return self.tcp.poll(inbox) };
+        let fabric = &mut self.fabric;
         let moved = fabric.poll(inbox)?;
         if self.polls_until_tcp.get() > 0 && fabric.refused.is_empty() {
             self.polls_until_tcp.update(|left| left - 1);
@@ -103,7 +105,7 @@ impl Transport for Ofi {
 
     fn prepare_to_sleep(&self) {
         self.polls_until_tcp.set(0);
-        let outcome = match self.fabric.as_ref().is_none_or(|fabric| fabric.endpoint.may_sleep()) {
+        let outcome = match self.fabric.endpoint.may_sleep() {
             true => self.timer.unset(),
             false => self.timer.set(Expiration::OneShot(SHORT_SLEEP.into()), TimerSetTimeFlags::empty()),
         };
@@ -111,11 +113,11 @@ impl Transport for Ofi {
     }
 
     fn is_busy(&self) -> bool {
-        self.closing_since.is_some() || self.fabric.as_ref().is_some_and(Fabric::is_busy)
+        self.closing_since.is_some() || self.fabric.is_busy()
     }
 
     fn rdma(&mut self) -> Option<&mut dyn Rdma> {
-        Some(self.fabric.as_mut()?)
+        Some(&mut self.fabric)
     }
 }
 
@@ -144,15 +146,38 @@ impl Links for Ofi {
     fn announce_exit(&mut self) -> bool {
         // A peer that has left without ever hearing from this process gives no answer.
         let waited = self.closing_since.get_or_insert_with(Instant::now).elapsed();
-        let is_closed = self.fabric.as_mut().is_none_or(Fabric::announce_closing)
-            || waited.as_secs() >= settings::get().tcp_timeout.get().into();
+        let is_closed = self.fabric.announce_closing() || waited.as_secs() >= settings::get().tcp_timeout.get().into();
         let is_done = self.tcp.announce_exit() && is_closed;
         self.closing_since.take_if(|_| is_done);
         is_done
     }
 
+    /// When a connection ends with a frame on it unread, `ofi_rxm` of libfabric 1.17 uses freed memory. So the endpoint
+    /// is left for the kernel to release, and the process stays until those that go on have read all its frames.
     fn close(&mut self) {
-        self.fabric = None;
+        let deadline = Instant::now() + Duration::from_secs(settings::get().tcp_timeout.get().into());
+        while !self.fabric.is_all_read() && Instant::now() < deadline && self.fabric.poll(&mut Discarding).is_ok() {
+            std::thread::sleep(LINGER_PAUSE);
+        }
         self.tcp.close();
+    }
+}
+
+/// For the polls before the first message and after the last.
+struct Discarding;
+
+impl Inbox for Discarding {
+    fn deliver(&mut self, _: Proc, _: &Header, _: &[u8]) {}
+
+    fn landing(&mut self, _: Proc, _: &mut Header, _: usize) -> Option<*mut u8> {
+        None
+    }
+
+    fn landed(&mut self, _: Proc, _: &Header, _: usize) {}
+
+    fn complete(&mut self, _: Token, _: Result<()>) {}
+
+    fn identify(&mut self, _: ProcName) -> Proc {
+        unreachable!("the fabric knows only this job")
     }
 }

@@ -67,6 +67,8 @@ pub struct Peer {
     pub is_active: bool,
     /// It has said that it is closing, and sent no data since. It may have exited.
     pub is_closing: bool,
+    /// The provider has brought it this process's closing, which it has yet to acknowledge.
+    pub owes_answer: bool,
 }
 
 impl Peer {
@@ -94,11 +96,13 @@ impl Peer {
         self.injected = if was_injected { self.injected.saturating_add(1) } else { 0 };
         self.since_data = if kind == Kind::Data { Some(0) } else { self.since_data.map(|count| count + 1) };
         self.is_active |= kind == Kind::Data;
+        self.owes_answer |= kind == Kind::Closing;
     }
 
     pub fn note_received(&mut self, prefix: &Prefix) {
         (self.received, self.acknowledged) = (self.received.wrapping_add(1), prefix.acknowledged);
         self.since_data = self.since_data.filter(|&count| self.unacknowledged() > count);
+        self.owes_answer &= self.unacknowledged() > 0;
         if prefix.kind == Kind::Data as u16 {
             (self.is_active, self.is_closing) = (true, false);
         }

@@ -1,5 +1,5 @@
 /* A libfabric.so.1 that wraps the real one's tcp provider, and makes the demands of providers that need a card.
- * DEMANDS holds some of: context local address key endpoint no-wait short disorder. A breach ends the process. */
+ * DEMANDS holds some of: context local address key endpoint no-wait short disorder slow. A breach ends the process. */
 #include <dlfcn.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
@@ -7,13 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define REAL(function) ((__typeof__(&function))dlsym(dlopen(getenv("REAL_LIBFABRIC"), RTLD_NOW), #function))
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "breach: %s\n", #condition), abort()))
 /* Keeps an object's table in `real`, and gives the object the copy `ours`. */
 #define WRAP(table, real, ours) (real = *(table), ours = real, (table) = &ours)
 
-enum { SHORT_MESSAGE = 300000 };
+enum { SHORT_MESSAGE = 300000, CONNECTING_SECONDS = 3 };
 /* Added to a key that the provider chose, or that is not valid yet. */
 static const uint64_t CHOSEN = 1ull << 40, DISABLED = 1ull << 41;
 
@@ -23,6 +24,8 @@ static struct fi_ops_mr real_mr, our_mr;
 static struct fi_ops_msg real_msg, our_msg;
 static struct fi_ops_rma real_rma, our_rma;
 static struct fi_ops_cq real_cq, our_cq;
+
+static time_t opened;
 
 static int demands(const char *word) { return strstr(getenv("DEMANDS"), word) != NULL; }
 
@@ -75,6 +78,7 @@ static void *check_local(const char *start, size_t len, struct region *region, u
 }
 
 static ssize_t send_message(struct fid_ep *ep, const void *start, size_t len, void *region, fi_addr_t to, void *context) {
+    if (demands("slow") && time(NULL) < opened + CONNECTING_SECONDS) return -FI_EAGAIN;
     return real_msg.send(ep, start, len, check_local(start, len, region, FI_SEND, context), to, context);
 }
 
@@ -111,6 +115,7 @@ static struct fi_info *real_info;
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
     REQUIRE(info && real_domain.endpoint(domain, real_info, ep, context) == 0);
+    opened = time(NULL);
     WRAP((*ep)->msg, real_msg, our_msg)->send = send_message, our_msg.recv = receive_message;
     WRAP((*ep)->rma, real_rma, our_rma)->read = read_remote;
     return 0;
