@@ -26,10 +26,11 @@ use std::process::{Command, Stdio};
 const NOT_FOUND: u8 = 127;
 const NOT_STARTED: u8 = 126;
 
-/// Open MPI speaks no PMI-1, and would make each rank a job of its own. Asked for a component that it does not have, in
-/// a framework that nobody configures, it fails in `MPI_Init` and quotes the name. A comma would end the name.
+/// Open MPI speaks no PMI-1, and would make each rank a job of its own. Asked for a component that it does not have, it
+/// fails in `MPI_Init` and quotes the name, which a comma would end. Open MPI 4 opens this framework before it starts
+/// its daemon, through which later messages go and are often lost.
 const STOP_OPEN_MPI: (&str, &str) = (
-    "OMPI_MCA_bml",
+    "OMPI_MCA_hook",
     "none: Starling's mpiexec cannot join ranks that keep their own Open MPI (static or set-user-id or --abi none)",
 );
 
