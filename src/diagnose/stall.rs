@@ -9,6 +9,7 @@ use crate::group::Proc;
 use crate::pml::{ANY_SOURCE, ANY_TAG, Envelope, Pml, Unmatched};
 use crate::progress::{Idleness, Monitor};
 use crate::runtime::{self, Runtime};
+use crate::sys::proc_stat::ProcStat;
 use crate::sys::thread::library_threads;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -85,10 +86,8 @@ impl StallMonitor {
         }
         let Ok(tasks) = fs::read_dir("/proc/self/task") else { return HashMap::from([(0, false)]) };
         let threads = tasks.flatten().filter_map(|task| {
-            let stat = fs::read(task.path().join("stat")).ok()?;
-            let stat = String::from_utf8_lossy(&stat);
-            let ((id, _), (_, state)) = (stat.split_once(' ')?, stat.rsplit_once(") ")?);
-            Some((id.parse().ok()?, state.starts_with(['R', 'D'])))
+            let id = task.file_name().to_str()?.parse().ok()?;
+            Some((id, ProcStat::of(id)?.is_busy))
         });
         threads.filter(|(id, _)| *id != nix::unistd::gettid().as_raw() && !library_threads().contains(id)).collect()
     }

@@ -4,6 +4,7 @@
 
 use super::interrupts::{action_of, restarting};
 use super::loader;
+use super::stack::{self, Continuation};
 use nix::fcntl::OFlag;
 use nix::sys::signal::Signal::{self, SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction, signal};
@@ -29,11 +30,6 @@ pub trait Reporter: Send {
 }
 
 static REPORTER: OnceLock<(Pid, Mutex<Box<dyn Reporter>>)> = OnceLock::new();
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
-    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: *mut c_int) -> usize;
-}
 
 /// Catches those of the fatal signals that the program has not claimed.
 pub fn report_to(reporter: Box<dyn Reporter>) {
@@ -97,27 +93,6 @@ fn take_backtrace(number: c_int, mut room: &mut [u8]) -> nix::Result<()> {
 }
 
 fn unwind_and_exit(number: c_int, output: File) -> ! {
-    struct Walk {
-        output: File,
-        has_left_handler: bool,
-    }
-
-    unsafe extern "C" fn visit(context: *mut c_void, walk: *mut c_void) -> c_int {
-        let mut is_interrupted = 0;
-        // SAFETY: the unwinder passes its context, and the pointer from below.
-        let (address, walk) = unsafe { (_Unwind_GetIPInfo(context, &mut is_interrupted), &mut *walk.cast::<Walk>()) };
-        walk.has_left_handler |= is_interrupted != 0;
-        // A return address may belong to the next line already.
-        let address = if is_interrupted != 0 { address } else { address.wrapping_sub(1) };
-        let write = |path: &[u8], address: usize| {
-            write!(&walk.output, "{address:x} ")?;
-            (&walk.output).write_all(path)?;
-            (&walk.output).write_all(b"\0")
-        };
-        // Anything but zero ends the walk.
-        (walk.has_left_handler && loader::with_object_at(address, write).is_some_and(|it| it.is_err())).into()
-    }
-
     _ = nix::sys::prctl::set_dumpable(false);
     for fatal in FATAL.into_iter().chain([SIGALRM]) {
         // SAFETY: the default action is no function.
@@ -126,9 +101,18 @@ fn unwind_and_exit(number: c_int, output: File) -> ! {
     _ = SigSet::from(SIGALRM).thread_unblock();
     alarm::set(UNWIND_SECONDS);
     _ = write!(&output, "{number}\0");
-    // SAFETY: `visit` gets the type that it expects, and the child skips the program's exit handlers.
-    unsafe {
-        _Unwind_Backtrace(visit, std::ptr::from_mut(&mut Walk { output, has_left_handler: false }).cast());
-        libc::_exit(0)
-    }
+    let mut has_left_handler = false;
+    stack::find_frame(|Continuation { address, is_interrupted, .. }| {
+        has_left_handler |= is_interrupted;
+        // A return address may belong to the next line already.
+        let address = if is_interrupted { address } else { address.wrapping_sub(1) };
+        let write = |path: &[u8], address: usize| {
+            write!(&output, "{address:x} ")?;
+            (&output).write_all(path)?;
+            (&output).write_all(b"\0")
+        };
+        has_left_handler.then(|| loader::with_object_at(address, write)?.err())?
+    });
+    // SAFETY: the child skips the program's exit handlers.
+    unsafe { libc::_exit(0) }
 }

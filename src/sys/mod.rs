@@ -13,6 +13,7 @@ pub mod loader;
 pub mod lock;
 mod membarrier;
 pub mod prefetch;
+pub mod proc_stat;
 pub mod processor;
 pub mod rare;
 pub mod spin;

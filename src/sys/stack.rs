@@ -7,19 +7,32 @@ use std::ffi::{c_int, c_void};
 unsafe extern "C" {
     fn _Unwind_Backtrace(visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: *mut c_int) -> usize;
 }
 
-/// Calls `visit` with each frame's caller's stack pointer and return address, from the innermost, until it gives a value.
-fn find_frame<T>(mut visit: impl FnMut(usize, usize) -> Option<T>) -> Option<T> {
-    type Step<'a> = &'a mut dyn FnMut(usize, usize) -> bool;
+/// Where a function will go on.
+pub(super) struct Continuation {
+    /// Its stack pointer.
+    top: usize,
+    pub address: usize,
+    /// By a signal. Otherwise the address is one to return to.
+    pub is_interrupted: bool,
+}
+
+/// Calls `visit` for each frame from the innermost, until it gives a value. Allocates nothing.
+pub(super) fn find_frame<T>(mut visit: impl FnMut(Continuation) -> Option<T>) -> Option<T> {
+    type Step<'a> = &'a mut dyn FnMut(Continuation) -> bool;
     unsafe extern "C" fn call(context: *mut c_void, step: *mut c_void) -> c_int {
+        let mut is_interrupted = 0;
         // SAFETY: the unwinder passes its context, and the pointer from below. Anything but zero ends the walk.
-        unsafe { (*step.cast::<Step>())(_Unwind_GetCFA(context), _Unwind_GetIP(context)).into() }
+        unsafe {
+            let (top, address) = (_Unwind_GetCFA(context), _Unwind_GetIPInfo(context, &mut is_interrupted));
+            (*step.cast::<Step>())(Continuation { top, address, is_interrupted: is_interrupted != 0 }).into()
+        }
     }
     let mut found = None;
-    let mut step: Step = &mut |top, return_address| {
-        found = visit(top, return_address);
+    let mut step: Step = &mut |continuation| {
+        found = visit(continuation);
         found.is_some()
     };
     // SAFETY: `call` gets the type that it expects.
@@ -58,7 +71,7 @@ impl Walker {
         }
         trail.clear();
         let mut state = S::default();
-        let found = find_frame(|top, address| {
+        let found = find_frame(|Continuation { top, address, .. }| {
             let place = top.checked_sub(size_of::<usize>()).filter(|&place| place > origin)?;
             trail.push((place, address));
             visit(&mut state, address)
@@ -93,7 +106,7 @@ impl Frame {
     }
 
     fn first_above(address: usize) -> Option<Frame> {
-        find_frame(|top, return_address| {
+        find_frame(|Continuation { top, address: return_address, .. }| {
             (top > address).then(|| Frame { thread: thread::current_id(), top, return_address })
         })
     }

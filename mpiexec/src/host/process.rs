@@ -3,7 +3,7 @@
 use crate::signals;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid};
-use std::fs;
+use starling::sys::proc_stat::ProcStat;
 
 /// An MPI process that is not our child, so that its number may be reused without our knowing.
 pub struct Wrapped {
@@ -26,7 +26,8 @@ impl Wrapped {
 /// A request for a checkpoint would kill a plain script and so the job. It goes past a wrapper that does not catch it.
 pub fn signal(leader: Option<Pid>, wrapped: Option<&Wrapped>, signal: Signal) {
     let wrapped = wrapped.and_then(Wrapped::pid_if_alive);
-    let is_spared = |leader| wrapped.is_some() && signals::NOTICES.contains(&signal) && !catches(leader, signal);
+    let catches = |leader| ProcStat::of(leader).is_some_and(|stat| stat.catches(signal));
+    let is_spared = |leader| wrapped.is_some() && signals::NOTICES.contains(&signal) && !catches(leader);
     let group = leader.filter(|&leader| !is_spared(leader));
     if let Some(group) = group {
         _ = killpg(group, signal);
@@ -37,15 +38,5 @@ pub fn signal(leader: Option<Pid>, wrapped: Option<&Wrapped>, signal: Signal) {
 }
 
 fn start_time(pid: Pid) -> Option<u64> {
-    stat_field(pid, 22)
-}
-
-fn catches(pid: Pid, signal: Signal) -> bool {
-    stat_field(pid, 34).is_some_and(|caught| caught >> (signal as i32 - 1) & 1 == 1)
-}
-
-/// By its number in proc_pid_stat(5). The second is the command's name in parentheses, which may hold any byte.
-fn stat_field(pid: Pid, number: usize) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.parse().ok()
+    Some(ProcStat::of(pid)?.start_time)
 }

@@ -1,5 +1,6 @@
 //! A rank's child inherits the launcher's variables. It is told from a wrapped rank by who its ancestors are.
 
+use crate::sys::proc_stat::ProcStat;
 use crate::wireup::protocol::MEMORY_NAME;
 use std::os::unix::ffi::OsStrExt;
 use std::{env, fs};
@@ -22,12 +23,7 @@ fn entries(variables: &[&str]) -> Vec<Vec<u8>> {
 }
 
 fn ancestors() -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| parent_of(pid))
-}
-
-fn parent_of(pid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| Some(ProcStat::of(pid)?.parent))
 }
 
 fn has_environment(pid: u32, entries: &[Vec<u8>]) -> bool {
