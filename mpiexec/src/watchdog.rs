@@ -12,7 +12,7 @@ use crate::signals::{RELAYED, SAME_SIGNAL_WITHIN};
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, killpg};
-use nix::sys::signalfd::SignalFd;
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -24,6 +24,8 @@ use std::time::Instant;
 
 /// Its whole command line, which `pkill -f mpiexec` must not match.
 pub const NAME: &str = "starling-watchdog";
+/// Neither a group nor a signal. The watchdog echoes it once it has reported every signal that came before.
+const FLUSH: u8 = 0;
 
 pub struct Watchdog {
     process: Child,
@@ -32,6 +34,8 @@ pub struct Watchdog {
     /// Gives a byte for each signal. `None` if someone has killed the watchdog.
     reports: Option<ChildStdout>,
     seen: Vec<(i32, Instant)>,
+    /// How many echoes of [`FLUSH`] are due.
+    open_flushes: usize,
 }
 
 impl Watchdog {
@@ -45,7 +49,7 @@ impl Watchdog {
         let mut process = process?;
         let (groups, reports) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
         fcntl(&reports, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        Ok(Watchdog { process, groups, reports: Some(reports), seen: Vec::new() })
+        Ok(Watchdog { process, groups, reports: Some(reports), seen: Vec::new(), open_flushes: 0 })
     }
 
     pub fn add_group(&mut self, leader: libc::pid_t) {
@@ -64,14 +68,28 @@ impl Watchdog {
     pub fn read_reports(&mut self) {
         let mut signals = Vec::new();
         self.reports.take_if(|reports| reports.read_to_end(&mut signals).is_ok());
+        self.open_flushes -= signals.extract_if(.., |byte| *byte == FLUSH).count();
         self.seen.retain(|(_, time)| time.elapsed() < SAME_SIGNAL_WITHIN);
         self.seen.extend(signals.into_iter().map(|signal| (signal.into(), Instant::now())));
     }
 
     /// Whether the ranks have just had this signal from someone else. Each delivery counts once.
     pub fn take_delivery(&mut self, signal: i32) -> bool {
-        self.read_reports();
+        self.flush();
         self.seen.iter().position(|&(seen, _)| seen == signal).map(|index| self.seen.remove(index)).is_some()
+    }
+
+    /// On a busy machine the watchdog may not have run since it got a signal. One that is stopped is given up on.
+    fn flush(&mut self) {
+        self.add_group(FLUSH.into());
+        self.open_flushes += 1;
+        let deadline = Instant::now() + SAME_SIGNAL_WITHIN / 2;
+        while let Some(reports) = self.descriptor().filter(|_| self.open_flushes > 0 && Instant::now() < deadline) {
+            let mut interests = Interests::default();
+            interests.read(reports);
+            _ = interests.wait(Some(deadline));
+            self.read_reports();
+        }
     }
 }
 
@@ -87,7 +105,7 @@ impl Drop for Watchdog {
 
 /// The watchdog's own `main`.
 pub fn run() -> Result<()> {
-    let signals = SignalFd::new(&SigSet::from_iter(RELAYED))?;
+    let signals = SignalFd::with_flags(&SigSet::from_iter(RELAYED), SfdFlags::SFD_NONBLOCK)?;
     let [mut input, mut reports] =
         [io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?].map(File::from);
     let mut groups = BTreeSet::new();
@@ -96,18 +114,17 @@ pub fn run() -> Result<()> {
         interests.read(signals.as_fd());
         interests.read(input.as_fd());
         let ready = interests.wait(None)?;
-        if ready.has(signals.as_fd())
-            && let Some(signal) = signals.read_signal()?
-        {
+        while let Some(signal) = signals.read_signal()? {
             _ = reports.write_all(&[signal.ssi_signo as u8]);
         }
         if ready.has(input.as_fd()) {
             let mut bytes = [0; size_of::<libc::pid_t>()];
             match input.read_exact(&mut bytes).map(|()| libc::pid_t::from_ne_bytes(bytes)) {
-                Ok(leader @ 1..) => groups.insert(leader),
-                Ok(negated) => groups.remove(&-negated),
+                Ok(leader @ 1..) => _ = groups.insert(leader),
+                Ok(word) if word == libc::pid_t::from(FLUSH) => _ = reports.write_all(&[FLUSH]),
+                Ok(negated) => _ = groups.remove(&-negated),
                 Err(_) => break,
-            };
+            }
         }
     }
     groups.into_iter().for_each(|leader| _ = killpg(Pid::from_raw(leader), Signal::SIGKILL));
