@@ -112,7 +112,11 @@ pub enum Event {
     /// In place of [`Request::Join`], from a program that has another MPI library.
     JoinedWithPmi(Who),
     /// The MPI process that had joined is gone. It may have been under a wrapper that still runs.
-    Left(Who),
+    Left {
+        who: Who,
+        /// The process that we started is exiting too, so that its status is sure to follow.
+        is_exiting: bool,
+    },
     /// With the status that `waitpid` gives.
     Exited(Who, i32),
     WantsInput,

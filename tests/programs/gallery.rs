@@ -86,8 +86,9 @@ fn a_time_limit_tells_who_waits_polls_and_computes() {
 
 #[test]
 fn a_signal_gets_a_report_and_the_job_goes_on() {
-    let outcome = wait(Transport::Sm, &[], "signal", 3);
+    let outcome = wait(Transport::Sm, &[], "signal", 0);
     assert!(outcome.status.success() && outcome.stderr.contains("rank 0: not waiting in MPI"), "{outcome}");
+    assert!(outcome.stderr.contains("ranks 1-2: MPI_Barrier"), "{outcome}");
 }
 
 #[test]

@@ -44,6 +44,11 @@ pub struct DeadlockAnalysis {
 }
 
 impl DeadlockAnalysis {
+    /// Says whether to question the rank. Word that it has joined may come after a report has been demanded.
+    pub fn joined(&mut self, who: Who) -> bool {
+        self.demand_ends.is_some() && self.questioned.insert(who)
+    }
+
     pub fn stalled(&mut self, who: Who) {
         self.stalled.insert(who);
     }
@@ -173,6 +178,20 @@ mod tests {
         assert_eq!(wave(analysis, [(1, 0, 0), (1, 0, 0)]), None);
         assert_eq!(wave(analysis, [(1, 0, 0), (2, 0, 0)]), None);
         assert_eq!(wave(analysis, [(1, 0, 0), (2, 0, 0)]), Some(Verdict::Certain));
+    }
+
+    #[test]
+    fn a_report_waits_for_a_rank_that_joins_while_it_is_gathered() {
+        let analysis = &mut DeadlockAnalysis::default();
+        assert!(!analysis.joined(RANKS[0]));
+        assert_eq!(analysis.demand(vec![RANKS[0]]), [RANKS[0]]);
+        analysis.demand_ends = Some(Instant::now() + 3600 * ANSWER_LIMIT);
+        assert!(analysis.joined(RANKS[1]));
+        for who in RANKS {
+            assert_eq!(analysis.conclude(RANKS.into_iter()), None);
+            analysis.answered(who, ProcName { job: 7, rank: who.rank }, Snapshot::default());
+        }
+        assert_eq!(analysis.conclude(RANKS.into_iter()), Some(Verdict::Demanded));
     }
 
     #[test]

@@ -96,6 +96,11 @@ impl Diagnosis {
         Ok(())
     }
 
+    /// A rank has entered MPI.
+    pub fn joined(&mut self, who: Who) {
+        self.advice.extend(self.analysis.joined(who).then_some(Advice::Question(who)));
+    }
+
     /// An MPI process has ended.
     pub fn left(&mut self, who: Who) {
         self.analysis.left(who);

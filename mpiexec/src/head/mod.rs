@@ -40,8 +40,10 @@ use std::time::{Duration, Instant};
 
 /// As `timeout` gives.
 const TIMED_OUT: u8 = 124;
-/// How long a rank's exit status may take to follow the end of its MPI process.
+/// How long a wrapper's exit status may take to follow the end of its MPI process.
 const STATUS_DELAY: Duration = Duration::from_millis(200);
+/// The same for a process that is exiting already, which only a busy machine or a stuck driver holds up.
+const EXIT_DELAY: Duration = Duration::from_secs(4);
 /// How long to wait for more output from processes that the ranks have left behind.
 const LINGER: Duration = Duration::from_millis(200);
 
@@ -155,9 +157,9 @@ impl Head {
             self.endings.deadline(),
         ];
         let ready = interests.wait(deadlines.into_iter().flatten().min())?;
-        if ready.has(self.signals.as_fd()) {
-            self.signals.arrived().into_iter().try_for_each(|signal| self.handle_signal(signal))?;
-        }
+        let signals = if ready.has(self.signals.as_fd()) { self.signals.arrived() } else { Vec::new() };
+        // A signal comes before the exits that it has caused, but a report after what the ranks have said.
+        signals.iter().filter(|&&signal| signal != SIGQUIT).try_for_each(|&signal| self.handle_signal(signal))?;
         if let Some(bytes) = self.input.read(&ready) {
             self.jobs.give_input(bytes);
         }
@@ -165,6 +167,9 @@ impl Head {
             self.fail(Failure::new(1, cause));
         }
         self.handle_events();
+        if signals.contains(&SIGQUIT) {
+            self.diagnosis.request_report(self.jobs.in_mpi(), None);
+        }
         self.keep_time();
         self.take_advice();
         if self.endings.has_begun() {
@@ -202,10 +207,11 @@ impl Head {
             Event::JoinedWithPmi(who) => {
                 self.jobs.joined_with_pmi(who).unwrap_or_else(|failure| self.fail_rank(who, &failure))
             }
-            Event::Left(who) => {
+            Event::Left { who, is_exiting } => {
                 self.diagnosis.left(who);
                 if let Err(failure) = self.jobs.left(who) {
-                    self.vanished.entry(who.job).or_insert((Instant::now() + STATUS_DELAY, who, failure));
+                    let delay = if is_exiting { EXIT_DELAY } else { STATUS_DELAY };
+                    self.vanished.entry(who.job).or_insert((Instant::now() + delay, who, failure));
                 }
             }
             Event::Exited(who, status) => self.exited(who, ExitStatus::from_raw(status)),
@@ -228,6 +234,9 @@ impl Head {
                 self.announce(exit_status(*code), message);
                 self.end_dependents(who);
             }
+        }
+        if let Request::Join = request {
+            self.diagnosis.joined(who);
         }
         if let Err(failure) = self.jobs.serve(who, request) {
             self.fail_rank(who, &failure);
@@ -291,7 +300,6 @@ impl Head {
 
     fn handle_signal(&mut self, signal: Signal) -> Result<()> {
         match signal {
-            SIGQUIT => self.diagnosis.request_report(self.jobs.in_mpi(), None),
             SIGTSTP => {
                 self.jobs.cluster.signal(None, SIGTSTP);
                 nix::sys::signal::raise(SIGSTOP)?;

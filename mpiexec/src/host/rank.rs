@@ -8,6 +8,7 @@ use crate::messages::{Event, Stream, Who};
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
+use starling::sys::proc_stat::ProcStat;
 use starling::wireup::frame;
 use starling::wireup::protocol::{Assignment, Description, Notice, Place, Request};
 use std::fs::File;
@@ -234,7 +235,8 @@ impl Rank {
         if std::mem::take(&mut self.has_joined) {
             self.wrapped = None;
             self.round += 1;
-            events.push(Event::Left(self.who));
+            let is_exiting = self.pid.and_then(ProcStat::of).is_some_and(|stat| stat.is_exiting);
+            events.push(Event::Left { who: self.who, is_exiting });
         }
     }
 

@@ -2,6 +2,7 @@
 #include "check.h"
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int seconds, token;
@@ -27,10 +28,21 @@ static void be_stopped(void) {
     _exit(0);
 }
 
+/* Asks mpiexec for a report, and stays outside MPI until that is in the file of its standard error. */
+static void get_report(void) {
+    char path[64];
+    sprintf(path, "/proc/%d/fd/2", getppid());
+    kill(getppid(), SIGQUIT);
+    kill(getppid(), SIGCONT);
+    for (struct stat file; stat(path, &file) == 0 && file.st_size == 0;) usleep(10000);
+}
+
 int main(int argc, char **argv) {
     CHECK_EQ(argc, 3);
     const char *how = argv[1];
     seconds = atoi(argv[2]);
+    /* The last rank to start holds up mpiexec, which then hears of the signal and of the ranks all at once. */
+    if (strcmp(how, "signal") == 0 && strcmp(getenv("PMI_RANK"), "2") == 0) kill(getppid(), SIGSTOP);
     int provided, is_threaded = strcmp(how, "thread") == 0;
     OK(MPI_Init_thread(NULL, NULL, is_threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided));
     int rank = rank_in(MPI_COMM_WORLD);
@@ -56,10 +68,7 @@ int main(int argc, char **argv) {
     } else {
         CHECK_STR(how, "signal");
         OK(MPI_Barrier(MPI_COMM_WORLD));
-        if (rank == 0) {
-            kill(getppid(), SIGQUIT);
-            sleep(seconds);
-        }
+        if (rank == 0) get_report();
     }
     OK(MPI_Barrier(MPI_COMM_WORLD));
     OK(MPI_Finalize());
