@@ -149,12 +149,23 @@ static int lowest_free_descriptor(void) {
     return descriptor;
 }
 
+/* The most that any rank's heap grows by. */
+static long heap_growth(void (*cycle)(void), int turns) {
+    long before = heap_bytes();
+    for (int i = 0; i < turns; i++) cycle();
+    long growth = heap_bytes() - before;
+    OK(MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, WORLD));
+    return growth;
+}
+
 static void check_cycles(const char *name, void (*cycle)(void), int turns) {
     for (int i = 0; i < 2000; i++) cycle();
-    long heap = heap_bytes(), mapped = mapped_bytes();
+    long mapped = mapped_bytes();
     int descriptor = lowest_free_descriptor();
-    for (int i = 0; i < turns; i++) cycle();
-    if (heap_bytes() - heap >= turns) FAIL("%s: the heap grew by %ld bytes", name, heap_bytes() - heap);
+    /* Some tables are made or grow just once, when a rank first falls behind or sleeps. A leak goes on. */
+    for (int round = 1; heap_growth(cycle, turns) >= turns; round++, turns *= 2) {
+        if (round == 3) FAIL("%s: the heap keeps growing by a byte or more a turn", name);
+    }
     if (mapped_bytes() - mapped > 8 * MIB) FAIL("%s: %ld more bytes are mapped", name, mapped_bytes() - mapped);
     CHECK_EQ(lowest_free_descriptor(), descriptor);
 }
