@@ -9,7 +9,7 @@ use starling::error::Result;
 use starling::object::{AttributeValue, Common, ObjectKind};
 use starling::rma::{Flavor, Window};
 use starling::runtime;
-use starling::sys::lock::Guarded;
+use starling::sys::lock::{self, Guarded};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -57,14 +57,12 @@ pub fn comm_set_attr(comm: Rc<Comm>, comm_keyval: i32, attribute_val: AttributeV
 pub fn comm_get_attr(comm: Rc<Comm>, comm_keyval: Key, attribute_val: AttributeOut, flag: Out<bool>) -> Result<()> {
     let Key(comm_keyval) = comm_keyval;
     // C gets a pointer to each predefined value, and may keep it for ever.
-    // SAFETY: only this procedure comes here, and it holds the library lock.
-    static SHOWN: Guarded<RefCell<BTreeMap<i32, Box<AttributeValue>>>> =
-        unsafe { Guarded::new(RefCell::new(BTreeMap::new())) };
+    static SHOWN: Guarded<RefCell<BTreeMap<i32, Box<AttributeValue>>>> = Guarded::new(RefCell::new(BTreeMap::new()));
 
     let Some(value) = predefined_for_comms(comm_keyval)?.map(AttributeValue::Integer) else {
         return get(ObjectKind::Comm, &comm.common, comm_keyval, attribute_val, flag);
     };
-    let mut shown = SHOWN.borrow_mut();
+    let mut shown = SHOWN.get(lock::entered()).borrow_mut();
     attribute_val.set(shown.entry(comm_keyval).and_modify(|old| **old = value).or_insert_with(|| Box::new(value)));
     flag.set(true);
     Ok(())

@@ -5,16 +5,14 @@ use super::shell::codes;
 use crate::abi;
 use starling::error::Result;
 use starling::object::UserErrors;
-use starling::sys::lock::Guarded;
+use starling::sys::lock::{self, Guarded};
 use starling::{ensure, error};
 use std::cell::RefCell;
 use std::ffi::OsString;
 
 const STRING_CAPACITY: usize = abi::MPI_MAX_ERROR_STRING as usize;
 
-// SAFETY: only procedures come here, and they hold the library lock.
-static ADDED: Guarded<RefCell<UserErrors>> =
-    unsafe { Guarded::new(RefCell::new(UserErrors::above(abi::MPI_ERR_LASTCODE))) };
+static ADDED: Guarded<RefCell<UserErrors>> = Guarded::new(RefCell::new(UserErrors::above(abi::MPI_ERR_LASTCODE)));
 
 macro_rules! named {
     ($($name:ident $meaning:literal,)*) => {
@@ -55,16 +53,21 @@ fn describe_predefined(code: i32) -> Option<String> {
 }
 
 pub(super) fn describe(code: i32) -> Option<OsString> {
-    describe_predefined(code).map(OsString::from).or_else(|| ADDED.borrow().string_of(code).map(OsString::from))
+    describe_predefined(code)
+        .map(OsString::from)
+        .or_else(|| ADDED.get(lock::entered()).borrow().string_of(code).map(OsString::from))
 }
 
 pub(super) fn last_used() -> i32 {
-    ADDED.borrow().last_class()
+    ADDED.get(lock::entered()).borrow().last_class()
 }
 
 /// The older ABIs predefine more classes than the standard does, and each of those is its own class too.
 fn class_of(code: i32) -> Option<i32> {
-    (0..=abi::MPI_ERR_LASTCODE).contains(&code).then_some(code).or_else(|| ADDED.borrow().class_of(code))
+    (0..=abi::MPI_ERR_LASTCODE)
+        .contains(&code)
+        .then_some(code)
+        .or_else(|| ADDED.get(lock::entered()).borrow().class_of(code))
 }
 
 fn checked_class_of(code: i32) -> Result<i32> {
@@ -85,13 +88,13 @@ pub fn error_string(errorcode: i32, string: TextOut, resultlen: Out<u32>) -> Res
 }
 
 pub fn add_error_class(errorclass: Out<i32>) -> Result<()> {
-    errorclass.set(ADDED.borrow_mut().add_class());
+    errorclass.set(ADDED.get(lock::entered()).borrow_mut().add_class());
     Ok(())
 }
 
 pub fn add_error_code(errorclass: i32, errorcode: Out<i32>) -> Result<()> {
     ensure!(class_of(errorclass) == Some(errorclass), Arg, "errorclass is {errorclass}, which is not an error class");
-    errorcode.set(ADDED.borrow_mut().add_code(errorclass));
+    errorcode.set(ADDED.get(lock::entered()).borrow_mut().add_code(errorclass));
     Ok(())
 }
 
@@ -99,17 +102,17 @@ pub fn add_error_string(errorcode: i32, string: Label) -> Result<()> {
     let Label(string) = string;
     let len = string.len();
     ensure!(len <= STRING_CAPACITY, Arg, "string has {len} characters; the limit is {STRING_CAPACITY}");
-    ADDED.borrow_mut().add_string(errorcode, string)
+    ADDED.get(lock::entered()).borrow_mut().add_string(errorcode, string)
 }
 
 pub fn remove_error_class(errorclass: i32) -> Result<()> {
-    ADDED.borrow_mut().remove_class(errorclass)
+    ADDED.get(lock::entered()).borrow_mut().remove_class(errorclass)
 }
 
 pub fn remove_error_code(errorcode: i32) -> Result<()> {
-    ADDED.borrow_mut().remove_code(errorcode)
+    ADDED.get(lock::entered()).borrow_mut().remove_code(errorcode)
 }
 
 pub fn remove_error_string(errorcode: i32) -> Result<()> {
-    ADDED.borrow_mut().remove_string(errorcode)
+    ADDED.get(lock::entered()).borrow_mut().remove_string(errorcode)
 }

@@ -4,7 +4,7 @@ use super::arg::*;
 use crate::abi;
 use starling::error::{Error, Result};
 use starling::object::{Keyval, ObjectKind};
-use starling::sys::lock::Guarded;
+use starling::sys::lock::{self, Guarded};
 use starling::{ensure, error};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -31,16 +31,20 @@ struct Listing(i32);
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        KEYS.borrow_mut().live.remove(&self.0);
+        KEYS.get(lock::entered()).borrow_mut().live.remove(&self.0);
     }
 }
 
-// SAFETY: only procedures come here, and they hold the library lock.
-static KEYS: Guarded<RefCell<Keys>> =
-    unsafe { Guarded::new(RefCell::new(Keys { unused: NUMBERS, live: BTreeMap::new() })) };
+static KEYS: Guarded<RefCell<Keys>> = Guarded::new(RefCell::new(Keys { unused: NUMBERS, live: BTreeMap::new() }));
 
 pub(super) fn find(kind: ObjectKind, number: i32) -> Result<Rc<Keyval>> {
-    let keyval = KEYS.borrow().live.get(&number).and_then(|key| key.keyval.upgrade()).ok_or_else(|| unknown(number))?;
+    let keyval = KEYS
+        .get(lock::entered())
+        .borrow()
+        .live
+        .get(&number)
+        .and_then(|key| key.keyval.upgrade())
+        .ok_or_else(|| unknown(number))?;
     ensure!(keyval.kind == kind, Keyval, "keyval is {number}, which is for a {} and not a {kind}", keyval.kind);
     Ok(keyval)
 }
@@ -53,7 +57,7 @@ fn unknown(number: i32) -> Error {
 }
 
 fn create(kind: ObjectKind, copy: CopyAttrFunction, delete: DeleteAttrFunction, extra: ExtraState) -> Result<i32> {
-    let mut keys = KEYS.borrow_mut();
+    let mut keys = KEYS.get(lock::entered()).borrow_mut();
     let number = keys.unused.next().ok_or_else(|| error!(Keyval, "all {} keys have been used", NUMBERS.len()))?;
     let copy = Box::new(move |object, key, value: &_| copy.call(object, key, extra, value));
     let listing = Listing(number);
@@ -68,7 +72,7 @@ fn create(kind: ObjectKind, copy: CopyAttrFunction, delete: DeleteAttrFunction, 
 
 fn free(kind: ObjectKind, keyval: InOut<i32>) -> Result<()> {
     let freed = find(kind, keyval.get()?)?;
-    KEYS.borrow_mut().live.entry(freed.number).and_modify(|key| key.programs_reference = None);
+    KEYS.get(lock::entered()).borrow_mut().live.entry(freed.number).and_modify(|key| key.programs_reference = None);
     keyval.set(abi::MPI_KEYVAL_INVALID);
     Ok(())
 }

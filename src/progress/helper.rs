@@ -33,8 +33,7 @@ impl Progress {
         }
         lock::share();
         let thread = Rc::new(Thread { doorbell: self.local_ranks.doorbell, stop: Arc::default() });
-        // SAFETY: the thread uses them only after `try_enter`.
-        let (progress, messages) = unsafe { (Guarded::new(self), Guarded::new(messages)) };
+        let (progress, messages) = (Guarded::new(self), Guarded::new(messages));
         let (doorbell, stop) = (thread.doorbell, thread.stop.clone());
         spawn_quiet("starling-serve", move || {
             let mut limit = FIRST_SLEEP;
@@ -44,11 +43,11 @@ impl Progress {
                     continue;
                 };
                 let armed = doorbell.arm();
-                if stop.load(Relaxed) || progress.step(*messages) {
+                if stop.load(Relaxed) || progress.get(&inside).step(*messages.get(&inside)) {
                     limit = FIRST_SLEEP;
                     continue;
                 }
-                messages.arm();
+                messages.get(&inside).arm();
                 drop(inside);
                 doorbell.sleep(armed, limit);
                 limit = (2 * limit).min(LONGEST_SLEEP);

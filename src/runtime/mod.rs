@@ -20,7 +20,7 @@ use nix::sys::pthread::{Pthread, pthread_self};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -37,7 +37,6 @@ pub struct Runtime {
     pub dynamic: Dynamic,
     /// The process's own buffer for buffered sends.
     pub attachment: Attachment,
-    pid: u32,
     world: Rc<Comm>,
     only_self: Rc<Comm>,
     /// Live sessions, and the world model between `MPI_Init` and `MPI_Finalize`.
@@ -46,18 +45,18 @@ pub struct Runtime {
     is_threaded: Cell<bool>,
 }
 
-// SAFETY: only procedures reach it, and they run inside the lock.
-static RUNTIME: Guarded<OnceCell<Runtime>> = unsafe { Guarded::new(OnceCell::new()) };
+static RUNTIME: Guarded<OnceCell<Runtime>> = Guarded::new(OnceCell::new());
 /// Known before the runtime is, so that a failure to start the layers ends the whole job too.
-// SAFETY: as above.
-static JOB: Guarded<OnceCell<&Job>> = unsafe { Guarded::new(OnceCell::new()) };
+static JOB: Guarded<OnceCell<&Job>> = Guarded::new(OnceCell::new());
 /// Any thread may ask about these at any time, so they are outside the lock.
 static INITIALIZED: OnceLock<(ThreadLevel, Pthread)> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
+/// This process's id while its runtime has no users, and otherwise zero.
+static IDLE_PROCESS: AtomicU32 = AtomicU32::new(0);
 
 #[inline]
 pub fn get() -> Option<&'static Runtime> {
-    RUNTIME.get()
+    RUNTIME.get(lock::entered()).get()
 }
 
 /// The runtime, for a call that needs `MPI_Init` or a session before it.
@@ -87,9 +86,10 @@ fn add_user(level: ThreadLevel) -> Result<&'static Runtime> {
     let runtime = match get() {
         Some(runtime) if runtime.users.get() == 0 => runtime.job.resume().map(|()| runtime)?,
         Some(runtime) => runtime,
-        None => Runtime::new().map(|runtime| RUNTIME.get_or_init(|| runtime))?,
+        None => Runtime::new().map(|runtime| RUNTIME.get(lock::entered()).get_or_init(|| runtime))?,
     };
     runtime.users.set(runtime.users.get() + 1);
+    IDLE_PROCESS.store(0, SeqCst);
     if level == ThreadLevel::Multiple {
         runtime.is_threaded.set(true);
         lock::share();
@@ -157,7 +157,7 @@ fn world_model() -> Result<&'static Runtime> {
 
 /// Ends the whole job, with one line on standard error.
 pub fn abort(code: i32, message: &str) -> ! {
-    if let Some(job) = JOB.get() {
+    if let Some(job) = JOB.get(lock::entered()).get() {
         job.abort(code, message)
     }
     stdio::flush();
@@ -168,8 +168,10 @@ pub fn abort(code: i32, message: &str) -> ! {
 
 /// Sessions may start again until the very end, so connections stay open until then. A forked child leaves them alone.
 extern "C" fn close_at_exit() {
-    if let Some(runtime) = get().filter(|runtime| runtime.pid == std::process::id() && runtime.users.get() == 0) {
+    // Asked before the lock is taken, which a forked child may have copied while another thread held it.
+    if IDLE_PROCESS.load(SeqCst) == std::process::id() {
         let _inside = lock::enter();
+        let Some(runtime) = get() else { return };
         if runtime.stays_with_parent() {
             runtime.pml.announce_exit();
         }
@@ -178,7 +180,7 @@ extern "C" fn close_at_exit() {
 }
 
 fn report_connection(jobs: Vec<u64>, is_connected: bool) {
-    JOB.get().expect("communicators come after the job").set_connected(jobs, is_connected);
+    JOB.get(lock::entered()).get().expect("communicators come after the job").set_connected(jobs, is_connected);
 }
 
 fn lose_peer(error: &Error) -> ! {
@@ -202,7 +204,7 @@ impl Runtime {
         tsan::attach();
         settings::load()?;
         let job: &Job = Box::leak(Box::new(Job::join()?));
-        JOB.get_or_init(|| job);
+        JOB.get(lock::entered()).get_or_init(|| job);
         CONNECTION_OBSERVER.get_or_init(|| report_connection);
         let btl = settings::get().btl;
         let hosts = job.hosts();
@@ -221,7 +223,6 @@ impl Runtime {
         // SAFETY: the handler is a plain function of this library, which is never unloaded.
         unsafe { libc::atexit(close_at_exit) };
         Ok(Runtime {
-            pid: std::process::id(),
             pml,
             job,
             dynamic: Dynamic::new(pml, job),
@@ -243,7 +244,7 @@ impl Runtime {
         if !self.stays_with_parent() {
             self.pml.announce_exit();
         }
-        self.job.finalize()
+        self.job.finalize().inspect(|()| IDLE_PROCESS.store(std::process::id(), SeqCst))
     }
 
     /// Whether several threads may be in MPI at once.

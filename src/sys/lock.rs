@@ -8,9 +8,9 @@
 //! level of thread support the program has asked for.
 
 use super::{membarrier, thread, tsan};
-use std::ops::Deref;
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 /// No thread has the bias, and all take [`LOCK`].
@@ -21,26 +21,27 @@ const OBSERVED: u64 = 2;
 const REVOKING: u64 = 4;
 /// These flags, and the id of the thread that has the bias.
 static MODE: AtomicU64 = AtomicU64::new(SHARED | OBSERVED);
-/// Only the thread with the bias writes it.
-static IS_INSIDE_BY_BIAS: AtomicBool = AtomicBool::new(false);
+/// The id of the thread with the bias while it is inside. Only that thread writes it.
+static INSIDE_BY_BIAS: AtomicU64 = AtomicU64::new(NOBODY);
+const NOBODY: u64 = 0;
 static LOCK: Lock = Lock::new();
 
 /// Unlocking is a plain store: a read-modify-write there would wait for a message just sent to reach the other core.
 /// So nobody wakes a contender, which polls instead.
 struct Lock {
-    held: AtomicBool,
+    holder: AtomicU64,
     contenders: AtomicU32,
 }
 
 impl Lock {
     const fn new() -> Lock {
-        Lock { held: AtomicBool::new(false), contenders: AtomicU32::new(0) }
+        Lock { holder: AtomicU64::new(NOBODY), contenders: AtomicU32::new(0) }
     }
 
     /// Acquire pairs with the Release in `unlock`.
     #[inline]
     fn try_lock(&self) -> bool {
-        let is_taken = !self.held.swap(true, Acquire);
+        let is_taken = self.holder.compare_exchange(NOBODY, thread::current_id(), Acquire, Relaxed).is_ok();
         if is_taken {
             tsan::acquire(self);
         }
@@ -50,7 +51,7 @@ impl Lock {
     #[inline]
     fn lock(&self) {
         if !self.try_lock() {
-            self.contend(|| !self.held.load(Relaxed) && self.try_lock());
+            self.contend(|| self.holder.load(Relaxed) == NOBODY && self.try_lock());
         }
     }
 
@@ -73,12 +74,29 @@ impl Lock {
     #[inline]
     fn unlock(&self) {
         tsan::release(self);
-        self.held.store(false, Release);
+        self.holder.store(NOBODY, Release);
     }
 }
 
 /// Proof that this thread is inside the library.
-pub struct Entered(());
+pub struct Entered(PhantomData<*const ()>);
+
+/// The proof, for code that is too deep in a call to have been handed it.
+///
+/// # Panics
+/// If this thread is outside.
+#[inline(always)]
+#[track_caller]
+pub fn entered() -> &'static Entered {
+    assert!(is_inside(), "the library's state is used without its lock");
+    const { &Entered(PhantomData) }
+}
+
+#[inline(always)]
+pub fn is_inside() -> bool {
+    let me = thread::current_id();
+    INSIDE_BY_BIAS.load(Relaxed) == me || LOCK.holder.load(Relaxed) == me
+}
 
 #[inline]
 pub fn enter() -> Entered {
@@ -86,12 +104,12 @@ pub fn enter() -> Entered {
         LOCK.lock();
         revoke_bias();
     }
-    Entered(())
+    Entered(PhantomData)
 }
 
 /// For a background thread, which has nothing to do while another thread is inside.
 pub fn try_enter() -> Option<Entered> {
-    LOCK.try_lock().then(revoke_bias).map(Entered)
+    LOCK.try_lock().then(revoke_bias).map(|()| Entered(PhantomData))
 }
 
 /// Fails unless this thread has the bias, and no flag is set but the `tolerated` ones.
@@ -100,7 +118,7 @@ fn enter_by_bias(tolerated: u64) -> bool {
     let me = thread::current_id();
     let has_bias = || MODE.load(Relaxed) & !tolerated == me;
     if has_bias() {
-        IS_INSIDE_BY_BIAS.store(true, Relaxed);
+        INSIDE_BY_BIAS.store(me, Relaxed);
         membarrier::light();
         if has_bias() {
             return true;
@@ -113,7 +131,7 @@ fn enter_by_bias(tolerated: u64) -> bool {
 /// Release pairs with the Acquire in `revoke_bias`.
 #[inline(always)]
 fn leave_by_bias() {
-    IS_INSIDE_BY_BIAS.store(false, Release);
+    INSIDE_BY_BIAS.store(NOBODY, Release);
 }
 
 /// By the holder of [`LOCK`]. Either the thread with the bias sees the flag, or this one sees that it is inside.
@@ -123,7 +141,7 @@ fn revoke_bias() {
         std::hint::cold_path();
         MODE.fetch_or(REVOKING, Relaxed);
         membarrier::heavy();
-        LOCK.contend(|| !IS_INSIDE_BY_BIAS.load(Acquire));
+        LOCK.contend(|| INSIDE_BY_BIAS.load(Acquire) == NOBODY);
         set_holder(SHARED);
     }
 }
@@ -156,7 +174,7 @@ pub fn observed<T>(before: impl FnOnce(), call: impl FnOnce() -> T, after: impl 
         if is_observed() {
             after(&result);
         }
-        drop(Entered(()));
+        drop(Entered(PhantomData));
     }
     result
 }
@@ -183,11 +201,11 @@ pub fn is_shared() -> bool {
 }
 
 /// Gives the bias to this thread, which is inside. A process does so at most once, since a thread that has lost the
-/// bias may still write [`IS_INSIDE_BY_BIAS`].
+/// bias may still write [`INSIDE_BY_BIAS`].
 pub fn take_bias() {
     // ThreadSanitizer is told only of `LOCK`.
     if membarrier::is_supported() && !tsan::is_running() {
-        IS_INSIDE_BY_BIAS.store(true, Relaxed);
+        INSIDE_BY_BIAS.store(thread::current_id(), Relaxed);
         set_holder(thread::current_id());
         LOCK.unlock();
     }
@@ -204,10 +222,10 @@ pub fn share() {
 #[inline]
 pub fn released<T>(outside: impl FnOnce() -> T) -> T {
     // The simulation's threads share no state, and never enter.
-    if !is_shared() && !IS_INSIDE_BY_BIAS.load(Relaxed) {
+    if !is_shared() && INSIDE_BY_BIAS.load(Relaxed) == NOBODY {
         return outside();
     }
-    drop(Entered(()));
+    drop(Entered(PhantomData));
     let result = outside();
     enter_out_of_line();
     result
@@ -219,27 +237,32 @@ pub fn is_contended() -> bool {
     LOCK.contenders.load(Relaxed) != 0
 }
 
-/// A static that the library lock protects.
+/// State that the library lock protects. It is shown only against proof of holding the lock.
 pub struct Guarded<T>(T);
 
-// SAFETY: by the contract of `new`, one thread at a time reaches the value.
+// SAFETY: `get` is the only way to the value, and one thread at a time has an `Entered`.
 unsafe impl<T> Sync for Guarded<T> {}
 // SAFETY: likewise, and a reference has nothing to drop.
 unsafe impl<T> Send for Guarded<&T> {}
 
 impl<T> Guarded<T> {
-    /// # Safety
-    /// The value may be used only inside [`enter`].
-    pub const unsafe fn new(value: T) -> Guarded<T> {
+    pub const fn new(value: T) -> Guarded<T> {
         Guarded(value)
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(&'a self, _: &'a Entered) -> &'a T {
+        &self.0
     }
 }
 
-impl<T> Deref for Guarded<T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        &self.0
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic = "without its lock"]
+    fn a_thread_has_no_proof_while_another_is_inside() {
+        let _inside = super::enter();
+        super::entered();
+        std::panic::resume_unwind(std::thread::spawn(|| _ = super::entered()).join().unwrap_err());
     }
 }

@@ -4,7 +4,7 @@ use crate::abi;
 use crate::capi::arg::*;
 use starling::datatype::{Construction, Datatype, Family, Kind, Predefined, Recipe};
 use starling::error::Result;
-use starling::sys::lock::Guarded;
+use starling::sys::lock::{self, Guarded};
 use starling::{bail, error};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,12 +12,11 @@ use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 /// They are predefined, so the same arguments give the same handle.
-// SAFETY: only procedures come here, and they hold the library lock.
-static KINDS: Guarded<RefCell<BTreeMap<Kind, Rc<Datatype>>>> = unsafe { Guarded::new(RefCell::new(BTreeMap::new())) };
+static KINDS: Guarded<RefCell<BTreeMap<Kind, Rc<Datatype>>>> = Guarded::new(RefCell::new(BTreeMap::new()));
 
 fn select(kind: Kind, newtype: Out<Rc<Datatype>>) -> Result<()> {
     let construction = Construction { recipe: Recipe::Kind(kind), old_types: Vec::new(), large: false };
-    newtype.set(match KINDS.borrow_mut().entry(kind) {
+    newtype.set(match KINDS.get(lock::entered()).borrow_mut().entry(kind) {
         Entry::Occupied(known) => known.get().clone(),
         Entry::Vacant(vacant) => vacant.insert(Datatype::new(construction)?).clone(),
     });

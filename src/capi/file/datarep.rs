@@ -10,8 +10,7 @@ use starling::{ensure, error};
 use std::ffi::OsString;
 use std::rc::Rc;
 
-// SAFETY: only procedures come here, and they hold the library lock.
-pub(super) static REPRESENTATIONS: Guarded<Representations> = unsafe { Guarded::new(Representations::new()) };
+pub(super) static REPRESENTATIONS: Guarded<Representations> = Guarded::new(Representations::new());
 
 fn failed(cause: Error) -> Error {
     error!(Conversion, "{cause}")
@@ -50,7 +49,7 @@ pub fn register_datarep(
         ensure!(extent > 0, Conversion, "the extent callback gave {extent} for {name}");
         Ok(extent as usize)
     };
-    REPRESENTATIONS.register(UserRepresentation {
+    REPRESENTATIONS.get(lock::entered()).register(UserRepresentation {
         name: datarep,
         read: conversion(read_conversion_fn, extra_state, form),
         write: conversion(write_conversion_fn, extra_state, form),

@@ -105,7 +105,7 @@ pub fn file_set_view(
             abi::MPI_DISPLACEMENT_CURRENT => io::Displacement::Current,
             bytes => io::Displacement::Bytes(bytes),
         };
-        let representation = datarep::REPRESENTATIONS.find(&datarep.get()?)?;
+        let representation = datarep::REPRESENTATIONS.get(starling::sys::lock::entered()).find(&datarep.get()?)?;
         Ok(ViewArguments { displacement, etype, filetype, representation, hints: info.get()? })
     };
     wait(&fh, fh.set_view(arguments()))

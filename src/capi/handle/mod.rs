@@ -48,10 +48,13 @@ macro_rules! table_of {
 
         #[inline(always)]
         fn table() -> &'static std::cell::RefCell<$crate::capi::handle::Table<Self>> {
-            use {starling::sys::lock::Guarded, std::cell::RefCell, $crate::capi::handle::Table};
-            // SAFETY: only procedures use handles, and they hold the library lock.
-            static TABLE: Guarded<RefCell<Table<$object>>> = unsafe { Guarded::new(RefCell::new(Table::EMPTY)) };
-            &TABLE
+            use {
+                starling::sys::lock::{self, Guarded},
+                std::cell::RefCell,
+                $crate::capi::handle::Table,
+            };
+            static TABLE: Guarded<RefCell<Table<$object>>> = Guarded::new(RefCell::new(Table::EMPTY));
+            TABLE.get(lock::entered())
         }
     };
 }

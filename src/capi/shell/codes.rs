@@ -3,7 +3,7 @@
 
 use crate::abi;
 use starling::error::{Class, Error};
-use starling::sys::lock::Guarded;
+use starling::sys::lock::{self, Guarded};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -23,21 +23,20 @@ pub fn class_of_code(code: i32) -> Option<Class> {
     Class::ALL.iter().copied().find(|class| code_of_class(*class) == code)
 }
 
-// SAFETY: only procedures and their error path come here, and they hold the library lock.
-static LAST_MESSAGES: Guarded<RefCell<BTreeMap<i32, String>>> = unsafe { Guarded::new(RefCell::new(BTreeMap::new())) };
+static LAST_MESSAGES: Guarded<RefCell<BTreeMap<i32, String>>> = Guarded::new(RefCell::new(BTreeMap::new()));
 
 /// The code under which the program gets an error, as a result or in a status.
 pub fn code_of(error: &Error) -> i32 {
     error.user_code().unwrap_or_else(|| {
         let code = code_of_class(error.class());
-        LAST_MESSAGES.borrow_mut().insert(code, error.to_string());
+        LAST_MESSAGES.get(lock::entered()).borrow_mut().insert(code, error.to_string());
         code
     })
 }
 
 /// What went wrong the last time that the program was given this code.
 pub fn last_message(code: i32) -> Option<String> {
-    LAST_MESSAGES.borrow().get(&code).cloned()
+    LAST_MESSAGES.get(lock::entered()).borrow().get(&code).cloned()
 }
 
 /// One of `abi::MPI_T_ERR_*`.

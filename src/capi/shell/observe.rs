@@ -13,15 +13,14 @@ use starling::sys::lock::{self, Guarded};
 use std::cell::RefCell;
 use std::rc::Rc;
 
-// SAFETY: the hooks run inside the library lock.
-static TOOLS: Guarded<RefCell<Option<Tools<Raw>>>> = unsafe { Guarded::new(RefCell::new(None)) };
+static TOOLS: Guarded<RefCell<Option<Tools<Raw>>>> = Guarded::new(RefCell::new(None));
 
 #[cold]
 #[inline(never)]
 pub fn before(call: &'static Call, arguments: &[Raw]) {
-    let has_tools = TOOLS.borrow().is_some();
+    let has_tools = TOOLS.get(lock::entered()).borrow().is_some();
     let python = has_tools.then(diagnose::python::current_line).flatten();
-    if let Some(tools) = &mut *TOOLS.borrow_mut() {
+    if let Some(tools) = &mut *TOOLS.get(lock::entered()).borrow_mut() {
         // A call whose arguments are bad is about to say so itself.
         let call_record = Arguments(arguments).call_record(call.name, call.makes_request).unwrap_or_default();
         tools.begin(call.name, call_record, python, arguments.last().copied().filter(|_| call.makes_request));
@@ -31,7 +30,7 @@ pub fn before(call: &'static Call, arguments: &[Raw]) {
 #[cold]
 #[inline(never)]
 pub fn after(code: i32) {
-    match (&mut *TOOLS.borrow_mut(), runtime::get()) {
+    match (&mut *TOOLS.get(lock::entered()).borrow_mut(), runtime::get()) {
         (Some(tools), _) => tools.end(code == abi::MPI_SUCCESS, made_unique),
         (tools, Some(runtime)) => {
             *tools = diagnose::attach(runtime, Handles { comms: Handle::<Rc<Comm>>::all, request_state });

@@ -59,8 +59,9 @@ pub fn handle_error(handler: &Errhandler, object: i64, code: i32, message: &str)
     }
 }
 
-/// Names the rank, if there is one yet.
+/// From inside the library or outside. Names the rank, if there is one yet.
 pub fn end_job(code: i32, message: &str) -> ! {
+    let _entered = (!lock::is_inside()).then(lock::enter);
     match runtime::get() {
         Some(runtime) => runtime::abort(code, &format!("rank {}: {message}", runtime.job.rank())),
         None => runtime::abort(code, message),
@@ -69,11 +70,10 @@ pub fn end_job(code: i32, message: &str) -> ! {
 
 /// What `MPI_FILE_NULL` has in common with files: the error handler, which new files inherit.
 pub fn null_file() -> &'static Common {
-    // SAFETY: only procedures and their error path come here, and they hold the library lock.
     static NULL_FILE: Guarded<LazyCell<Common>> =
-        unsafe { Guarded::new(LazyCell::new(|| Common::with_errhandler(Errhandler::Return))) };
-    NULL_FILE.handle.set(kind::FILE.null());
-    &NULL_FILE
+        Guarded::new(LazyCell::new(|| Common::with_errhandler(Errhandler::Return)));
+    NULL_FILE.get(lock::entered()).handle.set(kind::FILE.null());
+    NULL_FILE.get(lock::entered())
 }
 
 fn chosen(common: &Common) -> Chosen {
