@@ -255,14 +255,3 @@ impl<T> Guarded<T> {
         &self.0
     }
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    #[should_panic = "without its lock"]
-    fn a_thread_has_no_proof_while_another_is_inside() {
-        let _inside = super::enter();
-        super::entered();
-        std::panic::resume_unwind(std::thread::spawn(|| _ = super::entered()).join().unwrap_err());
-    }
-}

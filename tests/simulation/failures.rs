@@ -14,3 +14,9 @@ fn a_send_ends_with_the_error_of_its_fragments() {
     assert!(outcomes.into_iter().all(|outcome| outcome.unwrap_err().to_string().contains("the network is down")));
     world.assert_clean();
 }
+
+#[test]
+#[should_panic = "without its lock"]
+fn a_thread_outside_the_library_gets_no_proof_of_the_lock() {
+    starling::sys::lock::entered();
+}
