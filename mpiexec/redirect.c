@@ -37,9 +37,9 @@ __attribute__((constructor)) static void find_directory(int argc, char **argv, c
     }
 }
 
+/* la_objsearch is the same in every version, and on aarch64 glibc takes none but its own. */
 unsigned la_version(unsigned version) {
-    (void)version;
-    return 1;
+    return version;
 }
 
 const char *la_objsearch(const char *wanted, uintptr_t *cookie, unsigned stage) {

@@ -17,6 +17,7 @@ pub(super) type Kernel = unsafe fn(left: *const u8, right: *const u8, out: *mut 
 /// Instruction sets, each including those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Isa {
+    /// What every processor of the architecture has: SSE2 on x86-64, and NEON on aarch64.
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,

@@ -21,6 +21,8 @@ pub enum Kernel {
     /// AVX-512, and `rep movsb` for long copies.
     #[cfg(target_arch = "x86_64")]
     RepMovsb,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Kernel {
@@ -40,6 +42,10 @@ impl Kernel {
         } else if is_x86_feature_detected!("avx2") {
             // Zen 3 and 4 do best with their own prefetching, and Zen 4 with half its width.
             return Kernel::Avx2 { fetches_ahead: prefetch::is_needed() };
+        }
+        #[cfg(target_arch = "aarch64")]
+        if std::arch::is_aarch64_feature_detected!("neon") {
+            return Kernel::Neon;
         }
         Kernel::Portable
     }
@@ -74,6 +80,8 @@ impl Kernel {
                 Kernel::Avx512 | Kernel::RepMovsb if len >= LINE => x86::avx512(from, to, len, stores, true),
                 #[cfg(target_arch = "x86_64")]
                 Kernel::Avx2 { fetches_ahead } if len >= LINE => x86::avx2(from, to, len, stores, fetches_ahead),
+                #[cfg(target_arch = "aarch64")]
+                Kernel::Neon if len >= LINE => super::aarch64::neon(from, to, len, stores),
                 _ => copy_nonoverlapping(from, to, len),
             }
         }

@@ -1,5 +1,7 @@
 //! Copies, each for its own length and kind of memory.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod kernel;
 #[cfg(test)]
 mod tests;

@@ -24,6 +24,8 @@ fn every_way_of_this_processor() -> impl Iterator<Item = (Kernel, Stores)> {
     }
     #[cfg(target_arch = "x86_64")]
     kernels.extend([Kernel::Avx512, Kernel::RepMovsb].into_iter().filter(|_| is_x86_feature_detected!("avx512f")));
+    #[cfg(target_arch = "aarch64")]
+    kernels.push(Kernel::Neon);
     kernels.into_iter().flat_map(|kernel| [(kernel, Stores::Cached), (kernel, Stores::NonTemporal)])
 }
 
