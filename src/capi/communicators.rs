@@ -131,10 +131,8 @@ pub fn comm_split_type(
         abi::MPI_COMM_TYPE_HW_GUIDED => Locality::of_hardware(&info.borrow()),
         abi::MPI_COMM_TYPE_RESOURCE_GUIDED => Locality::of_resource(&info.borrow()),
         abi::MPI_COMM_TYPE_HW_UNGUIDED => Some(Locality::NextLevel),
-        1.. if cfg!(abi = "openmpi")
-            && let Some(&resource) = OPEN_MPI_SPLIT_TYPES.get(split_type as usize - 1) =>
-        {
-            Some(Locality::ResourceOrAlone(resource))
+        1.. if cfg!(abi = "openmpi") && split_type as usize <= OPEN_MPI_SPLIT_TYPES.len() => {
+            Some(Locality::ResourceOrAlone(OPEN_MPI_SPLIT_TYPES[split_type as usize - 1]))
         }
         _ => bail!(Arg, "split_type is {split_type}, which is no MPI_COMM_TYPE_*"),
     };

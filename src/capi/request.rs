@@ -35,16 +35,14 @@ pub fn cancel(request: InOut<Handle<Request>>) -> Result<()> {
 
 pub fn request_free(request: InOut<Handle<Request>>) -> Result<()> {
     let handle = request.get()?;
-    let freed = match handle.is_reserved() {
-        true => Ok(()),
-        false if let Some(generalized) = handle.with(|request| Generalized::of(request))? => {
-            generalized.release(handle)
-        }
-        false => {
-            // Nobody will wait for it, so this is the last chance to push out a send that is being gathered.
-            drop(handle.take()?);
-            runtime::running().map(|runtime| _ = runtime.pml.progress())
-        }
+    let freed = if handle.is_reserved() {
+        Ok(())
+    } else if let Some(generalized) = handle.with(|request| Generalized::of(request))? {
+        generalized.release(handle)
+    } else {
+        // Nobody will wait for it, so this is the last chance to push out a send that is being gathered.
+        drop(handle.take()?);
+        runtime::running().map(|runtime| _ = runtime.pml.progress())
     };
     request.set(Handle::null());
     freed

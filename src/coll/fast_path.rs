@@ -89,9 +89,12 @@ fn exchange_with<const N: usize>(exchange: Exchange<'_>, others: [u32; N], mine:
         routes[index] = exchange.give(others[index], mine);
     }
     for (source, route) in others.into_iter().zip(routes) {
-        match route {
-            Some(route) if let Some(word) = exchange.take(source, route) => words[source as usize] = word,
-            _ => missing |= 1 << source,
+        if let Some(route) = route
+            && let Some(word) = exchange.take(source, route)
+        {
+            words[source as usize] = word;
+        } else {
+            missing |= 1 << source;
         }
     }
     missing

@@ -105,7 +105,7 @@ impl Buffer {
     #[inline(always)]
     pub fn release(&mut self) {
         if self.datatype.is_some() | self._owner.is_some() {
-            std::hint::cold_path();
+            crate::sys::unlikely();
             *self = Buffer::empty();
         }
     }

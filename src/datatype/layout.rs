@@ -216,13 +216,12 @@ impl Layout {
         };
         match self {
             Layout::Run(len) => visitor.blocks(place, Blocks { len: *len, count, stride, pitch }),
-            Layout::Repeat(inner)
-                if let (Layout::Run(len), true) = (&inner.each, may_tile && inner.count < LEAST_TILE) =>
-            {
+            Layout::Repeat(inner) if may_tile && inner.count < LEAST_TILE && matches!(inner.each, Layout::Run(_)) => {
+                let len = inner.each.size();
                 for (tile, count) in tiles() {
                     for field in 0..inner.count {
                         let field = tile.moved(field as isize * inner.stride, field * len);
-                        visitor.blocks(field, Blocks { len: *len, count, stride, pitch });
+                        visitor.blocks(field, Blocks { len, count, stride, pitch });
                     }
                 }
             }

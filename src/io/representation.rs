@@ -104,10 +104,11 @@ impl Representation {
                 external32::pack(&items.buffer, &items.datatype, unsafe { bytes.as_bytes() });
                 Ok(())
             }),
-            Representation::User(user) if let Some(write) = &user.write => convert(&|bytes| {
+            Representation::User(user) => {
+                let Some(write) = &user.write else { return Ok(items.buffer.clone()) };
                 let elements = items.datatype.elements_in(items.buffer.len() as u64).expect("whole items");
-                write(items, elements as usize, bytes.address())
-            }),
+                convert(&|bytes| write(items, elements as usize, bytes.address()))
+            }
             _ => Ok(items.buffer.clone()),
         }
     }
@@ -129,7 +130,8 @@ impl Representation {
                 // SAFETY: the scratch memory is ours alone, and the read has filled this much.
                 Ok(external32::unpack(unsafe { &bytes.as_bytes()[..len] }, &items.datatype, &items.buffer))
             }
-            Representation::User(user) if let Some(read) = &user.read => {
+            Representation::User(user) => {
+                let Some(read) = &user.read else { return Ok(len) };
                 let elements = user.elements_in(len, items)?;
                 read(items, elements, bytes.address())?;
                 Ok(items.datatype.bytes_of_elements(elements as u64) as usize)

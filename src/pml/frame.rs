@@ -111,7 +111,7 @@ impl Frame {
         if let Some((envelope, len)) = Frame::decode_eager(header) {
             return (len as usize == payload).then_some((envelope, None));
         }
-        std::hint::cold_path();
+        crate::sys::unlikely();
         let Frame::Synchronous { envelope, send } = Frame::decode(header) else { return None };
         Some((envelope, Some(send)))
     }

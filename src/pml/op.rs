@@ -239,7 +239,7 @@ impl Ops {
     pub fn remove(&mut self, id: OpId) {
         let op = &mut self.places[id as usize];
         if std::mem::replace(&mut op.state, State::Vacant) == State::Failed {
-            std::hint::cold_path();
+            crate::sys::unlikely();
             self.transfers[id as usize].error = None;
         }
         (op.next, self.in_use) = (std::mem::replace(&mut self.first_vacant, id), self.in_use - 1);

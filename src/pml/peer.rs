@@ -115,7 +115,7 @@ impl Peers {
     #[inline(always)]
     pub fn return_credits(&mut self, proc: Proc, len: usize) {
         if let Some(amount) = self.get(proc).credits.release(len) {
-            std::hint::cold_path();
+            crate::sys::unlikely();
             self.tell(proc, Frame::Credit { amount });
         }
     }

@@ -108,7 +108,7 @@ impl Protocol {
     #[inline(always)]
     fn log_match(&mut self, envelope: Envelope, len: usize) {
         if let Some(matches) = &mut self.matches {
-            std::hint::cold_path();
+            crate::sys::unlikely();
             matches.push((envelope, len));
         }
     }
@@ -339,8 +339,10 @@ impl Inbox for Protocol {
     fn landed(&mut self, from: Proc, header: &Header, len: usize) {
         let recv = match Frame::decode(header) {
             Frame::Data { recv, .. } => recv,
-            _ if let (Assembly::Recv(recv), _) = self.assemble(from, len) => recv,
-            _ => unreachable!("only a receive gives a landing"),
+            _ => match self.assemble(from, len) {
+                (Assembly::Recv(recv), _) => recv,
+                _ => unreachable!("only a receive gives a landing"),
+            },
         };
         self.settle_landed(recv, len);
     }

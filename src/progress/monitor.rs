@@ -56,7 +56,7 @@ impl Activity {
     #[inline]
     pub(super) fn read_clock(&self, mark: &mut Option<Instant>) {
         if self.times_waits.get() {
-            std::hint::cold_path();
+            crate::sys::unlikely();
             let now = Instant::now();
             WAITED.set(WAITED.get() + (now - mark.replace(now).unwrap_or(now)));
         }

@@ -138,7 +138,7 @@ fn leave_by_bias() {
 #[inline]
 fn revoke_bias() {
     if !is_shared() {
-        std::hint::cold_path();
+        crate::sys::unlikely();
         MODE.fetch_or(REVOKING, Relaxed);
         membarrier::heavy();
         LOCK.contend(|| INSIDE_BY_BIAS.load(Acquire) == NOBODY);

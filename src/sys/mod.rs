@@ -34,6 +34,11 @@ pub unsafe trait Shared {}
 // SAFETY: an atomic integer.
 unsafe impl Shared for std::sync::atomic::AtomicU64 {}
 
+/// Tells the compiler that this branch is seldom taken. Rust 1.95 has it as `std::hint::cold_path`.
+#[cold]
+#[inline(always)]
+pub fn unlikely() {}
+
 /// Runs a less common path in a function of its own, which leaves the registers to the common one.
 #[inline(always)]
 pub fn cold_path<T>(path: impl FnOnce() -> T) -> T {
@@ -41,6 +46,6 @@ pub fn cold_path<T>(path: impl FnOnce() -> T) -> T {
     fn run<T>(path: impl FnOnce() -> T) -> T {
         path()
     }
-    std::hint::cold_path();
+    unlikely();
     run(path)
 }

@@ -43,7 +43,7 @@ pub fn is_running() -> bool {
 #[inline]
 pub fn acquire<T>(object: &T) {
     if let Some(interface) = INTERFACE.get() {
-        std::hint::cold_path();
+        crate::sys::unlikely();
         // SAFETY: the address is only a key.
         unsafe { (interface.acquire)(std::ptr::from_ref(object).cast()) }
     }
@@ -52,7 +52,7 @@ pub fn acquire<T>(object: &T) {
 #[inline]
 pub fn release<T>(object: &T) {
     if let Some(interface) = INTERFACE.get() {
-        std::hint::cold_path();
+        crate::sys::unlikely();
         // SAFETY: the address is only a key.
         unsafe { (interface.release)(std::ptr::from_ref(object).cast()) }
     }

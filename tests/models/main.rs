@@ -26,7 +26,6 @@ pub mod sync {
 }
 
 pub mod hint {
-    pub use core::hint::cold_path;
     pub use loom::hint::spin_loop;
 }
 

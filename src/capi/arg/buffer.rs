@@ -74,7 +74,7 @@ impl Choice {
     #[inline(always)]
     pub fn plain_at(self, offset: isize, count: usize, datatype: &Datatype) -> Option<Plain> {
         if self.address().is_null() || self.is_in_place() {
-            std::hint::cold_path();
+            starling::sys::unlikely();
             (count == 0).then_some(())?;
         }
         // SAFETY: by the contract of `Raw`, the program keeps this memory until the operation is complete.

@@ -107,7 +107,7 @@ impl<T> Table<T> {
             _ => match self.slots.get(index_of(bits)) {
                 Some(slot) if i64::from(slot.handle) == bits => slot.object.as_ref(),
                 _ => {
-                    std::hint::cold_path();
+                    starling::sys::unlikely();
                     let later =
                         (1..BUCKETS).map_while(|step| self.predefined[(first_bucket(bits) + step) % BUCKETS].as_ref());
                     later.into_iter().find(|(held, _)| *held == bits).map(|(_, object)| object)

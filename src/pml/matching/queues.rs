@@ -114,7 +114,7 @@ impl Queues {
 #[inline(always)]
 pub fn place_of<T: Clone + Default>(table: &mut Vec<T>, id: u32) -> &mut T {
     if id as usize >= table.len() {
-        std::hint::cold_path();
+        crate::sys::unlikely();
         table.resize((id as usize + 1).next_multiple_of(128), T::default());
     }
     &mut table[id as usize]

@@ -60,11 +60,11 @@ fn find_copy(address: usize, sentinels: &'static [Sentinel]) -> Option<&'static 
         })
     };
     let generation = loader::generation();
-    if let known = COPIES.read().unwrap_or_else(PoisonError::into_inner)
-        && known.generation == generation
-    {
+    let known = COPIES.read().unwrap_or_else(PoisonError::into_inner);
+    if known.generation == generation {
         return among(&known);
     }
+    drop(known);
     // Outside our lock, since a library's constructor may call MPI inside the loader's.
     let copies = Copies { generation, places: search() };
     let found = among(&copies);
