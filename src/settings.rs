@@ -14,6 +14,9 @@ const PREFIX: &str = "STARLING_";
 /// Not a setting: `mpiexec` uses it to tell a process which rank it is.
 pub const TICKET_VARIABLE: &str = "STARLING_TICKET";
 
+/// Not a setting either: it tells the compiler wrappers which ABI to build for.
+const ABI_VARIABLE: &str = "STARLING_ABI";
+
 /// A row reads `field: Type = default, "VARIABLE", "What it does.";`.
 macro_rules! settings {
     ($($field:ident: $type:ty = $default:expr, $name:literal, $help:literal;)*) => {
@@ -248,7 +251,8 @@ pub fn get() -> &'static Settings {
 /// A warning for each of these variables that looks like a setting and is none.
 pub fn misspellings(names: impl Iterator<Item = OsString>) -> impl Iterator<Item = String> {
     names.filter_map(|name| {
-        let name = name.to_str().filter(|name| name.starts_with(PREFIX) && *name != TICKET_VARIABLE)?;
+        let name =
+            name.to_str().filter(|name| name.starts_with(PREFIX) && ![TICKET_VARIABLE, ABI_VARIABLE].contains(name))?;
         let nearest = nearest(name, ALL.iter().map(|setting| setting.name)).filter(|&nearest| nearest != name)?;
         Some(format!("{name} is not a setting and is ignored; the nearest is {nearest}"))
     })

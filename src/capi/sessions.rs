@@ -41,6 +41,12 @@ pub fn session_get_info(session: Rc<Session>, info_used: Out<Info>) -> Result<()
     Ok(())
 }
 
+/// In no standard. The hints of a session are all fixed when it starts, and a library may ignore others.
+#[cfg(abi = "openmpi")]
+pub fn session_set_info(_session: Rc<Session>, _info: Info) -> Result<()> {
+    Ok(())
+}
+
 pub fn session_get_num_psets(_session: Rc<Session>, _info: Info, npset_names: Out<u32>) -> Result<()> {
     npset_names.set(Pset::ALL.len() as u32);
     Ok(())

@@ -1,6 +1,6 @@
 //! What the dynamic loader has loaded, and which of those objects define a symbol.
 
-use elf::abi::{STB_LOCAL, STT_OBJECT};
+use elf::abi::{DT_NEEDED, STB_LOCAL, STT_OBJECT};
 use elf::{ElfBytes, endian::NativeEndian};
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::fs::File;
@@ -86,10 +86,23 @@ impl Object {
         clearing_error(unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Opened)
     }
 
+    /// The names of the libraries that it is linked with.
+    pub fn needed(&self) -> Option<Vec<String>> {
+        let file = self.map()?;
+        let elf = ElfBytes::<NativeEndian>::minimal_parse(&file).ok()?;
+        let (_, strings) = elf.dynamic_symbol_table().ok()??;
+        let needed = elf.dynamic().ok()??.into_iter().filter(|entry| entry.d_tag == DT_NEEDED);
+        needed.map(|entry| strings.get(entry.d_val() as usize).ok().map(str::to_owned)).collect()
+    }
+
+    fn map(&self) -> Option<memmap2::Mmap> {
+        // SAFETY: the loader has mapped it too, so nobody may change it.
+        unsafe { memmap2::Mmap::map(&File::open(self.path()).ok()?) }.ok()
+    }
+
     /// The addresses of those of these variables that it defines and does not export. A stripped file tells of none.
     pub fn hidden_variables<'a>(&self, names: &[&'a CStr]) -> Option<Vec<(&'a CStr, usize)>> {
-        // SAFETY: the loader has mapped it too, so nobody may change it.
-        let file = unsafe { memmap2::Mmap::map(&File::open(self.path()).ok()?) }.ok()?;
+        let file = self.map()?;
         let (symbols, strings) = ElfBytes::<NativeEndian>::minimal_parse(&file).ok()?.symbol_table().ok()??;
         let hidden = symbols.iter().filter(|symbol| (symbol.st_bind(), symbol.st_symtype()) == (STB_LOCAL, STT_OBJECT));
         let wanted = hidden.filter_map(|symbol| {

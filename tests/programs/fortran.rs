@@ -4,9 +4,9 @@ use starling_tests::{Abi, Run, Scratch, command, conda, mpiexec, prefix, reposit
 use std::path::PathBuf;
 use std::process::Command;
 
-const STYLES: [&str; 3] = ["-DMPIF", "-DMODULE", "-DF08"];
+pub const STYLES: [&str; 3] = ["-DMPIF", "-DMODULE", "-DF08"];
 
-fn build(scratch: &Scratch, mut compiler: Command, source: &str, flag: &str) -> PathBuf {
+pub fn build(scratch: &Scratch, mut compiler: Command, source: &str, flag: &str) -> PathBuf {
     let program = scratch.join("program");
     compiler.arg(repository().join("tests/fortran").join(source)).arg("-o").arg(&program).current_dir(scratch.path());
     compiler.args([flag, "-O1", "-fno-inline", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch"]).succeed();
@@ -14,7 +14,7 @@ fn build(scratch: &Scratch, mut compiler: Command, source: &str, flag: &str) -> 
 }
 
 /// A second MPI library in the process would be reported on standard error.
-fn passes(job: &mut Command) {
+pub fn passes(job: &mut Command) {
     let outcome = job.run();
     assert_eq!(outcome.stderr, "", "{outcome}");
     assert_eq!(outcome.success(), "all is well\n");

@@ -31,6 +31,14 @@ fn ours() -> Header {
     Header { abi: Abi::Standard, file: prefix().join("include/mpi.h") }
 }
 
+fn ours_for(abi: Abi) -> Header {
+    Header { abi, file: prefix().join("lib/starling").join(abi.name()).join("include/mpi.h") }
+}
+
+fn older_peers() -> impl Iterator<Item = Header> {
+    peers().into_iter().filter(|header| header.abi != Abi::Standard)
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
@@ -41,6 +49,19 @@ impl Header {
         compiler.arg("-I").arg(self.file.parent().unwrap()).arg("-include").arg(&self.file);
         compiler.args(["-DOMPI_OMIT_MPI1_COMPAT_DECLS=0", "-w"]);
         compiler
+    }
+
+    /// Our headers for the older ABIs claim the releases that Debian has.
+    fn is_from_debian(&self) -> bool {
+        self.file.starts_with("/usr")
+    }
+
+    /// What a program prints that is built against it, and linked with our library.
+    fn output(&self, mut compiler: Command, name: &str, source: &str) -> String {
+        let scratch = Scratch::new();
+        compiler.arg(scratch.write(name, source)).arg(self.abi.library()).arg("-o").arg(scratch.join("program"));
+        compiler.succeed();
+        command(scratch.join("program")).env("LD_LIBRARY_PATH", prefix().join("lib")).succeed()
     }
 
     /// Every name that it defines or uses.
@@ -112,16 +133,7 @@ fn constants_and_layouts_match() {
                  return MPI_Finalize();
              }}"
         );
-        let scratch = Scratch::new();
-        let program = scratch.join("constants");
-        header
-            .compiler()
-            .arg(scratch.write("constants.c", source))
-            .arg(header.abi.library())
-            .arg("-o")
-            .arg(&program)
-            .succeed();
-        let wrong = command(program).env("LD_LIBRARY_PATH", prefix().join("lib")).succeed();
+        let wrong = header.output(header.compiler(), "constants.c", &source);
         assert_eq!(wrong, "", "these differ from {}", header.file.display());
     }
 }
@@ -156,21 +168,134 @@ fn the_header_lacks_no_name_of_the_standard_abi() {
 #[test]
 #[ignore = "outside"]
 fn prototypes_match() {
-    let text = fs::read_to_string(ours().file).unwrap();
-    // The releases before MPI 4.0 lack a `const` here and there, as do the later ones of Open MPI.
-    for header in peers().into_iter().filter(|header| header.file.starts_with(conda("mpich"))) {
-        let names = header.names();
-        let declared = |line: &&str| {
-            let mut ours = words(line).filter(|word| word.starts_with("MPI_"));
-            line.ends_with(");") && !line.contains("PMPI_") && ours.all(|word| names.contains(word))
+    for header in peers() {
+        let own = if header.abi == Abi::Standard { ours() } else { ours_for(header.abi) };
+        let (text, names) = (fs::read_to_string(own.file).unwrap(), header.names());
+        // MPICH added a `const` to this one in release 4.1.
+        let has_changed =
+            |line: &str| header.abi == Abi::Mpich && header.is_from_debian() && line.contains("_Pready_list(");
+        let is_shared = |line: &&str| {
+            let mut ours = words(line).filter(|word| word.contains("MPI"));
+            line.ends_with(");") && !line.starts_with([' ', '#']) && ours.all(|word| names.contains(word))
         };
-        let declarations: Vec<_> = text.lines().filter(declared).collect();
-        assert!(declarations.len() > 600);
+        let declarations: Vec<_> = text.lines().filter(is_shared).filter(|line| !has_changed(line)).collect();
+        assert!(declarations.len() > 800, "{}", header.file.display());
         let scratch = Scratch::new();
-        let undefine = names
-            .iter()
-            .filter(|name| name.ends_with("_c2f") || name.ends_with("_f2c") || name.starts_with("MPI_Aint_"));
+        let undefine =
+            names.iter().filter(|name| name.ends_with("_c2f") || name.ends_with("_f2c") || name.contains("MPI_Aint_"));
         let source = undefine.map(|name| format!("#undef {name}\n")).collect::<String>() + &declarations.join("\n");
         header.compiler().arg("-fsyntax-only").arg(scratch.write("prototypes.c", source)).succeed();
+    }
+}
+
+#[track_caller]
+fn assert_same_lines(ours: &str, theirs: &str, stock: &Header) {
+    let different: Vec<_> = ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    assert!(different.is_empty(), "ours, and those beside {}: {different:#?}", stock.file.display());
+    assert!(ours.lines().count() > 200 && ours.lines().count() == theirs.lines().count());
+}
+
+/// MPICH gives the null handle for these unless its compilers had them.
+const OPTIONAL_TYPES: [&str; 9] = [
+    "MPI_INTEGER16",
+    "MPI_REAL2",
+    "MPI_COMPLEX4",
+    "MPI_LOGICAL1",
+    "MPI_LOGICAL2",
+    "MPI_LOGICAL4",
+    "MPI_LOGICAL8",
+    "MPI_LOGICAL16",
+    "MPIX_C_FLOAT16",
+];
+
+fn is_comparable(name: &str, stock: &Header) -> bool {
+    let is_version = name.ends_with("VERSION") || name == "MPICH_NAME";
+    (stock.is_from_debian() || !is_version) && !(stock.abi == Abi::Mpich && OPTIONAL_TYPES.contains(&name))
+}
+
+/// C++ shows each type as it goes into the names of functions, and an address by the symbol that it belongs to.
+#[test]
+#[ignore = "outside"]
+fn headers_for_the_older_abis_agree_in_constants_and_types() {
+    for stock in older_peers() {
+        let (own, names) = (ours_for(stock.abi), stock.names());
+        let text = fs::read_to_string(&own.file).unwrap();
+        let macros = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
+        let is_constant = |name: &&str| !name.contains(char::is_lowercase) && *name != "OMPI_ENABLE_MPI1_COMPAT";
+        let constants = macros.map(|(name, _)| name).filter(is_constant);
+        let mut body = String::new();
+        for name in constants.filter(|name| names.contains(*name) && is_comparable(name, &stock)) {
+            body += &format!("show(\"{name}\", {name});\n");
+        }
+        let handles = "Comm Datatype Errhandler File Group Info Message Op Request Session Win";
+        let others = "Aint Count Offset Fint Status F08_status T_enum T_cvar_handle T_pvar_handle T_pvar_session";
+        for name in
+            words(handles).chain(words(others)).map(|name| format!("MPI_{name}")).filter(|it| names.contains(it))
+        {
+            // Releases of MPICH differ over `long` and `long long`.
+            let is_named = stock.is_from_debian() || !["MPI_Count", "MPI_Offset"].contains(&&*name);
+            let shown = if is_named { format!("typeid({name}).name()") } else { "\"\"".into() };
+            body += &format!("printf(\"{name} %s %zu %zu\\n\", {shown}, sizeof({name}), alignof({name}));\n");
+        }
+        for field in ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR"] {
+            body += &format!("show(\"{field}\", offsetof(MPI_Status, {field}));\n");
+        }
+        let source = format!(
+            r#"#include <cstddef>
+               #include <cstdio>
+               #include <dlfcn.h>
+               #include <typeinfo>
+               void show(const char *name, const char *text) {{ printf("%s %s\n", name, text); }}
+               template <class T> void show(const char *name, T value) {{
+                   Dl_info place;
+                   if (dladdr((void *)(long)value, &place)) show(name, place.dli_sname);
+                   else printf("%s %ld\n", name, (long)value);
+               }}
+               int main() {{ {body} }}"#
+        );
+        let [ours, theirs] = [&own, &stock].map(|header| {
+            let mut compiler = header.compiler();
+            compiler.args(["-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-fPIC", "-Wl,--no-as-needed", "-lstdc++"]);
+            header.output(compiler, "show.cc", &source)
+        });
+        assert_same_lines(&ours, &theirs, &stock);
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn headers_for_the_older_abis_lack_no_name() {
+    // Fault tolerance, the insides of the headers, and names that stand for nothing in the standard.
+    let unwanted = ["PROC_FAILED", "REVOKED", "MPI_FT", "_INVALID", "DEFINED", "_INCLUDED", "MPI_INFO_KEY_"];
+    for stock in older_peers() {
+        let (ours, theirs) = (ours_for(stock.abi).names(), stock.names());
+        let is_wanted = |name: &&String| name.starts_with("MPI_") && !unwanted.iter().any(|part| name.contains(part));
+        // MPICH numbers its procedures for QMPI, as `MPI_SEND_T`.
+        let is_for_qmpi = |name: &str| name.ends_with("_T");
+        let missing: Vec<_> = theirs.difference(&ours).filter(is_wanted).filter(|name| !is_for_qmpi(name)).collect();
+        assert!(missing.is_empty(), "{}: {missing:?}", stock.file.display());
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn fortran_headers_for_the_older_abis_agree() {
+    for stock in older_peers() {
+        let own = ours_for(stock.abi);
+        let folder = stock.file.parent().unwrap();
+        let files = glob::glob(&format!("{}/mpif*.h", folder.display())).unwrap();
+        let text: String = files.map(|file| fs::read_to_string(file.unwrap()).unwrap()).collect();
+        let names: HashSet<_> = text.lines().filter(|line| !line.starts_with('!')).flat_map(words).collect();
+        let text = fs::read_to_string(own.file.with_file_name("mpif.h")).unwrap();
+        let constants = text.lines().filter_map(|line| words(line.split_once("parameter :: ")?.1).next());
+        let shown =
+            constants.filter(|name| names.contains(name) && is_comparable(name, &stock) && !name.starts_with("MPIX"));
+        let body: String = shown.map(|name| format!("print '(a, 1x, g0)', '{name}', {name}\n")).collect();
+        let [ours, theirs] = [&own, &stock].map(|header| {
+            let mut compiler = command("gfortran");
+            compiler.args(["-w", "-I"]).arg(header.file.parent().unwrap());
+            header.output(compiler, "show.f90", &format!("implicit none\ninclude 'mpif.h'\n{body}end\n"))
+        });
+        assert_same_lines(&ours, &theirs, &stock);
     }
 }

@@ -18,6 +18,7 @@ mod mpi4py;
 mod network;
 mod nfs;
 mod ofi;
+mod older_abis;
 mod packaging;
 mod paths;
 mod profile;

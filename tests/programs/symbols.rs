@@ -98,10 +98,9 @@ fn the_stock_libraries_export_no_more() {
         let in_c = exports(libraries.iter().find(|library| exports(library).contains("PMPI_Init")).unwrap());
         let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__");
         let wanted = theirs.keys().filter(|name| is_c_procedure(name) && in_c.contains(*name) || is_fortran(name));
-        let in_no_standard = ["session_set_info", "mpi_delete_error_"];
-        let wanted = wanted.filter(|name| {
-            !name.ends_with("_f90_") && !in_no_standard.iter().any(|part| name.to_lowercase().contains(part))
-        });
+        // A draft of MPI 4.1 had these, under the names that became `MPI_Remove_error_*`.
+        let wanted =
+            wanted.filter(|name| !name.ends_with("_f90_") && !name.to_lowercase().contains("mpi_delete_error_"));
         assert_none(&format!("missing from {libraries:?}"), wanted.filter(|name| !ours.contains_key(*name)));
 
         // The loader complains if a program's copy of an object is smaller than ours.

@@ -24,6 +24,17 @@ fn both_families_queries_are_answered() {
 }
 
 #[test]
+fn an_unknown_abi_is_refused() {
+    for arguments in [&["--abi", "lam"][..], &["--abi=lam"]] {
+        Abi::Standard.wrapper("mpicc").args(arguments).run().failure("there is no ABI named 'lam'");
+    }
+    Abi::Standard.wrapper("mpicc").arg("--abi").run().failure("there is no ABI named ''");
+    Abi::Standard.wrapper("mpicc").env("STARLING_ABI", "lam").run().failure("there is no ABI named 'lam'");
+    let overridden = Abi::Standard.our_wrapper("mpicc").env("STARLING_ABI", "lam").arg("--showme:libs").succeed();
+    assert_eq!(overridden, "mpi_abi\n");
+}
+
+#[test]
 fn a_shown_command_reads_back_as_the_same_words() {
     let scratch = Scratch::new();
     let words = ["-DA=\"b c\"", "-I/x y", "$(touch made)", "`touch made`", "it's", "back\\slash", "*", ""];

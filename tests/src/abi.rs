@@ -38,6 +38,13 @@ impl Abi {
         if self == Abi::Mpich { prefix().join("lib/libmpich.so.12") } else { self.library() }
     }
 
+    /// Our wrapper of this name, building for this ABI.
+    pub fn our_wrapper(self, name: &str) -> Command {
+        let mut wrapper = Abi::Standard.wrapper(name);
+        wrapper.args(["--abi", self.name()]);
+        wrapper
+    }
+
     /// A wrapper such as `mpicc` or `mpif90`: ours for the standard ABI, Debian's stock one for the others.
     pub fn wrapper(self, name: &str) -> Command {
         match self {

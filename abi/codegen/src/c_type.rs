@@ -46,6 +46,11 @@ impl CType {
         HANDLES.contains(&self.base.as_str())
     }
 
+    /// For a cast.
+    pub fn in_c(&self) -> String {
+        format!("{} {}", self.base, "*".repeat(self.pointers)).trim_end().to_owned()
+    }
+
     /// How cbindgen wants to read it.
     pub fn in_rust(&self) -> String {
         let base = match self.base.as_str() {

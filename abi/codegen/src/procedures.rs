@@ -108,6 +108,10 @@ impl Procedure {
         self.name.ends_with("_init") && takes("comm") && !takes("tag")
     }
 
+    pub fn is_extension(&self) -> bool {
+        self.name.starts_with("MPIX_")
+    }
+
     pub fn is_tool(&self) -> bool {
         self.name.starts_with("MPI_T_")
     }
@@ -198,8 +202,10 @@ fn describe(
     }
     let ReturnType::Type(_, result) = &function.sig.output else { return Err("()".into()) };
     let result = Kind::of(result).ok_or("the return type")?;
+    let prefix = if module.path[0] == "extensions" { "MPIX" } else { "MPI" };
+    let (initial, rest) = rust_name.split_at(1);
     Ok(Procedure {
-        name: format!("MPI_{}{}{}", rust_name[..1].to_uppercase(), &rust_name[1..], if large_form { "_c" } else { "" }),
+        name: format!("{prefix}_{}{rest}{}", initial.to_uppercase(), if large_form { "_c" } else { "" }),
         function: format!("crate::capi::{}::{}", module.path.join("::"), function.sig.ident),
         arguments,
         returns: if result.name.ends_with("Result") { None } else { kinds.parts(&result, is_large)?.pop() },

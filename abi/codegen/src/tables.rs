@@ -5,6 +5,7 @@ use crate::c_type::CType;
 use std::path::Path;
 
 /// The constants of one C type.
+#[derive(Clone)]
 pub struct Section {
     pub c_type: CType,
     /// Of the objects whose addresses the constants are.
@@ -12,6 +13,7 @@ pub struct Section {
     pub rows: Vec<Constant>,
 }
 
+#[derive(Clone)]
 pub struct Constant {
     pub name: String,
     /// The value, or with a `symbol` what the table says it is.

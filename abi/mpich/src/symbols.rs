@@ -27,29 +27,6 @@ extern "C" fn MPIR_Dup_fn(
     abi::MPI_SUCCESS
 }
 
-// Buffers in a GPU's memory are not supported.
-
-#[unsafe(no_mangle)]
-extern "C" fn MPIX_GPU_query_support(_gpu_type: i32, is_supported: &mut i32) -> i32 {
-    *is_supported = 0;
-    abi::MPI_SUCCESS
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn MPIX_Query_cuda_support() -> i32 {
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn MPIX_Query_hip_support() -> i32 {
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn MPIX_Query_ze_support() -> i32 {
-    0
-}
-
 /// Exports functions that another library needs in order to load, and that end the job with a reason if it calls them.
 macro_rules! refused {
     ($($hook:ident)+: $reason:expr) => {$(

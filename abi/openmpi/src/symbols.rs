@@ -36,9 +36,6 @@ exported! {
     OMPI_C_MPI_TYPE_NULL_DELETE_FN OMPI_C_MPI_WIN_NULL_DELETE_FN: () { 0 }
 }
 
-// Buffers in a GPU's memory are not supported.
-exported!(MPIX_Query_cuda_support MPIX_Query_rocm_support: () { 0 });
-
 /// Variables that Debian's own Fortran and C++ libraries import. With these they load, beside a preloaded
 /// `libmpi.so.40` whose entry points come first.
 macro_rules! placeholders {

@@ -3,6 +3,8 @@
 pub mod entry_points;
 pub mod modules;
 
+mod declarations;
+mod interfaces;
 mod sentinels;
 mod symbols;
 
@@ -25,6 +27,13 @@ const FROM_MPI_1: [&str; 10] = [
 
 const ONLY_IN_C: [&str; 6] = ["_c2f", "_f2c", "_c2f08", "_f082c", "_toint", "_fromint"];
 
+/// `mpif.h` declares what `use mpi` does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Module {
+    Mpi,
+    F08,
+}
+
 /// How Fortran passes what C passes as one parameter.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passing {
@@ -39,7 +48,9 @@ enum Passing {
 
 fn procedures(interface: &Interface) -> impl Iterator<Item = &Procedure> {
     interface.procedures.iter().filter(|procedure| {
-        let is_only_in_c = procedure.is_tool() || ONLY_IN_C.iter().any(|ending| procedure.name.ends_with(ending));
+        let is_only_in_c = procedure.is_tool()
+            || procedure.is_extension()
+            || ONLY_IN_C.iter().any(|ending| procedure.name.ends_with(ending));
         // Open MPI's modules have no large counts.
         !(is_only_in_c || procedure.is_large && procedure.name.ends_with("_c") && interface.abi == Abi::OpenMpi)
     })
@@ -75,6 +86,16 @@ fn is_wide(parameter: &Parameter, procedure: &Procedure) -> bool {
 /// A buffer of any type.
 fn is_choice(parameter: &Parameter) -> bool {
     parameter.is("SendPtr") || parameter.is("RecvPtr")
+}
+
+/// Whether `mpi_f08` passes buffers by descriptor, and so takes array sections.
+fn has_descriptors(abi: Abi) -> bool {
+    abi == Abi::Mpich
+}
+
+/// How the name of a specific procedure of `mpi_f08` ends.
+fn f08_suffix(procedure: &Procedure, abi: Abi) -> &'static str {
+    if has_descriptors(abi) && procedure.parameters().any(is_choice) { "_f08ts" } else { "_f08" }
 }
 
 /// Only `mpi_f08` gives back the address of a detached buffer; the older bindings have no type to hold it.

@@ -4,10 +4,8 @@
       integer(merge(4, -1, kind(0) == 4)) MPI_NEEDS_4_BYTE_INTEGERS
       parameter (MPI_NEEDS_4_BYTE_INTEGERS = 0)
 
-      integer(4) MPI_STATUS_IGNORE(MPI_STATUS_SIZE)
-      integer(4) MPI_STATUSES_IGNORE(MPI_STATUS_SIZE, 1)
-      common /starling_status/ MPI_STATUS_IGNORE
-      common /starling_statuses/ MPI_STATUSES_IGNORE
+      logical(4), parameter :: MPI_SUBARRAYS_SUPPORTED = .false.
+      logical(4), parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false.
 
       external MPI_DUP_FN, MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN
       external MPI_COMM_DUP_FN, MPI_COMM_NULL_COPY_FN
