@@ -15,7 +15,7 @@ use std::time::Duration;
 pub fn run(timeout: Duration) -> Result<()> {
     let mut signals = Signals::catch(signals::to_relay())?;
     let mut host = Host::new()?;
-    writeln!(io::stdout(), "{BANNER}{BUILD} {} {}", binding::cpus_id()?, *binding::USABLE_CPUS)?;
+    writeln!(io::stdout(), "{BANNER}{BUILD} {}", binding::cpus_id()?)?;
     let mut link =
         Link::new(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?, timeout)?;
     let mut is_suspended = false;

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 /// `mpiexec AGENT_FLAG SECONDS` serves a head, and gives it up after that long a silence.
 pub const AGENT_FLAG: &str = "--agent";
-/// Starts the agent's first line, which goes on with its build and the id and number of its CPUs.
+/// Starts the agent's first line, which goes on with its build and the id of its CPUs.
 /// A login script may print before it.
 pub const BANNER: &str = "starling-agent ";
 

@@ -23,6 +23,7 @@ mod placement;
 mod readiness;
 mod signals;
 mod text_file;
+mod values;
 mod watchdog;
 
 use anyhow::Result;

@@ -3,6 +3,7 @@
 use crate::binding::Binding;
 use crate::loader::Abi;
 use serde::{Deserialize, Serialize};
+use starling::sys::topology::Resource;
 use starling::wireup::protocol::{App, Description, Notice, Request};
 use std::fmt;
 
@@ -85,6 +86,8 @@ pub struct CpuSharing {
 
 #[derive(Serialize, Deserialize)]
 pub enum Directive {
+    /// Asks for [`Event::Counted`]: how many such parts the host has, or usable CPUs.
+    Count(Option<Resource>),
     Start(Box<Launch>),
     Notify(Who, Notice),
     /// To the ranks of one job, or of all.
@@ -120,6 +123,7 @@ pub enum Event {
     /// With the status that `waitpid` gives.
     Exited(Who, i32),
     WantsInput,
+    Counted(u32),
     /// Where a rank runs, for the user.
     Bound(String),
     /// The agent itself has got this signal.

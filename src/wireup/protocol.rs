@@ -18,7 +18,7 @@ use std::{fmt, io};
 
 /// All processes of a job must agree on this. The number after the version goes up with any change to these
 /// messages, to frames or to the layout of shared memory.
-pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-3");
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
 
 /// `mpiexec SPAWN_FLAG BUILD PROCESSES` takes one [`Request::Spawn`] from the socket that is its standard input.
 /// The number counts the processes that run already.

@@ -1,7 +1,7 @@
 //! Lists of CPUs and cores, as flags and rank files write them.
 
 use super::Mask;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use starling::sys::cpus::MOST_CPUS;
 use starling::sys::topology::{Resource, Topology};
@@ -72,6 +72,19 @@ impl Cores {
                 let mut cpus = pick(&units, number, if unit == Resource::Core { "core" } else { "hardware thread" })?;
                 cpus.retain(|cpu| !mask.contains(cpu));
                 mask.extend(cpus);
+            }
+        }
+        Ok(mask)
+    }
+
+    /// Takes the numbers for the kernel's numbers of CPUs, and gives each `unit` that holds one of them.
+    pub fn resolve_physical(&self, topology: &Topology, allowed: &[usize], unit: Resource) -> Result<Mask> {
+        let (units, mut mask) = (topology.divide(unit, allowed), Vec::new());
+        for Run { package, cores } in &self.0 {
+            ensure!(package.is_none(), "a physical rank file names CPUs, without a socket");
+            for cpu in cores.as_deref().unwrap_or(allowed) {
+                let absent = || format!("CPU {cpu} is not among this host's {}", format(allowed));
+                mask.extend(units.iter().find(|unit| unit.contains(cpu)).with_context(absent)?);
             }
         }
         Ok(mask)

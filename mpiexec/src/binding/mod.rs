@@ -14,6 +14,11 @@ use std::sync::LazyLock;
 /// Counted once, since that reads several of the control group's files.
 pub static USABLE_CPUS: LazyLock<usize> = LazyLock::new(cpus::usable);
 
+/// How many of these parts this host has for a job, or without a kind how many usable CPUs.
+pub fn count(part: Option<Resource>) -> u32 {
+    part.map_or_else(|| *USABLE_CPUS, |part| Topology::of_this_host().divide(part, &cpus::allowed()).len()) as u32
+}
+
 /// The same on hosts that compete for the same CPUs, as containers do unless each has its own.
 pub fn cpus_id() -> std::io::Result<String> {
     Ok(format!("{}/{}", cpus::kernel_id()?, lists::format(&cpus::allowed())))
@@ -32,6 +37,8 @@ pub struct Binding {
     pub within: Option<Cores>,
     /// A rank file's, for each rank of the job. They replace all of the above.
     pub by_rank: Vec<Cores>,
+    /// Whether that file has the kernel's numbers of CPUs.
+    pub is_physical: bool,
     /// Whether lists and widths count hardware threads in place of cores.
     pub counts_threads: bool,
     pub memory: Option<(MemoryPolicy, Vec<usize>)>,
@@ -103,7 +110,8 @@ impl Binding {
 
     /// What the rank file gives this rank, if there is one.
     pub fn mask_of(&self, rank: u32, demand: &Demand) -> Result<Option<Mask>> {
-        let resolve = |cores: &Cores| cores.resolve(demand.topology, demand.allowed, self.unit()).map(sorted);
+        let resolve = if self.is_physical { Cores::resolve_physical } else { Cores::resolve };
+        let resolve = |cores| resolve(cores, demand.topology, demand.allowed, self.unit()).map(sorted);
         self.by_rank.get(rank as usize).map(resolve).transpose().with_context(|| format!("rank {rank}"))
     }
 

@@ -109,3 +109,21 @@ fn shares_are_disjoint_on_uneven_and_large_hosts() {
         }
     }
 }
+
+#[test]
+fn a_physical_rank_file_gives_the_cores_that_hold_its_cpus() {
+    let machine = Machine::new(8, |core| core % 2);
+    let demand = Demand {
+        topology: &Topology::at(machine.root.path()),
+        allowed: &machine.allowed,
+        ranks: 1,
+        does_openmp_bind: false,
+    };
+    let mask = |slot, is_physical| {
+        let binding = Binding { by_rank: vec![Cores::parse(slot).unwrap()], is_physical, ..Binding::default() };
+        binding.mask_of(0, &demand).map_or_else(|error| format!("{error:#}"), |mask| lists::format(&mask.unwrap()))
+    };
+    assert_eq!([mask("1", false), mask("1", true), mask("9,12", true)], ["2,10", "1,9", "1,4,9,12"]);
+    assert_eq!(mask("16", true), "rank 0: CPU 16 is not among this host's 0-15");
+    assert!(mask("0:1", true).ends_with("without a socket"));
+}

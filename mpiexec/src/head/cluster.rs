@@ -10,9 +10,10 @@ use crate::readiness::{Interests, Ready};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::Signal;
 use starling::settings::Settings;
+use starling::sys::topology::Resource;
 use starling::wireup::hosts::is_this_host;
 use starling::wireup::protocol::check_build;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// A host's number in the cluster.
@@ -28,7 +29,6 @@ struct Remote {
     link: Link,
     /// Known once the agent has sent its banner.
     cpus_id: Option<String>,
-    usable_cpus: u32,
 }
 
 pub struct Cluster {
@@ -59,24 +59,32 @@ impl Cluster {
                 .with_context(|| format!("cannot reach host {name}"))?;
             self.last_number += 1;
             machine = self.last_number;
-            self.remotes.insert(machine, Remote { name: name.into(), link, cpus_id: None, usable_cpus: 0 });
+            self.remotes.insert(machine, Remote { name: name.into(), link, cpus_id: None });
         }
         self.numbers.insert(name.into(), machine);
         Ok(machine)
     }
 
-    /// Waits for the host to answer. It serves only before the first job, when nothing else can happen.
-    pub fn usable_cpus(&mut self, machine: Machine) -> Result<u32> {
-        while self.remotes.get(&machine).is_some_and(|remote| remote.cpus_id.is_none()) {
+    /// Waits for each host's [count](binding::count). It serves only before the first job, when nothing else can happen.
+    pub fn count(&mut self, machines: BTreeSet<Machine>, part: Option<Resource>) -> Result<BTreeMap<Machine, u32>> {
+        machines.iter().for_each(|&machine| self.send(machine, Directive::Count(part)));
+        let mut counts = BTreeMap::new();
+        loop {
+            for (machine, event) in self.take_events() {
+                match event {
+                    Event::Counted(count) => _ = counts.insert(machine, count),
+                    Event::Lost(failure) => bail!(failure.message),
+                    _ => {}
+                }
+            }
+            if counts.len() == machines.len() {
+                return Ok(counts);
+            }
             let mut interests = Interests::default();
             let deadline = self.watch(&mut interests, true);
             let ready = interests.wait(deadline)?;
             self.handle_ready(&ready, true)?;
-            if let Some((_, Event::Lost(failure))) = self.events.pop() {
-                bail!(failure.message);
-            }
         }
-        Ok(self.remotes.get(&machine).map_or(*binding::USABLE_CPUS as u32, |remote| remote.usable_cpus))
     }
 
     pub fn name(&self, machine: Machine) -> String {
@@ -207,8 +215,7 @@ impl Remote {
         {
             let (build, cpus) = banner.split_once(' ').unwrap_or((&banner, ""));
             check_build(build, "its mpiexec").map_err(|error| anyhow!("{error}"))?;
-            let (id, count) = cpus.split_once(' ').unwrap_or_default();
-            (self.cpus_id, self.usable_cpus) = (Some(id.into()), count.parse()?);
+            self.cpus_id = Some(cpus.into());
         }
         if self.cpus_id.is_some() {
             self.link.take_messages()?.into_iter().for_each(report);

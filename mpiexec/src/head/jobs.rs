@@ -55,14 +55,14 @@ impl Jobs {
     /// `apps` are those of the first job.
     pub fn new(mut options: Options, apps: &[App]) -> Result<Jobs> {
         let (mut placer, mut cluster) = (Placer::new(std::mem::take(&mut options.mapping))?, Cluster::new()?);
-        let mut asked = Vec::new();
-        for host in placer.hosts_to_ask(apps) {
+        let ((hosts, part), mut machines) = (placer.hosts_to_count(apps)?, BTreeMap::new());
+        for host in hosts {
             let settings = settings_of(&with_environment(apps.into(), &options))?;
-            asked.push((cluster.connect(&host.name, host.port, &options.login, &settings)?, host));
+            let machine = cluster.connect(&host.name, host.port, &options.login, &settings)?;
+            machines.insert(host.name, machine);
         }
-        for (machine, host) in asked {
-            host.slots = Some(cluster.usable_cpus(machine)?);
-        }
+        let counts = cluster.count(machines.values().copied().collect(), part)?;
+        placer.counts = machines.into_iter().map(|(name, machine)| (name, counts[&machine])).collect();
         Ok(Jobs {
             cluster,
             options,

@@ -221,6 +221,7 @@ impl Head {
                 lost.into_iter().for_each(|who| self.end_dependents(who));
             }
             Event::Bound(report) => self.output.say(&format!("mpiexec: {report}")),
+            Event::Counted(_) => unreachable!("hosts are counted before the first job"),
             Event::WantsInput => self.input.is_wanted = self.jobs.count_input_request(),
             Event::Signalled(signal) => signal.try_into().into_iter().for_each(|signal| self.relay(signal, machine)),
         }

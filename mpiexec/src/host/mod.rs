@@ -9,6 +9,7 @@ mod pmi;
 mod process;
 mod rank;
 
+use crate::binding;
 use crate::messages::{Directive, Event, Failure, Input, Launch, Readers, Stream, Who};
 use crate::readiness::{Interests, Ready};
 use crate::signals::Signals;
@@ -77,6 +78,7 @@ impl Host {
 
     pub fn execute(&mut self, directive: Directive) {
         match directive {
+            Directive::Count(part) => self.events.push(Event::Counted(binding::count(part))),
             Directive::Start(launch) => {
                 let (job, before) = (launch.job, self.ranks.len());
                 let failure = self.start(*launch).and_then(|()| self.watch_over(before)).err();

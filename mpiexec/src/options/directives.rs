@@ -1,7 +1,7 @@
 //! The values of Open MPI's flags that take lists of directives.
 
 use super::parsed::{Format, Options};
-use super::values::{one_of, seconds};
+use crate::values::{one_of, seconds};
 use anyhow::{Result, bail};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -10,7 +10,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 fn split(text: &OsStr) -> impl Iterator<Item = (String, &OsStr)> {
     text.as_bytes().split(|byte| b",:".contains(byte)).filter(|item| !item.is_empty()).map(|item| {
         let item = OsStr::from_bytes(item);
-        let (name, value) = super::values::split_assignment(item).unwrap_or((item, "".as_ref()));
+        let (name, value) = crate::values::split_assignment(item).unwrap_or((item, "".as_ref()));
         (name.to_string_lossy().to_ascii_lowercase(), value)
     })
 }

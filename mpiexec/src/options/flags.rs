@@ -4,12 +4,12 @@ use super::directives;
 use super::parameters::{self, unset_inherited};
 use super::parsed::{Action, Format, Options};
 use super::policies::{bind_memory, bind_to, intel_binding, map_by};
-use super::values::{assign, count, one_of, seconds, set, split_assignment, words};
 use crate::binding::lists::Cores;
 use crate::loader::Abi;
 use crate::login::Starter;
 use crate::messages::Readers;
-use crate::placement::{MOST_RANKS, Order, hosts, rank_file};
+use crate::placement::{MOST_RANKS, Order, Quota, hosts, rank_file};
+use crate::values::{assign, count, one_of, seconds, set, split_assignment, words};
 use anyhow::{Context, Result};
 use starling::object::Errhandler;
 use starling::wireup::protocol::{App, Hint, HintKind};
@@ -146,10 +146,10 @@ pub const FLAGS: &[Flag] = &[
     rare(&["--default-hostfile"], &["FILE"], "The hostfile for when no flag or batch system names hosts",
         |options, _, values| set(&mut options.mapping.default_file, values[0].clone())),
     flag(&["-ppn", "-N", "-npernode", "-perhost", "-grr"], &["N"], "Give every host N slots",
-        |options, _, values| set(&mut options.mapping.ranks_per_host, count(&values[0])?)),
+        |options, _, values| set(&mut options.mapping.quota, Quota::per_host(count(&values[0])?))),
     rare(&["-pernode"], &[], "Give every host one slot",
-        |options, _, _| set(&mut options.mapping.ranks_per_host, 1)),
-    flag(&["--map-by"], &["POLICY"], "Deal ranks by slot (default), node, a PART or ppr:N:PART; may end in :PE=N",
+        |options, _, _| set(&mut options.mapping.quota, Quota::per_host(1))),
+    flag(&["--map-by"], &["POLICY"], "Deal ranks by slot (default), node, seq, a PART or ppr:N:PART; may add :PE=N",
         |options, _, values| map_by(options, &values[0].to_string_lossy())),
     rare(&["--bynode", "-rr"], &[], "As --map-by node", |options, _, _| map_by(options, "node")),
     rare(&["--byslot"], &[], "As --map-by slot", |options, _, _| map_by(options, "slot")),

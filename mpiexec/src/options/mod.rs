@@ -6,13 +6,13 @@ mod help;
 mod parameters;
 mod parsed;
 mod policies;
-mod values;
 
 pub use help::{help, manual};
 pub use parsed::{Action, Format, Options};
 
 use crate::placement::hosts;
 use crate::text_file;
+use crate::values::{self, split_assignment};
 use anyhow::{Context, Result, bail, ensure};
 use flags::FLAGS;
 use starling::settings::suggestion;
@@ -20,7 +20,6 @@ use starling::wireup::protocol::{App, HintKind};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use values::split_assignment;
 
 const NO_PROGRAM: &str = "no program to run; try mpiexec --help";
 
@@ -186,7 +185,7 @@ fn parse_flag(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::placement::Order;
+    use crate::placement::{Order, Quota};
 
     fn parsed(line: &str) -> Result<Options> {
         parse(&line.split_whitespace().map(OsString::from).collect::<Vec<_>>())
@@ -206,7 +205,7 @@ mod tests {
     #[test]
     fn mapping_policies_read_as_open_mpi_writes_them() {
         let options = parsed("--map-by ppr:2:node:PE=4:OVERSUBSCRIBE a").unwrap();
-        assert_eq!(options.mapping.ranks_per_host, Some(2));
+        assert_eq!(options.mapping.quota, Some(Quota::per_host(2)));
         assert_eq!(options.binding.width, Some(4));
         assert_eq!(parsed("--map-by node --bind-to core:overload-allowed a").unwrap().mapping.map_by, Order::Host);
         assert_eq!(

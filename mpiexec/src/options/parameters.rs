@@ -1,10 +1,10 @@
 //! The parameters of other launchers that say where ranks run, how to log in and which network to use.
 
 use super::parsed::Options;
-use super::values::{self, assign};
 use crate::login::Starter;
 use crate::placement::{Order, rank_file, slurm};
-use anyhow::{Context, Result, ensure};
+use crate::values::{self, assign};
+use anyhow::{Context, Result};
 use std::env;
 use std::ffi::OsStr;
 
@@ -44,12 +44,12 @@ const PARAMETERS: &[Parameter] = &[
     Parameter { mca: &["rmaps_rank_file_path", "orte_rankfile"], variables: &[],
         apply: |options, value| values::set(&mut options.mapping.rank_file, rank_file::read(value.as_ref())?) },
     Parameter { mca: &["rmaps_base_no_schedule_local"], variables: &[],
-        apply: |options, value| values::set(&mut options.mapping.avoids_this_host, value != "0" && value != "false") },
+        apply: |options, value| values::set(&mut options.mapping.avoids_this_host, is_true(value)) },
     Parameter { mca: &["rmaps_rank_file_physical"], variables: &[],
-        apply: |_, value| {
-            ensure!(value == "0" || value == "false", "it is not supported; write logical numbers of cores");
-            Ok(())
-        } },
+        apply: |options, value| values::set(&mut options.binding.is_physical, is_true(value)) },
+    // The other mappers serve the policies that ask for them.
+    Parameter { mca: &["rmaps"], variables: &[],
+        apply: |options, value| if value == "seq" { map_across_hosts(options, value) } else { Ok(()) } },
 ];
 
 /// What only `--mca` does. The variables of these names are read elsewhere, or give way to our own settings.
@@ -94,6 +94,10 @@ pub fn set(options: &mut Options, name: &str, value: &OsStr) -> Result<()> {
         (parameter.apply)(options, value).with_context(|| name.to_owned())?;
     }
     Ok(())
+}
+
+fn is_true(value: &OsStr) -> bool {
+    !["0", "f", "false", "n", "no", "disabled"].iter().any(|no| value.eq_ignore_ascii_case(no))
 }
 
 /// The ranks read these variables themselves, so that they count under any launcher.

@@ -1,23 +1,14 @@
 //! The values of the flags that map and bind ranks, in Open MPI's, Hydra's and Intel MPI's grammars.
 
 use super::parsed::Options;
-use super::values::{count, one_of};
-use crate::binding::lists::{self, Cores};
+use crate::binding::lists;
 use crate::binding::{Map, Target};
-use crate::placement::{Order, rank_file};
-use anyhow::{Context, Result, bail};
+use crate::placement::policy::{Policy, resource};
+use crate::placement::{Order, hosts, rank_file};
+use crate::values::{count, one_of};
+use anyhow::{Result, bail};
 use starling::sys::cpus::{self, MemoryPolicy};
-use starling::sys::topology::{Resource, Topology};
-
-/// `others` are the other words that would do.
-fn resource(word: &str, others: &str) -> Result<Resource> {
-    // Hydra also names data, instruction and unified caches.
-    let name = word.replace("dcache", "cache").replace("icache", "cache").replace("ucache", "cache");
-    let name = if ["slot", "board"].contains(&word) { "machine" } else { &name };
-    Resource::from_name(name).with_context(|| {
-        format!("{word:?} is not one of {others}, hwthread, core, l1cache, l2cache, l3cache, numa, socket")
-    })
-}
+use starling::sys::topology::Resource;
 
 /// `PART`, then Hydra's `:WIDTH` or Open MPI's modifiers.
 pub fn bind_to(options: &mut Options, policy: &str) -> Result<()> {
@@ -45,42 +36,21 @@ pub fn bind_to(options: &mut Options, policy: &str) -> Result<()> {
     Ok(())
 }
 
-/// `PLACE` or `ppr:N:PLACE`, then Hydra's `:STRIDE` or modifiers such as `:PE=N`.
-pub fn map_by(options: &mut Options, policy: &str) -> Result<()> {
-    let mut fields = policy.split(':').peekable();
-    let is_pattern = fields.next_if(|field| field.eq_ignore_ascii_case("ppr")).is_some();
-    let ranks_each = is_pattern.then(|| count(fields.next().unwrap_or_default())).transpose()?;
-    // Commas part modifiers too, but not the items of a value.
-    let is_list = |field: &str| field.to_ascii_lowercase().starts_with("pe-list=");
-    let mut words = fields.flat_map(|field| field.splitn(if is_list(field) { 1 } else { usize::MAX }, ',')).peekable();
-    let place = words.next_if(|word| !word.contains('=')).unwrap_or_default().to_ascii_lowercase();
-    if !["", "rankfile"].contains(&&*place) {
-        let across = resource(&place, "slot, node, ppr, rankfile")?;
-        options.mapping.map_by = if place == "node" && !is_pattern { Order::Host } else { Order::Slot };
-        options.binding.map = Some(Map { ranks_each, ..Map::across(across) });
-        if let Some(ranks) = ranks_each {
-            // The other hosts are taken to be built like this one.
-            let places = Topology::of_this_host().divide(across, &cpus::allowed()).len() as u32;
-            options.mapping.ranks_per_host = Some(ranks.saturating_mul(places));
-        }
+pub fn map_by(Options { mapping, binding, .. }: &mut Options, policy: &str) -> Result<()> {
+    let policy = Policy::parse(policy)?;
+    mapping.map_by = policy.order.unwrap_or(mapping.map_by);
+    mapping.quota = policy.quota.or(mapping.quota);
+    mapping.avoids_this_host |= policy.avoids_this_host;
+    mapping.keeps_to_slots |= policy.keeps_to_slots;
+    match policy.file {
+        Some(file) if policy.order == Some(Order::Line) => mapping.sequence = hosts::read_file(&file)?,
+        Some(file) => mapping.rank_file = rank_file::read(&file)?,
+        None => {}
     }
-    words.try_for_each(|word| modify_map(options, word))
-}
-
-fn modify_map(Options { mapping, binding, .. }: &mut Options, word: &str) -> Result<()> {
-    let (name, value) = word.split_once('=').unwrap_or((word, ""));
-    match (&*name.to_ascii_lowercase(), &mut binding.map) {
-        ("pe", _) => binding.width = Some(count(value)?),
-        ("pe-list", _) => binding.within = Some(Cores::parse(value)?),
-        ("ordered", _) => binding.width = Some(1),
-        ("file", _) => mapping.rank_file = rank_file::read(value.as_ref())?,
-        ("hwtcpus", _) => binding.counts_threads = true,
-        ("nolocal", _) => mapping.avoids_this_host = true,
-        ("nooversubscribe", _) => mapping.keeps_to_slots = true,
-        ("oversubscribe" | "span" | "corecpus" | "inherit", _) => {}
-        (_, Some(map)) if count(word).is_ok() => map.stride = count(word)?,
-        _ => bail!("the modifier {word:?} is not supported"),
-    }
+    binding.map = policy.map.or(binding.map);
+    binding.width = policy.width.or(binding.width);
+    binding.within = policy.within.or(binding.within.take());
+    binding.counts_threads |= policy.counts_threads;
     Ok(())
 }
 

@@ -16,11 +16,13 @@ pub struct Entry {
     pub interface: Option<String>,
     /// That of its `sshd`.
     pub port: Option<u16>,
+    /// Which of a hostfile's entries name it.
+    pub lines: Vec<usize>,
 }
 
 impl Entry {
     pub fn new(name: impl Into<String>, slots: Option<u32>) -> Entry {
-        Entry { name: name.into(), slots, max_slots: None, interface: None, port: None }
+        Entry { name: name.into(), slots, max_slots: None, interface: None, port: None, lines: Vec::new() }
     }
 }
 
@@ -37,8 +39,21 @@ pub fn merge(entries: Vec<Entry>) -> Vec<Entry> {
         first.max_slots = first.max_slots.zip(entry.max_slots).map(|(one, other)| one.saturating_add(other));
         first.interface = first.interface.take().or(entry.interface);
         first.port = first.port.or(entry.port);
+        first.lines.extend(entry.lines);
     }
     merged
+}
+
+/// One slot for each line of a hostfile, or for each name in a list, in their order.
+pub fn by_line(entries: &[Entry]) -> Vec<Entry> {
+    let mut lines = Vec::new();
+    for entry in entries {
+        let single = Entry { slots: Some(1), max_slots: None, lines: Vec::new(), ..entry.clone() };
+        let numbers = if entry.lines.is_empty() { &[usize::MAX] } else { &entry.lines[..] };
+        lines.extend(numbers.iter().map(|&number| (number, single.clone())));
+    }
+    lines.sort_by_key(|&(number, _)| number);
+    lines.into_iter().map(|(_, entry)| entry).collect()
 }
 
 /// `a,b:4,[::1]:2`
@@ -65,7 +80,7 @@ fn parse_file(text: &str) -> Result<Vec<Entry>> {
     for (number, line) in (1..).zip(text.lines()) {
         entries.extend(parse_line(line).with_context(|| format!("line {number}"))?);
     }
-    Ok(merge(entries))
+    Ok(merge((0..).zip(entries).map(|(line, entry)| Entry { lines: vec![line], ..entry }).collect()))
 }
 
 /// Open MPI's `name slots=N`, or MPICH's `name:N`.
@@ -139,6 +154,7 @@ mod tests {
             entry("fe80::1", Some(4)),
             entry("fe80::2", None),
         ];
+        let expected: Vec<_> = (0..).zip(expected).map(|(line, entry)| Entry { lines: vec![line], ..entry }).collect();
         let untidy = "# cluster\n\n  a\tSlots = 2 # fast\nb : 3\u{a0}\n\tc#spare\n[fe80::1]:4 \nfe80::2";
         let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let latin1 = [b"# caf\xe9\n", CLEAN.as_bytes()].concat();
@@ -171,8 +187,9 @@ mod tests {
 
     #[test]
     fn repeated_names_are_one_host() {
-        let b = Entry { max_slots: Some(8), interface: Some("b-ib".into()), ..entry("b", Some(2)) };
-        assert_eq!(parse_file("a\nb slots=2 max-slots=8 ifhn=b-ib\na\na:2").unwrap(), [entry("a", Some(4)), b]);
+        let b = Entry { max_slots: Some(8), interface: Some("b-ib".into()), lines: vec![1], ..entry("b", Some(2)) };
+        let a = Entry { lines: vec![0, 2, 3], ..entry("a", Some(4)) };
+        assert_eq!(parse_file("a\nb slots=2 max-slots=8 ifhn=b-ib\na\na:2").unwrap(), [a, b]);
         assert!(read(b"# none").unwrap_err().to_string().ends_with("it names no host"));
     }
 

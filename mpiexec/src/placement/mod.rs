@@ -3,17 +3,19 @@
 mod environment;
 mod hints;
 pub mod hosts;
+pub mod policy;
 pub mod rank_file;
 pub mod slurm;
 
-use crate::binding::USABLE_CPUS;
 use crate::binding::lists::Cores;
+use crate::binding::{self, USABLE_CPUS};
 use anyhow::{Context, Result, bail, ensure};
 use hints::Wishes;
 use hosts::Entry;
 use starling::sys::topology::Resource;
 use starling::wireup::hosts::{THIS_HOST, is_this_host};
 use starling::wireup::protocol::App;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::net::ToSocketAddrs;
@@ -35,11 +37,13 @@ pub struct Mapping {
     /// Those of this host when no hosts are named, if not one for each usable CPU.
     pub local_slots: Option<u32>,
     /// Replaces each host's slots.
-    pub ranks_per_host: Option<u32>,
+    pub quota: Option<Quota>,
     /// Decides how many ranks each host gets.
     pub map_by: Order,
     /// Decides which ranks these are, if not `map_by`.
     pub rank_by: Option<Order>,
+    /// Replaces `hosts` for [`Order::Line`].
+    pub sequence: Vec<Entry>,
     /// Replaces all of these for the job on the command line.
     pub rank_file: Vec<rank_file::Line>,
     pub avoids_this_host: bool,
@@ -49,6 +53,24 @@ pub struct Mapping {
     pub ignores_allocation: bool,
 }
 
+/// So many slots for each such part of a host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quota {
+    ranks: u32,
+    per: Resource,
+}
+
+impl Quota {
+    pub fn per_host(ranks: u32) -> Quota {
+        Quota { ranks, per: Resource::Machine }
+    }
+
+    /// Unless it is the whole host.
+    fn part(self) -> Option<Resource> {
+        (self.per != Resource::Machine).then_some(self.per)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Order {
     /// Each host is filled in turn.
@@ -56,10 +78,12 @@ pub enum Order {
     Slot,
     /// Ranks are dealt out one to a host.
     Host,
+    /// Each line of the hostfile gets one rank, whatever its slots.
+    Line,
 }
 
 impl Order {
-    /// A policy as Open MPI writes it. One that goes by the parts of a host fills each host in turn.
+    /// A ranking policy as Open MPI writes it. One that goes by the parts of a host fills each host in turn.
     pub fn parse(policy: &str) -> Result<Order> {
         let lowered = policy.trim().to_ascii_lowercase();
         let mut words = lowered.split([':', ',']);
@@ -70,14 +94,17 @@ impl Order {
             }
         };
         match order {
-            Some(order) if !words.any(|word| ["span", "nolocal"].contains(&word)) => Ok(order),
+            Some(order) if !words.any(|word| word == "span") => Ok(order),
             _ => bail!("{policy:?} is not supported; use slot or node"),
         }
     }
 }
 
+#[derive(Default)]
 pub struct Placer {
     mapping: Mapping,
+    /// By name, the answers of the [hosts to count](Placer::hosts_to_count).
+    pub counts: BTreeMap<String, u32>,
     /// How many ranks each list of hosts has been given, so that the next program or spawned job carries on from there.
     dealt: BTreeMap<Vec<Entry>, usize>,
 }
@@ -99,7 +126,7 @@ impl Placer {
         if mapping.hosts.is_none() && !mapping.ignores_allocation {
             mapping.hosts = environment::hosts(mapping.default_file.as_deref(), mapping.default_list.as_deref())?;
         }
-        Ok(Placer { mapping, dealt: BTreeMap::new() })
+        Ok(Placer { mapping, ..Placer::default() })
     }
 
     pub fn place(&mut self, apps: &[App]) -> Result<Placement> {
@@ -107,8 +134,7 @@ impl Placer {
         let rank_file = std::mem::take(&mut self.mapping.rank_file);
         for (appnum, app) in (0..).zip(apps) {
             let wishes = Wishes::new(&self.mapping, &app.placement)?;
-            let mut hosts = self.hosts_for(&wishes);
-            hosts.retain(|host| !(self.mapping.avoids_this_host && is_this_host(&host.name)));
+            let hosts = self.hosts_for(&wishes);
             ensure!(!hosts.is_empty(), "the ranks may not run on this host, and no other is named");
             let slots = hosts.iter().fold(0u32, |sum, host| sum.saturating_add(slots_of(host)));
             let lines = rank_file.get(placement.ranks.len()..).unwrap_or_default();
@@ -118,8 +144,16 @@ impl Placer {
             let dealt = self.dealt.entry(hosts.clone()).or_default();
             let names = if rank_file.is_empty() {
                 let wanted = *dealt + count as usize;
-                let fits = !self.mapping.keeps_to_slots || wanted <= slots as usize;
-                ensure!(fits, "{wanted} ranks are more than the {slots} slots, and oversubscription is turned off");
+                if wanted > slots as usize {
+                    ensure!(
+                        wishes.map_by != Order::Line,
+                        "seq needs a host for each of {wanted} ranks, and has {slots}"
+                    );
+                    ensure!(
+                        !wishes.keeps_to_slots,
+                        "{wanted} ranks are more than the {slots} slots, and oversubscription is turned off"
+                    );
+                }
                 deal_and_number(&hosts, &wishes, *dealt, count as usize)?
             } else {
                 let absent = || format!("the rank file has no line for rank {}", rank_file.len());
@@ -142,13 +176,19 @@ impl Placer {
         Ok(placement)
     }
 
-    /// The hosts that must say how many slots they have before these apps can be placed.
-    pub fn hosts_to_ask(&mut self, apps: &[App]) -> Vec<&mut Entry> {
-        let Mapping { hosts, counts_cores, default_slots, ranks_per_host, rank_file, .. } = &mut self.mapping;
-        let is_size_open =
-            apps.iter().any(|app| app.ranks.is_none() && app.placement.is_empty()) && rank_file.is_empty();
-        let is_needed = *counts_cores && is_size_open && default_slots.or(*ranks_per_host).is_none();
-        hosts.iter_mut().flatten().filter(|host| is_needed && host.slots.is_none()).collect()
+    /// The hosts that must be [counted](crate::binding::count) before these apps can be placed, and for what.
+    pub fn hosts_to_count(&self, apps: &[App]) -> Result<(Vec<Entry>, Option<Resource>)> {
+        let Mapping { hosts, counts_cores, default_slots, quota, map_by, rank_file, .. } = &self.mapping;
+        if !rank_file.is_empty() || *map_by == Order::Line {
+            return Ok((Vec::new(), None));
+        }
+        if let Some(part) = quota.and_then(Quota::part) {
+            let of_app = |app: &App| Ok(self.hosts_for(&Wishes::new(&self.mapping, &app.placement)?));
+            return Ok((apps.iter().map(of_app).collect::<Result<Vec<_>>>()?.concat(), Some(part)));
+        }
+        let is_size_open = apps.iter().any(|app| app.ranks.is_none() && app.placement.is_empty());
+        let is_needed = *counts_cores && is_size_open && default_slots.is_none() && quota.is_none();
+        Ok((hosts.iter().flatten().filter(|host| is_needed && host.slots.is_none()).cloned().collect(), None))
     }
 
     pub fn shared_hosts(&self) -> impl Iterator<Item = &str> {
@@ -168,21 +208,39 @@ impl Placer {
         let shared = self.mapping.hosts.as_deref().unwrap_or_default();
         let described = |entry: &Entry| {
             let known = wishes.file.iter().chain(shared).find(|known| known.name == entry.name);
-            known.map_or(entry.clone(), |known| Entry { slots: entry.slots.or(known.slots), ..known.clone() })
+            known.map_or(entry.clone(), |known| Entry {
+                slots: entry.slots.or(known.slots),
+                lines: Vec::new(),
+                ..known.clone()
+            })
         };
         let mut entries = match &wishes.list[..] {
             [] => wishes.file.clone(),
             list => list.iter().map(described).collect(),
         };
         entries.extend(wishes.added.iter().cloned());
+        if entries.is_empty() && wishes.map_by == Order::Line {
+            entries = self.mapping.sequence.clone();
+        }
         if entries.is_empty() {
             entries = if shared.is_empty() { vec![this_host(self.mapping.local_slots)] } else { shared.to_vec() };
         }
-        if wishes.ranks_per_host.is_some() || wishes.map_by == Order::Host {
+        entries.retain(|host| !(wishes.avoids_this_host && is_this_host(&host.name)));
+        if wishes.map_by == Order::Line {
+            return hosts::by_line(&entries);
+        }
+        if wishes.quota.is_some() || wishes.map_by == Order::Host {
             entries = hosts::merge(entries);
         }
+        // A host that only a spawn names has not been counted, and is taken to be built like this one.
+        let parts_here = LazyCell::new(|| binding::count(wishes.quota.and_then(Quota::part)));
         for entry in &mut entries {
-            entry.slots = wishes.ranks_per_host.or(entry.slots).or(self.mapping.default_slots).or(Some(1));
+            let counted = self.counts.get(&entry.name).copied();
+            entry.slots = Some(match wishes.quota {
+                Some(Quota { ranks, per: Resource::Machine }) => ranks,
+                Some(Quota { ranks, .. }) => ranks.saturating_mul(counted.unwrap_or_else(|| *parts_here)),
+                None => entry.slots.or(counted).or(self.mapping.default_slots).unwrap_or(1),
+            });
         }
         entries
     }
@@ -232,7 +290,7 @@ fn turns(hosts: &[Entry], order: Order) -> Box<dyn Iterator<Item = usize> + '_> 
             let most = hosts.iter().map(slots_of).max().unwrap_or(0);
             Box::new((0..most).flat_map(move |slot| (0..hosts.len()).filter(move |&index| slot < slots(index))).cycle())
         }
-        Order::Slot => {
+        Order::Slot | Order::Line => {
             Box::new((0..hosts.len()).flat_map(move |index| std::iter::repeat_n(index, slots(index) as usize)).cycle())
         }
     }
@@ -252,7 +310,7 @@ mod tests {
         let hints = |hosts: Option<&str>| hosts.map(|list| hint(HintKind::Hosts, list)).into_iter().collect();
         let apps: Vec<App> =
             apps.iter().map(|&(ranks, hosts)| App { ranks, placement: hints(hosts), ..App::default() }).collect();
-        let mut placer = Placer { mapping, dealt: BTreeMap::new() };
+        let mut placer = Placer { mapping, ..Placer::default() };
         placer.place(&apps).unwrap().ranks.into_iter().map(|(host, _)| host).collect()
     }
 
@@ -265,7 +323,7 @@ mod tests {
         assert_eq!(placed(on("a:2,b"), &[(None, None)]), "aab");
         assert_eq!(placed(on("a:2,b"), &[(Some(1), None), (Some(4), None)]), "aabaa");
         assert_eq!(placed(Mapping { map_by: Order::Host, ..on("a:3,b:2") }, &[(Some(7), None)]), "ababaab");
-        assert_eq!(placed(Mapping { ranks_per_host: Some(2), ..on("a:9,b,a") }, &[(None, None)]), "aabb");
+        assert_eq!(placed(Mapping { quota: Some(Quota::per_host(2)), ..on("a:9,b,a") }, &[(None, None)]), "aabb");
     }
 
     #[test]
@@ -286,7 +344,7 @@ mod tests {
 
     #[test]
     fn hints_are_honoured_or_refused_by_name() {
-        let mut placer = Placer { mapping: on("a:2,b:2"), dealt: BTreeMap::new() };
+        let mut placer = Placer { mapping: on("a:2,b:2"), ..Placer::default() };
         let mut spawn = |ranks, placement: &[Hint]| {
             let placed = placer.place(&[App { ranks, placement: placement.to_vec(), ..App::default() }]);
             placed.map_or_else(|error| format!("{error:#}"), |it| it.ranks.into_iter().map(|(host, _)| host).collect())
@@ -295,7 +353,22 @@ mod tests {
         assert_eq!(spawn(None, &[hint(HintKind::Policy, "ppr:3:node")]), "aaabbb");
         assert_eq!(spawn(Some(2), &[hint(HintKind::AddedHosts, "c")]), "cc");
         assert_eq!(spawn(None, &[hint(HintKind::OnePerHost, "true")]), "abc");
-        assert_eq!(spawn(None, &[hint(HintKind::Policy, "seq")]), "key: \"seq\" is not supported; use slot or node");
+        assert_eq!(spawn(None, &[hint(HintKind::Policy, "seq"), hint(HintKind::Hosts, "b,a,b")]), "bab");
+        assert!(spawn(None, &[hint(HintKind::Pattern, "1:socket")]).starts_with("key: a spawn counts ranks only for"));
+        assert!(spawn(None, &[hint(HintKind::Policy, "dist")]).starts_with("key: \"dist\" is not one of slot"));
+    }
+
+    #[test]
+    fn each_host_gets_ranks_for_its_own_sockets() {
+        let mapping = Mapping { quota: Some(Quota { ranks: 2, per: Resource::Package }), ..on("a:9,b") };
+        let (mut placer, apps) = (Placer { mapping, ..Placer::default() }, [App::default()]);
+        let (hosts, part) = placer.hosts_to_count(&apps).unwrap();
+        assert_eq!(part, Some(Resource::Package));
+        placer.counts = hosts.into_iter().map(|host| host.name).zip([1, 3]).collect();
+        assert_eq!(
+            placer.place(&apps).unwrap().ranks.into_iter().map(|(host, _)| host).collect::<String>(),
+            "aabbbbbb"
+        );
     }
 
     #[test]

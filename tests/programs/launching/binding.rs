@@ -51,6 +51,10 @@ fn lists_name_cpus_and_the_report_shows_them() {
             [format!("{first} 1"), format!("{first} 1")]
         );
     }
+    let last = *cpus_in(&masks("", "-n 1")[0]).last().unwrap();
+    let file = scratch.write("physical", format!("rank 0=localhost slot={last}"));
+    let flags = format!("--use-hwthread-cpus -rf {}", file.display());
+    assert_eq!(masks("OMPI_MCA_rmaps_rank_file_physical=1", &flags), [format!("{last} 1")]);
     assert_eq!(masks("", "--cpu-set 0").len(), 1);
     assert_eq!(masks("", "--cpus-per-proc 8000").len(), 1);
     let report = mpiexec_with(&format!("-n 1 -bind-to user:{first} --report-bindings -x OMP_NUM_THREADS=3 true")).run();

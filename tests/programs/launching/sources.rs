@@ -1,6 +1,8 @@
 //! Where the hosts and the way to log in come from. A script stands in for `ssh`, and runs everything here.
 
 use super::{mpiexec_with, sorted};
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
 use starling_tests::{Outcome, Run, Scratch};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -69,6 +71,11 @@ fn hosts_come_from_batch_systems_and_default_files() {
         ("", "--hostfile slots -rf ranks -n 1 where : -n 1", "n5 n4"),
         ("", "--hostfile slots --map-by rankfile:FILE=ranks", "n5 n4 n6"),
         ("OMPI_MCA_orte_rankfile=ranks", "--host n1,n1,n2", "n2 n1 n6"),
+        ("", "--hostfile lines --map-by seq", "n1 n2 n1 n2 n3"),
+        ("", "--hostfile slots --mca rmaps seq", "n4 n5"),
+        ("", "--hostfile lines --map-by seq -n 1 where : -n 2", "n1 n2 n1"),
+        ("", "--hostfile slots --map-by seq:FILE=lines -n 3", "n1 n2 n1"),
+        ("PBS_NODEFILE=lines", "--map-by seq --host n2:4,n1,n2", "n2 n1 n2"),
         ("", "--hostfile slots --bynode", "n4 n5 n4"),
         ("", "--hostfile slots -rr", "n4 n5 n4"),
         ("", "--hostfile slots --bynode --byslot --nooversubscribe", "n4 n4 n5"),
@@ -92,11 +99,20 @@ fn without_a_count_a_bare_host_gets_a_rank_for_each_of_its_cpus() {
 }
 
 #[test]
+fn each_host_counts_its_own_parts() {
+    let (site, cpus) = (Site::new(), sched_getaffinity(Pid::this()).unwrap());
+    let cpus: Vec<_> = (0..CpuSet::count()).filter(|&cpu| cpus.is_set(cpu).unwrap()).collect();
+    site.0.write("other", format!("#!/bin/sh\nexec taskset -c {} ssh \"$@\"", cpus[0]));
+    let hosts = site.said("STARLING_SSH=other", "--host n1,localhost --map-by ppr:2:hwthread where");
+    assert_eq!((hosts.matches("n1").count(), hosts.matches("here").count()), (2, 2 * cpus.len()));
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
     let site = Site::new();
     site.run("PBS_NODEFILE=missing", "where").failure("PBS_NODEFILE: missing: No such file");
     site.run("LSB_MCPU_HOSTS=n1", "where").failure("LSB_MCPU_HOSTS: \"n1\" has no number of slots");
-    site.run("OMPI_MCA_rmaps_rank_file_physical=1", "where").failure("rank_file_physical: it is not supported");
+    site.run("", "--hostfile slots --map-by seq -n 3 where").failure("seq needs a host for each of 3 ranks, and has 2");
     site.run("", "--hostfile slots --nooversubscribe -n 4 where").failure("4 ranks are more than the 3 slots");
     site.run("HYDRA_LAUNCHER=pbs", "--host n1 where").failure("the launcher \"pbs\" is not supported");
     assert_eq!(site.said("HYDRA_LAUNCHER=pbs", "-n 1 where"), "here");
