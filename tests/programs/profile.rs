@@ -1,7 +1,7 @@
 //! `mpiexec --profile` and `--trace`.
 
 use serde_json::{Value, json};
-use starling_tests::{Run, Scratch, Transport, isolated, mpiexec};
+use starling_tests::{Run, Scratch, Transport, isolated, mpiexec, repository, venv};
 use std::fs;
 
 const PROGRAM: &str = "tests/programs/profile/traffic.c";
@@ -96,6 +96,26 @@ fn a_trace_has_each_call_and_an_arrow_for_each_message() {
     let run = |name: &str| mpiexec(1).arg("--trace").arg(scratch.join(name)).args(["echo", "ran"]).run();
     assert_eq!(run("trace.txt").failure("must end in .json").stdout, "");
     assert_eq!(run("missing/trace.json").failure("cannot write").stdout, "");
+}
+
+#[test]
+#[ignore = "outside"]
+fn perfetto_reads_the_ranks_calls_and_arrows_without_complaint() {
+    let scratch = Scratch::new();
+    let file = scratch.join("trace.json");
+    mpiexec(3).arg("--trace").arg(&file).arg(scratch.compile(PROGRAM)).succeed();
+    let (queries, answers): (Vec<_>, Vec<_>) = [
+        ("select count(*) from process where name like 'rank _'", "3"),
+        ("select count(*) from slice where name = 'MPI_Irecv'", "30"),
+        ("select count(*) from flow join slice on slice.id = slice_out where name in ('MPI_Send', 'MPI_Start')", "30"),
+        ("select coalesce(group_concat(name), 'none') from stats where value > 0 and severity != 'info'", "none"),
+    ]
+    .into_iter()
+    .unzip();
+    let mut python = isolated(venv().join("bin/python"));
+    python.arg(repository().join("tests/programs/profile/ask_perfetto.py")).arg(file).args(queries);
+    let output = python.env("HOME", scratch.path()).env("TMPDIR", scratch.path()).run_for(300).success();
+    assert_eq!(output.lines().collect::<Vec<_>>(), answers);
 }
 
 #[test]

@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 
 /// Of message ends whose other end has not been heard of. It bounds our memory.
 const MOST_UNPAIRED: usize = 1 << 18;
-/// Keeps an arrow's end strictly inside its call, which is how viewers tell whose it is.
-const INSET: Duration = Duration::from_nanos(1);
+/// Keeps an arrow's end strictly inside its slice, which is how viewers tell whose it is, though they round the times.
+const INSET: Duration = Duration::from_nanos(3);
 
 #[derive(Clone, Copy, PartialEq)]
 enum End {
@@ -58,8 +58,13 @@ impl Trace {
             let (ts, dur) = (microseconds(start.saturating_sub(self.origin)), microseconds(end - start));
             let args = json!({"calls": calls});
             self.write(json!({"ph": "X", "name": name, "pid": pid, "tid": thread, "ts": ts, "dur": dur, "args": args}));
+            // Perfetto points an arrow at the slice that starts later, and a call that waits starts before the send.
+            if !received.is_empty() {
+                let (ts, dur) = (microseconds((end - 3 * INSET).saturating_sub(self.origin)), microseconds(2 * INSET));
+                self.write(json!({"ph": "X", "name": "received", "pid": pid, "tid": thread, "ts": ts, "dur": dur}));
+            }
             let sent = sent.iter().map(|&route| (route, End::Send, "s", start + INSET));
-            let received = received.iter().map(|&route| (route, End::Receive, "f", end - INSET));
+            let received = received.iter().map(|&route| (route, End::Receive, "f", end - 2 * INSET));
             for (route, end, phase, time) in sent.chain(received) {
                 let Some(id) = self.arrow(route, end) else { break };
                 self.write(json!({
