@@ -1,7 +1,7 @@
 //! The flags that scripts written for other launchers pass, and the questions that tools ask.
 
 use super::{MEMBER, Running, eventually, members, mpiexec_with, sorted};
-use starling_tests::{Outcome, Run, Scratch, command, prefix};
+use starling_tests::{Outcome, Run, Scratch, command, conda, isolated, prefix, repository};
 use std::fs::{self, File};
 
 /// Two ranks that each write a line to both streams.
@@ -120,13 +120,19 @@ fn reports_are_given_or_passed_over_with_one_notice() {
 }
 
 #[test]
-fn horovod_finds_open_mpi_and_its_command_line_runs() {
+fn the_version_starts_as_open_mpis_does() {
     let version = command(prefix().join("bin/mpirun")).arg("--version").succeed();
     assert!(version.starts_with("mpirun (Open MPI) 5.") && version.contains("Starling MPI"), "{version}");
-    let scratch = Scratch::new();
-    let flags = "--allow-run-as-root --tag-output -np 2 -H localhost:2 -bind-to none -map-by slot -mca pml ob1 \
-                 -mca btl ^openib --timestamp-output --output-filename logs -x PATH -x NCCL_SOCKET_IFNAME=lo";
-    let output = mpiexec_with(flags).arg(scratch.compile(MEMBER)).current_dir(scratch.path()).succeed();
+}
+
+#[test]
+#[ignore = "outside"]
+fn horovod_finds_open_mpi_and_starts_a_job() {
+    let (scratch, mut python) = (Scratch::new(), isolated("env"));
+    python.arg(format!("PATH={}", prefix().join("bin").display())).arg(conda("horovod").join("bin/python"));
+    python.arg(repository().join("tests/programs/launching/run_horovod.py")).arg(scratch.compile(MEMBER));
+    let output = python.current_dir(scratch.path()).succeed();
+    assert!(fs::read_to_string(scratch.join("logs/1/rank.1/stdout")).unwrap().contains("1/2 app 0"));
     let lines: Vec<_> = output.lines().map(|line| line.split_once("]<stdout>:").unwrap().1).collect();
     assert_eq!(sorted(lines.join("\n")), members(&[2]));
 }
