@@ -109,7 +109,7 @@ impl Progress {
     /// Whether the caller may spin for a moment, and attend to nothing else.
     #[inline(always)]
     pub fn may_spin(&self) -> bool {
-        !self.shares_cpu() && !self.tasks.is_running()
+        !self.shares_cpu() && !self.tasks.is_running() && self.tasks.ready() == 0
     }
 
     #[inline(always)]
