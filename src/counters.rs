@@ -44,6 +44,11 @@ counters! {
     TreeCalls: "coll_tree_calls", "Collectives by the module tree.";
     TreeBulkCalls: "coll_tree_bulk_calls", "Collectives by the module tree-bulk.";
     HostsCalls: "coll_hosts_calls", "Collectives by the module hosts.";
+    RmaAtomics: "rma_atomic_instructions", "Accumulate operations that were one atomic instruction, with no lock.";
+    RmaLockedUpdates: "rma_locked_updates", "Accumulate operations that held the update lock of their target.";
+    RmaDelegatedBatches: "rma_delegated_batches", "Batches of accesses that a local target carried out for this process.";
+    RmaAttachedAccesses: "rma_attached_accesses", "Accesses, or groups of them, by cross-memory attach.";
+    RmaMessages: "rma_messages", "Batches of active messages that this process sent.";
 }
 
 /// A process's totals since it started.

@@ -21,8 +21,7 @@ impl<'a> Aim<'a> {
     #[inline(always)]
     fn new(win: &'a Rc<Window>, rank: Dest, disp: isize, count: usize, datatype: &'a Rc<Datatype>) -> Result<Aim<'a>> {
         ensure!(datatype.is_committed(), Type, "target_datatype is not committed");
-        let at =
-            rank.check(win.comm().size())?.map(|rank| Location { rank, disp, count, datatype, has_request: false });
+        let at = rank.check(win.comm().size())?.map(|rank| Location { rank, disp, count, datatype });
         Ok(Aim { win, at })
     }
 
@@ -58,10 +57,9 @@ impl<'a> Aim<'a> {
     }
 
     fn by_request(self, request: Out<Handle<Request>>, act: impl FnOnce(&Aim) -> Result<()>) -> Result<()> {
-        let aim = Aim { at: self.at.map(|at| Location { has_request: true, ..at }), ..self };
-        act(&aim)?;
-        let started = aim.at.map_or_else(Request::done, |at| aim.win.request(at.rank));
-        request.set(Handle::new(started.owned_by(aim.win.clone())));
+        act(&self)?;
+        let started = self.at.map_or_else(|| Ok(Request::done()), |at| self.win.request(at.rank))?;
+        request.set(Handle::new(started.owned_by(self.win.clone())));
         Ok(())
     }
 }

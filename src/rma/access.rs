@@ -1,15 +1,17 @@
 //! Put, get and the accumulate operations, at the origin.
 
+use super::attached::Attached;
 use super::epochs::Access;
-use super::operation::{Action, Attached, Memory, Operation};
-use super::origin_queue::Dispatch;
-use super::protocol::{LONGEST_INLINE, Runs};
+use super::operation::{Action, Memory, Operation};
+use super::protocol::Runs;
 use super::target::{Direct, Path, Target};
 use super::{Flavor, Window};
+use crate::counters::Counter;
 use crate::datatype::{Buffer, Datatype, Family, Predefined};
 use crate::error::{Error, Result};
 use crate::op::{Builtin, Reducer};
 use crate::pml::Request;
+use crate::progress::until_woken;
 use crate::{bail, ensure, error};
 use std::rc::Rc;
 
@@ -25,8 +27,6 @@ pub struct Location<'a> {
     pub disp: isize,
     pub count: usize,
     pub datatype: &'a Rc<Datatype>,
-    /// The program will wait for a request, so the operation cannot be left to a fence.
-    pub has_request: bool,
 }
 
 /// The origin's side of an accumulate operation, whose basic type matters.
@@ -68,23 +68,6 @@ impl Location<'_> {
         }
         // The standard allows no arithmetic on bytes, but programs rely on it here.
         Ok(if element == Predefined::Byte { Predefined::Uint8 } else { element })
-    }
-}
-
-impl Direct {
-    #[inline(always)]
-    fn perform(&self, origin: u32, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
-        match self.memory {
-            Memory::Mapped(base) => {
-                // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
-                let target_buffer = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
-                operation.perform(&target_buffer, self.control(), origin)
-            }
-            Memory::Attached { pid, base } => {
-                let target_buffer = Attached { pid, address: base.wrapping_add(offset), datatype: at.datatype, len };
-                operation.perform(&target_buffer, self.control(), origin)
-            }
-        }
     }
 }
 
@@ -138,43 +121,69 @@ impl Window {
             return Ok(());
         }
         let offset = self.offset_of(at, target)?;
-        match &target.path {
-            Path::Messages => self.send(operation, offset, len, at),
-            Path::Direct(Direct { memory: Memory::Attached { .. }, .. })
-                if self.leaves_to_fence(operation.action, len, at) =>
-            {
-                self.send(operation, offset, len, at)
-            }
-            Path::Direct(direct) => direct.perform(self.comm.rank(), operation, offset, len, at),
+        if let Path::Direct(Direct { memory: Memory::Mapped(base), local_rank, .. }) = target.path {
+            // SAFETY: the items lie in the target's window, which stays mapped until it is freed.
+            let target_buffer = unsafe { Buffer::new(base.wrapping_add(offset), at.count, at.datatype) };
+            return operation.perform(&target_buffer, self.exposed.updater(local_rank));
         }
+        self.start_unmapped(operation, offset, len, at)
     }
 
     #[inline(never)]
-    fn send(&self, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
+    fn start_unmapped(&self, operation: Operation, offset: usize, len: usize, at: &Location) -> Result<()> {
         // The target has no way to refuse a bad pair.
         if let Action::Accumulate(op, element) = operation.action {
             Reducer::builtin(op, element)?;
         }
+        let Location { rank, datatype, .. } = *at;
+        let is_run = datatype.is_contiguous(at.count);
+        match &self.targets[rank as usize].path {
+            Path::Direct(direct) if self.suits_gathering(direct, &operation, len, is_run) => {
+                self.gather(rank, operation, (datatype, offset, len))?;
+            }
+            // An accumulate would take two system calls, and its target will come to the closing fence.
+            Path::Direct(Direct { memory: Memory::Attached { pid, base }, local_rank, .. })
+                if operation.action.is_copy() || !self.is_in_fence_epoch() =>
+            {
+                self.dispatch_gathered(false);
+                let (start, datatype) =
+                    if is_run { (datatype.true_bounds().start, None) } else { (0, Some(&**datatype)) };
+                let address = base.wrapping_add(offset).wrapping_add_signed(start);
+                self.comm.pml().process.counters.count(Counter::RmaAttachedAccesses);
+                operation
+                    .perform(&Attached { pid: *pid, address, datatype, len }, self.exposed.updater(*local_rank))?;
+            }
+            _ => {
+                self.dispatch_gathered(false);
+                self.enqueue(rank, operation, runs(datatype, offset, len), len);
+            }
+        }
         // Under a lock, programs expect an access to arrive some time even without a flush.
-        let is_active = matches!(self.epochs.access.get(), Access::Fence | Access::Start);
-        let when = if is_active { Dispatch::ByEndOfEpoch } else { Dispatch::Now };
-        self.queues.to(at.rank).access(operation, runs(at.datatype, offset, len), len, when);
-        self.epochs.unpolled_bytes.update(|bytes| bytes + len + OVERHEAD);
+        if matches!(self.epochs.access.get(), Access::Locks(_) | Access::LockAll) {
+            self.dispatcher.wake_all();
+        }
         if self.epochs.unpolled_bytes.get() >= BYTES_BETWEEN_POLLS {
             self.epochs.unpolled_bytes.set(0);
-            let _handler_task = self.start_idle_handler();
             self.comm.pml().progress();
         }
         Ok(())
     }
 
-    /// For memory that only the kernel reaches, a message costs less than a system call, and the target will come to
-    /// the closing fence to act on it. Accumulate operations all go one way, which keeps them in order.
-    fn leaves_to_fence(&self, action: Action, len: usize, at: &Location) -> bool {
-        let is_copy = matches!(action, Action::Put | Action::Get);
-        self.is_in_fence_epoch()
-            && !at.has_request
-            && (!is_copy || len <= LONGEST_INLINE && self.epochs.has_copied.replace(true))
+    /// As an active message.
+    pub(super) fn enqueue(&self, rank: u32, operation: Operation, runs: Runs, len: usize) {
+        self.queues.access(rank, operation, runs, len);
+        self.epochs.unpolled_bytes.update(|bytes| bytes + len + OVERHEAD);
+    }
+
+    pub(super) fn start_dispatcher(self: &Rc<Self>) {
+        let window = Rc::downgrade(self);
+        self.comm.pml().spawn(until_woken(move |waker| {
+            let Some(window) = window.upgrade() else { return true };
+            window.dispatch_gathered(false);
+            window.queues.dispatch();
+            window.dispatcher.add(waker);
+            false
+        }));
     }
 
     /// From the start of the target's window to the location's base address, if all its items lie within.
@@ -206,12 +215,13 @@ impl Window {
     }
 
     /// Completes when all operations on this target so far have completed here.
-    pub fn request(&self, rank: u32) -> Request {
-        if let Path::Messages = self.targets[rank as usize].path {
-            return self.queues.to(rank).request();
+    pub fn request(&self, rank: u32) -> Result<Request> {
+        self.complete_gathered()?;
+        if self.queues.is_active(rank) {
+            return Ok(self.queues.to(rank).request());
         }
         self.stay_responsive();
-        Request::done()
+        Ok(Request::done())
     }
 }
 

@@ -1,18 +1,12 @@
-//! The locks of one rank's window. Local peers take them directly, and the rank's target handler takes them for others.
+//! The lock of one rank's window. Local peers take it directly, and the rank's target handler takes it for others.
 //!
 //! The ranks of a window on one host map one block:
 //!
 //! ```text
-//! +-----------+-----------+-----+----------+----------+-----+
-//! | Control 0 | Control 1 | ... | memory 0 | memory 1 | ... |
-//! +-----------+-----------+-----+----------+----------+-----+
-//!                               ^ a page boundary; memory follows only if the library allocates it
-//!
-//! Control:  0         4         8       16             24        28       128
-//!           +---------+---------+-------+--------------+---------+--------+
-//!           | holders | waiters | aging | update_aging | updater | unused |
-//!           +---------+---------+-------+--------------+---------+--------+
-//!            \_____ MPI_Win_lock _____/  \____ accumulates _____/
+//! +-----------+-----------+-----+-----------+-----------+-----+----------+----------+-----+
+//! | Control 0 | Control 1 | ... | Updates 0 | Updates 1 | ... | memory 0 | memory 1 | ... |
+//! +-----------+-----------+-----+-----------+-----------+-----+----------+----------+-----+
+//!  \______ MPI_Win_lock ______/ \______ `atomicity` _______/ ^ a page boundary, if the library allocates
 //! ```
 
 use super::aging::{Aging, Time, Waiter};
@@ -22,11 +16,10 @@ use crate::progress::until;
 use crate::sys::Shared;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// Marks a lock word as held by one rank, which the other bits give.
 const EXCLUSIVE: u32 = 1 << 31;
-const SPINS_BEFORE_YIELD: u32 = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LockKind {
@@ -41,10 +34,6 @@ pub struct Control {
     holders: AtomicU32,
     waiters: AtomicU32,
     aging: Aging,
-    update_aging: Aging,
-    /// `EXCLUSIVE` and the rank that is carrying out an accumulate operation, which is thus atomic for any operation,
-    /// type and alignment.
-    updater: AtomicU32,
 }
 
 // SAFETY: only atomics, and zero is a window that nobody has locked.
@@ -124,40 +113,5 @@ impl Locker<'_> {
 
     fn wake_local_peers(self) {
         self.local_peers.iter().for_each(|&peer| self.pml.wake(peer));
-    }
-}
-
-impl Control {
-    /// `rank` is this process's. `update` must not wait for anything.
-    #[inline]
-    pub fn atomically<T>(&self, rank: u32, update: impl FnOnce() -> T) -> T {
-        if self.update_aging.is_anybody_starving() || !self.try_update(rank) {
-            self.contend_for_update(rank);
-        }
-        let result = update();
-        self.updater.store(0, Release);
-        result
-    }
-
-    /// Acquire pairs with the Release in `atomically`.
-    #[inline]
-    fn try_update(&self, rank: u32) -> bool {
-        self.updater.compare_exchange(0, EXCLUSIVE | rank, Acquire, Relaxed).is_ok()
-    }
-
-    #[cold]
-    fn contend_for_update(&self, rank: u32) {
-        let take_if_free = || self.updater.load(Relaxed) == 0 && self.try_update(rank);
-        for _ in 0..SPINS_BEFORE_YIELD {
-            if !self.update_aging.is_anybody_starving() && take_if_free() {
-                return;
-            }
-            std::hint::spin_loop();
-        }
-        let waiter = Waiter::new(Time::now(), false);
-        while !(self.update_aging.admits(waiter, Time::now()) && take_if_free()) {
-            std::thread::yield_now();
-        }
-        self.update_aging.withdraw(waiter);
     }
 }

@@ -1,9 +1,9 @@
 //! Making a window. The ranks of each host share one block: their locks, then any memory that the library allocates.
 
-use super::control::Control;
 use super::epochs::Epoch;
 use super::exposed::Exposed;
 use super::hints::NONCONTIGUOUS;
+use super::listener::{Listener, MappedInbox};
 use super::memory::{self, Block, PAGE};
 use super::operation::Memory;
 use super::origin_queue::OriginQueues;
@@ -15,12 +15,12 @@ use crate::comm::Comm;
 use crate::comm::wire::allgather;
 use crate::ensure;
 use crate::error::Result;
+use crate::memory::HostAddress;
 use crate::object::{Common, Info};
-use crate::sys::valgrind;
+use crate::sys::{numa, valgrind};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
-use std::ptr::NonNull;
 use std::rc::Rc;
 
 /// Where a window's memory comes from.
@@ -54,10 +54,17 @@ impl WindowArguments {
         self.flavor() == Flavor::Shared && self.hints.parsed(NONCONTIGUOUS) != Some(true)
     }
 
-    fn info(&self) -> RankInfo {
-        let alignment = if self.is_contiguous() { 1 } else { memory::alignment_in(&self.hints).min(PAGE) };
+    fn info(&self, listener: Option<&Listener>) -> RankInfo {
+        let is_allocated = matches!(self.source, Source::Allocated | Source::Shared);
+        let node = is_allocated.then(numa::home_node).flatten();
+        let alignment = match node {
+            _ if self.is_contiguous() => 1,
+            Some(_) => numa::page_size(),
+            None => memory::alignment_in(&self.hints).min(PAGE),
+        };
         let address = if let Source::Given(base) = self.source { base.expose_provenance() } else { 0 };
-        RankInfo { size: self.size, disp_unit: self.disp_unit, alignment, address }
+        let inbox = listener.map(Listener::address);
+        RankInfo { size: self.size, disp_unit: self.disp_unit, alignment, address, node, inbox }
     }
 }
 
@@ -69,12 +76,14 @@ struct RankInfo {
     /// Of the memory that the library allocates. Segments that must be contiguous have 1.
     alignment: usize,
     address: usize,
+    /// The NUMA node for that memory, if it matters.
+    node: Option<usize>,
+    inbox: Option<HostAddress>,
 }
 
-/// A rank of this host, and the offsets of its parts in the host's block.
+/// A rank of this host, and the offset of its memory in the host's block.
 struct LocalRank {
     rank: u32,
-    control: usize,
     memory: usize,
 }
 
@@ -82,7 +91,8 @@ struct LocalRank {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Need {
     Nothing,
-    InFences,
+    /// The origin could also do without.
+    AtTimes,
     Always,
 }
 
@@ -90,7 +100,7 @@ impl Need {
     fn of(target: &Target) -> Need {
         match &target.path {
             Path::Direct(Direct { memory: Memory::Mapped(_), .. }) => Need::Nothing,
-            Path::Direct(_) => Need::InFences,
+            Path::Direct(_) => Need::AtTimes,
             Path::Messages => Need::Always,
         }
     }
@@ -103,6 +113,8 @@ struct Builder<'a> {
     /// In the order of their ranks.
     local_ranks: Vec<LocalRank>,
     block_len: usize,
+    /// Some local rank wants its memory on a NUMA node.
+    is_placed: bool,
 }
 
 impl Window {
@@ -111,7 +123,12 @@ impl Window {
         parent.require_intra()?;
         let comm = parent.dup().await?;
         let sequence = comm.coll().begin();
-        let infos = allgather(&sequence, arguments.as_ref().map(WindowArguments::info).map_err(Clone::clone)).await;
+        let is_given = arguments.as_ref().is_ok_and(|arguments| arguments.flavor() == Flavor::Created);
+        let is_near = |proc| proc != comm.pml().process.me() && comm.pml().shares_memory_with(proc);
+        let listener =
+            (is_given && comm.group().iter().any(is_near)).then(|| Listener::of_process(comm.pml())).flatten();
+        let info = arguments.as_ref().map(|arguments| arguments.info(listener)).map_err(Clone::clone);
+        let infos = allgather(&sequence, info).await;
         let arguments = arguments?;
         let (flavor, is_contiguous) = (arguments.flavor(), arguments.is_contiguous());
         let builder = Builder::new(&comm, flavor, infos?)?;
@@ -122,25 +139,28 @@ impl Window {
             allgather(&sequence, parts.as_ref().map(need).map_err(Clone::clone)).await?.into_iter().flatten().max();
         let (targets, block) = parts?;
 
-        let Path::Direct(Direct { memory: Memory::Mapped(base), control, .. }) = targets[comm.rank() as usize].path
-        else {
+        let Path::Direct(Direct { memory: Memory::Mapped(base), .. }) = targets[comm.rank() as usize].path else {
             unreachable!("a process can reach its own memory")
         };
-        if let Block::Host(region) = &block {
+        if let Block::Host(region) | Block::Placed(region) = &block {
             // The program may pass this memory to system calls.
             valgrind::resume_tracking(region.start());
         }
         valgrind::mark_defined(base, arguments.size);
         let local_peers = builder.local_ranks.iter().map(|local| comm.group().proc(local.rank)).collect();
-        // SAFETY: `targets` took the control from this block.
-        let exposed = unsafe { Exposed::new((flavor != Flavor::Dynamic).then_some(base), control, local_peers, block) };
-        let exposed = Rc::new(exposed);
-        let handler = (need > Some(Need::Nothing)).then(|| TargetHandler::new(comm.channel().clone(), exposed.clone()));
+        // SAFETY: the builder has laid the block out so.
+        let exposed = Rc::new(unsafe {
+            Exposed::new(comm.pml(), (flavor != Flavor::Dynamic).then_some(base), local_peers, block)
+        });
+        let has_handler = need > Some(Need::Nothing);
         let window = Window {
             common: Common::default(),
             flavor,
-            handler_task: handler.as_ref().filter(|_| need == Some(Need::Always)).map(TargetHandler::start),
-            handler,
+            listener: listener.filter(|_| has_handler),
+            _handler: has_handler.then(|| TargetHandler::start(comm.channel(), exposed.clone(), listener)),
+            needs_messages: need == Some(Need::Always),
+            gathered: Default::default(),
+            dispatcher: Default::default(),
             queues: OriginQueues::new(comm.channel().clone(), flavor == Flavor::Dynamic),
             comm,
             exposed,
@@ -151,10 +171,15 @@ impl Window {
             size: arguments.size as isize,
             disp_unit: arguments.disp_unit as i32,
         };
-        let started = window.set_hints(&arguments.hints);
-        // Only the target handler's thread can fail to start.
-        if window.handler_task.is_some() { allgather(&sequence, started).await.map(drop) } else { started }?;
-        Ok(Rc::new(window))
+        let (started, window) = (window.set_hints(&arguments.hints), Rc::new(window));
+        if has_handler {
+            // The helper thread may fail to start, and no batch may reach a listener before it knows the window.
+            allgather(&sequence, started).await?;
+            window.start_dispatcher();
+        } else {
+            started?;
+        }
+        Ok(window)
     }
 }
 
@@ -170,47 +195,52 @@ impl<'a> Builder<'a> {
         ensure!(can_share || flavor != Flavor::Shared, RmaShared, "comm has processes that cannot share memory");
 
         let is_allocated = matches!(flavor, Flavor::Allocated | Flavor::Shared);
-        let mut block_len = (ranks.len() * size_of::<Control>()).next_multiple_of(PAGE);
+        let is_placed = ranks.iter().any(|&rank| infos[rank as usize].node.is_some());
+        let page = if is_placed { numa::page_size() } else { PAGE };
+        let mut block_len = (ranks.len() * Exposed::LOCKS_LEN).next_multiple_of(page);
         let mut local_ranks = Vec::new();
-        for (index, rank) in ranks.into_iter().enumerate() {
+        for rank in ranks {
             let info = &infos[rank as usize];
             // A sum that overflows stays at the top, and is refused as too much memory.
             let memory = block_len.checked_next_multiple_of(info.alignment).unwrap_or(usize::MAX);
-            local_ranks.push(LocalRank { rank, control: index * size_of::<Control>(), memory });
+            local_ranks.push(LocalRank { rank, memory });
             if is_allocated {
                 block_len = memory.saturating_add(info.size);
             }
         }
-        Ok(Builder { comm, flavor, infos, local_ranks, block_len })
+        // Allocating a region touches its last page, which must therefore be nobody's.
+        let block_len = block_len.saturating_add(if is_placed { page } else { 0 });
+        Ok(Builder { comm, flavor, infos, local_ranks, block_len, is_placed })
     }
 
-    /// Collective: the first rank of each host allocates. The inner error is one that only this rank knows of.
+    /// Collective: the first rank of each host reserves the addresses, and each rank says where its own pages are to
+    /// lie. The inner error is one that only this rank knows of.
     async fn host_block(&self, sequence: &Sequence) -> Result<Result<Block>> {
-        let owner = (self.local_ranks.len() > 1).then(|| self.local_ranks[0].rank);
-        Ok(sequence
-            .share_region(owner, self.block_len)
-            .await?
-            .map_or_else(|| self.private_block(), |region| Ok(Block::Host(region))))
+        let (me, owner) = (self.comm.rank(), (self.local_ranks.len() > 1).then(|| self.local_ranks[0].rank));
+        let Some(region) = sequence.share_region(owner, self.block_len).await? else { return Ok(self.private_block()) };
+        let RankInfo { size, node, .. } = self.infos[me as usize];
+        if let Some((node, own)) = node.zip(self.local_ranks.iter().find(|local| local.rank == me)) {
+            let start = region.start().addr() + own.memory;
+            numa::prefer(start..start + size, node);
+        }
+        Ok(Ok(if self.is_placed && owner == Some(me) { Block::Placed(region) } else { Block::Host(region) }))
     }
 
     fn private_block(&self) -> Result<Block> {
         let block = Block::private(self.block_len, PAGE)?;
-        // SAFETY: the block starts with room for a control, and is aligned for it.
-        unsafe { block.start().cast::<Control>().write(Control::default()) };
+        // SAFETY: the block starts with room for one rank's locks, which are free as zeros.
+        unsafe { block.start().write_bytes(0, Exposed::LOCKS_LEN) };
         Ok(block)
     }
 
     fn targets(&self, block: &Block) -> Vec<Target> {
-        let mut local_ranks = self.local_ranks.iter().peekable();
+        let mut local_ranks = (0..).zip(&self.local_ranks).peekable();
         let target = |(rank, info): (u32, &RankInfo)| {
-            let direct = match local_ranks.next_if(|local| local.rank == rank) {
-                Some(local) => self.reach(local, block).map(|memory| {
-                    let control =
-                        NonNull::new(block.start().wrapping_add(local.control).cast()).expect("it is in a block");
-                    Direct { memory, control }
-                }),
-                None => None,
-            };
+            let direct = local_ranks.next_if(|(_, local)| local.rank == rank).and_then(|(local_rank, local)| {
+                let memory = self.reach(local, block)?;
+                let inbox = info.inbox.filter(|_| matches!(memory, Memory::Attached { .. }));
+                Some(Direct { memory, local_rank, inbox: inbox.and_then(|at| MappedInbox::at(self.comm.pml(), at)) })
+            });
             let path = direct.map_or(Path::Messages, Path::Direct);
             Target { size: info.size, disp_unit: info.disp_unit, path, epoch: Cell::new(Epoch::Closed) }
         };

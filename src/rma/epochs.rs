@@ -40,8 +40,6 @@ pub struct Epochs {
     pub access: Cell<Access>,
     /// The last fence may have started an epoch.
     pub is_fenced: Cell<bool>,
-    /// There has been a short put or get since the latest fence. The first costs less as a system call than as a message.
-    pub has_copied: Cell<bool>,
     /// What has been sent in active messages since an access last made progress.
     pub unpolled_bytes: Cell<usize>,
     /// The targets of `Access::Start`.

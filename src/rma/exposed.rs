@@ -1,5 +1,6 @@
 //! This process's own part of a window.
 
+use super::atomicity::{Updater, Updates};
 use super::control::{Control, Locker};
 use super::memory::Block;
 use crate::error::Result;
@@ -10,46 +11,71 @@ use crate::{ensure, error};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::ptr::NonNull;
 
 pub struct Exposed {
     base: *mut u8,
     /// Of a dynamic window: the start and end of each attached region.
     attached: Option<RefCell<BTreeMap<usize, usize>>>,
-    control: NonNull<Control>,
-    /// The window's processes on this host, this one included.
+    pml: &'static Pml,
+    /// The window's processes on this host, this one included, by local rank.
     local_peers: Vec<Proc>,
-    /// Their controls, and their memory if the library allocated that.
-    _block: Block,
+    local_rank: u32,
+    /// Their locks, and their memory if the library allocated that.
+    block: Block,
 }
 
 impl Exposed {
+    /// What the locks take of a block, for each local rank.
+    pub const LOCKS_LEN: usize = size_of::<Control>() + size_of::<Updates>();
+
     /// A dynamic window has no base.
     ///
     /// # Safety
-    /// `control` must lie in `block`.
-    pub unsafe fn new(
-        base: Option<*mut u8>,
-        control: NonNull<Control>,
-        local_peers: Vec<Proc>,
-        block: Block,
-    ) -> Exposed {
+    /// `block` must start with the locks of `local_peers`.
+    pub unsafe fn new(pml: &'static Pml, base: Option<*mut u8>, local_peers: Vec<Proc>, block: Block) -> Exposed {
         let attached = base.is_none().then(RefCell::default);
-        Exposed { base: base.unwrap_or_default(), attached, control, local_peers, _block: block }
+        let local_rank = local_peers.iter().position(|&peer| peer == pml.process.me()).expect("it is local") as u32;
+        Exposed { base: base.unwrap_or_default(), attached, pml, local_peers, local_rank, block }
     }
 
     pub fn base(&self) -> *mut u8 {
         self.base
     }
 
-    pub fn control(&self) -> &Control {
-        // SAFETY: it lies in the block that this holds.
-        unsafe { self.control.as_ref() }
+    #[inline]
+    fn controls(&self) -> &[Control] {
+        // SAFETY: by the contract of `new`.
+        unsafe { std::slice::from_raw_parts(self.block.start().cast(), self.local_peers.len()) }
     }
 
     #[inline]
-    pub fn locker<'a>(&'a self, pml: &'a Pml, origin: u32) -> Locker<'a> {
-        Locker { origin, pml, local_peers: &self.local_peers }
+    pub fn control(&self, local_rank: u32) -> &Control {
+        &self.controls()[local_rank as usize]
+    }
+
+    pub fn own_control(&self) -> &Control {
+        self.control(self.local_rank)
+    }
+
+    #[inline]
+    pub fn locker(&self, origin: u32) -> Locker<'_> {
+        Locker { origin, pml: self.pml, local_peers: &self.local_peers }
+    }
+
+    /// For the window of a local rank.
+    #[inline]
+    pub fn updater(&self, target: u32) -> Updater<'_> {
+        let count = self.local_peers.len();
+        // SAFETY: by the contract of `new`; they follow the controls.
+        let all = unsafe {
+            std::slice::from_raw_parts(self.block.start().cast::<Control>().add(count).cast::<Updates>(), count)
+        };
+        Updater { all, me: self.local_rank, target, counters: &self.pml.process.counters }
+    }
+
+    #[inline]
+    pub fn own_updater(&self) -> Updater<'_> {
+        self.updater(self.local_rank)
     }
 
     fn regions(&self) -> Result<&RefCell<BTreeMap<usize, usize>>> {

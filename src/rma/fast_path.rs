@@ -1,5 +1,6 @@
 //! The path of most accumulates: items of one predefined type, in a window that is mapped, in an epoch that is open.
 
+use super::atomicity::{Value, Word};
 use super::operation::Memory;
 use super::target::{Direct, Path};
 use super::{Flavor, Window};
@@ -27,16 +28,22 @@ impl Window {
         let is_within = self.flavor != Flavor::Dynamic && offset.checked_add(len)? <= target.size;
         let are_apart = operand.zip(result).is_none_or(|(a, b)| a.start().addr().abs_diff(b.start().addr()) >= len);
         (is_within && are_apart && self.is_open_on(target)).then_some(())?;
-        let change = match operand {
-            Some(operand) => Some((Reducer::builtin(op, element).ok()?, operand.start())),
-            None => None,
-        };
+        let (reducer, updater) = (Reducer::builtin(op, element).ok()?, self.exposed.updater(direct.local_rank));
         let value = base.wrapping_add(offset);
-        // SAFETY: the bytes lie in the target's window, which stays mapped until it is freed.
-        direct.control().atomically(self.comm.rank(), || unsafe {
-            result.into_iter().for_each(|result| copy::bytes(value, result.start(), len));
-            change.iter().for_each(|(reducer, operand)| reducer.apply_raw(value, *operand, value, len));
-        });
+        // SAFETY: the bytes lie in the target's window, which stays mapped until it is freed. Both buffers are as long.
+        unsafe {
+            if let Some(word) = Word::new(value, len) {
+                let mut term = Value::default();
+                operand.inspect(|operand| copy::short(operand.start(), term.as_mut_ptr(), len));
+                let old = updater.on_word(|| word.accumulate(op, element, &reducer, term));
+                result.inspect(|result| copy::short(old.as_ptr(), result.start(), len));
+            } else {
+                updater.exclusively(|| {
+                    result.inspect(|result| copy::bytes(value, result.start(), len));
+                    operand.inspect(|operand| reducer.apply_raw(value, operand.start(), value, len));
+                });
+            }
+        }
         Some(())
     }
 }

@@ -40,7 +40,7 @@ impl Window {
         MemoryKinds::accept_assertion(given, &mut hints);
 
         // An active target is inside the library when it is needed; a passive one may be computing.
-        let is_passive_target = self.handler_task.is_some() && hints.parsed(NO_LOCKS) != Some(true);
+        let is_passive_target = self.needs_messages && hints.parsed(NO_LOCKS) != Some(true);
         self.background.replace(is_passive_target.then(|| self.comm.pml().start_helper()).transpose()?);
         Ok(())
     }

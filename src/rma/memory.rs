@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::memory::Region;
 use crate::object::Info;
 use crate::sys::copy::LINE;
+use crate::sys::numa;
 use crate::{ensure, error};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::alloc::{self, Layout};
@@ -18,8 +19,13 @@ const MALLOC_ALIGNMENT: usize = align_of::<libc::max_align_t>();
 static ALLOCATED: Mutex<FxHashSet<usize>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
 
 pub(super) enum Block {
-    Private { start: *mut u8, layout: Layout },
+    Private {
+        start: *mut u8,
+        layout: Layout,
+    },
     Host(Region),
+    /// Ranks have placed their parts on NUMA nodes, and this one frees it.
+    Placed(Region),
 }
 
 impl Block {
@@ -32,19 +38,22 @@ impl Block {
         if start.is_null() { Err(refusal()) } else { Ok(Block::Private { start, layout }) }
     }
 
+    #[inline]
     pub fn start(&self) -> *mut u8 {
         match self {
             Block::Private { start, .. } => *start,
-            Block::Host(region) => region.start(),
+            Block::Host(region) | Block::Placed(region) => region.start(),
         }
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if let Block::Private { start, layout } = *self {
+        match self {
             // SAFETY: `private` allocated it so.
-            unsafe { alloc::dealloc(start, layout) }
+            Block::Private { start, layout } => unsafe { alloc::dealloc(*start, *layout) },
+            Block::Host(_) => {}
+            Block::Placed(region) => numa::forget(region.start().addr()..region.start().addr() + region.size()),
         }
     }
 }

@@ -1,17 +1,25 @@
 //! One-sided communication.
 //!
-//! An origin reaches each `target` by one path, chosen when the window is made. It works on the target's memory
-//! itself where it can map that or attach to it (`operation`). Otherwise its `origin_queue` sends active messages, and
-//! the `target_handler` does the same work. Either way the locks are in the memory of the target's host (`control`).
+//! An origin reaches each `target` by one path, chosen when the window is made. It works on memory that it can map by
+//! itself (`operation`). Accesses to a local peer's private memory it will `gather` for that peer's `inbox`, where the
+//! `listener` does the same work; if the peer is computing, the kernel does (`attached`). For any other target its
+//! `origin_queue` sends active messages to the `target_handler`. Either way the locks are in the memory of the target's
+//! host (`control`, `atomicity`).
 
 mod access;
 mod aging;
+mod atomicity;
+mod attached;
+mod command;
 mod control;
 mod create;
 mod epochs;
 mod exposed;
 mod fast_path;
+mod gather;
 mod hints;
+mod inbox;
+mod listener;
 pub mod memory;
 mod operation;
 mod origin_queue;
@@ -29,16 +37,18 @@ use crate::comm::Comm;
 use crate::comm::wire::allgather;
 use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
-use crate::progress::HelperThread;
+use crate::progress::{HelperThread, Waiters, until};
 use crate::{ensure, error};
 use epochs::Epochs;
 use exposed::Exposed;
+use gather::Gathered;
+use listener::Listener;
 use operation::Memory;
 use origin_queue::OriginQueues;
 use std::cell::RefCell;
 use std::rc::Rc;
 use target::{Direct, Path, Target};
-use target_handler::{HandlerTask, TargetHandler};
+use target_handler::HandlerTask;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
@@ -56,16 +66,26 @@ pub struct Window {
     exposed: Rc<Exposed>,
     targets: Vec<Target>,
     queues: OriginQueues,
+    gathered: Gathered,
+    /// The task that dispatches gathered accesses in the next step of progress, and ends with the window.
+    dispatcher: Waiters,
     epochs: Epochs,
-    /// Exists if any origin may send active messages. It runs in fences and long epochs, and always if there is a `handler_task`.
-    handler: Option<Rc<TargetHandler>>,
-    /// Exists if some origin has no direct path to some target.
-    handler_task: Option<HandlerTask>,
+    listener: Option<&'static Listener>,
+    /// Exists if any origin may send active messages.
+    _handler: Option<HandlerTask>,
+    /// Some origin has no direct path to some target.
+    needs_messages: bool,
     background: RefCell<Option<HelperThread>>,
     hints: RefCell<Info>,
     /// This process's size and unit, where the program's pointers to those attributes lead.
     pub size: isize,
     pub disp_unit: i32,
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        self.dispatcher.wake_all();
+    }
 }
 
 /// A rank's memory, as this process can load and store it.
@@ -125,7 +145,10 @@ impl Window {
         if checked.is_err() && self.are_errors_fatal() {
             return checked;
         }
-        allgather(&self.comm.coll().begin(), checked).await.map(drop)
+        allgather(&self.comm.coll().begin(), checked).await?;
+        // A call that came by this window would be lost with it.
+        until(|| !self.listener.is_some_and(Listener::is_called)).await;
+        Ok(())
     }
 
     /// Then a collective call that is at fault does not wait for the others, which may be waiting for its lock.

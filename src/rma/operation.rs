@@ -1,19 +1,11 @@
 //! Operations on window memory that this process can reach.
 
-use super::control::Control;
-use crate::datatype::{Buffer, Datatype, Plain, Predefined};
-use crate::ensure;
-use crate::error::{Doing, Result};
+use super::atomicity::{Updater, Value, Word};
+use crate::datatype::{Buffer, Predefined};
+use crate::error::Result;
 use crate::op::{Builtin, Reducer};
-use crate::sys::cross_memory;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
-use std::io::{IoSlice, IoSliceMut};
-
-/// The kernel takes so many runs in a call, and moves less than 2 GiB.
-const RUNS_PER_CALL: usize = 1024;
-const LONGEST_RUN: usize = 1 << 20;
 
 /// Where a target's window starts.
 #[derive(Clone, Copy)]
@@ -23,6 +15,7 @@ pub enum Memory {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
+#[repr(u8)]
 pub enum Action {
     Put,
     Get,
@@ -32,7 +25,15 @@ pub enum Action {
     CompareAndSwap,
 }
 
+impl Action {
+    #[inline]
+    pub fn is_copy(self) -> bool {
+        matches!(self, Action::Put | Action::Get)
+    }
+}
+
 /// An action with its data. A buffer that the action does not use is empty.
+#[derive(Clone)]
 pub struct Operation {
     pub action: Action,
     pub operand: Buffer,
@@ -49,15 +50,46 @@ pub trait TargetBuffer {
 }
 
 impl Operation {
-    /// `rank` is this process's.
+    /// Of a put or get whose buffer is contiguous.
+    pub fn part(&self, offset: usize, len: usize) -> Operation {
+        let part = |buffer: &Buffer| if buffer.is_empty() { Buffer::empty() } else { buffer.slice(offset, len) };
+        Operation { action: self.action, operand: part(&self.operand), result: part(&self.result) }
+    }
+
     #[inline(always)]
-    pub fn perform(&self, target_buffer: &impl TargetBuffer, control: &Control, rank: u32) -> Result<()> {
+    pub fn perform(&self, target_buffer: &impl TargetBuffer, updater: Updater) -> Result<()> {
         match self.action {
             Action::Put => target_buffer.store(&self.operand),
             Action::Get => target_buffer.load(&self.result),
-            Action::Accumulate(op, element) => control.atomically(rank, || self.accumulate(target_buffer, op, element)),
-            Action::CompareAndSwap => control.atomically(rank, || self.compare_and_swap(target_buffer)),
+            _ => self.update(target_buffer, updater),
         }
+    }
+
+    fn update(&self, target_buffer: &impl TargetBuffer, updater: Updater) -> Result<()> {
+        let (len, operand) = (target_buffer.size(), &self.operand);
+        // SAFETY: the word is not used after the buffer.
+        let word = target_buffer.as_packed().and_then(|bytes| unsafe { Word::new(bytes.address(), len) });
+        let value_at = |offset| {
+            let mut value = Value::default();
+            operand.read(offset, &mut value[..len.min(operand.len())]);
+            value
+        };
+        let old = match (self.action, word) {
+            (Action::Accumulate(op, element), Some(word)) if operand.is_empty() || operand.len() == len => {
+                let (reducer, operand) = (Reducer::builtin(op, element)?, value_at(0));
+                updater.on_word(|| word.accumulate(op, element, &reducer, operand))
+            }
+            (Action::Accumulate(op, element), _) => {
+                return updater.exclusively(|| self.accumulate(target_buffer, op, element));
+            }
+            (_, Some(word)) => {
+                let (new, expected) = (value_at(0), value_at(len));
+                updater.on_word(|| word.compare_and_swap(expected, new))
+            }
+            (_, None) => return updater.exclusively(|| self.compare_and_swap(target_buffer)),
+        };
+        self.result.write(0, &old[..len.min(self.result.len())]);
+        Ok(())
     }
 
     #[inline]
@@ -126,87 +158,5 @@ impl TargetBuffer for Buffer {
     fn store(&self, from: &Buffer) -> Result<()> {
         self.copy_from(from);
         Ok(())
-    }
-}
-
-/// Bytes in a local peer's private memory, which the kernel copies.
-pub struct Attached<'a> {
-    pub pid: Pid,
-    pub address: usize,
-    pub datatype: &'a Datatype,
-    pub len: usize,
-}
-
-impl Attached<'_> {
-    /// The address of the first `len` bytes, if they are one run. Should copying that fail, the batches say why.
-    fn as_run(&self, len: usize) -> Option<u64> {
-        let count = len.div_ceil(self.datatype.size().max(1));
-        // SAFETY: only its address is used.
-        let run = unsafe { Plain::new(std::ptr::without_provenance_mut(self.address), count, self.datatype) };
-        run.map(|run| run.start().addr() as u64)
-    }
-
-    /// Hands `copy` the first `len` bytes in batches: each part of `local` with the runs that it corresponds to.
-    fn in_batches(
-        &self,
-        local: *mut u8,
-        len: usize,
-        copy: impl Fn(*mut u8, usize, &[RemoteIoVec]) -> nix::Result<usize>,
-    ) -> Result<()> {
-        let mut runs = Vec::new();
-        self.datatype.for_each_run(0..len, |at, len| {
-            let start = self.address.wrapping_add_signed(at);
-            let piece = |done| RemoteIoVec { base: start + done, len: LONGEST_RUN.min(len - done) };
-            runs.extend((0..len).step_by(LONGEST_RUN).map(piece));
-        });
-        let mut done = 0;
-        for batch in runs.chunks(RUNS_PER_CALL) {
-            let len = batch.iter().map(|run| run.len).sum();
-            let copied = copy(local.wrapping_add(done), len, batch).doing("reaching the target's window")?;
-            ensure!(copied == len, RmaRange, "part of the target's window is not memory that it may use");
-            done += len;
-        }
-        Ok(())
-    }
-}
-
-impl TargetBuffer for Attached<'_> {
-    fn as_packed(&self) -> Option<&Buffer> {
-        None
-    }
-
-    fn size(&self) -> usize {
-        self.len
-    }
-
-    fn load(&self, into: &Buffer) -> Result<()> {
-        let len = self.len.min(into.len());
-        let Some(start) = into.contiguous() else {
-            let stage = Buffer::scratch(len)?;
-            return self.load(&stage).map(|()| into.copy_from(&stage));
-        };
-        // SAFETY: `into` has room.
-        if self.as_run(len).is_some_and(|run| unsafe { cross_memory::read(self.pid.as_raw(), run, start, len) }) {
-            return Ok(());
-        }
-        self.in_batches(start, len, |local, len, runs| {
-            // SAFETY: a part of `into`, which only the kernel touches through this slice.
-            let local = unsafe { std::slice::from_raw_parts_mut(local, len) };
-            process_vm_readv(self.pid, &mut [IoSliceMut::new(local)], runs)
-        })
-    }
-
-    fn store(&self, from: &Buffer) -> Result<()> {
-        let Some(start) = from.contiguous() else { return self.store(&from.to_scratch()?) };
-        let len = from.len();
-        // SAFETY: the run lies in the target's window.
-        if self.as_run(len).is_some_and(|run| unsafe { cross_memory::write(self.pid.as_raw(), run, start, len) }) {
-            return Ok(());
-        }
-        self.in_batches(start, len, |local, len, runs| {
-            // SAFETY: a part of `from`, which only the kernel touches through this slice.
-            let local = unsafe { std::slice::from_raw_parts(local, len) };
-            process_vm_writev(self.pid, &[IoSlice::new(local)], runs)
-        })
     }
 }

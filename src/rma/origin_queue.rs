@@ -4,14 +4,15 @@ use super::control::LockKind;
 use super::epochs::Few;
 use super::operation::Operation;
 use super::protocol::{ACTIVE_MESSAGE, Access, ActiveMessage, LONGEST_INLINE, REPLY, Reply, Runs};
-use crate::comm::wire::encode_onto;
+use crate::comm::wire::{encode, encode_onto};
+use crate::counters::Counter;
 use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::Result;
 use crate::pml::{Channel, Request, Transfer};
 use crate::progress::until_woken;
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
 /// Active messages wait no longer once they or their results come to this many bytes.
@@ -22,17 +23,41 @@ pub struct OriginQueues {
     channel: Channel,
     may_refuse: bool,
     by_target: RefCell<BTreeMap<u32, Rc<OriginQueue>>>,
+    undispatched: RefCell<BTreeSet<u32>>,
 }
 
 impl OriginQueues {
     pub fn new(channel: Channel, may_refuse: bool) -> OriginQueues {
-        OriginQueues { channel, may_refuse, by_target: RefCell::default() }
+        OriginQueues { channel, may_refuse, by_target: RefCell::default(), undispatched: RefCell::default() }
     }
 
     /// Makes one if there is none.
     pub fn to(&self, target: u32) -> Rc<OriginQueue> {
         let new = || Rc::new(OriginQueue::new(self.channel.clone(), target, self.may_refuse));
         self.by_target.borrow_mut().entry(target).or_insert_with(new).clone()
+    }
+
+    #[inline]
+    pub fn is_active(&self, target: u32) -> bool {
+        self.by_target.borrow().contains_key(&target)
+    }
+
+    /// Makes a local target poll its inbox.
+    pub fn call_listener(&self, target: u32) {
+        drop(self.channel.isend(target, ACTIVE_MESSAGE, Buffer::from_slice(&encode(&ActiveMessage::Listen))));
+    }
+
+    /// Sends what has been gathered.
+    pub fn dispatch(&self) {
+        for target in self.undispatched.take() {
+            self.active(Some(target)).iter().for_each(|queue| queue.dispatch());
+        }
+    }
+
+    /// `len` bytes of the target are accessed. Short accesses wait for more, until a flush or a [dispatch](Self::dispatch).
+    pub fn access(&self, target: u32, operation: Operation, runs: Runs, len: usize) {
+        self.undispatched.borrow_mut().insert(target);
+        self.to(target).access(operation, runs, len);
     }
 
     /// That of one target if it has one, or with no target all.
@@ -93,13 +118,6 @@ pub struct OriginQueue {
 
 type Completion = Box<dyn FnOnce()>;
 
-/// When an access has to be sent.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dispatch {
-    Now,
-    ByEndOfEpoch,
-}
-
 /// Active messages that will be sent together.
 #[derive(Default)]
 struct Batch {
@@ -143,10 +161,9 @@ impl OriginQueue {
         self.enqueue(&ActiveMessage::Lock(kind));
     }
 
-    /// `len` bytes of the target are accessed.
-    pub fn access(&self, operation: Operation, runs: Runs, len: usize, when: Dispatch) {
+    fn access(&self, operation: Operation, runs: Runs, len: usize) {
         let Operation { action, operand, result } = operation;
-        let may_wait = when == Dispatch::ByEndOfEpoch && len <= LONGEST_INLINE;
+        let may_wait = len <= LONGEST_INLINE;
         let reply = match result.is_empty() {
             true => Reply::None,
             false if may_wait && !self.may_refuse => Reply::Shared,
@@ -210,6 +227,7 @@ impl OriginQueue {
             self.track(transfer, Purpose::Results(reply, results));
         }
         if !messages.is_empty() {
+            self.channel.pml.process.counters.count(Counter::RmaMessages);
             self.track(self.channel.isend(self.target, ACTIVE_MESSAGE, Buffer::from_slice(&messages)), Purpose::Data);
         }
     }

@@ -25,6 +25,8 @@ pub enum ActiveMessage {
     Flush(Option<LockKind>),
     /// Stands for a [`COMPLETED`] that must not overtake the earlier active messages. It has no reply.
     Complete,
+    /// Makes a local target poll its inbox. It has no reply.
+    Listen,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,6 @@ use super::control::{LockKind, Locker};
 use super::epochs::{Access, Epoch, Few};
 use super::protocol::{COMPLETED, POSTED};
 use super::target::{Path, Target};
-use super::target_handler::{HandlerTask, TargetHandler};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
@@ -50,7 +49,11 @@ impl Window {
     #[inline]
     pub(super) fn stay_responsive(&self) {
         self.epochs.calls.update(|calls| calls.wrapping_add(1));
-        if self.handler_task.is_some() || self.epochs.calls.get().is_multiple_of(CALLS_BETWEEN_POLLS) {
+        let is_called = self.listener.is_some_and(|listener| {
+            listener.serve();
+            listener.is_called()
+        });
+        if self.needs_messages || is_called || self.epochs.calls.get().is_multiple_of(CALLS_BETWEEN_POLLS) {
             self.comm.pml().test(|| None::<()>);
         }
     }
@@ -58,8 +61,9 @@ impl Window {
     /// Completes the operations on one target or on all, at both ends.
     #[inline]
     fn complete_on(&self, rank: Option<u32>) -> Result<()> {
+        let gathered = self.complete_gathered();
         fence(SeqCst);
-        self.queues.flush(rank)
+        gathered.and(self.queues.flush(rank))
     }
 
     #[inline]
@@ -70,21 +74,15 @@ impl Window {
     /// A rank whose assertions or epochs are at fault still joins the others, and then fails alone.
     pub fn fence(&self, is_last: Result<bool>) -> Result<()> {
         if self.is_in_fence_epoch() {
+            self.dispatch_gathered(false);
             self.epochs.access.set(Access::None);
         }
         let checked = self.require_no_epoch().and(is_last).map(|is_last| self.epochs.is_fenced.set(!is_last));
         if checked.is_err() && self.are_errors_fatal() {
             return checked;
         }
-        self.epochs.has_copied.set(false);
-        let _handler_task = self.start_idle_handler();
         let outcome = self.complete_on(None);
         checked.and(self.comm.coll().barrier()).and(outcome)
-    }
-
-    /// Runs the target handler until the result is dropped, unless it always runs.
-    pub(super) fn start_idle_handler(&self) -> Option<HandlerTask> {
-        self.handler.as_ref().filter(|_| self.handler_task.is_none()).map(TargetHandler::start)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Few<u32>> {
@@ -95,7 +93,7 @@ impl Window {
     /// The program may compute next, so none is left for the network to gather with later messages.
     fn signal(&self, ranks: &[u32], tag: i32) {
         ranks.iter().for_each(|&rank| drop(self.comm.channel().isend(rank, tag, Buffer::empty())));
-        if self.handler_task.is_some() {
+        if self.needs_messages {
             self.comm.pml().progress();
         }
     }
@@ -136,7 +134,7 @@ impl Window {
 
     pub fn complete(&self) -> Result<()> {
         ensure!(self.epochs.access.get() == Access::Start, RmaSync, "no access epoch from MPI_Win_start is open");
-        let ranks = self.epochs.started.take();
+        let (ranks, gathered) = (self.epochs.started.take(), self.complete_gathered());
         fence(SeqCst);
         for &rank in &ranks {
             let target = &self.targets[rank as usize];
@@ -150,7 +148,7 @@ impl Window {
             }
         }
         self.epochs.access.set(Access::None);
-        ranks.iter().map(|&rank| self.queues.wait_local(Some(rank))).fold(Ok(()), Result::and)
+        ranks.iter().map(|&rank| self.queues.wait_local(Some(rank))).fold(gathered, Result::and)
     }
 
     /// Ends the exposure epoch if all its origins have completed. Makes no progress.
@@ -179,7 +177,7 @@ impl Window {
         match (&target.path, kind) {
             (_, None) => {}
             (Path::Direct(direct), Some(kind)) => {
-                self.comm.pml().block_on(self.locker().lock(once(direct.control()), kind))
+                self.comm.pml().block_on(self.locker().lock(once(self.exposed.control(direct.local_rank)), kind))
             }
             (Path::Messages, Some(kind)) => {
                 self.queues.to(rank).lock(kind);
@@ -196,9 +194,10 @@ impl Window {
             bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all")
         };
         self.epochs.access.set(if locks > 1 { Access::Locks(locks - 1) } else { Access::None });
+        let gathered = self.complete_gathered();
         self.release(rank, target);
         self.stay_responsive();
-        self.queues.wait_local(Some(rank))
+        gathered.and(self.queues.wait_local(Some(rank)))
     }
 
     pub fn lock_all(&self, needs_locks: bool) -> Result<()> {
@@ -211,7 +210,7 @@ impl Window {
             });
         }
         if needs_locks {
-            let controls = self.targets.iter().filter_map(Target::control);
+            let controls = self.targets.iter().filter_map(Target::local_rank).map(|rank| self.exposed.control(rank));
             self.comm.pml().block_on(self.locker().lock(controls, LockKind::Shared));
         }
         Ok(())
@@ -219,15 +218,16 @@ impl Window {
 
     #[inline]
     fn locker(&self) -> Locker<'_> {
-        self.exposed.locker(self.comm.pml(), self.comm.rank())
+        self.exposed.locker(self.comm.rank())
     }
 
     pub fn unlock_all(&self) -> Result<()> {
         ensure!(self.epochs.access.get() == Access::LockAll, RmaSync, "no access epoch from MPI_Win_lock_all is open");
         self.epochs.access.set(Access::None);
+        let gathered = self.complete_gathered();
         (0..).zip(&self.targets).for_each(|(rank, target)| self.release(rank, target));
         self.stay_responsive();
-        self.queues.wait_local(None)
+        gathered.and(self.queues.wait_local(None))
     }
 
     #[inline]
@@ -236,7 +236,7 @@ impl Window {
         match (&target.path, kind) {
             (Path::Messages, Some(_)) => self.queues.to(rank).ask_for_flush(kind),
             (Path::Messages, None) => self.queues.ask_for_flush(Some(rank)),
-            (Path::Direct(direct), Some(kind)) => self.locker().unlock(direct.control(), kind),
+            (Path::Direct(direct), Some(kind)) => self.locker().unlock(self.exposed.control(direct.local_rank), kind),
             (Path::Direct(_), None) => fence(SeqCst),
         }
     }
@@ -271,7 +271,7 @@ impl Window {
     #[inline]
     pub fn flush_local(&self, rank: Option<u32>) -> Result<()> {
         self.require_locked(rank)?;
-        self.queues.wait_local(rank)?;
+        self.complete_gathered().and(self.queues.wait_local(rank))?;
         self.stay_responsive();
         Ok(())
     }

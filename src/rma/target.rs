@@ -1,10 +1,9 @@
 //! A rank of a window as an origin sees it, and the path to its memory.
 
-use super::control::Control;
 use super::epochs::Epoch;
+use super::listener::MappedInbox;
 use super::operation::Memory;
 use std::cell::Cell;
-use std::ptr::NonNull;
 
 pub struct Target {
     pub size: usize,
@@ -21,21 +20,16 @@ pub enum Path {
 /// Points into memory that the window keeps mapped.
 pub struct Direct {
     pub memory: Memory,
-    pub control: NonNull<Control>,
+    /// Its position among the window's ranks on this host.
+    pub local_rank: u32,
+    /// Of a target whose memory is attached, if it has one.
+    pub inbox: Option<MappedInbox>,
 }
 
 impl Target {
     /// If this process takes the target's locks itself.
     #[inline]
-    pub fn control(&self) -> Option<&Control> {
-        if let Path::Direct(direct) = &self.path { Some(direct.control()) } else { None }
-    }
-}
-
-impl Direct {
-    #[inline]
-    pub fn control(&self) -> &Control {
-        // SAFETY: the window, which holds this, also holds the block that the control is in.
-        unsafe { self.control.as_ref() }
+    pub fn local_rank(&self) -> Option<u32> {
+        if let Path::Direct(direct) = &self.path { Some(direct.local_rank) } else { None }
     }
 }

@@ -1,7 +1,8 @@
 //! The target's end of the message path.
 
-use super::control::{LockKind, Locker};
+use super::control::LockKind;
 use super::exposed::Exposed;
+use super::listener::Listener;
 use super::operation::{Action, Operation};
 use super::protocol::{ACTIVE_MESSAGE, Access, ActiveMessage, COMPLETED, REPLY, Reply};
 use crate::comm::wire::decode_prefix;
@@ -19,10 +20,12 @@ use std::rc::Rc;
 pub struct HandlerTask {
     _is_open: Rc<()>,
     channel: Channel,
+    listener: Option<&'static Listener>,
 }
 
 impl Drop for HandlerTask {
     fn drop(&mut self) {
+        self.listener.inspect(|listener| listener.unregister(self.channel.context));
         self.channel.wake_probers(ACTIVE_MESSAGE);
     }
 }
@@ -30,6 +33,7 @@ impl Drop for HandlerTask {
 pub struct TargetHandler {
     channel: Channel,
     exposed: Rc<Exposed>,
+    listener: Option<&'static Listener>,
     /// The messages that wait behind the one in hand, for each origin that is being served. An origin that waits for
     /// a lock, or is slow to send its data, holds up no other.
     queues: RefCell<BTreeMap<u32, VecDeque<Message>>>,
@@ -38,14 +42,14 @@ pub struct TargetHandler {
 }
 
 impl TargetHandler {
-    pub fn new(channel: Channel, exposed: Rc<Exposed>) -> Rc<TargetHandler> {
-        Rc::new(TargetHandler { channel, exposed, queues: RefCell::default(), refused: RefCell::default() })
-    }
-
-    pub fn start(self: &Rc<Self>) -> HandlerTask {
-        let (handler, is_open) = (self.clone(), Rc::new(()));
+    /// It sleeps until a message comes.
+    pub fn start(channel: &Channel, exposed: Rc<Exposed>, listener: Option<&'static Listener>) -> HandlerTask {
+        listener.inspect(|listener| listener.register(channel.context, &exposed));
+        let (queues, refused) = Default::default();
+        let (handler, is_open) =
+            (Rc::new(TargetHandler { channel: channel.clone(), exposed, listener, queues, refused }), Rc::new(()));
         let task = Rc::downgrade(&is_open);
-        self.channel.pml.spawn(until_woken(move |waker| {
+        channel.pml.spawn(until_woken(move |waker| {
             while let Some(message) = handler.channel.claim(ANY_SOURCE, ACTIVE_MESSAGE) {
                 handler.accept(message);
             }
@@ -55,7 +59,7 @@ impl TargetHandler {
             }
             !is_open
         }));
-        HandlerTask { _is_open: is_open, channel: self.channel.clone() }
+        HandlerTask { _is_open: is_open, channel: channel.clone(), listener }
     }
 
     fn accept(self: &Rc<Self>, message: Message) {
@@ -97,13 +101,16 @@ impl TargetHandler {
             let active;
             (active, rest) = decode_prefix(rest)?;
             match active {
-                ActiveMessage::Lock(kind) => self.locker(origin).lock(once(self.exposed.control()), kind).await,
+                ActiveMessage::Lock(kind) => {
+                    self.exposed.locker(origin).lock(once(self.exposed.own_control()), kind).await
+                }
                 ActiveMessage::Access(access) => {
                     let inline = bytes.slice(bytes.len() - rest.len(), access.inline_len());
                     rest = &rest[inline.len()..];
                     self.access(origin, access, inline, &mut shared_reply).await?;
                 }
                 ActiveMessage::Flush(unlock) => self.flush(origin, unlock),
+                ActiveMessage::Listen => self.listener.expect("its inbox was called").listen(),
                 ActiveMessage::Complete => {
                     let as_origin = Channel { rank: origin, ..self.channel.clone() };
                     as_origin.isend(self.channel.rank, COMPLETED, Buffer::empty()).await?;
@@ -116,13 +123,9 @@ impl TargetHandler {
         Ok(())
     }
 
-    fn locker(&self, origin: u32) -> Locker<'_> {
-        self.exposed.locker(self.channel.pml, origin)
-    }
-
     fn flush(&self, origin: u32, unlock: Option<LockKind>) {
         if let Some(kind) = unlock {
-            self.locker(origin).unlock(self.exposed.control(), kind);
+            self.exposed.locker(origin).unlock(self.exposed.own_control(), kind);
         }
         let ack: &[u8] = if self.refused.borrow_mut().remove(&origin) { &[1] } else { &[] };
         drop(self.channel.isend(origin, REPLY, Buffer::from_slice(ack)));
@@ -150,7 +153,7 @@ impl TargetHandler {
         } else {
             let result = if reply == Reply::None { Buffer::empty() } else { Buffer::scratch(target_buffer.len())? };
             let operation = Operation { action, operand, result };
-            operation.perform(&target_buffer, self.exposed.control(), self.channel.rank)?;
+            operation.perform(&target_buffer, self.exposed.own_updater())?;
             operation.result
         };
         match reply {

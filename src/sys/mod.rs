@@ -12,6 +12,7 @@ pub mod lifeline;
 pub mod loader;
 pub mod lock;
 mod membarrier;
+pub mod numa;
 pub mod prefetch;
 pub mod proc_stat;
 pub mod processor;

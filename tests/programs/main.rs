@@ -19,6 +19,7 @@ mod network;
 mod nfs;
 mod ofi;
 mod older_abis;
+mod one_sided;
 mod packaging;
 mod paths;
 mod profile;

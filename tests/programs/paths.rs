@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// Makes a process believe that it has 8 CPUs.
-fn many_cpus(scratch: &Scratch) -> PathBuf {
+pub fn many_cpus(scratch: &Scratch) -> PathBuf {
     let (shim, source) = (scratch.join("many_cpus.so"), repository().join("tests/programs/paths/many_cpus.c"));
     command("cc").args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o"]).arg(&shim).arg(source).succeed();
     shim
 }
 
-fn with_cpus(shim: &PathBuf, ranks: u32) -> Command {
+pub fn with_cpus(shim: &PathBuf, ranks: u32) -> Command {
     let mut job = mpiexec(ranks);
     job.args(["--bind-to", "none"]).env("LD_PRELOAD", shim);
     job
