@@ -49,11 +49,17 @@ counters! {
     RmaDelegatedBatches: "rma_delegated_batches", "Batches of accesses that a local target carried out for this process.";
     RmaAttachedAccesses: "rma_attached_accesses", "Accesses, or groups of them, by cross-memory attach.";
     RmaMessages: "rma_messages", "Batches of active messages that this process sent.";
+    IoBackgroundJobs: "io_background_jobs", "Reads and writes that were handed to a file's thread.";
 }
 
 /// A process's totals since it started.
-#[derive(Default)]
 pub struct Counters([Cell<u64>; Counter::ALL.len()]);
+
+impl Default for Counters {
+    fn default() -> Counters {
+        Counters([const { Cell::new(0) }; _])
+    }
+}
 
 impl Counters {
     #[inline(always)]

@@ -60,6 +60,22 @@ impl Plain {
     }
 }
 
+/// A buffer on its way to a thread that does not hold the library lock, and so needs its own copy of the datatype.
+pub struct Detached {
+    address: usize,
+    len: usize,
+    datatype: Option<Vec<u8>>,
+}
+
+impl Detached {
+    /// # Safety
+    /// The result must not be used once the original buffer is gone.
+    pub unsafe fn attach(&self) -> Result<Buffer> {
+        let datatype = self.datatype.as_deref().map(Datatype::decode).transpose()?;
+        Ok(Buffer { address: ptr::with_exposed_provenance_mut(self.address), len: self.len, datatype, _owner: None })
+    }
+}
+
 impl From<Plain> for Buffer {
     #[inline(always)]
     fn from(Plain { start, len }: Plain) -> Buffer {
@@ -121,6 +137,11 @@ impl Buffer {
         let buffer = Buffer::scratch(bytes.len()).expect("memory for a copy");
         buffer.write(0, bytes);
         buffer
+    }
+
+    pub fn detach(&self) -> Detached {
+        let datatype = self.datatype.as_deref().map(Datatype::encode);
+        Detached { address: self.address.expose_provenance(), len: self.len, datatype }
     }
 
     /// An owned, contiguous copy.

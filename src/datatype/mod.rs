@@ -22,7 +22,7 @@ mod tests;
 mod typemap;
 
 pub use array::{Darray, Distribution, Order, Subarray};
-pub use buffer::{Buffer, Plain};
+pub use buffer::{Buffer, Detached, Plain};
 pub use buffer_list::BufferList;
 pub use object::{Construction, Datatype};
 pub use predefined::{Family, Float, Format, Predefined};

@@ -30,6 +30,7 @@ pub struct Access {
     pub direction: Direction,
     pub position: Position,
     pub is_collective: bool,
+    pub is_nonblocking: bool,
 }
 
 /// Data whose arguments are good, in the file's representation.
@@ -110,25 +111,41 @@ impl File {
             let number = self.collectives_begun.replace(self.collectives_begun.get().wrapping_add(1));
             Sequenced { agreement: Agreement::of(&self.comm), tag: tags::of_collective(number) }
         });
-        let (file, view, under_way) = (self.clone(), self.view(), self.accesses.clone());
+        let (file, view) = (self.clone(), self.view());
+        self.accesses.update(|accesses| accesses + 1);
         async move {
-            let _under_way = under_way;
-            let moved = match &sequenced {
-                None => file.move_alone(access, &view, checked.as_ref().map_err(Clone::clone)?).await?,
-                Some(sequenced) => file.move_together(access, &view, &checked, sequenced).await?,
-            };
-            let Checked { items, bytes, .. } = checked?;
-            let bytes = match access.direction {
-                Direction::Read => view.representation.decode(&bytes, moved, &items)?,
-                Direction::Write if moved == bytes.len() => items.buffer.len(),
-                Direction::Write => return Err(error!(Io, "cannot write {} bytes: the view is empty", bytes.len())),
-            };
-            Ok(Status { bytes, ..Status::EMPTY })
+            let outcome = file.carry_out(access, &view, checked, sequenced).await;
+            file.accesses.update(|accesses| accesses - 1);
+            if file.accesses.get() == 0 {
+                file.after_accesses.wake_all();
+            }
+            outcome
         }
     }
 
+    async fn carry_out(
+        &self,
+        access: Access,
+        view: &View,
+        checked: Result<Checked>,
+        sequenced: Option<Sequenced>,
+    ) -> Result<Status> {
+        let moved = match &sequenced {
+            None => self.move_alone(access, view, checked.as_ref().map_err(Clone::clone)?).await?,
+            Some(sequenced) => self.move_together(access, view, &checked, sequenced).await?,
+        };
+        let Checked { items, bytes, .. } = checked?;
+        let bytes = match access.direction {
+            Direction::Read => view.representation.decode(&bytes, moved, &items)?,
+            Direction::Write if moved == bytes.len() => items.buffer.len(),
+            Direction::Write => return Err(error!(Io, "cannot write {} bytes: the view is empty", bytes.len())),
+        };
+        Ok(Status { bytes, ..Status::EMPTY })
+    }
+
     fn io<'a>(&'a self, access: Access, view: &'a View, range: Range<usize>, data: &'a Buffer) -> RangeIo<'a> {
-        RangeIo { storage: &self.storage, tiling: &view.tiling, range, data, direction: access.direction }
+        let worker = access.is_nonblocking.then_some(&self.worker);
+        RangeIo { storage: &self.storage, worker, tiling: &view.tiling, range, data, direction: access.direction }
     }
 
     async fn move_alone(&self, access: Access, view: &View, checked: &Checked) -> Result<usize> {

@@ -5,27 +5,26 @@
 
 use super::agree::{Agreement, buffer_of, words_in};
 use super::amode::Direction;
-use super::independent::RangeIo;
+use super::independent::{Locking, RangeIo};
 use super::tags::{LOCK, LOCK_GRANTED};
+use super::turns::Turns;
 use crate::error::Result;
 use crate::pml::{ANY_SOURCE, Channel};
-use crate::progress::{HelperThread, until};
-use std::cell::Cell;
+use crate::progress::HelperThread;
 use std::ops::Range;
 use std::rc::Rc;
 
+/// A rank holds one lock at a time, and its other accesses wait their turn.
 #[derive(Clone)]
 pub(super) enum RangeLocks {
     None,
-    Kernel,
+    Kernel(Rc<Turns>),
     Managed(Rc<LockClient>),
 }
 
-/// A rank has one request out at a time, and its other accesses queue by ticket.
 pub(super) struct LockClient {
     channel: Channel,
-    next_ticket: Cell<u64>,
-    serving: Cell<u64>,
+    turns: Turns,
     /// Locks are granted, used and released while the program computes.
     _background: HelperThread,
 }
@@ -43,22 +42,22 @@ impl RangeLocks {
         if channel.rank == 0 {
             channel.pml.serve(manage(channel.clone()));
         }
-        let (channel, next_ticket, serving) = (channel.clone(), Cell::new(0), Cell::new(0));
-        Ok(RangeLocks::Managed(Rc::new(LockClient { channel, next_ticket, serving, _background })))
+        Ok(RangeLocks::Managed(Rc::new(LockClient {
+            channel: channel.clone(),
+            turns: Turns::new(channel.pml),
+            _background,
+        })))
     }
 
     /// Runs the access with its range locked.
     pub async fn run(&self, io: &RangeIo<'_>) -> Result<usize> {
         match self {
-            RangeLocks::Kernel if !io.range.is_empty() => io.storage.locked(io.span(), io.direction, || io.run()),
-            RangeLocks::Managed(client) if !io.range.is_empty() => {
-                let ticket = client.next_ticket.replace(client.next_ticket.get() + 1);
-                until(|| client.serving.get() == ticket).await;
-                let moved = client.run(io).await;
-                client.serving.set(ticket + 1);
-                moved
+            RangeLocks::Kernel(turns) if !io.range.is_empty() => {
+                let _turn = turns.take().await;
+                io.run(Locking::Kernel).await
             }
-            _ => io.run(),
+            RangeLocks::Managed(client) if !io.range.is_empty() => client.run(io).await,
+            _ => io.run(Locking::None).await,
         }
     }
 
@@ -73,10 +72,11 @@ impl RangeLocks {
 
 impl LockClient {
     async fn run(&self, io: &RangeIo<'_>) -> Result<usize> {
+        let _turn = self.turns.take().await;
         let granted = self.channel.irecv(0, LOCK_GRANTED, buffer_of([]));
         self.tell(if io.direction == Direction::Read { READ } else { WRITE }, io.span()).await?;
         granted.await?;
-        let moved = io.run();
+        let moved = io.run(Locking::None).await;
         self.tell(RELEASE, 0..0).await.and(moved)
     }
 

@@ -15,10 +15,17 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
-/// By the type that `statfs` gives.
+// The types that `statfs` gives. That of ext4 is also ext2's and ext3's.
+const EXT4: u32 = 0x0000_ef53;
+const XFS: u32 = 0x5846_5342;
+const TMPFS: u32 = 0x0102_1994;
+const OVERLAYFS: u32 = 0x794c_7630;
+
 const LOCAL: &[u32] = &[
-    0x0000_ef53, // ext2, ext3, ext4
-    0x5846_5342, // XFS
+    EXT4,
+    XFS,
+    TMPFS,
+    OVERLAYFS,
     0x9123_683e, // Btrfs
     0x2fc1_2fc1, // ZFS
     0xca45_1a4e, // bcachefs
@@ -26,9 +33,7 @@ const LOCAL: &[u32] = &[
     0x3153_464a, // JFS
     0x0000_4d44, // FAT
     0x2011_bab0, // exFAT
-    0x0102_1994, // tmpfs
     0x8584_58f6, // ramfs
-    0x794c_7630, // overlayfs
     0x7371_7368, // SquashFS
     0xe0f5_e1e2, // EROFS
     0x0000_9660, // ISO 9660
@@ -42,6 +47,17 @@ const CLUSTER: &[u32] = &[
     0x0116_1970, // GFS2
     0x7461_636f, // OCFS2
 ];
+
+/// These overwrite a block where it lies, so a page that once had room on the disk keeps it.
+const IN_PLACE: &[u32] = &[EXT4, XFS, TMPFS, OVERLAYFS];
+
+pub(super) fn overwrites_in_place(file: &File) -> io::Result<bool> {
+    Ok(IN_PLACE.contains(&kind_of(file)?) && file.metadata()?.is_file())
+}
+
+fn kind_of(file: &File) -> io::Result<u32> {
+    Ok(fstatfs(file)?.filesystem_type().0 as u32)
+}
 
 /// What makes the reads and writes of one descriptor coherent with those of other hosts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +74,7 @@ pub(super) enum Coherence {
 
 impl Coherence {
     pub fn establish(file: &File) -> io::Result<Coherence> {
-        let kind = fstatfs(file)?.filesystem_type().0 as u32;
+        let kind = kind_of(file)?;
         Ok(if LOCAL.contains(&kind) || !file.metadata()?.is_file() {
             Coherence::Local
         } else if CLUSTER.contains(&kind) {

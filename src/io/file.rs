@@ -7,24 +7,28 @@ use super::hints::Hints;
 use super::representation::Representation;
 use super::shared_pointer::SharedPointer;
 use super::storage::Storage;
+use super::turns::Turns;
 use super::view::View;
+use super::worker::Worker;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
 use crate::pml::Status;
-use crate::progress::until;
+use crate::progress::{Waiters, until_woken};
 use crate::{bail, ensure, error};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub struct File {
     /// A duplicate, for this file's messages alone.
     pub(super) comm: Rc<Comm>,
-    pub(super) storage: Storage,
+    pub(super) storage: Arc<Storage>,
+    pub(super) worker: Worker,
     amode: Amode,
     view: RefCell<Rc<View>>,
     /// In etypes, as is the shared one.
@@ -33,8 +37,9 @@ pub struct File {
     is_atomic: Cell<bool>,
     pub(super) locks: RefCell<RangeLocks>,
     is_on_one_host: bool,
-    /// Each access holds a reference until it is over.
-    pub(super) accesses: Rc<()>,
+    /// How many are under way, and who waits for the last.
+    pub(super) accesses: Cell<usize>,
+    pub(super) after_accesses: Waiters,
     pub(super) hints: RefCell<Hints>,
     /// The ranks, best aggregators first.
     pub(super) candidates: Vec<u32>,
@@ -105,9 +110,10 @@ impl File {
         };
         let start = agreement.once(open_first).await?;
         let storage = first.map_or_else(|| Storage::open(name, amode - Amode::EXCL, hints.file_perm), Ok);
-        let storage = agreement.agree(storage).await?;
+        let storage = Arc::new(agreement.agree(storage).await?);
         Ok(Rc::new(File {
             shared_pointer: SharedPointer::new(&agreement, comm.channel(), start).await?,
+            worker: Worker::new(comm.pml(), storage.clone()),
             comm,
             storage,
             amode,
@@ -116,7 +122,8 @@ impl File {
             is_atomic: Cell::new(false),
             locks: RefCell::new(RangeLocks::None),
             is_on_one_host: hosts == 1,
-            accesses: Rc::new(()),
+            accesses: Cell::new(0),
+            after_accesses: Waiters::default(),
             hints: RefCell::new(hints),
             candidates,
             collectives_begun: Cell::new(0),
@@ -142,7 +149,11 @@ impl File {
 
     /// Some have no request that the program could wait for: it has freed it, or the call that began them has failed.
     async fn finish_accesses(&self) {
-        until(|| Rc::strong_count(&self.accesses) == 1).await;
+        until_woken(|waker| {
+            self.after_accesses.add(waker);
+            self.accesses.get() == 0
+        })
+        .await;
     }
 
     pub fn comm(&self) -> &Comm {
@@ -177,6 +188,7 @@ impl File {
         self.amode.permit(Direction::Write)?;
         self.amode.permit_random_access()?;
         let agreement = Agreement::of(&self.comm);
+        self.finish_accesses().await;
         agreement.require_same("size", size as u64).await?;
         ensure!(size >= 0, Arg, "size is {size}; it must not be negative");
         agreement.once(|| how(&self.storage, size as u64).map(|()| 0)).await.map(drop)
@@ -203,7 +215,7 @@ impl File {
         let locks = if !is_atomic || self.amode.contains(Amode::RDONLY) {
             RangeLocks::None
         } else if agreement.highest(Ok(is_remote.into())).await? == 0 {
-            RangeLocks::Kernel
+            RangeLocks::Kernel(Rc::new(Turns::new(self.comm.pml())))
         } else {
             RangeLocks::managed(&agreement, self.comm.channel()).await?
         };

@@ -14,7 +14,7 @@ use std::ops::Range;
 const TURNSTILE: Range<u64> = i64::MAX as u64..i64::MAX as u64 + 1;
 pub(super) const WHOLE_FILE: Range<u64> = 0..TURNSTILE.start;
 
-/// It belongs to the descriptor, so it does not keep other threads out: the library lock must.
+/// It belongs to the descriptor, so it does not keep other threads out.
 pub(super) struct RecordLock<'a> {
     file: &'a File,
     range: Range<u64>,

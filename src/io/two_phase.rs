@@ -105,7 +105,9 @@ impl Collective<'_> {
             for (offset, bytes, transfer) in exchanges {
                 let Some(status) = failure.note(transfer.await) else { continue };
                 if io.direction == Direction::Read {
-                    io.data.store_part(offset, &bytes.slice(0, status.bytes));
+                    if io.data.contiguous().is_none() {
+                        io.data.store_part(offset, &bytes.slice(0, status.bytes));
+                    }
                     moved += status.bytes;
                 } else {
                     moved += bytes.len();
@@ -149,7 +151,8 @@ impl Collective<'_> {
         let offset = part.start - io.range.start;
         match io.direction {
             Direction::Read => {
-                let bytes = failure.or_empty(Buffer::scratch(part.len()));
+                let in_place = io.data.contiguous().map(|_| io.data.slice(offset, part.len()));
+                let bytes = in_place.unwrap_or_else(|| failure.or_empty(Buffer::scratch(part.len())));
                 (offset, bytes.clone(), self.channel.irecv(aggregator, self.tag, bytes))
             }
             Direction::Write => {
@@ -168,7 +171,7 @@ impl Collective<'_> {
         let Some(used) = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return };
 
         if io.direction == Direction::Read {
-            let (staged, mut sends) = (failure.note(StagingBuffer::read(io.storage, used)), Vec::new());
+            let (staged, mut sends) = (failure.note(read_stripe(io, used).await), Vec::new());
             for (client, part) in parts {
                 let bytes = staged.as_ref().map_or(Ok(Buffer::empty()), |read| read.extract(&client.tiling, part));
                 sends.push(self.channel.isend(client.rank, self.tag, failure.or_empty(bytes)));
@@ -183,15 +186,27 @@ impl Collective<'_> {
             let bytes = failure.or_empty(Buffer::scratch(part.len()));
             receives.push((self.channel.irecv(client.rank, self.tag, bytes.clone()), bytes));
         }
-        let collected = failure.note(WriteBuffer::new(used));
+        let mut collected = failure.note(WriteBuffer::new(used));
         for ((client, part), (receive, bytes)) in parts.into_iter().zip(receives) {
             let is_whole = failure.note(receive.await).is_some_and(|status| status.bytes == part.len());
-            if let Some(collected) = collected.as_ref().filter(|_| is_whole) {
-                collected.insert(&client.tiling, part, bytes);
+            if let Some(collected) = collected.as_mut().filter(|_| is_whole) {
+                collected.insert(&client.tiling, part, &bytes);
             }
         }
-        failure.note(collected.map_or(Ok(()), |collected| collected.write(io.storage)));
+        if let Some(collected) = &mut collected {
+            // SAFETY: the job is awaited.
+            failure.note(io.call(unsafe { collected.writing() }).await);
+        }
     }
+}
+
+/// It stops at the end of the file.
+async fn read_stripe(io: &RangeIo<'_>, range: Range<u64>) -> Result<StagingBuffer> {
+    let mut staged = StagingBuffer::new(range)?;
+    // SAFETY: the job is awaited.
+    let len = io.call(unsafe { staged.reading() }).await?;
+    staged.truncate(len);
+    Ok(staged)
 }
 
 #[derive(Default)]

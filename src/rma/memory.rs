@@ -4,11 +4,12 @@ use crate::error::Result;
 use crate::memory::Region;
 use crate::object::Info;
 use crate::sys::copy::LINE;
+use crate::sys::lock::{self, Guarded};
 use crate::sys::numa;
 use crate::{ensure, error};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::alloc::{self, Layout};
-use std::sync::Mutex;
+use std::cell::RefCell;
 
 /// What a mapping is aligned to, whatever the page size.
 pub(super) const PAGE: usize = 4096;
@@ -16,7 +17,8 @@ pub(super) const PAGE: usize = 4096;
 const MALLOC_ALIGNMENT: usize = align_of::<libc::max_align_t>();
 
 /// The addresses that `MPI_Alloc_mem` has given out.
-static ALLOCATED: Mutex<FxHashSet<usize>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
+static ALLOCATED: Guarded<RefCell<FxHashSet<usize>>> =
+    Guarded::new(RefCell::new(FxHashSet::with_hasher(FxBuildHasher)));
 
 pub(super) enum Block {
     Private {
@@ -73,12 +75,12 @@ pub fn allocate(len: usize, hints: &Info) -> Result<*mut u8> {
     // SAFETY: the alignment is a power of two and a multiple of a pointer's size.
     let failure = unsafe { libc::posix_memalign(&mut start, asked_alignment(hints).max(MALLOC_ALIGNMENT), len.max(1)) };
     ensure!(failure == 0, NoMem, "{len} bytes could not be allocated");
-    ALLOCATED.lock().expect("no holder panics").insert(start.addr());
+    ALLOCATED.get(lock::entered()).borrow_mut().insert(start.addr());
     Ok(start.cast())
 }
 
 pub fn free(start: *mut u8) -> Result<()> {
-    let is_known = ALLOCATED.lock().expect("no holder panics").remove(&start.addr());
+    let is_known = ALLOCATED.get(lock::entered()).borrow_mut().remove(&start.addr());
     ensure!(is_known || start.is_null(), Base, "base is {start:p}, which MPI_Alloc_mem has not given out");
     // SAFETY: it is null, or `allocate` has given it out and it has not been freed since.
     unsafe { libc::free(start.cast()) };

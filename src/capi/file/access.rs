@@ -10,11 +10,11 @@ use starling::pml::Request;
 use std::rc::Rc;
 
 fn alone(direction: Direction, position: Position) -> Access {
-    Access { direction, position, is_collective: false }
+    Access { direction, position, is_collective: false, is_nonblocking: false }
 }
 
 fn together(direction: Direction, position: Position) -> Access {
-    Access { direction, position, is_collective: true }
+    Access { direction, position, is_collective: true, is_nonblocking: false }
 }
 
 fn items(buf: Typed) -> Result<Items> {
@@ -29,7 +29,7 @@ fn blocking(file: Rc<File>, access: Access, buf: Typed, status: Later<StatusOut>
 }
 
 fn nonblocking(file: Rc<File>, access: Access, buf: Typed, request: Later<Out<Handle<Request>>>) -> Result<()> {
-    let started = file.start(access, request.get().and_then(|_| items(buf)));
+    let started = file.start(Access { is_nonblocking: true, ..access }, request.get().and_then(|_| items(buf)));
     let request = request.get()?;
     request.set(Handle::null());
     request.set(Handle::new(Request::spawn(file.comm().pml(), started?).owned_by(file)));
