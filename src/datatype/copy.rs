@@ -1,6 +1,6 @@
 //! The inner loops of packing and unpacking.
 
-use super::layout::{Blocks, Place, Visitor};
+use super::layout::{Blocks, Place, Rows, Visitor};
 use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
@@ -59,6 +59,13 @@ impl<const PACK: bool> Copier<PACK> {
             copy_nonoverlapping(from, to, N)
         });
     }
+
+    /// Blocks of `N..=2 * N` bytes.
+    #[inline(always)]
+    unsafe fn inexact<const N: usize>(&self, place: Place, blocks: Blocks, rows: Rows) {
+        // SAFETY: the caller vouches for the blocks.
+        rows.each(place, |row| self.each(row, blocks, |from, to| unsafe { both_ends::<N>(from, to, blocks.len) }));
+    }
 }
 
 type Bytes<const N: usize> = MaybeUninit<[u8; N]>;
@@ -96,23 +103,29 @@ impl<const PACK: bool> Visitor for Copier<PACK> {
         }
     }
 
+    #[inline]
     fn blocks(&mut self, place: Place, blocks: Blocks) {
+        self.rows(place, blocks, Rows::ONE);
+    }
+
+    /// The loop is chosen once for all the rows, which are often short.
+    fn rows(&mut self, place: Place, blocks: Blocks, rows: Rows) {
         let len = blocks.len;
         // SAFETY: by the contract of `new`.
         unsafe {
             match len {
-                1 => self.exact::<1, 8>(place, blocks),
-                2 => self.exact::<2, 8>(place, blocks),
-                4 => self.exact::<4, 8>(place, blocks),
-                8 => self.exact::<8, 8>(place, blocks),
-                16 => self.exact::<16, 4>(place, blocks),
-                3 => self.each(place, blocks, |from, to| both_ends::<2>(from, to, len)),
-                5..8 => self.each(place, blocks, |from, to| both_ends::<4>(from, to, len)),
-                9..16 => self.each(place, blocks, |from, to| both_ends::<8>(from, to, len)),
-                17..=32 => self.each(place, blocks, |from, to| both_ends::<16>(from, to, len)),
-                33..=64 => self.each(place, blocks, |from, to| both_ends::<32>(from, to, len)),
-                65..=128 => self.each(place, blocks, |from, to| both_ends::<64>(from, to, len)),
-                _ => self.each(place, blocks, |from, to| copy_nonoverlapping(from, to, len)),
+                1 => rows.each(place, |row| self.exact::<1, 8>(row, blocks)),
+                2 => rows.each(place, |row| self.exact::<2, 8>(row, blocks)),
+                4 => rows.each(place, |row| self.exact::<4, 8>(row, blocks)),
+                8 => rows.each(place, |row| self.exact::<8, 8>(row, blocks)),
+                16 => rows.each(place, |row| self.exact::<16, 4>(row, blocks)),
+                3 => self.inexact::<2>(place, blocks, rows),
+                5..8 => self.inexact::<4>(place, blocks, rows),
+                9..16 => self.inexact::<8>(place, blocks, rows),
+                17..=32 => self.inexact::<16>(place, blocks, rows),
+                33..=64 => self.inexact::<32>(place, blocks, rows),
+                65..=128 => self.inexact::<64>(place, blocks, rows),
+                _ => rows.each(place, |row| self.each(row, blocks, |from, to| copy_nonoverlapping(from, to, len))),
             }
         }
     }

@@ -58,6 +58,26 @@ pub(super) struct Blocks {
     pub pitch: usize,
 }
 
+/// `count` rows of the same [`Blocks`], as in a face of a cube: `stride` apart in memory, `pitch` apart in the stream.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub count: usize,
+    pub stride: isize,
+    pub pitch: usize,
+}
+
+impl Rows {
+    pub const ONE: Rows = Rows { count: 1, stride: 0, pitch: 0 };
+
+    #[inline(always)]
+    pub fn each(self, mut place: Place, mut visit: impl FnMut(Place)) {
+        for _ in 0..self.count {
+            visit(place);
+            place = place.moved(self.stride, self.pitch);
+        }
+    }
+}
+
 /// A byte's displacement, and its offset in the range being walked.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
@@ -84,6 +104,10 @@ pub(super) trait Visitor {
             self.run(place, blocks.len);
             place = place.moved(blocks.stride, blocks.pitch);
         }
+    }
+
+    fn rows(&mut self, place: Place, blocks: Blocks, rows: Rows) {
+        rows.each(place, |place| self.blocks(place, blocks));
     }
 }
 
@@ -232,9 +256,15 @@ impl Layout {
                     }
                 }
             }
-            Layout::Repeat(inner) => {
-                (0..count).for_each(|index| inner.each.walk_copies(inner.count, inner.stride, copy(index), visitor));
-            }
+            Layout::Repeat(inner) => match inner.each {
+                Layout::Run(len) => {
+                    let blocks = Blocks { len, count: inner.count, stride: inner.stride, pitch: len };
+                    visitor.rows(place, blocks, Rows { count, stride, pitch });
+                }
+                _ => {
+                    (0..count).for_each(|index| inner.each.walk_copies(inner.count, inner.stride, copy(index), visitor))
+                }
+            },
             Layout::List(list) => (0..count).for_each(|index| list.walk(0..list.parts.len(), copy(index), visitor)),
         }
     }
