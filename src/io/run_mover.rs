@@ -85,8 +85,8 @@ impl<'a> RunMover<'a> {
         // A batch goes on past a read that falls short, so only later runs that lie past the end too may be in it.
         let is_batch = runs.len() >= LEAST_RUNS && self.is_ascending;
         // SAFETY: by the contract of `push`.
-        let (whole, rest) =
-            runs.split_at(if is_batch { unsafe { self.storage.move_batch(self.direction, runs)? } } else { 0 });
+        let whole = if is_batch { unsafe { self.storage.move_batch(self.direction, runs)? } } else { 0 };
+        let (whole, rest) = runs.split_at(whole);
         let mut moved = bytes_in(whole);
         for &Run { at, start, len } in rest {
             // SAFETY: likewise.

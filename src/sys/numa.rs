@@ -15,10 +15,10 @@ const WORD: usize = c_ulong::BITS as usize;
 /// The node of all the calling thread's CPUs, on a host with several, unless the user has chosen a memory policy.
 pub fn home_node() -> Option<usize> {
     static HAS_SEVERAL: LazyLock<bool> = LazyLock::new(|| Topology::of_this_host().has_several_numa_nodes());
+    HAS_SEVERAL.then_some(())?;
     let mut mode: c_int = -1;
     // SAFETY: it writes the mode and nothing else.
-    HAS_SEVERAL
-        .then(|| unsafe { libc::syscall(libc::SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, 0usize, 0usize) })?;
+    unsafe { libc::syscall(libc::SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, 0usize, 0usize) };
     let topology = Topology::of_this_host();
     let mut nodes = cpus::allowed().into_iter().map(|cpu| topology.instance(Resource::NumaNode, cpu));
     let first = nodes.next()?;
