@@ -17,11 +17,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         input(source);
     }
     let interface = Interface::read(Path::new(REPOSITORY), abi);
+    let fortran_entry_points = fortran::entry_points::generate(&interface);
+    let stubs = fortran::stubs::generate(&fortran_entry_points);
     let mut symbols = Vec::new();
     for (file, code) in [
         ("constants.rs", constants::generate(&interface)),
         ("shells.rs", shells::generate(&interface)),
-        ("fortran.rs", fortran::entry_points::generate(&interface)),
+        ("fortran.rs", fortran_entry_points),
     ] {
         fs::write(out.join(file), code.text)?;
         symbols.extend(code.symbols);
@@ -43,6 +45,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (file, text) in fortran::modules::generate(&interface) {
         fs::write(include.join(file), text)?;
     }
+    fs::write(include.join("fortran_names.S"), stubs)?;
     Ok(())
 }
 

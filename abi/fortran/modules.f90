@@ -4,7 +4,7 @@
 module starling_mpi_base
   use, intrinsic :: iso_c_binding, only: c_int
   implicit none
-  private :: c_int, size_of_element, write_nothing
+  private :: c_int, write_nothing
 
   @CONSTANTS@
   @HANDLE_TYPES@
@@ -21,21 +21,29 @@ module starling_mpi_base
     generic :: write(unformatted) => write_nothing
   end type
 
+  ! Before release 20, flang cannot compile a procedure with an assumed-rank argument.
+#if defined(__flang__) && __flang_major__ < 20
+#define BY_RANK size_of_0, size_of_1, size_of_2, size_of_3, size_of_4, size_of_5, size_of_6, size_of_7
+  private :: BY_RANK
   interface MPI_Sizeof
-    module procedure size_of_element
+    module procedure BY_RANK
   end interface
+#else
+  private :: size_of_any
+  interface MPI_Sizeof
+    module procedure size_of_any
+  end interface
+#endif
 
 contains
 
   @HANDLE_OPERATORS@
 
-  subroutine size_of_element(x, size, ierror)
-    class(*), intent(in) :: x(..)
-    integer(4), intent(out) :: size
-    integer(4), optional, intent(out) :: ierror
-    size = storage_size(x) / 8
-    if (present(ierror)) ierror = MPI_SUCCESS
-  end subroutine
+#ifdef BY_RANK
+  @SIZEOF_BY_RANK@
+#else
+  @SIZEOF@
+#endif
 
   subroutine write_nothing(object, unit, iostat, iomsg)
     class(MPI_default_integer_check), intent(in) :: object
@@ -72,7 +80,7 @@ module mpi_f08
   @MPI_F08@
 
   interface MPI_F_sync_reg
-    subroutine @F08_SYNC_REG@(buf)
+    subroutine @F08_SYNC_REG@
       @F08_BUFFER@
     end subroutine
   end interface

@@ -20,7 +20,10 @@ fn describe(
     comm: &Comm,
 ) -> Result<Partitioned> {
     let partitions = partitions as usize;
-    let buffer = buf.buffer(count.saturating_mul(partitions), datatype)?;
+    let buffer = match passed_on::named(passed_on::SECTION) {
+        Some(section) => buf.buffer(1, &Arg::accept(section)?)?,
+        None => buf.buffer(count.saturating_mul(partitions), datatype)?,
+    };
     let peer = peer.check(comm.peers().size())?.unwrap_or(PROC_NULL);
     Ok(Partitioned { channel: comm.channel().clone(), peer, tag: tag.0, buffer, partitions })
 }

@@ -1,6 +1,6 @@
 //! What the dynamic loader has loaded, and which of those objects define a symbol.
 
-use elf::abi::{DT_NEEDED, STB_LOCAL, STT_OBJECT};
+use elf::abi::{DT_NEEDED, STT_OBJECT};
 use elf::{ElfBytes, endian::NativeEndian};
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::fs::File;
@@ -100,12 +100,12 @@ impl Object {
         unsafe { memmap2::Mmap::map(&File::open(self.path()).ok()?) }.ok()
     }
 
-    /// The addresses of those of these variables that it defines and does not export. A stripped file tells of none.
-    pub fn hidden_variables<'a>(&self, names: &[&'a CStr]) -> Option<Vec<(&'a CStr, usize)>> {
+    /// The addresses of those of these variables that it defines, exported or not. A stripped file tells of none.
+    pub fn variables<'a>(&self, names: &[&'a CStr]) -> Option<Vec<(&'a CStr, usize)>> {
         let file = self.map()?;
         let (symbols, strings) = ElfBytes::<NativeEndian>::minimal_parse(&file).ok()?.symbol_table().ok()??;
-        let hidden = symbols.iter().filter(|symbol| (symbol.st_bind(), symbol.st_symtype()) == (STB_LOCAL, STT_OBJECT));
-        let wanted = hidden.filter_map(|symbol| {
+        let defined = symbols.iter().filter(|symbol| symbol.st_symtype() == STT_OBJECT && !symbol.is_undefined());
+        let wanted = defined.filter_map(|symbol| {
             let name = strings.get_raw(symbol.st_name as usize).ok()?;
             Some((*names.iter().find(|wanted| wanted.to_bytes() == name)?, self.bias + symbol.st_value as usize))
         });

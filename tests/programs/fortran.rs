@@ -1,15 +1,20 @@
 //! Fortran programs in each style: built with our `mpifort`, and built for Debian's and conda-forge's libraries.
 
-use starling_tests::{Abi, Run, Scratch, command, conda, mpiexec, prefix, repository};
+use starling_tests::{Abi, Run, Scratch, Transport, command, compiling, conda, mpiexec, prefix, repository};
 use std::path::PathBuf;
 use std::process::Command;
 
 pub const STYLES: [&str; 3] = ["-DMPIF", "-DMODULE", "-DF08"];
 
+const FLANG: &str = "-fc=flang-new-19";
+
 pub fn build(scratch: &Scratch, mut compiler: Command, source: &str, flag: &str) -> PathBuf {
     let program = scratch.join("program");
     compiler.arg(repository().join("tests/fortran").join(source)).arg("-o").arg(&program).current_dir(scratch.path());
-    compiler.args([flag, "-O1", "-fno-inline", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch"]).succeed();
+    if !compiler.get_args().any(|argument| argument == FLANG) {
+        compiler.args(["-O1", "-fno-inline", "-ffree-line-length-none", "-fallow-argument-mismatch"]);
+    }
+    compiler.args([flag, "-w"]).run_for(300).success();
     program
 }
 
@@ -136,5 +141,126 @@ fn preloaded() {
         let mut job = mpiexec(3);
         job.args(["--abi", "none", "-x"]).arg(format!("LD_PRELOAD={}", preload.display()));
         passes(job.arg(program).current_dir(scratch.path()));
+    }
+}
+
+/// Nothing but the modules stands between such a program and sums of half its integers.
+#[test]
+#[ignore = "outside"]
+fn long_integers_are_refused_where_every_call_has_a_form_for_them() {
+    let scratch = Scratch::new();
+    let body = "call MPI_Init()\ncall MPI_Allreduce(1, i, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)\nend\n";
+    for only in ["", ", only: MPI_Init, MPI_Allreduce, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD"] {
+        let source = scratch.write("sum.f90", format!("use mpi_f08{only}\n{body}"));
+        let mut bare = command("gfortran");
+        bare.args(["-fsyntax-only", "-I"]).arg(prefix().join("include")).arg(&source).succeed();
+        bare.arg("-fdefault-integer-8").run().failure("must be of KIND = 8");
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn array_sections() {
+    let scratch = Scratch::new();
+    let program = build(&scratch, Abi::Standard.wrapper("mpifort"), "sections.F90", "-DCOMPONENTS");
+    for transport in Transport::ALL {
+        passes(transport.mpiexec(3).arg(&program).current_dir(scratch.path()));
+    }
+    for compiler in [Abi::Mpich.our_wrapper("mpifort"), conda_wrapper("mpich4")] {
+        build_and_run(compiler, "sections.F90", "-O1");
+    }
+}
+
+#[test]
+#[ignore = "outside"]
+fn names_with_no_underscore_or_two() {
+    let compilers = || {
+        let ours = Abi::ALL.map(|abi| (abi.our_wrapper("mpifort"), "-DF08"));
+        ours.into_iter().chain(Abi::ALL.map(|abi| (abi.wrapper("mpif90"), "-DMPIF")))
+    };
+    for flag in ["-fno-underscoring", "-fsecond-underscore"] {
+        for (mut compiler, style) in compilers() {
+            compiler.arg(flag);
+            build_and_run(compiler, "bindings.F90", style);
+        }
+    }
+}
+
+/// Its modules are compiled at the first use.
+#[test]
+#[ignore = "outside"]
+fn with_flang() {
+    let cache = Scratch::new();
+    let flang = || {
+        let mut compiler = Abi::Standard.wrapper("mpifort");
+        compiler.arg(FLANG).env("XDG_CACHE_HOME", cache.path());
+        compiler
+    };
+    assert!(!flang().arg("-show").run_for(300).success().contains("-fallow"));
+    assert!(Abi::Standard.wrapper("mpifort").arg("-show").succeed().contains("-fallow-argument-mismatch"));
+    // flang takes no volatile argument without an interface, so `mpif.h` has a program of its own.
+    for (source, flag) in [("fixed_form.F", "-O1"), ("bindings.F90", "-DMODULE"), ("bindings.F90", "-DF08")] {
+        build_and_run(flang(), source, flag);
+    }
+    build_and_run(flang(), "sections.F90", "-DCOMPONENTS");
+    flang().arg("-fc=no-such-compiler").run().failure("there is no no-such-compiler");
+}
+
+/// A tool to preload, from C that is compiled against our header for the ABI.
+fn tool(scratch: &Scratch, abi: Abi, source: PathBuf, flag: &str) -> String {
+    let library = scratch.join(format!("tool{flag}.so"));
+    compiling(&mut abi.our_wrapper("mpicc"), &source, &library).args(["-shared", "-fPIC", flag]).succeed();
+    format!("LD_PRELOAD={}", library.display())
+}
+
+/// MPICH's Fortran calls the `MPI_` names of C, and Open MPI's the `PMPI_` names.
+#[test]
+#[ignore = "outside"]
+fn a_profiler_in_c_counts_each_call_once() {
+    for abi in Abi::ALL {
+        let scratch = Scratch::new();
+        let profiler = |flag| tool(&scratch, abi, repository().join("tests/fortran/profiler.c"), flag);
+        let (plain, shifted) = (profiler("-DPLAIN"), profiler("-DSHIFTED"));
+        for style in STYLES {
+            let mut compiler = abi.wrapper("mpif90");
+            compiler.args((abi == Abi::Standard).then_some("-DHAS_MPI_4"));
+            let program = build(&scratch, compiler, "profiled.F90", style);
+            let counts = |tool| mpiexec(3).args(["-x", tool]).arg(&program).current_dir(scratch.path()).succeed();
+            assert_eq!(counts(&plain), if abi == Abi::OpenMpi { "" } else { "0 5 1 1\n" }, "{abi:?} {style}");
+            assert_eq!(counts(&shifted), "1 5 1 1\n", "{abi:?} {style}");
+        }
+    }
+}
+
+/// The tool wraps every procedure, so each argument goes to C and back.
+#[test]
+#[ignore = "outside"]
+fn programs_behave_the_same_under_a_tool() {
+    for abi in Abi::ALL {
+        let scratch = Scratch::new();
+        let header = scratch.write("header.c", "#include <mpi.h>");
+        let prototypes = abi.our_wrapper("mpicc").args(["-E", "-P"]).arg(header).succeed();
+        let mut source = "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <mpi.h>\n".to_owned();
+        for prototype in prototypes.lines().filter(|line| line.contains(" PMPI_") && !line.contains("...")) {
+            let (head, parameters) = prototype.trim_end_matches(");").split_once('(').unwrap();
+            let name = head.rsplit(' ').next().unwrap();
+            let names = parameters
+                .split(',')
+                .filter(|it| *it != "void")
+                .map(|parameter| parameter.trim_end_matches(")[3]").rsplit([' ', '*']).next().unwrap());
+            let names = names.collect::<Vec<_>>().join(", ");
+            source += &format!(
+                "{head}({parameters}) {{ return ((__typeof__(&{name}))dlsym(RTLD_NEXT, \"{name}\"))({names}); }}\n"
+            );
+        }
+        assert!(source.lines().count() > 600);
+        let preload = tool(&scratch, abi, scratch.write("every.c", source), "-O0");
+        let mut programs = vec![("bindings.F90", "-DMPIF"), ("bindings.F90", "-DF08")];
+        programs.extend((abi != Abi::Standard).then_some(("fixed_form.F", "-DREMOVED")));
+        programs.extend((abi != Abi::OpenMpi).then_some(("sections.F90", "-O1")));
+        for (source, flag) in programs {
+            let program = build(&scratch, abi.our_wrapper("mpifort"), source, flag);
+            passes(mpiexec(3).args(["-x", &preload]).arg(program).current_dir(scratch.path()));
+        }
     }
 }

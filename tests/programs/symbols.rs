@@ -48,9 +48,9 @@ fn assert_none<'a>(what: &str, names: impl Iterator<Item = &'a String>) {
     assert!(names.is_empty(), "{what}: {names:?}");
 }
 
-/// As `MPI_Send`, and unlike `MPI_SEND` or `MPI_Send_f08`, which are Fortran's.
+/// As `MPI_Send`, and unlike `MPI_SEND` or `MPI_Send_f08ts`, which are Fortran's.
 fn is_c_procedure(name: &str) -> bool {
-    name.starts_with("MPI_") && name.contains(char::is_lowercase)
+    name.starts_with("MPI_") && name.contains(char::is_lowercase) && !name.ends_with("_f08ts")
 }
 
 fn the_standard(what: &str) -> String {
@@ -96,11 +96,12 @@ fn the_stock_libraries_export_no_more() {
         let ours = exported_sizes(&abi.library());
         let theirs: BTreeMap<_, _> = libraries.iter().flat_map(|it| exported_sizes(it)).collect();
         let in_c = exports(libraries.iter().find(|library| exports(library).contains("PMPI_Init")).unwrap());
-        let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__");
+        let is_fortran = |name: &str| name.starts_with("mpi_") && name.ends_with('_');
         let wanted = theirs.keys().filter(|name| is_c_procedure(name) && in_c.contains(*name) || is_fortran(name));
         // A draft of MPI 4.1 had these, under the names that became `MPI_Remove_error_*`.
-        let wanted =
-            wanted.filter(|name| !name.ends_with("_f90_") && !name.to_lowercase().contains("mpi_delete_error_"));
+        let wanted = wanted.filter(|name| {
+            !name.trim_end_matches('_').ends_with("_f90") && !name.to_lowercase().contains("mpi_delete_error_")
+        });
         assert_none(&format!("missing from {libraries:?}"), wanted.filter(|name| !ours.contains_key(*name)));
 
         // The loader complains if a program's copy of an object is smaller than ours.

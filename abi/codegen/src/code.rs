@@ -5,6 +5,8 @@
 pub struct Code {
     pub text: String,
     pub symbols: Vec<String>,
+    /// The Fortran names that end in one underscore, without it.
+    pub fortran_names: Vec<String>,
 }
 
 impl Code {
@@ -21,8 +23,30 @@ impl Code {
 
     /// The same for a function that has no exported name.
     pub(crate) fn alias_of_item(&mut self, alias: &str, function: &str) {
-        self.line(format!(r#"std::arch::global_asm!(".weak {alias}", ".set {alias}, {{}}", sym {function});"#));
-        self.symbols.push(alias.to_owned());
+        self.aliases_of_item(vec![alias.to_owned()], function);
+    }
+
+    /// External names of Fortran, as compilers spell them by default and under `-fsecond-underscore`.
+    pub(crate) fn fortran_aliases(&mut self, names: &[String], function: &str) {
+        self.aliases_of_item(
+            names.iter().flat_map(|name| [format!("{name}_"), format!("{name}__")]).collect(),
+            function,
+        );
+        self.fortran_names.extend_from_slice(names);
+    }
+
+    fn aliases_of_item(&mut self, aliases: Vec<String>, function: &str) {
+        let directives: String = aliases.iter().map(|alias| format!(".weak {alias}; .set {alias}, {{0}}; ")).collect();
+        self.line(format!("std::arch::global_asm!({directives:?}, sym {function});"));
+        self.symbols.extend(aliases);
+    }
+
+    /// A second name for an [`object`](Self::object).
+    pub(crate) fn alias_of_object(&mut self, alias: &str, symbol: &str) {
+        if !self.symbols.iter().any(|defined| defined == alias) {
+            self.line(format!(r#"std::arch::global_asm!(".globl {alias}", ".set {alias}, {symbol}");"#));
+            self.symbols.push(alias.to_owned());
+        }
     }
 
     /// A variable that holds the address of a symbol.

@@ -68,7 +68,7 @@ pub(crate) fn call(procedure: &Procedure, is_fortran: bool) -> String {
     }
 }
 
-fn kind(handle_type: &str) -> String {
+pub(crate) fn kind(handle_type: &str) -> String {
     format!("&kind::{}", handle_type["MPI_".len()..].to_uppercase())
 }
 

@@ -6,7 +6,7 @@
 
 use super::raw::keeps_raw;
 use super::status::fill_status;
-use super::{Arg, ExtraState, Raw};
+use super::{Arg, ExtraState, Raw, passed_on};
 use crate::capi::handle::kind::any_to_fortran;
 use starling::error::{Error, Result};
 use starling::object::AttributeValue;
@@ -93,8 +93,16 @@ pub type EventFreeFunction = isize;
 /// C: MPI_T_event_dropped_cb_function *
 pub type EventDroppedFunction = isize;
 
-keeps_raw!(Raw::non_null => UserFunction, ErrhandlerFunction, ExtentFunction);
-keeps_raw!(Ok => CopyAttrFunction, DeleteAttrFunction, QueryFunction, FreeFunction, CancelFunction, ConversionFunction);
+keeps_raw!(required => UserFunction, ErrhandlerFunction, ExtentFunction);
+keeps_raw!(optional => CopyAttrFunction, DeleteAttrFunction, QueryFunction, FreeFunction, CancelFunction, ConversionFunction);
+
+fn required(function: Raw) -> Result<Raw> {
+    passed_on::restore(function).non_null()
+}
+
+fn optional(function: Raw) -> Result<Raw> {
+    Ok(passed_on::restore(function))
+}
 
 /// One argument of a callback. Fortran gets each by reference.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! What the program wants passed to its callbacks.
 
-use super::{Arg, Raw};
+use super::{Arg, Raw, passed_on};
 use starling::error::Result;
 use starling::sys::stack::Frame;
 
@@ -20,6 +20,7 @@ impl Arg for ExtraState {
     type Raw = Raw;
 
     fn accept(raw: Raw) -> Result<ExtraState> {
+        let raw = passed_on::restore(raw);
         let frame = raw.is_fortran().then(|| Frame::holding(raw.bits() as usize)).flatten();
         Ok(ExtraState { address: raw.bits(), local: frame.map(|frame| (frame, raw.load_bits(0))) })
     }

@@ -6,6 +6,7 @@ mod call_mode;
 mod callback;
 mod extra_state;
 mod out;
+pub mod passed_on;
 mod rank;
 mod raw;
 mod scalar;

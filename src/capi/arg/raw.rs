@@ -82,6 +82,11 @@ impl Raw {
         T::decode(if self.is_fortran() { T::from_fortran(bits) } else { bits }, name)
     }
 
+    /// The inverse of [`load_bits`](Self::load_bits).
+    pub(in crate::capi) fn store_bits(self, index: usize, bits: i64) {
+        self.store(index, bits as isize);
+    }
+
     /// Writes at an index of this pointer, which is not null.
     #[inline(always)]
     pub(super) fn store<T: Value>(self, index: usize, value: T) {

@@ -3,7 +3,10 @@
 //! A handle of `mpi_f08` is an integer in a record, and an absent `ierror` is a null pointer, so one function serves
 //! all three bindings under several names.
 
-use super::{Passing, has_ierror, is_choice, is_detached_buffer, is_wide, passing, present, sentinels, symbols};
+use super::{
+    Passing, f08_suffix, has_ierror, is_bound_to_c, is_choice, is_detached_buffer, is_wide, passing, present, routes,
+    sections, sentinels, symbols,
+};
 use crate::procedures::{Parameter, Procedure};
 use crate::shells::{call, join};
 use crate::{Abi, Code, Interface};
@@ -16,43 +19,138 @@ pub fn generate(interface: &Interface) -> Code {
     sentinels::define(&mut code, interface);
     symbols::define(&mut code, interface.abi);
     for procedure in super::procedures(interface) {
-        let stem = procedure.name["MPI_".len()..].to_lowercase();
+        let (abi, stem) = (interface.abi, procedure.name["MPI_".len()..].to_lowercase());
         let is_only_in_f08 = stem.ends_with("_c");
-        let mut function = format!("fortran_{stem}");
-        define(&mut code, &function, procedure, is_only_in_f08);
+        let route = routes::define(&mut code, procedure, abi);
+        let mut function = Function { name: format!("fortran_{stem}"), procedure, route, abi };
+        function.define(&mut code, is_only_in_f08);
+        let mut names = Vec::new();
         if !is_only_in_f08 {
-            export(&mut code, &function, procedure, interface.abi, &stem, "");
+            names.push(stem.clone());
         }
         if WITH_CPTR.contains(&stem.as_str()) {
-            export(&mut code, &function, procedure, interface.abi, &stem, "_cptr");
+            names.push(format!("{stem}_cptr"));
         }
-
-        let takes_descriptors = interface.abi == Abi::Mpich && procedure.parameters().any(is_choice);
-        if takes_descriptors {
-            define_with_descriptors(&mut code, &function, procedure);
-            function += "_f08";
-        } else if !is_only_in_f08 && procedure.parameters().any(is_detached_buffer) {
-            function += "_f08";
-            define(&mut code, &function, procedure, true);
+        if !is_only_in_f08 && procedure.parameters().any(is_detached_buffer) {
+            function.export(&mut code, &std::mem::take(&mut names), None);
+            function.name += "_f08";
+            function.define(&mut code, true);
         }
-        let suffix = if takes_descriptors { "_f08ts" } else { "_f08" };
-        export(&mut code, &function, procedure, interface.abi, &stem, suffix);
+        let suffix = f08_suffix(procedure, abi);
+        if suffix == "_f08ts" {
+            // The standard's name for the form that takes a plain address.
+            names.extend((abi == Abi::Standard).then(|| format!("{stem}_f08")));
+            function.export(&mut code, &std::mem::take(&mut names), None);
+            function.take_descriptors(&mut code);
+        }
+        let label = is_bound_to_c(procedure, abi).then(|| format!("{}{suffix}", procedure.name));
+        names.extend(label.is_none().then(|| format!("{stem}{suffix}")));
         // MPICH 4.0's name for a large-count form.
-        if let (Abi::Mpich, Some(plain)) = (interface.abi, stem.strip_suffix("_c")) {
-            export(&mut code, &function, procedure, interface.abi, plain, &format!("{suffix}_large"));
-        }
+        names.extend(stem.strip_suffix("_c").filter(|_| abi == Abi::Mpich).map(|it| format!("{it}{suffix}_large")));
+        function.export(&mut code, &names, label);
     }
     code
 }
 
-fn export(code: &mut Code, function: &str, procedure: &Procedure, abi: Abi, stem: &str, suffix: &str) {
-    let prefixes: &[&str] = match abi {
-        Abi::Mpich if suffix.starts_with("_f08") => &["mpi", "pmpir"],
-        Abi::OpenMpi if procedure.is_persistent_collective() => &["mpi", "pmpi", "mpix", "pmpix"],
-        _ => &["mpi", "pmpi"],
-    };
-    for prefix in prefixes {
-        code.alias_of_item(&format!("{prefix}_{stem}{suffix}_"), function);
+/// One Rust function for a procedure.
+struct Function<'a> {
+    name: String,
+    procedure: &'a Procedure,
+    /// The name of its `Route`, if tools see it.
+    route: Option<String>,
+    abi: Abi,
+}
+
+impl Function<'_> {
+    /// Under the `mpi_` and `pmpi_` forms of each name, or else of a `bind(C)` label.
+    fn export(&self, code: &mut Code, names: &[String], label: Option<String>) {
+        if names.is_empty() && label.is_none() {
+            return;
+        }
+        // Open MPI's Fortran calls the `PMPI_` names of C, and MPICH's the `MPI_` names.
+        let mut profiled = self.name.clone();
+        if let Some(route) = self.route.as_ref().filter(|_| self.abi != Abi::OpenMpi) {
+            profiled += "_profiled";
+            open(code, &profiled, self.procedure);
+            code.line(format!("    {route}.note_profiled();\n    {}({})\n}}", self.name, join(self.arguments())));
+        }
+        if let Some(label) = label {
+            code.alias_of_item(&label, &profiled);
+            code.alias_of_item(&format!("P{label}"), &self.name);
+            return;
+        }
+        let has_mpix_names = self.abi == Abi::OpenMpi && self.procedure.is_persistent_collective();
+        for (prefix, function) in [("mpi", &profiled), ("pmpi", &self.name)] {
+            let spell = |name: &String| {
+                let is_renamed = self.abi == Abi::Mpich && prefix == "pmpi" && name.contains("_f08");
+                let usual = format!("{prefix}{}_{name}", if is_renamed { "r" } else { "" });
+                [usual].into_iter().chain(has_mpix_names.then(|| format!("{prefix}x_{name}")))
+            };
+            code.fortran_aliases(&names.iter().flat_map(spell).collect::<Vec<_>>(), function);
+        }
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = String> {
+        signature(self.procedure).into_iter().map(|(name, _)| name)
+    }
+
+    /// Becomes a function that takes a descriptor for each buffer, and calls the present one.
+    fn take_descriptors(&mut self, code: &mut Code) {
+        let (plain, procedure) = (self.name.clone(), self.procedure);
+        self.name += "_f08ts";
+        code.line("#[inline(never)]");
+        open(code, &self.name, procedure);
+        let buffers: Vec<_> = procedure.parameters().filter(|it| is_choice(it)).map(|it| &it.name).collect();
+        if let Some(plan) = sections::plan(procedure) {
+            let has_gaps = buffers.iter().map(|name| format!("has_gaps({name})")).collect::<Vec<_>>().join(" || ");
+            let word = |name: String| if name == "ierror" { "word_of(ierror)".into() } else { name + " as _" };
+            let words = join(self.arguments().map(word));
+            code.line(format!("    if {has_gaps} {{ return const {{ &{plan} }}.call({plain} as _, &mut [{words}]) }}"));
+        }
+        for name in buffers {
+            code.line(format!("    let {name} = first_element({name});"));
+        }
+        code.line(format!("    {plain}({})\n}}", join(self.arguments())));
+    }
+
+    fn define(&self, code: &mut Code, gives_detached_buffer: bool) {
+        let procedure = self.procedure;
+        code.line("#[inline(never)]");
+        open(code, &self.name, procedure);
+        for parameter @ Parameter { name, .. } in procedure.parameters() {
+            if is_detached_buffer(parameter) && !gives_detached_buffer {
+                code.line(format!(
+                    "    let _ = {name}; let mut unwanted = 0usize; let {name} = (&raw mut unwanted).cast::<u8>();"
+                ));
+            }
+            if let Some(list) =
+                sentinels::list_for(parameter).filter(|_| passing(parameter, procedure) != Passing::Absent)
+            {
+                code.line(format!("    let r#{name} = translate(r#{name}, {list});"));
+            }
+            let param = format!("const {{ &Param::fortran({name:?}, {}) }}", is_wide(parameter, procedure));
+            let raw = match passing(parameter, procedure) {
+                Passing::Scalar => format!("Raw::new(Raw::new(r#{name} as i64, {param}).load_bits(0), {param})"),
+                Passing::Pointer => format!("Raw::new(r#{name} as i64, {param})"),
+                Passing::Text => {
+                    code.line(format!("    let r#{name} = FortranText {{ start: r#{name}, len: length_of_{name} }};"));
+                    format!("Raw::new(&raw const r#{name} as i64, {param})")
+                }
+                Passing::Absent => format!("Raw::new(0, const {{ &Param::c({name:?}, true) }})"),
+            };
+            code.line(format!("    let r#{name} = {raw};"));
+        }
+        let finish = |result: &str| match procedure.returns {
+            Some(_) => result.to_owned(),
+            None if has_ierror(procedure) => format!("report({result}, ierror)"),
+            None => format!("report({result}, None)"),
+        };
+        if let Some(route) = &self.route {
+            let raw = join(procedure.parameters().map(|parameter| format!("r#{}", parameter.name)));
+            let through_tool = format!("{route}.may_be_wrapped() && let Some(result) = {route}.call_tool(&[{raw}])");
+            code.line(format!("    if {through_tool} {{ return {} }}", finish("result")));
+        }
+        code.line(format!("    {}\n}}", finish(&call(procedure, true))));
     }
 }
 
@@ -74,68 +172,4 @@ fn open(code: &mut Code, function: &str, procedure: &Procedure) {
         None => "()",
     };
     code.line(format!(r#"unsafe extern "C" fn {function}({parameters}) -> {result} {{"#));
-}
-
-fn define(code: &mut Code, function: &str, procedure: &Procedure, gives_detached_buffer: bool) {
-    open(code, function, procedure);
-    for parameter @ Parameter { name, .. } in procedure.parameters() {
-        if is_detached_buffer(parameter) && !gives_detached_buffer {
-            code.line(format!(
-                "    let _ = {name}; let mut unwanted = 0usize; let {name} = (&raw mut unwanted).cast::<u8>();"
-            ));
-        }
-        if let Some(list) = sentinels::list_for(parameter).filter(|_| passing(parameter, procedure) != Passing::Absent)
-        {
-            code.line(format!("    let r#{name} = translate(r#{name}, {list});"));
-        }
-        let param = format!("const {{ &Param::fortran({name:?}, {}) }}", is_wide(parameter, procedure));
-        let raw = match passing(parameter, procedure) {
-            Passing::Scalar => format!("Raw::new(Raw::new(r#{name} as i64, {param}).load_bits(0), {param})"),
-            Passing::Pointer => format!("Raw::new(r#{name} as i64, {param})"),
-            Passing::Text => {
-                code.line(format!("    let r#{name} = FortranText {{ start: r#{name}, len: length_of_{name} }};"));
-                format!("Raw::new(&raw const r#{name} as i64, {param})")
-            }
-            Passing::Absent => format!("Raw::new(0, const {{ &Param::c({name:?}, true) }})"),
-        };
-        code.line(format!("    let r#{name} = {raw};"));
-    }
-    let call = call(procedure, true);
-    code.line(match procedure.returns {
-        Some(_) => format!("    {call}\n}}"),
-        None if has_ierror(procedure) => format!("    report({call}, ierror)\n}}"),
-        None => format!("    {call};\n}}"),
-    });
-}
-
-/// MPICH's `mpi_f08` passes a descriptor for each buffer, which may be a section with gaps.
-fn define_with_descriptors(code: &mut Code, plain_function: &str, procedure: &Procedure) {
-    open(code, &format!("{plain_function}_f08"), procedure);
-    let is_done_on_return = !procedure.name.ends_with("_begin")
-        && !procedure.name.ends_with("attach_buffer")
-        && !procedure.name.ends_with("_attach")
-        && !procedure.parameters().any(|it| ["MPI_Request", "MPI_Win"].contains(&it.c_type.base.as_str()));
-    let takes_address_only = ["MPI_Get_address", "MPI_Address", "MPI_Free_mem"].contains(&procedure.name.as_str())
-        || procedure.name.ends_with("_end");
-    let counts_for_each_rank =
-        procedure.parameters().any(|it| it.name == "recvbuf") && !procedure.name.contains("sendrecv");
-    for argument in &procedure.arguments {
-        let Some(buffer @ Parameter { name, .. }) = argument.first().filter(|it| is_choice(it)) else { continue };
-        let section = match &argument[1..] {
-            _ if takes_address_only => format!("Section::first_element(r#{name})"),
-            _ if is_done_on_return => format!("Section::copied(r#{name}, {})", !buffer.c_type.is_const),
-            [count, datatype] if !counts_for_each_rank => {
-                let (wide, count, datatype) = (is_wide(count, procedure), &count.name, &datatype.name);
-                code.line(format!(
-                    "    let mut r#{name} = Section::described(r#{name}, {count}, {wide}, {datatype}, {:?});\n    \
-                     let (r#{name}, {count}, {datatype}) = r#{name}.arguments({count}, {datatype});",
-                    procedure.name
-                ));
-                continue;
-            }
-            _ => format!("Section::without_gaps(r#{name}, {:?})", procedure.name),
-        };
-        code.line(format!("    let mut r#{name} = {section};\n    let r#{name} = r#{name}.address();"));
-    }
-    code.line(format!("    {plain_function}({})\n}}", join(signature(procedure).into_iter().map(|(name, _)| name))));
 }

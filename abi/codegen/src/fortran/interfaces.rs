@@ -1,6 +1,8 @@
 //! Writes the interfaces of the procedures.
 
-use super::{Module, f08_suffix, has_descriptors, has_ierror, is_choice, is_detached_buffer, is_wide, present};
+use super::{
+    Module, f08_suffix, has_descriptors, has_ierror, is_bound_to_c, is_choice, is_detached_buffer, is_wide, present,
+};
 use crate::procedures::{Parameter, Procedure};
 use crate::{Abi, Interface};
 
@@ -69,6 +71,10 @@ pub fn choice(name: &str, is_descriptor: bool) -> String {
     }
 }
 
+pub fn binding(name: &str) -> String {
+    format!(" &\n    bind(C, name=\"{name}\")")
+}
+
 fn result_type(procedure: &Procedure) -> Option<&'static str> {
     procedure.returns.as_ref().map(|result| if result.c_type.base == "double" { "real(8)" } else { "integer(8)" })
 }
@@ -81,9 +87,10 @@ fn specific(name: &str, procedure: &Procedure, module: Module, abi: Abi) -> Stri
     };
     let names = names.chain(guard).collect::<Vec<_>>().join(", &\n    ");
     let heading = result_type(procedure).map_or("subroutine".to_owned(), |result| format!("{result} function"));
+    let binding = if module == Module::F08 && is_bound_to_c(procedure, abi) { binding(name) } else { String::new() };
     let ending = heading.rsplit(' ').next().unwrap_or_default();
     format!(
-        "{heading} {name}({names})\n  import\n{}{guard_declaration}end {ending}\n",
+        "{heading} {name}({names}){binding}\n  import\n{}{guard_declaration}end {ending}\n",
         declarations(procedure, module, abi)
     )
 }

@@ -2,9 +2,12 @@
 
 pub mod entry_points;
 pub mod modules;
+pub mod stubs;
 
 mod declarations;
 mod interfaces;
+mod routes;
+mod sections;
 mod sentinels;
 mod symbols;
 
@@ -88,9 +91,16 @@ fn is_choice(parameter: &Parameter) -> bool {
     parameter.is("SendPtr") || parameter.is("RecvPtr")
 }
 
-/// Whether `mpi_f08` passes buffers by descriptor, and so takes array sections.
+/// Whether `mpi_f08` passes buffers by descriptor, and so takes array sections. Open MPI's does not.
 fn has_descriptors(abi: Abi) -> bool {
-    abi == Abi::Mpich
+    abi != Abi::OpenMpi
+}
+
+/// Whether its specific procedure in `mpi_f08` is `bind(C)`. Without that gfortran copies a section such as `p(:)%x`,
+/// but MPICH's are not, and with it a string would come by descriptor too.
+fn is_bound_to_c(procedure: &Procedure, abi: Abi) -> bool {
+    let takes_text = procedure.parameters().any(|parameter| passing(parameter, procedure) == Passing::Text);
+    abi == Abi::Standard && procedure.parameters().any(is_choice) && !takes_text
 }
 
 /// How the name of a specific procedure of `mpi_f08` ends.

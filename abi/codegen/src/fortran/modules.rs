@@ -3,6 +3,7 @@
 use super::{Module, declarations, has_descriptors, interfaces};
 use crate::c_type::HANDLES;
 use crate::{Abi, Interface};
+use std::fmt::Display;
 
 /// Each file's name and text.
 pub fn generate(interface: &Interface) -> [(&'static str, String); 2] {
@@ -13,10 +14,13 @@ pub fn generate(interface: &Interface) -> [(&'static str, String); 2] {
     let header = [heading, &constants, &shared_sentinels, &legacy, &interfaces::functions(interface)].concat();
     let has_descriptors = has_descriptors(interface.abi);
     let f08_sync_reg = if has_descriptors { "MPI_F_sync_reg_f08ts" } else { "MPI_F_sync_reg_f08" };
+    let binding = if interface.abi == Abi::Standard { interfaces::binding(f08_sync_reg) } else { String::new() };
     let parts = [
         ("CONSTANTS", constants + &shared_sentinels),
         ("HANDLE_TYPES", for_each_handle(HANDLE_TYPE)),
         ("HANDLE_OPERATORS", for_each_handle(HANDLE_OPERATORS)),
+        ("SIZEOF", size_of("any", "(..)")),
+        ("SIZEOF_BY_RANK", (0..=7).map(|rank| size_of(rank, &assumed_shape(rank))).collect()),
         ("STATUS_FIELDS", status_fields(interface.abi)),
         ("MPI", legacy + &interfaces::of(interface, Module::Mpi)),
         ("CALLBACKS", include_str!("../../../fortran/callbacks.inc").to_owned()),
@@ -25,7 +29,7 @@ pub fn generate(interface: &Interface) -> [(&'static str, String); 2] {
             declarations::handles(interface, Module::F08) + &f08_sentinels + &interfaces::of(interface, Module::F08),
         ),
         ("HAS_DESCRIPTORS", format!(".{has_descriptors}.")),
-        ("F08_SYNC_REG", f08_sync_reg.to_owned()),
+        ("F08_SYNC_REG", format!("{f08_sync_reg}(buf){binding}")),
         ("BUFFER", interfaces::choice("buf", false)),
         ("F08_BUFFER", interfaces::choice("buf", has_descriptors)),
     ];
@@ -43,6 +47,24 @@ fn status_fields(abi: Abi) -> String {
         fields.reverse();
     }
     fields.concat()
+}
+
+fn assumed_shape(rank: usize) -> String {
+    if rank == 0 { String::new() } else { format!("({})", vec![":"; rank].join(", ")) }
+}
+
+fn size_of(rank: impl Display, shape: &str) -> String {
+    format!(
+        "\
+subroutine size_of_{rank}(x, size, ierror)
+  class(*), intent(in) :: x{shape}
+  integer(4), intent(out) :: size
+  integer(4), optional, intent(out) :: ierror
+  size = storage_size(x) / 8
+  if (present(ierror)) ierror = MPI_SUCCESS
+end subroutine
+"
+    )
 }
 
 const HANDLE_TYPE: &str = "\

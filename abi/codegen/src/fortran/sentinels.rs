@@ -6,7 +6,8 @@ use crate::tables::Constant;
 use crate::{Code, Interface};
 use std::collections::BTreeSet;
 
-/// Defines them, a list of them for each C type, one of their symbols, and the variables through which C knows those for statuses.
+/// Defines them, a list of them for each C type, a list of their symbols, and the variables through which C knows those
+/// for statuses.
 pub fn define(code: &mut Code, interface: &Interface) {
     let mut symbols = BTreeSet::new();
     for section in &interface.sentinels {
@@ -22,11 +23,17 @@ pub fn define(code: &mut Code, interface: &Interface) {
             rows += &format!(
                 "Sentinel {{ address: {address}, symbol: c{symbol:?}, offset: {offset}, in_c: abi::{name} }}, "
             );
-            symbols.insert(format!("(c{symbol:?}, &raw const {symbol})"));
+            // Compilers can be told to end the name of a common block in no underscore, or in two.
+            let block = symbol.strip_suffix('_').filter(|_| *size > 0);
+            let others = block.into_iter().flat_map(|block| [block.to_owned(), format!("{block}__")]);
+            for spelling in others.inspect(|other| code.alias_of_object(other, symbol)).chain([symbol.to_owned()]) {
+                symbols
+                    .insert(format!("Spelling {{ name: c{spelling:?}, of: c{symbol:?}, bound: &raw const {symbol} }}"));
+            }
         }
         code.line(format!("const {}: &[Sentinel] = &[{rows}];", list_name(&section.c_type.base)));
     }
-    code.line(format!("const BOUND_SYMBOLS: &[(&std::ffi::CStr, *const u8)] = &[{}];", join(symbols.into_iter())));
+    code.line(format!("const SPELLINGS: &[Spelling] = &[{}];", join(symbols.into_iter())));
     for what in ["STATUS_IGNORE", "STATUSES_IGNORE"] {
         let rows = interface.sentinels.iter().flat_map(|section| &section.rows);
         let places: Vec<_> = rows.filter(|row| row.name.ends_with(what)).flat_map(|row| &row.symbol).collect();

@@ -4,9 +4,12 @@ use crate::c_type::HANDLES;
 use crate::{Abi, Code};
 
 pub fn define(code: &mut Code, abi: Abi) {
-    code.alias_of_item("mpi_f_sync_reg_", "nothing");
-    code.alias_of_item("pmpi_f_sync_reg_", "nothing");
-    code.alias_of_item(if abi == Abi::Mpich { "mpi_f_sync_reg_f08ts_" } else { "mpi_f_sync_reg_f08_" }, "nothing");
+    let suffixes = ["", if abi == Abi::Mpich { "_f08ts" } else { "_f08" }];
+    let names = suffixes.iter().flat_map(|suffix| ["mpi", "pmpi"].map(|prefix| format!("{prefix}_f_sync_reg{suffix}")));
+    code.fortran_aliases(&names.collect::<Vec<_>>(), "nothing");
+    if abi == Abi::Standard {
+        code.alias_of_item("MPI_F_sync_reg_f08ts", "nothing");
+    }
     callbacks(code, abi);
     // Our own modules have the rest in Fortran.
     match abi {
@@ -26,7 +29,12 @@ fn callbacks(code: &mut Code, abi: Abi) {
         ]);
     }
     for (name, function) in callbacks {
-        code.alias_of_item(&format!("mpi_{name}_"), function);
+        code.fortran_aliases(&[format!("mpi_{name}")], function);
+        // It is known by its address, which a stub would not share.
+        if function == "nothing" {
+            let bare = code.fortran_names.pop().expect("it has just been added");
+            code.alias_of_item(&bare, function);
+        }
         if abi != Abi::Standard {
             code.alias_of_item(&format!("__mpi_f08_callbacks_MOD_mpi_{name}"), function);
         }
@@ -62,7 +70,7 @@ fn open_mpi_modules(code: &mut Code) {
     }
     for (name, size) in SIZES {
         for rank in (1..=15).map(|rank| format!("r{rank}")).chain(["scalar".to_owned()]) {
-            code.alias_of_item(&format!("mpi_sizeof_{name}_{rank}_"), &format!("size_is_{size}"));
+            code.fortran_aliases(&[format!("mpi_sizeof_{name}_{rank}")], &format!("size_is_{size}"));
         }
     }
 }

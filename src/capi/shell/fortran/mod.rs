@@ -10,16 +10,20 @@
     clippy::redundant_closure
 )]
 
-#[cfg(abi = "mpich")]
-mod section;
+#[cfg(not(abi = "openmpi"))]
+mod sections;
 mod sentinels;
+mod to_c;
+mod tools;
 
 use super::*;
 use crate::capi::arg::*;
 use crate::capi::handle::kind;
-#[cfg(abi = "mpich")]
-use section::Section;
-use sentinels::{Sentinel, translate};
+#[cfg(not(abi = "openmpi"))]
+use sections::{Plan, Use, first_element, has_gaps, word_of};
+use sentinels::{Sentinel, Spelling, translate};
+use to_c::{Mapping, ToC};
+use tools::Route;
 
 include!(concat!(env!("OUT_DIR"), "/fortran.rs"));
 
@@ -31,6 +35,19 @@ fn report(code: i32, ierror: Ierror) {
     if let Some(ierror) = ierror {
         *ierror = code;
     }
+}
+
+/// Calls a function whose parameters are all integers or pointers. A callee that takes fewer than these ignores the
+/// rest, in every Linux ABI.
+///
+/// # Safety
+/// `function` must take these arguments and return an `R`.
+unsafe fn call_with_words<R>(function: *const (), arguments: &[usize]) -> R {
+    let mut words = [0; 14];
+    words[..arguments.len()].copy_from_slice(arguments);
+    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = words;
+    let function = std::mem::transmute::<*const (), unsafe extern "C" fn(usize, ...) -> R>(function);
+    function(a, b, c, d, e, f, g, h, i, j, k, l, m, n)
 }
 
 /// `MPI_F_sync_reg`, which works by being opaque to the compiler, and `MPI_CONVERSION_FN_NULL`, which is never called.

@@ -3,7 +3,7 @@
 //! Most are common blocks, which every Fortran object defines. The loader merges those only within one scope, so a
 //! library that was opened with `RTLD_LOCAL`, or linked with `-Bsymbolic`, uses copies of its own.
 
-use super::BOUND_SYMBOLS;
+use super::SPELLINGS;
 use starling::sys::loader::{self, LinkMap, Object};
 use std::ffi::CStr;
 use std::ops::Range;
@@ -15,6 +15,14 @@ pub struct Sentinel {
     pub symbol: &'static CStr,
     pub offset: usize,
     pub in_c: i64,
+}
+
+/// One name under which a program may define a sentinel's symbol.
+pub struct Spelling {
+    pub name: &'static CStr,
+    pub of: &'static CStr,
+    /// The definition that this library is bound to.
+    pub bound: *const u8,
 }
 
 /// Turns the address of a sentinel into C's constant.
@@ -78,17 +86,21 @@ fn search() -> Vec<(&'static CStr, usize)> {
     const LARGEST_OFFSET: usize = 32;
 
     let newest_at_load = NEWEST_AT_LOAD.get().and_then(|object| object.open()?.into_link_map());
-    let symbols: Vec<_> = BOUND_SYMBOLS.iter().map(|&(symbol, _)| symbol).collect();
+    let symbols: Vec<_> = SPELLINGS.iter().map(|spelling| spelling.name).collect();
     let mut places = Vec::new();
     for object in loader::objects() {
         let Some(opened) = object.open() else { continue };
         places.extend(symbols.iter().filter_map(|&symbol| Some((symbol, opened.find(symbol)?))));
         // Only the files of those that are linked with MPI are worth reading.
         if opened.find(c"PMPI_Init").is_some() {
-            places.extend(object.hidden_variables(&symbols).unwrap_or_default());
+            places.extend(object.variables(&symbols).unwrap_or_default());
         }
     }
-    places.retain(|&(symbol, start)| !BOUND_SYMBOLS.contains(&(symbol, start as *const u8)));
+    let copy = |(name, start): (&CStr, usize)| {
+        let spelling = SPELLINGS.iter().find(|spelling| spelling.name == name)?;
+        (spelling.bound.addr() != start).then_some((spelling.of, start))
+    };
+    let mut places: Vec<_> = places.into_iter().filter_map(copy).collect();
     places.sort_unstable_by_key(|&(symbol, start)| (start, symbol));
     places.dedup();
     let range = places.first().zip(places.last()).map_or(0..0, |(low, high)| low.1..high.1 + LARGEST_OFFSET);

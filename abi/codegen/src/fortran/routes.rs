@@ -1,0 +1,40 @@
+//! Writes each procedure's `Route`: how its Fortran arguments become C's, for a tool that wraps the C name.
+
+use super::{Passing, is_wide, passing};
+use crate::procedures::{Parameter, Procedure};
+use crate::shells::{join, kind};
+use crate::{Abi, Code};
+
+/// Gives the name of the static. Attributes mean something else in C, so as in other libraries no tool sees them.
+pub fn define(code: &mut Code, procedure: &Procedure, abi: Abi) -> Option<String> {
+    if procedure.parameters().any(|it| it.is("AttributeValue") || it.is("AttributeOut")) {
+        return None;
+    }
+    let (name, route) = (&procedure.name, procedure.name.to_uppercase() + "_ROUTE");
+    let conversions = join(procedure.parameters().map(|parameter| format!("ToC::{}", to_c(parameter, procedure, abi))));
+    code.line(format!("static {route}: Route = Route::new(c\"P{name}\", &[{conversions}]);"));
+    Some(route)
+}
+
+fn to_c(parameter: &Parameter, procedure: &Procedure, abi: Abi) -> String {
+    let Parameter { name, c_type, .. } = parameter;
+    let mapping = match name.as_str() {
+        _ if c_type.is_handle() => Some(format!("Handle({})", kind(&c_type.base))),
+        _ if parameter.is("Index") => Some("Index".to_owned()),
+        "buflen" | "pset_len" => Some("Room".to_owned()),
+        _ => None,
+    };
+    let is_wide_in_c = abi.is_wide(c_type);
+    let behind = |mapping| format!("Behind {{ mapping: Mapping::{mapping}, is_wide: {is_wide_in_c} }}");
+    match passing(parameter, procedure) {
+        Passing::Scalar if c_type.is_handle() => format!("Handle({})", kind(&c_type.base)),
+        Passing::Text => {
+            let kinds = ["TextOut", "Label", "Argv", "Argvs", "Commands"];
+            kinds.into_iter().find(|kind| parameter.is(kind)).unwrap_or("Text").to_owned()
+        }
+        Passing::Pointer if c_type.base.contains("_function") || parameter.is("ExtraState") => "PassedOn".to_owned(),
+        Passing::Pointer if mapping.is_some() => behind(mapping.unwrap_or_default()),
+        Passing::Pointer if c_type.base == "MPI_Aint" && !is_wide(parameter, procedure) => behind("Same".to_owned()),
+        _ => "Same".to_owned(),
+    }
+}
