@@ -12,7 +12,7 @@ pub fn generate(interface: &Interface) -> Code {
         let parameters = procedure.parameters().map(|it| format!("r#{}: {}", it.name, register(&it.c_type, abi)));
         let result = procedure.returns.as_ref().map_or("i32", |result| register(&result.c_type, abi));
         code.line("#[unsafe(no_mangle)]");
-        code.line(format!(r#"unsafe extern "C" fn P{name}({}) -> {result} {{"#, join(parameters)));
+        code.line(format!(r#"pub(super) unsafe extern "C" fn P{name}({}) -> {result} {{"#, join(parameters)));
         for Parameter { name, c_type, .. } in procedure.parameters() {
             let is_wide = abi.is_wide(c_type);
             code.line(format!(

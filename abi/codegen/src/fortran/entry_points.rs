@@ -147,6 +147,10 @@ impl Function<'_> {
         };
         if let Some(route) = &self.route {
             let raw = join(procedure.parameters().map(|parameter| format!("r#{}", parameter.name)));
+            if routes::is_always_taken(procedure) {
+                let call = format!("{route}.call_c(entry_points::P{} as _, &[{raw}])", procedure.name);
+                return code.line(format!("    {}\n}}", finish(&call)));
+            }
             let through_tool = format!("{route}.may_be_wrapped() && let Some(result) = {route}.call_tool(&[{raw}])");
             code.line(format!("    if {through_tool} {{ return {} }}", finish("result")));
         }

@@ -16,6 +16,19 @@ pub fn define(code: &mut Code, procedure: &Procedure, abi: Abi) -> Option<String
     Some(route)
 }
 
+/// Whether Fortran calls C's entry point even with no tool, which saves compiling the procedure a second time. These
+/// take far longer than converting their arguments, and have none that means something else in Fortran.
+pub fn is_always_taken(procedure: &Procedure) -> bool {
+    let modules = ["::file::", "::groups::", "::constructors::"];
+    let is_slow = modules.iter().any(|module| procedure.function.contains(module))
+        || procedure.name.trim_end_matches("_c").ends_with("_init");
+    let is_plain = |it: &Parameter| {
+        let is_array = it.is("Array") || it.is("InOutArray") || it.is("OutArray");
+        !is_array && it.c_type.base != "char" && !it.c_type.base.contains("_function")
+    };
+    is_slow && procedure.parameters().all(is_plain)
+}
+
 fn to_c(parameter: &Parameter, procedure: &Procedure, abi: Abi) -> String {
     let Parameter { name, c_type, .. } = parameter;
     let mapping = match name.as_str() {
@@ -25,7 +38,9 @@ fn to_c(parameter: &Parameter, procedure: &Procedure, abi: Abi) -> String {
         _ => None,
     };
     let is_wide_in_c = abi.is_wide(c_type);
-    let behind = |mapping| format!("Behind {{ mapping: Mapping::{mapping}, is_wide: {is_wide_in_c} }}");
+    let is_input = !parameter.is("Out") && !parameter.is("OutArray");
+    let behind =
+        |mapping| format!("Behind {{ mapping: Mapping::{mapping}, is_wide: {is_wide_in_c}, is_input: {is_input} }}");
     match passing(parameter, procedure) {
         Passing::Scalar if c_type.is_handle() => format!("Handle({})", kind(&c_type.base)),
         Passing::Text => {

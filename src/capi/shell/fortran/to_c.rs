@@ -18,6 +18,7 @@ pub enum ToC {
     Behind {
         mapping: Mapping,
         is_wide: bool,
+        is_input: bool,
     },
     /// A callback or its state.
     PassedOn,
@@ -65,6 +66,9 @@ enum Copied {
     Text { fortran: Raw, bytes: Vec<u8> },
 }
 
+/// Fills the place of a result. It is no handle and no index.
+const NO_RESULT: i64 = i32::MAX as i64;
+
 /// Fills a string's room, so that one which the call has not written has no closing zero.
 const UNWRITTEN: u8 = 0xff;
 
@@ -94,7 +98,10 @@ impl Arguments {
         match to_c {
             ToC::Same => raw.bits() as usize,
             ToC::Handle(kind) => kind.fortran_to_c(raw.bits()) as usize,
-            ToC::Behind { mapping, is_wide } => self.integers(raw, call.length_of(raw), mapping, is_wide),
+            ToC::Behind { mapping, is_wide, is_input } => {
+                let given = |index| if is_input { mapping.to_c(raw.load_bits(index)) } else { NO_RESULT };
+                self.integers(raw, (0..call.length_of(raw)).map(given).collect(), mapping, is_wide)
+            }
             ToC::PassedOn => {
                 self.passed_on.push(raw);
                 raw.bits() as usize
@@ -118,12 +125,10 @@ impl Arguments {
         }
     }
 
-    fn integers(&mut self, fortran: Raw, len: usize, mapping: Mapping, is_wide: bool) -> usize {
-        let before: Vec<_> = (0..len).map(|index| mapping.to_c(fortran.load_bits(index))).collect();
-        let mut memory = vec![0; len];
-        // With Fortran's rule for a number that does not fit, since the old value of a result may be anything.
-        let param = if is_wide { const { &Param::fortran("", true) } } else { const { &Param::fortran("", false) } };
-        // SAFETY: the memory has room for `len` integers of either width, and is kept beside the pointer.
+    fn integers(&mut self, fortran: Raw, before: Vec<i64>, mapping: Mapping, is_wide: bool) -> usize {
+        let mut memory = vec![0i64; before.len()];
+        let param = if is_wide { const { &Param::c("", true) } } else { const { &Param::c("", false) } };
+        // SAFETY: the memory has room for the integers in either width, and is kept beside the pointer.
         let in_c = unsafe { Raw::new(memory.as_mut_ptr() as i64, param) };
         before.iter().enumerate().for_each(|(index, &bits)| in_c.store_bits(index, bits));
         self.copies.push(Copied::Integers { fortran, in_c, before, mapping, _memory: memory });

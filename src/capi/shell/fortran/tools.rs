@@ -1,6 +1,6 @@
 //! Sends a Fortran call through the C name of its procedure, if a tool has taken that over.
 //!
-//! Otherwise the entry point runs the procedure itself, and converts nothing.
+//! Otherwise most entry points run the procedure themselves, and convert nothing.
 
 use super::call_with_words;
 use super::to_c::{Arguments, ToC};
@@ -61,11 +61,23 @@ impl Route {
     #[cold]
     #[inline(never)]
     pub unsafe fn call_tool<R>(&self, arguments: &[Raw]) -> Option<R> {
-        let function = self.wrapper()?;
+        self.wrapper().map(|function| self.call(function, arguments))
+    }
+
+    /// Calls the tool, or else this library's own entry point for C.
+    ///
+    /// # Safety
+    /// As for [`call_tool`](Self::call_tool).
+    #[inline(never)]
+    pub unsafe fn call_c(&self, own: *const (), arguments: &[Raw]) -> i32 {
+        self.call(self.wrapper().unwrap_or(own as usize), arguments)
+    }
+
+    unsafe fn call<R>(&self, function: usize, arguments: &[Raw]) -> R {
         let in_c = Arguments::new(self.name, self.parameters, arguments);
         let result = passed_on::during(&in_c.passed_on, || call_with_words(function as *const (), &in_c.words));
         in_c.write_back();
-        Some(result)
+        result
     }
 
     fn wrapper(&self) -> Option<usize> {
