@@ -34,10 +34,13 @@ counters! {
     RingFrames: "sm_ring_frames", "Frames whose payload was in the queue's ring.";
     NonTemporalFrames: "sm_non_temporal_frames", "The same, written past the caches for a far core.";
     SharedQueueFrames: "sm_shared_queue_frames", "Frames sent through a queue that several senders share.";
+    QueueClaims: "sm_queue_claims", "Private queues that this process has got as a sender.";
+    QueueRecalls: "sm_queue_recalls", "Private queues that this process has asked back for a busier sender.";
     NetworkFrames: "network_frames", "Frames sent over the network.";
     Exchanges: "coll_exchange_line_words", "Words that a barrier or a short allreduce got from an exchange line.";
     SegmentCalls: "coll_segment_calls", "Collectives that went through a communicator's shared segment.";
     StagedCalls: "coll_staged_calls", "Collectives for which this process filled a staging buffer.";
+    LocalTreeCalls: "coll_local_tree_calls", "Broadcasts down the tree of a host's caches and sockets.";
     DirectCalls: "coll_direct_calls", "Collectives by the module direct.";
     DirectBulkCalls: "coll_direct_bulk_calls", "Collectives by the module direct-bulk.";
     StarCalls: "coll_star_calls", "Collectives by the module star.";

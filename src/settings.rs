@@ -45,6 +45,8 @@ settings! {
         "Treats every N ranks as another host, to try a cluster's code paths on one machine.";
     coll: Option<Module> = None, "STARLING_COLL",
         "Forces one family of collective algorithms. Unset, each call's size and the ranks' placement decide.";
+    reductions: Option<Reductions> = None, "STARLING_REDUCTIONS",
+        "With invariant, a reduction gives the same bits wherever its ranks are. Unset, one of over 16 KiB that spans hosts combines each host first.";
     ssh: Option<String> = None, "STARLING_SSH",
         "The command with which mpiexec logs in to another host. Unset, ssh -x -o BatchMode=yes.";
     tcp_interfaces: Option<String> = None, "STARLING_TCP_INTERFACES",
@@ -158,6 +160,7 @@ worded_values! {
     Vendor: "generic" => Vendor::Other, "amd" => Vendor::Amd, "intel" => Vendor::Intel, "clusters" => Vendor::Amd,
         "small-clusters" => Vendor::Amd, "mesh" => Vendor::Intel, "ice-lake" => Vendor::Intel;
     Stores: "cached" => Stores::Cached, "non-temporal" => Stores::NonTemporal;
+    Reductions: "by-host" => Reductions::ByHost, "invariant" => Reductions::Invariant;
     Btl: "sm" => Btl::Sm, "tcp" => Btl::Tcp, "ofi" => Btl::Ofi;
     Module: "direct" => Module::Direct, "direct-bulk" => Module::DirectBulk, "star" => Module::Star,
         "tree" => Module::Tree, "tree-bulk" => Module::TreeBulk, "hosts" => Module::Hosts;
@@ -178,6 +181,12 @@ pub enum Module {
     TreeBulk,
     /// Inside each host, then between one leader of each.
     Hosts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reductions {
+    ByHost,
+    Invariant,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -224,7 +233,8 @@ impl Settings {
 
     /// A setting that differs from `other`'s, and over which two ranks of one job would wait for each other in vain.
     pub fn conflict_with(&self, other: &Settings) -> Option<&'static str> {
-        let must_agree = ["STARLING_BTL", "STARLING_RANKS_PER_HOST", "STARLING_COLL", "STARLING_TCP_TIMEOUT"];
+        let must_agree =
+            ["STARLING_BTL", "STARLING_RANKS_PER_HOST", "STARLING_COLL", "STARLING_REDUCTIONS", "STARLING_TCP_TIMEOUT"];
         let differs = |setting: &&Setting| setting.value_in(self) != setting.value_in(other);
         ALL.iter().filter(differs).map(|setting| setting.name).find(|name| must_agree.contains(name))
     }

@@ -80,6 +80,11 @@ pub const RING_FRAGMENT: usize = 64 * KIB;
 pub const LONGEST_IN_FAR_CELLS: usize = 256 * KIB;
 /// Up to here, two copies beat one that takes a rendezvous, even if that has no system call (`bcast` on 16 ranks).
 pub const LONGEST_ALWAYS_COPIED: usize = 16 * KIB;
+/// The private queues of a rank that has a CPU, and so the lines of its idle poll. Enough for a halo in three dimensions
+/// and the rank itself, with one to spare. Not timed: it takes a host of more cores.
+pub const POLLED_QUEUES: usize = 8;
+/// After this many frames through the shared queue, a sender asks for a private one. Open MPI has the same figure.
+pub const FRAMES_TO_EARN_QUEUE: u32 = 16;
 /// The eager limit is half the ring, within these bounds, so that a nonblocking send finds room at once (`stream`).
 pub const EAGER_LIMIT: Range<usize> = 96 * KIB..256 * KIB;
 /// A sender that stays to copy learns nothing from a rendezvous but that there is a receive (`alltoallv-256K`).
@@ -105,3 +110,11 @@ pub const LARGEST_STAGED: usize = 8 * MIB;
 pub const REDUCED_SEGMENT: usize = 8 * MIB;
 /// The vector that each rank stages at a time. Shorter ones gain less than their barriers cost (`allreduce-1M`).
 pub const STAGED_SEGMENT: usize = MIB;
+/// A Bcast among many cores moves in segments of this size, two of which fit a core's own cache. Not timed.
+pub const BCAST_SEGMENT: usize = 128 * KIB;
+/// Long data that spans hosts moves in segments of this size, so that the work within a host overlaps (`bench/hosts`).
+pub const HOST_SEGMENT: usize = MIB;
+/// A longer block of a gather or scatter goes straight to its rank: copying it on the way costs more than a message.
+pub const LONGEST_FORWARDED: usize = 2 * KIB;
+/// The same for an all-to-all, where a host passes on a block for each pair of ranks.
+pub const LONGEST_FORWARDED_TO_ALL: usize = 512;

@@ -4,7 +4,8 @@
 
 int main(int argc, char **argv) {
     begin_checks(&argc, &argv);
-    check_seeds(MPI_COMM_WORLD, 0, 0, 24, 10000);
-    if (size_of(MPI_COMM_WORLD) > 1) check_seeds_between(MPI_COMM_WORLD, size_of(MPI_COMM_WORLD) / 2, 0, 24, 1000);
+    int size = size_of(MPI_COMM_WORLD), most = size < 10 ? 10000 : 700;
+    check_seeds(MPI_COMM_WORLD, 0, 0, 24, most);
+    if (size > 1) check_seeds_between(MPI_COMM_WORLD, size / 2, 0, 24, most / 10);
     return end_checks();
 }

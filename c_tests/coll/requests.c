@@ -36,7 +36,7 @@ static void barrier_waits_for_the_last(void) {
 
 static void persistent_ones_start_in_any_order(void) {
     MPI_Request requests[4];
-    int terms[2], sums[2], ranks[3];
+    int terms[2], sums[2], ranks[size];
     for (int i = 0; i < 2; i++)
         OK(MPI_Allreduce_init(&terms[i], &sums[i], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[i]));
     OK(MPI_Allgather_init(terms, 1, MPI_INT, ranks, 1, MPI_INT, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[2]));

@@ -1,4 +1,5 @@
-// A floating-point reduction gives the bits of one fixed tree, whatever the algorithm, length, root and placement.
+// A floating-point reduction gives the bits of one fixed tree, whatever the algorithm, length, root and placement. Only a
+// long one that spans hosts does not, unless asked to: it gives the same bits to all ranks and in every call.
 // ranks: 7
 // transports: sm mixed
 // settings: STARLING_COLL=direct
@@ -7,6 +8,8 @@
 // settings: STARLING_COLL=tree
 // settings: STARLING_COLL=tree-bulk
 // settings: STARLING_COLL=hosts
+// settings: STARLING_COLL=hosts STARLING_REDUCTIONS=invariant
+// settings: STARLING_REDUCTIONS=invariant
 #include "check.h"
 
 enum { LONGEST = 9000 };
@@ -50,6 +53,28 @@ static void reduce_in_every_way(MPI_Comm comm, int count) {
     compare("Reduce_scatter_block", sums, block, rank * block, size, size);
 }
 
+static int may_combine_hosts(void) {
+    const char *module = getenv("STARLING_COLL");
+    return !getenv("STARLING_REDUCTIONS") && getenv("STARLING_RANKS_PER_HOST") && (!module || !strcmp(module, "hosts"));
+}
+
+static void reduce_repeatably(MPI_Comm comm) {
+    static double terms[LONGEST], sums[LONGEST], again[LONGEST];
+    int rank = rank_in(comm), size = size_of(comm), block = LONGEST / size;
+    for (int i = 0; i < LONGEST; i++) terms[i] = term(rank, i);
+    OK(MPI_Allreduce(terms, sums, LONGEST, MPI_DOUBLE, MPI_SUM, comm));
+    for (int i = 0; i < LONGEST; i++) {
+        double error = sums[i] - tree(size, size, i, 1, 0);
+        CHECK(-1e5 < error && error < 1e5);
+    }
+    for (int root = 0; root < size; root++) {
+        OK(MPI_Reduce(terms, again, LONGEST, MPI_DOUBLE, MPI_SUM, root, comm));
+        if (rank == root) CHECK(!memcmp(again, sums, sizeof sums));
+    }
+    OK(MPI_Reduce_scatter_block(terms, again, block, MPI_DOUBLE, MPI_SUM, comm));
+    CHECK(!memcmp(again, sums + rank * block, block * sizeof *sums));
+}
+
 int main(int argc, char **argv) {
     OK(MPI_Init(&argc, &argv));
     int rank = rank_in(MPI_COMM_WORLD), size = size_of(MPI_COMM_WORLD), differing = 0;
@@ -63,8 +88,10 @@ int main(int argc, char **argv) {
     for (int cut = 0; cut < 4; cut++) {
         MPI_Comm comm;
         OK(MPI_Comm_split(MPI_COMM_WORLD, rank < cut, rank * (cut + 1) % size, &comm));
-        const int counts[] = {1, 3, 100, LONGEST};
+        const int counts[] = {1, 3, 100, 2048};
         for (int i = 0; i < LENGTH(counts); i++) reduce_in_every_way(comm, counts[i]);
+        if (may_combine_hosts()) reduce_repeatably(comm);
+        else reduce_in_every_way(comm, LONGEST);
         OK(MPI_Comm_free(&comm));
     }
     return MPI_Finalize();

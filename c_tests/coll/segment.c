@@ -6,7 +6,7 @@
 #include "check.h"
 #include <unistd.h>
 
-enum { MOST_RANKS = 8, LONG_BLOCK = 6000 };
+enum { MOST_RANKS = 64, LONG_BLOCK = 6000 };
 static int rank, size;
 
 /* In every third round, the blocks of one rank are too long for its row. */

@@ -8,6 +8,7 @@ use crate::datatype::Plain;
 use crate::error::Result;
 use crate::group::Proc;
 use crate::process::Process;
+use crate::sys::topology::Location;
 use std::os::fd::BorrowedFd;
 
 /// A peer, and the way to it.
@@ -174,6 +175,10 @@ impl Router {
     /// Rings the doorbell of a rank of this host, even one that is sent to over the network.
     pub fn wake(&self, proc: Proc) {
         self.sm.iter().filter_map(|sm| Some((sm, sm.local_peer(proc)?))).for_each(|(sm, peer)| sm.wake(peer));
+    }
+
+    pub fn location_of(&self, proc: Proc) -> Option<Location> {
+        self.sm.as_ref().and_then(|sm| sm.location_of(sm.local_peer(proc)?))
     }
 
     pub fn attachable_pid(&mut self, proc: Proc) -> Option<i32> {

@@ -1,7 +1,8 @@
 //! A communicator's state for collectives.
 
+use super::hosts::Hosts;
 use super::select::{Module, Table};
-use super::shm::segment::Segment;
+use super::shm::state::SharedState;
 use super::tags::{self, Series};
 use crate::pml::Channel;
 use crate::settings;
@@ -15,15 +16,23 @@ pub struct CollContext(Rc<State>);
 struct State {
     group: Channel,
     remote: Option<Box<Channel>>,
-    calls: [Cell<u64>; 3],
+    calls: [Cell<u64>; 4],
     table: OnceCell<Table>,
-    segment: OnceCell<Option<Box<Segment>>>,
+    shared: OnceCell<Box<SharedState>>,
+    parts: OnceCell<Box<Parts>>,
+}
+
+/// The two levels of a communicator that spans hosts.
+pub(super) struct Parts {
+    pub hosts: Hosts,
+    pub here: CollContext,
+    pub leaders: Option<CollContext>,
 }
 
 impl CollContext {
     fn new(group: Channel, remote: Option<Box<Channel>>) -> CollContext {
-        let (calls, table, segment) = Default::default();
-        CollContext(Rc::new(State { group, remote, calls, table, segment }))
+        let (calls, table, shared, parts) = Default::default();
+        CollContext(Rc::new(State { group, remote, calls, table, shared, parts }))
     }
 
     pub fn intra(group: Channel) -> CollContext {
@@ -42,7 +51,7 @@ impl CollContext {
 
     /// Saves working out the table of another with the same members.
     pub fn inherit_table(&self, parent: &CollContext) {
-        self.0.table.get_or_init(|| parent.table().duplicate());
+        self.0.table.get_or_init(|| parent.table().clone());
     }
 
     /// The local group.
@@ -61,19 +70,36 @@ impl CollContext {
         self.0.table.get_or_init(|| Table::new(self.group(), settings::get().coll))
     }
 
-    /// Empty until the ranks have tried to make one.
-    pub(super) fn segment(&self) -> &OnceCell<Option<Box<Segment>>> {
-        &self.0.segment
+    #[inline]
+    pub(super) fn shared(&self) -> &SharedState {
+        self.0.shared.get_or_init(Box::default)
     }
 
-    pub(super) fn calls(&self, series: Series) -> u64 {
-        self.0.calls[series as usize].get()
+    pub(super) fn parts(&self) -> &Parts {
+        self.0.parts.get_or_init(|| {
+            let hosts = Hosts::new(self.group());
+            let (here, leaders) = hosts.channels(self.group());
+            let part = |channel: Channel| {
+                let part = CollContext::intra(channel);
+                part.0.table.get_or_init(|| Table::new(part.group(), None));
+                part
+            };
+            Box::new(Parts { hosts, here: part(here), leaders: leaders.map(part) })
+        })
+    }
+
+    /// This rank has failed in a call, and so may miss an epoch that the others wait in.
+    pub(super) fn retire_segments(&self) {
+        for coll in std::iter::once(self).chain(self.0.parts.get().map(|parts| &parts.here)) {
+            coll.shared().retire(coll.group());
+        }
     }
 
     /// The number of the next call of its series.
     #[inline]
     pub(super) fn next_call(&self, series: Series) -> u64 {
-        let call = self.0.calls[series as usize].replace(self.calls(series) + 1);
+        let call = self.0.calls[series as usize].get();
+        self.0.calls[series as usize].set(call + 1);
         // Tags repeat, so an abort is forgotten well before its tag's next turn.
         for channel in std::iter::once(self.group()).chain(self.remote()) {
             channel.forget_abort(|| tags::of_call(series.tag(call + tags::PERIOD / 2)));

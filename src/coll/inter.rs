@@ -1,10 +1,10 @@
 //! Collectives between the two groups of an intercommunicator: mostly one within each, and a swap between the ranks 0.
 
-use super::algorithms::{alltoall, barrier, bcast, scatter};
+use super::algorithms::{alltoall, barrier, bcast};
 use super::blocks::{Blocks, Joined, Pieces, packed};
 use super::context::CollContext;
 use super::fold::Operands;
-use super::intra;
+use super::hierarchy;
 use super::peers::Peers;
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -53,7 +53,7 @@ impl Groups<'_> {
     async fn reduce_locally(self, reducer: &Reducer, mine: &Buffer) -> Result<Buffer> {
         let out = if self.leads() { Buffer::scratch(mine.len())? } else { Buffer::empty() };
         let operands = Operands { reducer, mine: packed(mine)?, out };
-        intra::reduce(self.coll, self.local, &operands, Some(0)).await?;
+        hierarchy::reduce(self.coll, self.local, &operands, Some(0)).await?;
         Ok(operands.out)
     }
 
@@ -71,7 +71,7 @@ impl Groups<'_> {
                 if self.leads() {
                     self.remote.recv(root, data.clone()).await?;
                 }
-                intra::bcast(self.coll, self.local, data, 0).await?;
+                hierarchy::bcast(self.coll, self.local, data, 0).await?;
             }
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Groups<'_> {
             (0..self.remote.size()).for_each(|source| round.recv_block(source, &joined.pieces.get(source)));
         }
         round.finish().await?;
-        intra::bcast(self.coll, self.local, &joined.pieces.whole, 0).await?;
+        hierarchy::bcast(self.coll, self.local, &joined.pieces.whole, 0).await?;
         joined.store(0..self.remote.size());
         Ok(())
     }
@@ -131,7 +131,7 @@ impl Groups<'_> {
 
     pub async fn allreduce(self, mine: &Buffer, out: &Buffer, reducer: &Reducer) -> Result<()> {
         self.leaders_swap(self.reduce_locally(reducer, mine).await?, out.clone()).await?;
-        intra::bcast(self.coll, self.local, out, 0).await
+        hierarchy::bcast(self.coll, self.local, out, 0).await
     }
 
     /// The other group's result is cut into `lengths` for the ranks of this one.
@@ -145,6 +145,6 @@ impl Groups<'_> {
         let ours = self.reduce_locally(reducer, mine).await?;
         let theirs = Pieces::with_lengths(Buffer::scratch(ours.len())?, lengths);
         self.leaders_swap(ours, theirs.whole.clone()).await?;
-        scatter::run(self.coll.table(), self.local, Blocks(&|rank| theirs.get(rank)), Some(out), 0).await
+        hierarchy::scatter(self.coll, self.local, Blocks(&|rank| theirs.get(rank)), Some(out), 0).await
     }
 }

@@ -1,4 +1,4 @@
-//! Collectives within one group: through shared memory where the table says that it pays, and otherwise by messages.
+//! Collectives on one level: through shared memory where the table says that it pays, and otherwise by messages.
 
 use super::algorithms::{self, allgather, bcast};
 use super::blocks::Blocks;
@@ -6,68 +6,86 @@ use super::context::CollContext;
 use super::fold::Operands;
 use super::peers::Peers;
 use super::select::Module;
-use super::shm::segment::Segment;
+use super::shm::segment::{ROW, Segment};
 use super::shm::short::Shm;
 use super::shm::staging::StagingBuffer;
-use super::tags::{self, Series};
+use super::shm::turns::Turn;
+use super::{shm, tags};
 use crate::datatype::Buffer;
 use crate::error::Result;
 
 /// A segment takes as long to set up as it saves in about this many calls.
-const CALLS_WITHOUT_SEGMENT: u64 = 8;
+const CALLS_WITHOUT_SEGMENT: u32 = 8;
 
-/// Collective. Epochs cannot overlap, so only blocking calls get the segment. Without memory for it, no rank has one.
-async fn shm<'a>(coll: &'a CollContext, peers: Peers<'a>) -> Result<Shm<'a>> {
-    let (table, segment) = (coll.table(), coll.segment());
-    let shm = Shm { table, segment: None, peers };
-    if !table.suits_segment() || !tags::is_blocking(peers.tag) {
-        return Ok(shm);
+/// Collective. Epochs cannot overlap, so calls take turns, and only those that all ranks start in one order get the
+/// segment. Without memory for it, no rank has one.
+async fn with_segment<'a>(
+    coll: &'a CollContext,
+    peers: Peers<'a>,
+    is_short: bool,
+) -> Result<(Shm<'a>, Option<Turn<'a>>)> {
+    let shm = Shm { table: coll.table(), segment: None, peers };
+    if !shm.table.suits_segment()
+        || !(tags::is_blocking(peers.tag) || is_short && tags::is_whole_nonblocking(peers.tag))
+    {
+        return Ok((shm, None));
     }
-    if segment.get().is_none() && (table.is_forced() || coll.calls(Series::Blocking) > CALLS_WITHOUT_SEGMENT) {
-        let region = Box::pin(shm.share_region(Some(0), Segment::size_for(peers.size()))).await?.ok().flatten();
-        let memory = peers.channel.pml.host_memory();
-        segment.get_or_init(|| {
-            memory.zip(region).map(|(memory, region)| Box::new(Segment::new(memory, region, peers.size())))
-        });
+    let shared = coll.shared();
+    let turn = shared.turns.take().await;
+    if !shared.has_tried_segment() && (shm.table.is_forced() || tags::call_of(peers.tag) >= CALLS_WITHOUT_SEGMENT) {
+        Box::pin(async {
+            let tree = shared.tree(shm.table, peers).await;
+            let region = shm.share_region(Some(0), Segment::size_for(tree)).await?.ok().flatten();
+            let memory = peers.channel.pml.host_memory().zip(region);
+            shared.set_segment(peers.channel, memory.map(|(memory, region)| Segment::new(memory, region, tree)));
+            Result::<()>::Ok(())
+        })
+        .await?;
     }
-    Ok(Shm { segment: segment.get().and_then(Option::as_deref), ..shm })
+    Ok((Shm { segment: shared.segment(), ..shm }, Some(turn)))
 }
 
 pub async fn barrier(coll: &CollContext, peers: Peers<'_>) -> Result<()> {
-    if coll.table().suits_segment() {
-        shm(coll, peers).await?.barrier().await
-    } else {
-        algorithms::barrier::run(coll.table(), peers).await
+    if !coll.table().suits_segment() {
+        return algorithms::barrier::run(coll.table(), peers).await;
     }
+    let (shm, _turn) = with_segment(coll, peers, true).await?;
+    shm.barrier().await
 }
 
 pub async fn bcast(coll: &CollContext, peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
     let table = coll.table();
+    if table.has_many_cores() && !table.is_forced() {
+        return Box::pin(shm::bcast::run(coll.shared().tree(table, peers).await, peers, data, root)).await;
+    }
     let is_staged = peers.rank() == root && table.is_staged(data.len()) && is_direct(table.bcast(data.len()));
     let staged = is_staged.then(|| StagingBuffer::copy_of(peers, data)).flatten();
     bcast::run(table, peers, staged.as_ref().map_or(data, |staged| &staged.bytes), root).await
 }
 
-/// `mine` is `None` if this rank's block is in place.
-pub async fn allgather(coll: &CollContext, peers: Peers<'_>, mine: Option<&Buffer>, all: Blocks<'_>) -> Result<()> {
-    let (table, own) = (coll.table(), all.get(peers.rank()));
-    mine.into_iter().for_each(|mine| peers.copy(mine, &own));
+/// This rank's block is in place.
+pub async fn allgather(coll: &CollContext, peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
+    let (table, own, total) = (coll.table(), all.get(peers.rank()), all.total(peers.size()));
+    let is_direct = is_direct(table.allgather(total));
     if table.is_staged(own.len())
-        && is_direct(table.allgather(all.total(peers.size())))
+        && is_direct
         && let Some(staged) = StagingBuffer::copy_of(peers, &own)
     {
         return allgather::direct(peers, &staged.bytes, all).await;
     }
-    let is_short = table.suits_segment() && table.allgather(all.total(peers.size())) == Module::Star;
-    if is_short { shm(coll, peers).await?.allgather(all).await } else { allgather::run(table, peers, all).await }
+    if !table.suits_segment() || is_direct || total > peers.size() as usize * ROW {
+        return allgather::run(table, peers, all).await;
+    }
+    let (shm, _turn) = with_segment(coll, peers, true).await?;
+    shm.allgather(all).await
 }
 
 pub async fn alltoall(coll: &CollContext, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
-    if coll.table().suits_segment() {
-        shm(coll, peers).await?.alltoall(send, recv).await
-    } else {
-        algorithms::alltoall::run(coll.table(), peers, send, recv).await
+    if !coll.table().suits_segment() {
+        return algorithms::alltoall::run(coll.table(), peers, send, recv).await;
     }
+    let (shm, _turn) = with_segment(coll, peers, recv.are_equal() && recv.total(peers.size()) <= ROW).await?;
+    shm.alltoall(send, recv).await
 }
 
 /// To `root`, or without one to all ranks.
@@ -77,15 +95,18 @@ pub async fn reduce(coll: &CollContext, peers: Peers<'_>, operands: &Operands<'_
         operands.out.copy_from(&operands.mine);
         return Ok(());
     }
-    // With fewer results to hand out, staging begins to pay later.
-    let is_staged = match root {
-        Some(_) => table.is_staged(len / 2) && table.reduce(len) == Module::DirectBulk,
-        None => table.is_staged(len) && table.allreduce(len) == Module::DirectBulk,
-    };
+    if table.is_staged_reduction(len, root.is_some()) {
+        let (shm, _turn) = with_segment(coll, peers, false).await?;
+        if Box::pin(shm.staged_reduce(coll.shared().tree(table, peers).await, operands, root.is_none())).await? {
+            return Ok(());
+        }
+    }
     match root {
-        _ if is_staged && Box::pin(shm(coll, peers).await?.staged_reduce(operands)).await? => Ok(()),
         Some(root) => algorithms::reduce::run(table, peers, operands, root).await,
-        None if table.suits_segment() => shm(coll, peers).await?.allreduce(operands).await,
+        None if table.suits_segment() && len <= ROW => {
+            let (shm, _turn) = with_segment(coll, peers, true).await?;
+            shm.allreduce(operands).await
+        }
         None => algorithms::allreduce::run(table, peers, operands).await,
     }
 }

@@ -2,10 +2,12 @@
 //!
 //! An algorithm is one `async fn`, so the blocking, nonblocking and persistent calls differ only in who polls it. A
 //! communicator has a [`CollContext`]; each call takes a [`Sequence`] from it and runs one of the sequence's methods.
-//! That asks the table in [`select`] for a module, and runs it in [`shm`] or by the messages of [`algorithms`].
+//! That asks the table in [`select`] for a module. [`hierarchy`] splits a call that spans hosts into levels, and
+//! [`intra`] runs each level in [`shm`] or by the messages of [`algorithms`].
 //!
 //! Ranks may describe the same data with different datatypes, so every choice and every cut depends on bytes alone.
-//! Every reduction evaluates the one [`tree`], so its result does not depend on the choice.
+//! Every reduction evaluates the one [`tree`], so its result does not depend on the choice. Only a long
+//! one that spans hosts takes them one by one.
 
 mod algorithms;
 mod blocks;
@@ -13,6 +15,7 @@ mod context;
 mod fast_path;
 mod fold;
 mod hierarchy;
+mod hosts;
 mod inter;
 mod intra;
 mod peers;
@@ -28,5 +31,6 @@ pub use algorithms::scan::Prefix;
 pub use blocks::{BlockList, Blocks, EqualBlocks};
 pub use context::CollContext;
 pub use inter::Root;
+pub use select::SEVERAL;
 pub use sequence::Sequence;
 pub use tags::Series;

@@ -2,21 +2,25 @@
 //!
 //! Every rank must come to the same choice, so the table looks only at what all of them know alike.
 
-use super::hierarchy::Hosts;
-use super::peers::Peers;
+use crate::op::Reducer;
 use crate::pml::Channel;
 pub use crate::settings::Module;
-use crate::tuning::{KIB, LARGEST_STAGED, LONGEST_ALWAYS_COPIED};
+use crate::settings::{self, Reductions};
+use crate::tuning::{KIB, LARGEST_STAGED, LONGEST_ALWAYS_COPIED, LONGEST_FORWARDED, LONGEST_FORWARDED_TO_ALL};
 use smallvec::SmallVec;
-use std::cell::OnceCell;
 
 /// Up to this many ranks of one host, a message to each costs less than a further round.
 pub const FEW: u32 = 4;
 /// Up to this many ranks of one host, one rank can serve all the others.
-const SEVERAL: u32 = 8;
+pub const SEVERAL: u32 = 8;
 /// The same where ranks share CPUs, and each further round costs a context switch for every rank.
 const SEVERAL_IF_OVERSUBSCRIBED: u32 = 256;
+/// Up to this many hosts, each may swap a piece of a long vector with every other.
+const FEW_HOSTS: usize = 16;
+/// The manual promises the bits of the one tree up to here, wherever the ranks are.
+const LONGEST_INVARIANT: usize = 16 * KIB;
 
+#[derive(Clone)]
 pub struct Table {
     forced: Option<Module>,
     size: usize,
@@ -32,7 +36,10 @@ pub struct Table {
     shares_memory: bool,
     /// There are two, which do so and have a CPU each.
     is_local_pair: bool,
-    hosts: OnceCell<Box<Hosts>>,
+    /// They share memory and have a CPU each, and are too many for one to serve the others.
+    many_cores: bool,
+    /// There are several, each on a host of its own.
+    spread: bool,
 }
 
 impl Table {
@@ -45,28 +52,20 @@ impl Table {
         hosts.dedup();
         let one_host = hosts.len() == 1;
         let shares_memory = one_host && size > 1 && procs.iter().take(2).all(|proc| pml.shares_memory_with(proc));
+        let is_oversubscribed = pml.process.is_oversubscribed();
+        let flat = size <= 2 || one_host && size <= if is_oversubscribed { SEVERAL_IF_OVERSUBSCRIBED } else { SEVERAL };
         Table {
             forced,
             size: size as usize,
             stretches,
             layered: !one_host && hosts.len() < size as usize,
             shares_memory,
-            hosts: OnceCell::new(),
-            is_local_pair: shares_memory && size == 2 && !pml.process.is_oversubscribed(),
+            is_local_pair: shares_memory && size == 2 && !is_oversubscribed,
             few: size <= if one_host { FEW } else { 2 },
-            flat: size <= 2
-                || one_host
-                    && size <= if pml.process.is_oversubscribed() { SEVERAL_IF_OVERSUBSCRIBED } else { SEVERAL },
+            flat,
+            many_cores: shares_memory && !flat && !is_oversubscribed,
+            spread: !one_host && hosts.len() == size as usize,
         }
-    }
-
-    /// For the same ranks in another context.
-    pub fn duplicate(&self) -> Table {
-        Table { hosts: OnceCell::new(), ..*self }
-    }
-
-    pub fn hosts(&self, all: Peers<'_>) -> &Hosts {
-        self.hosts.get_or_init(|| Box::new(Hosts::new(all.channel)))
     }
 
     /// The first row whose condition holds, unless a module is forced.
@@ -91,7 +90,22 @@ impl Table {
     pub fn suits_segment(&self) -> bool {
         self.shares_memory
             && self.size > 2
-            && self.forced.map_or(self.flat && !self.few, |forced| forced == Module::Star)
+            && self.forced.map_or(self.flat && !self.few || self.many_cores, |forced| forced == Module::Star)
+    }
+
+    /// Whether shared memory is used through a tree that follows the caches, and not by all ranks alike.
+    #[inline]
+    pub fn has_many_cores(&self) -> bool {
+        self.many_cores
+    }
+
+    /// Whether a reduction combines the ranks of each host first, whatever their order.
+    #[inline]
+    pub fn combines_hosts(&self, bytes: usize, reducer: &Reducer) -> bool {
+        bytes > LONGEST_INVARIANT
+            && self.forced.map_or(self.layered, |forced| forced == Module::Hosts)
+            && reducer.is_commutative()
+            && settings::get().reductions != Some(Reductions::Invariant)
     }
 
     #[inline]
@@ -104,7 +118,7 @@ impl Table {
         self.first([
             (self.flat || self.is_staged(bytes) && bytes <= LARGEST_STAGED, Module::Direct),
             (self.layered, Module::Hosts),
-            (self.is_bulk_bcast(bytes), Module::TreeBulk),
+            (bytes >= 256 * KIB, Module::TreeBulk),
         ])
     }
 
@@ -114,14 +128,22 @@ impl Table {
         bytes > LONGEST_ALWAYS_COPIED && self.shares_memory && self.size > 2
     }
 
-    pub fn is_bulk_bcast(&self, bytes: usize) -> bool {
-        bytes >= 256 * KIB
+    /// Whether a reduction goes through staging buffers. With one result to hand out, that begins to pay later.
+    #[inline]
+    pub fn is_staged_reduction(&self, bytes: usize, has_root: bool) -> bool {
+        let (module, handed_out) =
+            if has_root { (self.reduce(bytes), bytes / 2) } else { (self.allreduce(bytes), bytes) };
+        self.is_staged(handed_out) && (module == Module::DirectBulk || self.many_cores && !self.is_forced())
     }
 
-    /// For gather and scatter with equal blocks. Forwarding pays only while they are small.
+    /// For scatter too. `block` is `None` if blocks vary. Forwarding pays only while they are short.
     #[inline]
-    pub fn gather(&self, block: usize) -> Module {
-        self.first([(self.flat || block > 2 * KIB, Module::Direct)])
+    pub fn gather(&self, block: Option<usize>) -> Module {
+        let is_long = block.map(|block| block > LONGEST_FORWARDED);
+        self.first([
+            (self.layered && is_long != Some(true), Module::Hosts),
+            (self.flat || is_long != Some(false), Module::Direct),
+        ])
     }
 
     #[inline]
@@ -130,15 +152,18 @@ impl Table {
         self.first([
             (self.few || self.flat && large_blocks, Module::Direct),
             (self.flat, Module::Star),
-            (large_blocks, Module::TreeBulk),
             (self.layered, Module::Hosts),
+            (large_blocks, Module::TreeBulk),
         ])
     }
 
-    /// For equal blocks.
+    /// `block` is `None` if blocks vary.
     #[inline]
-    pub fn alltoall(&self, block: usize) -> Module {
-        self.first([(self.flat || self.size <= 16 || block > 256, Module::Direct)])
+    pub fn alltoall(&self, block: Option<usize>) -> Module {
+        self.first([
+            (self.layered && block.is_none_or(|block| block <= LONGEST_FORWARDED_TO_ALL), Module::Hosts),
+            (self.flat || self.size <= 16 || block.is_none_or(|block| block > 256), Module::Direct),
+        ])
     }
 
     #[inline]
@@ -146,7 +171,8 @@ impl Table {
         self.first([
             (self.flat && bytes < 16 * KIB || self.size == 2 && !self.is_local_pair, Module::Direct),
             (self.flat, Module::DirectBulk),
-            (bytes >= 64 * KIB, Module::TreeBulk),
+            // Among so few hosts, halving would send more in all and hardly less to the root.
+            (bytes >= 64 * KIB && !(self.spread && self.size <= 4), Module::TreeBulk),
         ])
     }
 
@@ -159,14 +185,20 @@ impl Table {
             (self.flat && !self.few && bytes <= 16 * KIB, Module::Star),
             (self.flat || self.is_staged(bytes / 16), Module::DirectBulk),
             // Leaders exchange a vector or more for each stretch: only neighbours in rank order can be combined.
-            (self.layered && bytes <= 16 * KIB && bytes * self.stretches <= 1024 * KIB, Module::Hosts),
+            (self.layered && bytes <= LONGEST_INVARIANT && bytes * self.stretches <= 1024 * KIB, Module::Hosts),
+            (self.has_few_hosts_for(bytes), Module::DirectBulk),
             (bytes > 8 * KIB, Module::TreeBulk),
         ])
     }
 
     #[inline]
-    pub fn reduce_scatter(&self) -> Module {
-        self.first([(self.flat, Module::Direct)])
+    pub fn reduce_scatter(&self, bytes: usize) -> Module {
+        self.first([(self.flat || self.has_few_hosts_for(bytes), Module::Direct)])
+    }
+
+    /// Halving among a number that is no power of two passes whole vectors through some links, and pieces do not.
+    fn has_few_hosts_for(&self, bytes: usize) -> bool {
+        self.spread && self.size <= FEW_HOSTS && !self.size.is_power_of_two() && bytes > 8 * KIB
     }
 
     #[inline]

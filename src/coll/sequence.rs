@@ -5,12 +5,12 @@
 
 use super::algorithms::neighbour::{self, Neighbours};
 use super::algorithms::scan::{self, Prefix};
-use super::algorithms::{allgather, allreduce, alltoall, bcast, gather, reduce, reduce_scatter, scatter};
+use super::algorithms::{allgather, allreduce, alltoall, bcast, reduce};
 use super::blocks::{Blocks, Pieces, packed, packed_room, unpack_into};
 use super::context::CollContext;
 use super::fold::Operands;
+use super::hierarchy;
 use super::inter::{Groups, Root};
-use super::intra;
 use super::peers::{Mismatch, Peers};
 use super::select::Module;
 use super::shm::short::Shm;
@@ -41,7 +41,7 @@ impl CollContext {
     /// Takes the next place, for work that other collectives may overtake.
     #[inline]
     pub fn begin(&self) -> Sequence {
-        self.begin_in(Series::Nonblocking)
+        self.begin_in(Series::Internal)
     }
 
     #[inline]
@@ -99,9 +99,7 @@ impl Sequence {
         let (group, tags) = (self.coll.group(), tags::of_call(self.tag));
         let channels = || std::iter::once(group).chain(self.coll.remote());
         let is_news = channels().any(|channel| channel.abort_error(self.tag).is_some());
-        if let Some(Some(segment)) = self.coll.segment().get().filter(|_| tags::is_blocking(self.tag)) {
-            segment.retire(group);
-        }
+        self.coll.retire_segments();
         let others = || channels().filter(|_| !is_news).flat_map(|channel| channel.peers.iter());
         channels().for_each(|channel| channel.abort(tags.clone(), &error, others()));
         let is_ours = |message: Envelope| {
@@ -118,7 +116,7 @@ impl Sequence {
     }
 
     pub async fn barrier(&self) -> Result<()> {
-        run!(self, |groups| groups.barrier(), intra::barrier(&self.coll, self.local()))
+        run!(self, |groups| groups.barrier(), hierarchy::barrier(&self.coll, self.local()))
     }
 
     pub async fn bcast(&self, data: &Buffer, root: impl Into<Root>) -> Result<()> {
@@ -130,7 +128,7 @@ impl Sequence {
                 round.finish().await
             },
             |groups| groups.bcast(data, root.into()),
-            Box::pin(intra::bcast(&self.coll, self.local(), data, rank_of(root.into())))
+            Box::pin(hierarchy::bcast(&self.coll, self.local(), data, rank_of(root.into())))
         )
     }
 
@@ -138,7 +136,7 @@ impl Sequence {
         run!(
             self,
             |groups| groups.gather(&given(mine), all, root),
-            gather::run(self.coll.table(), self.local(), mine, all, rank_of(root))
+            hierarchy::gather(&self.coll, self.local(), mine, all, rank_of(root))
         )
     }
 
@@ -146,7 +144,7 @@ impl Sequence {
         run!(
             self,
             |groups| groups.scatter(all, &given(mine), root),
-            scatter::run(self.coll.table(), self.local(), all, mine, rank_of(root))
+            hierarchy::scatter(&self.coll, self.local(), all, mine, rank_of(root))
         )
     }
 
@@ -160,7 +158,7 @@ impl Sequence {
                 round.finish().await
             },
             |groups| groups.allgather(&given(mine), all),
-            Box::pin(intra::allgather(&self.coll, self.local(), mine, all))
+            Box::pin(hierarchy::allgather(&self.coll, self.local(), mine, all))
         )
     }
 
@@ -173,7 +171,7 @@ impl Sequence {
                 round.finish().await
             },
             |groups| groups.alltoall(send, recv),
-            Box::pin(intra::alltoall(&self.coll, self.local(), send, recv))
+            Box::pin(hierarchy::alltoall(&self.coll, self.local(), send, recv))
         )
     }
 
@@ -215,7 +213,7 @@ impl Sequence {
         let none = Buffer::empty();
         let out = if root.is_none_or(|root| root == self.local().rank()) { out } else { &none };
         let operands = operands(mine, out, reducer)?;
-        intra::reduce(&self.coll, self.local(), &operands, root).await?;
+        hierarchy::reduce(&self.coll, self.local(), &operands, root).await?;
         unpack_into(&operands.out, out);
         Ok(())
     }
@@ -232,7 +230,7 @@ impl Sequence {
             let mine = Pieces::with_lengths(packed(mine)?, lengths);
             let is_usable = out.contiguous().is_some() && !out.overlaps(&mine.whole);
             let result = if is_usable { out.clone() } else { Buffer::scratch(out.len())? };
-            reduce_scatter::run(self.coll.table(), self.local(), reducer, &mine, &result).await?;
+            hierarchy::reduce_scatter(&self.coll, self.local(), reducer, &mine, &result).await?;
             out.copy_from(&result);
             Ok(())
         })

@@ -15,8 +15,11 @@ pub enum Level {
 #[derive(Clone, Copy)]
 pub enum Series {
     Blocking,
+    /// One collective, which starts when it is given its number.
     Nonblocking,
     Persistent,
+    /// The library's own work, of any number of collectives.
+    Internal,
 }
 
 /// The tags of a series repeat after this many calls.
@@ -33,6 +36,18 @@ impl Series {
 #[inline]
 pub fn is_blocking(tag: i32) -> bool {
     tag >> 2 & 3 == Series::Blocking as i32
+}
+
+/// Whether it is that of a nonblocking collective as a whole, which all ranks start in one order with the blocking ones.
+#[inline]
+pub fn is_whole_nonblocking(tag: i32) -> bool {
+    tag & 15 == Series::Nonblocking.tag(0)
+}
+
+/// The number of the call in its series.
+#[inline]
+pub fn call_of(tag: i32) -> u32 {
+    tag.cast_unsigned() >> 4
 }
 
 /// Those of all levels of one call.

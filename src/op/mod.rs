@@ -14,6 +14,7 @@ pub use builtin::Builtin;
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error::Result;
 use crate::object::Common;
+use crate::sys::trace::{self, Access};
 use crate::{bail, ensure, error};
 use kernel::{Isa, Kernel};
 use std::cell::Cell;
@@ -84,8 +85,8 @@ impl Op {
                     None => bail!(Op, "op is {name}, which is not defined on a datatype that mixes basic types"),
                 }
             }
-            Definition::User { function, .. } => {
-                let bound = user::Bound { function: function.clone(), datatype: datatype.clone() };
+            &Definition::User { ref function, commutative } => {
+                let bound = user::Bound { function: function.clone(), datatype: datatype.clone(), commutative };
                 let element_size = datatype.size().max(1);
                 Ok(Reducer { method: Method::User(bound), element_size })
             }
@@ -141,6 +142,11 @@ impl Reducer {
         matches!(self.method, Method::Kernel(_))
     }
 
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        !matches!(self.method, Method::User(user::Bound { commutative: false, .. }))
+    }
+
     /// The smallest unit at which a vector may be cut.
     #[inline]
     pub fn element_size(&self) -> usize {
@@ -162,6 +168,8 @@ impl Reducer {
     /// All three must be valid for `bytes`, at any alignment. `out` is one of the inputs or lies apart from both.
     #[inline]
     pub unsafe fn apply_raw(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+        [left, right].into_iter().for_each(|operand| trace::bytes(operand, bytes, Access::Read));
+        trace::bytes(out, bytes, Access::Write);
         match &self.method {
             _ if bytes == 0 => {}
             // SAFETY: the caller's promise is the kernel's contract, and it was chosen for this CPU.

@@ -14,6 +14,7 @@ pub(super) type UserFunction = dyn Fn(*mut u8, *mut u8, usize, i64);
 pub(super) struct Bound {
     pub function: Rc<UserFunction>,
     pub datatype: Rc<Datatype>,
+    pub commutative: bool,
 }
 
 impl Bound {

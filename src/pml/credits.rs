@@ -2,8 +2,8 @@
 
 /// What the messages of a job's ranks may take, unreceived, at any one of them.
 const UNEXPECTED_BUDGET: usize = 128 << 20;
-/// Programs rely on buffering, so a pair has this much however large the job is.
-const LEAST_CREDITS: usize = 256 << 10;
+/// Programs rely on buffering, so a pair has this much however large the job is. It covers the eager limit of a large host.
+const LEAST_CREDITS: usize = 384 << 10;
 /// Both sides must arrive at the same figure, and jobs do not know each other's size.
 const CREDITS_BETWEEN_JOBS: usize = 4 << 20;
 /// What it takes to keep a message, beside its bytes.
@@ -15,8 +15,8 @@ pub struct Credits {
     pub available: usize,
     /// What it owes for messages that have found their receives.
     owed: usize,
-    /// A quarter of the initial credits: the most that one message takes, or that a receiver holds back.
-    pub threshold: usize,
+    /// A quarter of the initial credits: the most that a receiver holds back.
+    threshold: usize,
 }
 
 impl Credits {
@@ -25,6 +25,11 @@ impl Credits {
         let available =
             job_size.map_or(CREDITS_BETWEEN_JOBS, |size| (UNEXPECTED_BUDGET / size as usize).max(LEAST_CREDITS));
         Credits { available, owed: 0, threshold: available / 4 }
+    }
+
+    /// The longest message that credits are sure to cover once the receiver has caught up.
+    pub fn longest(&self) -> usize {
+        3 * self.threshold - MESSAGE_OVERHEAD
     }
 
     #[inline(always)]
@@ -42,5 +47,12 @@ impl Credits {
     pub fn release(&mut self, len: usize) -> Option<usize> {
         self.owed += len + MESSAGE_OVERHEAD;
         (self.owed > self.threshold).then(|| std::mem::take(&mut self.owed))
+    }
+}
+
+#[test]
+fn no_size_of_job_clips_the_eager_limit_of_a_large_host() {
+    for size in [192, 32 * 192, 1 << 20] {
+        assert!(Credits::initial(Some(size)).longest() >= crate::tuning::BLOCKING_EAGER_LIMIT.start);
     }
 }

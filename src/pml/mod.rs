@@ -41,6 +41,7 @@ use crate::group::Proc;
 use crate::memory::HostMemory;
 use crate::process::Process;
 use crate::progress::Progress;
+use crate::sys::topology::Location;
 use crate::sys::watcher::Watcher;
 use endpoint::Endpoint;
 use introspection::Introspection;
@@ -99,6 +100,11 @@ impl Pml {
     pub fn wake(&self, proc: Proc) {
         self.progress.activity.note();
         self.endpoint.borrow().router.wake(proc);
+    }
+
+    /// Where a rank of this host runs, once it has started.
+    pub fn location_of(&self, proc: Proc) -> Option<Location> {
+        self.endpoint.borrow().router.location_of(proc)
     }
 
     /// A peer's process id, if cross-memory attach reaches it.

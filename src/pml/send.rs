@@ -28,7 +28,7 @@ impl Endpoint {
             Hint::Blocking => capabilities.blocking_eager_limit,
             Hint::Nonblocking | Hint::Detached => capabilities.eager_limit,
         };
-        let is_short = len <= limit.min(self.protocol.peers.get(to).credits.threshold)
+        let is_short = len <= limit.min(self.protocol.peers.get(to).credits.longest())
             && !self.prefers_rendezvous(to, route, envelope, &buffer);
         if is_short && !self.protocol.peers.get(to).credits.cover(len) {
             // Credits may have come back, unseen by a process that only sends.

@@ -12,10 +12,11 @@ use crate::pml::{Attachment, Pml, Setup};
 use crate::process::Process;
 use crate::settings::{self, Btl};
 use crate::sys::lock::{self, Guarded};
-use crate::sys::{stdio, tsan};
+use crate::sys::topology::{Location, Topology};
+use crate::sys::{cpus, stdio, tsan};
 use crate::wireup::Job;
 use crate::wireup::protocol::exit_status;
-use crate::{bail, ensure};
+use crate::{bail, coll, ensure};
 use nix::sys::pthread::{Pthread, pthread_self};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
@@ -188,6 +189,12 @@ fn lose_peer(error: &Error) -> ! {
     abort(1, &format!("starling: rank {rank}: {error}"))
 }
 
+/// Only the collectives of a large host ask, so a small job does not pay for reading it.
+fn location(job: &Job) -> Location {
+    let is_asked = job.local_peers().len() > coll::SEVERAL as usize && !job.is_oversubscribed();
+    if is_asked { Topology::of_this_host().locate(&cpus::allowed()) } else { Location::default() }
+}
+
 fn open_network(job: &'static Job, btl: Option<Btl>) -> Result<Box<dyn Transport>> {
     let is_used = job.hosts() > 1 || matches!(btl, Some(Btl::Tcp | Btl::Ofi));
     let candidate = (is_used && btl != Some(Btl::Tcp)).then(|| Candidate::offer(job, btl.is_some())).transpose()?;
@@ -215,7 +222,7 @@ impl Runtime {
         let local_peers = job.local_peers().iter().copied().map(Proc).collect();
         let pml = Pml::new(Setup {
             process,
-            shared_memory: Some(Sm::attach(process, job.host_memory()?, local_peers)?),
+            shared_memory: Some(Sm::attach(process, job.host_memory()?, local_peers, location(job))?),
             network: open_network(job, btl)?,
             prefer_network,
             die: lose_peer,

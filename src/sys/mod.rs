@@ -22,6 +22,7 @@ pub mod stack;
 pub mod stdio;
 pub mod thread;
 pub mod topology;
+pub mod trace;
 pub mod tsan;
 pub mod valgrind;
 pub mod watcher;

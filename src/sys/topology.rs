@@ -35,6 +35,23 @@ impl Resource {
     }
 }
 
+/// The socket, NUMA node and last-level cache that a process keeps to. Each is a number from one up, or zero if the
+/// process may move between several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Location(pub [u16; Location::LEVELS]);
+
+impl Location {
+    pub const LEVELS: usize = 3;
+
+    pub fn to_word(self) -> u64 {
+        self.0.into_iter().fold(0, |word, number| word << 16 | u64::from(number))
+    }
+
+    pub fn from_word(word: u64) -> Location {
+        Location([32, 16, 0].map(|shift| (word >> shift) as u16))
+    }
+}
+
 /// Reads only the files that a question needs, so that a job which asks nothing pays nothing.
 pub struct Topology {
     root: PathBuf,
@@ -85,6 +102,18 @@ impl Topology {
     pub fn ordered(&self, cpus: &[usize]) -> Vec<usize> {
         let levels = [Resource::Core, Resource::Cache(3), Resource::NumaNode, Resource::Package];
         levels.into_iter().fold(cpus.into(), |cpus, level| self.divide(level, &cpus).concat())
+    }
+
+    /// It is a hint, so the first and the last of `cpus` stand for all.
+    pub fn locate(&self, cpus: &[usize]) -> Location {
+        let number = |resource| {
+            let name = self.instance(resource, *cpus.first()?)?;
+            (self.instance(resource, *cpus.last()?)? == name).then_some(())?;
+            name.split(['-', ',']).next()?.parse::<u16>().ok()?.checked_add(1)
+        };
+        Location(
+            [Resource::Package, Resource::NumaNode, Resource::Cache(3)].map(|resource| number(resource).unwrap_or(0)),
+        )
     }
 
     pub fn has_several_numa_nodes(&self) -> bool {

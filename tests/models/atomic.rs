@@ -65,7 +65,7 @@ impl<T: Word> Atomic<T> {
         self.model().swap(value.into(), granted(order));
     }
 
-    updates!(swap, fetch_add, fetch_sub, fetch_or, fetch_and);
+    updates!(swap, fetch_add, fetch_sub, fetch_or, fetch_and, fetch_max);
 
     #[track_caller]
     pub fn compare_exchange(&self, old: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T> {

@@ -1,4 +1,5 @@
-//! Model checking with loom, of the queues, ping-pong lines and exchange lines, the doorbell and the library lock, under C11's weak memory.
+//! Model checking with loom, of the queues, ping-pong and exchange lines, the tree of flags, the doorbell and the
+//! library lock, under C11's weak memory.
 //!
 //! The library's own source files are compiled in here unchanged. This crate stands in for `std`, which is how they
 //! come to use the checker's atomics. Each model runs once as it is, and once for each of its orderings with that one
@@ -17,6 +18,7 @@ mod exchanges;
 mod locking;
 mod queues;
 mod sleeping;
+mod tree;
 
 pub mod sync {
     pub mod atomic {
@@ -63,6 +65,9 @@ use sys::{Shared, tsan};
 #[path = "../../src/btl/sm/cells.rs"]
 mod cells;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/btl/sm/claims.rs"]
+mod claims;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/consumer.rs"]
 mod consumer;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
@@ -74,6 +79,9 @@ mod doorbell;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/btl/sm/exchange.rs"]
 mod exchange;
+#[allow(dead_code, reason = "the models use only the parts that synchronize")]
+#[path = "../../src/coll/shm/flags.rs"]
+mod flags;
 #[allow(dead_code, reason = "the models use only the parts that synchronize")]
 #[path = "../../src/sys/lock.rs"]
 mod lock;

@@ -1,14 +1,15 @@
 //! Frames arrive whole, once and in order, and their memory is not reused while it is being read.
 
 use crate::btl::Payload;
-use crate::cells::{BounceCell, FreeCells};
+use crate::cells::{BounceCell, CELLS_PER_RANK, FreeCells, ReturnedCells};
 use crate::checker::{allow_words, note_read, note_write, verify};
+use crate::claims::Claim;
 use crate::consumer::Consumer;
 use crate::counters::Counter;
 use crate::distance::Distance;
 use crate::ordering;
 use crate::ping_pong::{PingPong, PingPongLine};
-use crate::producer::{Producer, ProducerLock, Rewinding};
+use crate::producer::{Producer, Rewinding, Tail};
 use crate::queue::{Line, Queue, QueueMemory};
 use crate::sys::copy::Stores;
 use loom::thread;
@@ -20,17 +21,17 @@ const NO_REWINDING: Rewinding = Rewinding { stretch: 1 << 31, ..Rewinding::OWN_C
 #[repr(C)]
 struct Memory {
     queue: Queue,
-    lock: ProducerLock,
+    tail: Tail,
     ring: [Line; RING_LINES],
 }
 
 /// Gives `model` an empty queue. It must join its threads.
-fn with_queue(model: impl FnOnce(QueueMemory, &'static ProducerLock)) {
+fn with_queue(model: impl FnOnce(QueueMemory, &'static Tail)) {
     // SAFETY: zero is the empty state.
     let owner = unsafe { Box::<Memory>::new_zeroed().assume_init() };
     // SAFETY: nothing uses the memory after the model has returned.
     let memory: &'static Memory = unsafe { &*core::ptr::from_ref(&*owner) };
-    model(QueueMemory { queue: &memory.queue, ring: &memory.ring, cells: &[] }, &memory.lock);
+    model(QueueMemory { queue: &memory.queue, ring: &memory.ring, cells: &[] }, &memory.tail);
 }
 
 fn producer_of(memory: QueueMemory, sender: u16, rewinding: Rewinding) -> Producer {
@@ -126,26 +127,79 @@ fn the_slots_wrap() {
     });
 }
 
-/// Two senders try the shared queue while its consumer looks. Exactly the frames that were accepted arrive.
-fn senders_take_turns() {
-    with_queue(|memory, lock| {
-        let senders = [1, 2].map(|mark: u8| {
-            let mut producer = producer_of(memory, mark.into(), NO_REWINDING);
-            thread::spawn(move || {
-                producer.try_lock(lock).then_some(())?;
-                let sent = push(&mut producer, mark, 128);
-                producer.unlock(lock);
-                sent.then_some((mark.into(), mark))
-            })
-        });
+/// Two senders fill the shared queue at once. A third frame goes where the first has been, once that is taken.
+fn senders_share_a_queue() {
+    with_queue(|memory, tail| {
+        let send = move |sender: u16, mark: u8| {
+            let mut producer = producer_of(memory, sender, NO_REWINDING);
+            producer.reserve(tail, 256, &no_cells()).then(|| assert!(push(&mut producer, mark, 256)))?;
+            Some((sender, mark))
+        };
         let mut consumer = Consumer::new(memory);
-        let mut arrived = Vec::from_iter(take(&mut consumer));
-        let sent: Vec<(u16, u8)> = senders.into_iter().filter_map(|sender| sender.join().unwrap()).collect();
+        let other = thread::spawn(move || [2, 3].map(|mark| send(2, mark)));
+        let (own, mut arrived) = (send(1, 1), Vec::from_iter(take(&mut consumer)));
+        let sent: Vec<(u16, u8)> = [own].into_iter().chain(other.join().unwrap()).flatten().collect();
         arrived.extend(core::iter::from_fn(|| take(&mut consumer)));
-        arrived.sort();
-        assert!(!sent.is_empty());
-        assert_eq!(arrived, sent);
+        arrived.sort_by_key(|&(sender, _)| sender);
+        assert!(sent.len() >= 2 && arrived == sent);
     });
+}
+
+/// A receiver that sees its queue released also sees the last frame in it.
+fn a_private_queue_is_released() {
+    with_queue(|memory, _| {
+        let (claim, mut consumer): (&Claim, _) = (Box::leak(Box::default()), Consumer::new(memory));
+        assert!(claim.try_take(1, 0));
+        let sender = thread::spawn(move || {
+            assert!(push(&mut producer_of(memory, 1, NO_REWINDING), 1, 8));
+            claim.release();
+        });
+        retry(|| claim.holder().filter(|holder| holder.has_released));
+        assert_eq!(take(&mut consumer), Some((1, 1)));
+        sender.join().unwrap();
+    });
+}
+
+/// The next sender goes on where the last has stopped.
+fn a_private_queue_changes_hands() {
+    with_queue(|memory, _| {
+        let (claim, mut consumer): (&Claim, _) = (Box::leak(Box::default()), Consumer::new(memory));
+        assert!(claim.try_take(1, 0) && push(&mut producer_of(memory, 1, NO_REWINDING), 1, 8));
+        let next = thread::spawn(move || {
+            retry(|| claim.try_take(2, 0).then_some(()));
+            note_write(claim);
+            assert!(push(&mut producer_of(memory, 2, NO_REWINDING), 2, 8));
+        });
+        assert_eq!(take(&mut consumer), Some((1, 1)));
+        consumer.publish();
+        note_read(claim);
+        claim.free();
+        next.join().unwrap();
+        assert_eq!(take(&mut Consumer::new(memory)), Some((2, 2)));
+    });
+}
+
+/// A rank with plenty of cells has read one, and returns it to its first owner, who writes it again.
+fn a_cell_is_returned() {
+    static CELL: u8 = 0;
+    let returned: &[ReturnedCells; 3] = Box::leak(Box::default());
+    let (mut owner, mut root) = (FreeCells::new(returned, Some(0)), FreeCells::new(returned, Some(1)));
+    while owner.pop().is_some() {}
+    let root = thread::spawn(move || {
+        note_read(&CELL);
+        // SAFETY: no cell is touched.
+        (0..CELLS_PER_RANK as u32)
+            .map(|cell| 2 * CELLS_PER_RANK as u32 + cell)
+            .chain([5])
+            .for_each(|cell| unsafe { root.push(cell) });
+    });
+    let cell = retry(|| {
+        owner.refill();
+        owner.pop()
+    });
+    assert_eq!(cell, 5);
+    note_write(&CELL);
+    root.join().unwrap();
 }
 
 /// Three tiny frames meet a reply. The third rides the ping-pong line only if the reply has freed an entry, and none overtakes.
@@ -211,7 +265,7 @@ fn a_cell_goes_there_and_back() {
         with_queue(|back, _| {
             let (there, back) = (QueueMemory { cells, ..there }, QueueMemory { cells, ..back });
             let replier = thread::spawn(move || push(back, 2, take(there, 1)));
-            push(there, 1, FreeCells::first_of(0));
+            push(there, 1, FreeCells::new(&[], Some(0)));
             assert_eq!(take(back, 2).pop(), Some(0));
             replier.join().unwrap();
         })
@@ -223,7 +277,10 @@ fn hold_and_need_every_ordering() {
     let models = [
         the_ring_wraps,
         the_ring_rewinds,
-        senders_take_turns,
+        senders_share_a_queue,
+        a_private_queue_is_released,
+        a_private_queue_changes_hands,
+        a_cell_is_returned,
         the_slots_wrap,
         the_ping_pong_keeps_its_place,
         a_cell_goes_there_and_back,

@@ -13,6 +13,7 @@ mod examples;
 mod fortran;
 mod gallery;
 mod headers;
+mod hosts;
 mod launching;
 mod mpi4py;
 mod network;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// Makes a process believe that it has 8 CPUs.
+/// Makes a process believe that it has 64 CPUs.
 pub fn many_cpus(scratch: &Scratch) -> PathBuf {
     let (shim, source) = (scratch.join("many_cpus.so"), repository().join("tests/programs/paths/many_cpus.c"));
     command("cc").args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o"]).arg(&shim).arg(source).succeed();
@@ -38,8 +38,9 @@ fn every_path_is_taken_and_counted() {
         (2, "BTL=tcp", "pingpong 2000000", "pml_rendezvous_streams !pml_direct_bytes"),
         (2, "", "idle-windows 8", "!progress_task_polls"),
         (2, "", "iallreduce 8", "progress_task_polls"),
-        (40, "", "incast 40000", "sm_shared_queue_frames pml_rendezvous_sends"),
-        (9, "", "alltoall 200000", "pml_rendezvous_gets !sm_cell_frames"),
+        (12, "", "incast 40000", "sm_shared_queue_frames pml_rendezvous_sends !sm_queue_claims"),
+        (12, "", "shifting-senders 8", "sm_queue_claims sm_queue_recalls"),
+        (5, "", "gathers 1000", "sm_cell_frames !sm_ring_frames"),
         (3, "", "allreduce 8", "coll_exchange_line_words !coll_direct_calls"),
         (3, "", "allreduce 16", "coll_direct_calls !coll_exchange_line_words"),
         (2, "", "allreduce 100000", "coll_direct_bulk_calls"),
@@ -47,12 +48,18 @@ fn every_path_is_taken_and_counted() {
         (3, "", "allreduce 100000", "coll_staged_calls !coll_direct_bulk_calls"),
         (3, "", "bcast 100000", "coll_staged_calls pml_rendezvous_gets"),
         (3, "RANKS_PER_HOST=1", "allreduce 16", "coll_tree_calls"),
-        (3, "RANKS_PER_HOST=1", "allreduce 100000", "coll_tree_bulk_calls"),
+        (3, "RANKS_PER_HOST=1", "allreduce 100000", "coll_direct_bulk_calls"),
+        (4, "RANKS_PER_HOST=1", "allreduce 100000", "coll_tree_bulk_calls"),
+        (5, "", "iallreduce 16", "coll_segment_calls"),
+        (9, "", "allreduce 16", "coll_segment_calls"),
+        (9, "", "bcast 16", "coll_local_tree_calls"),
+        (6, "RANKS_PER_HOST=3", "allreduce 100000", "coll_hosts_calls coll_staged_calls"),
         (5, "RANKS_PER_HOST=2", "allreduce 16", "coll_hosts_calls"),
     ];
     let scratch = Scratch::new();
     let (shim, program) = (many_cpus(&scratch), scratch.compile("tests/programs/paths/patterns.c"));
-    for &(ranks, setting, pattern, expected) in CASES {
+    let oversubscribed = (65, "", "alltoall 20000", "pml_rendezvous_gets !sm_cell_frames");
+    for &(ranks, setting, pattern, expected) in CASES.iter().chain([&oversubscribed]) {
         let mut job = with_cpus(&shim, ranks);
         job.env("STARLING_CACHES", "generic")
             .envs(setting.split_once('=').map(|(name, value)| (format!("STARLING_{name}"), value)));
@@ -101,7 +108,7 @@ fn several_ranks_work_when_each_seems_to_have_a_cpu() {
     let scratch = Scratch::new();
     let shim = many_cpus(&scratch);
     let info = command(prefix().join("bin/mpiexec")).arg("--info").env("LD_PRELOAD", &shim).succeed();
-    assert!(info.lines().any(|line| line.contains("CPUs") && line.contains(" 8")), "{info}");
+    assert!(info.lines().any(|line| line.contains("CPUs") && line.contains(" 64")), "{info}");
 
     for source in ["coll/words", "coll/mixed_paths", "coll/staging", "p2p/exchanges", "p2p/sizes"] {
         let program = scratch.compile(format!("c_tests/{source}.c"));
@@ -109,4 +116,48 @@ fn several_ranks_work_when_each_seems_to_have_a_cpu() {
             with_cpus(&shim, ranks).arg(&program).env("THREADED_RANK", threaded_rank).succeed();
         }
     }
+}
+
+fn many_ranks_work_when_each_seems_to_have_a_cpu(ranks: u32, sources: &[&str]) {
+    let scratch = Scratch::new();
+    let shim = many_cpus(&scratch);
+    for source in sources {
+        let program = scratch.compile(format!("c_tests/{source}.c"));
+        with_cpus(&shim, ranks).arg(&program).current_dir(scratch.path()).run_for(300).success();
+    }
+}
+
+const FOR_ANY_SIZE: &[&str] = &[
+    "coll/every_form",
+    "coll/requests",
+    "coll/same_bits",
+    "coll/segment",
+    "p2p/buffered",
+    "p2p/completion",
+    "p2p/flows",
+    "p2p/many_senders",
+    "p2p/matching",
+    "p2p/modes",
+    "p2p/partitioned",
+];
+
+#[test]
+#[ignore = "long"]
+fn messages_and_collectives_work_on_9_cores() {
+    many_ranks_work_when_each_seems_to_have_a_cpu(
+        9,
+        &[FOR_ANY_SIZE, &["coll/staging", "p2p/exchanges", "p2p/sizes", "p2p/threads"]].concat(),
+    );
+}
+
+#[test]
+#[ignore = "long"]
+fn messages_and_collectives_work_on_40_cores() {
+    many_ranks_work_when_each_seems_to_have_a_cpu(40, FOR_ANY_SIZE);
+}
+
+#[test]
+#[ignore = "long"]
+fn messages_and_collectives_work_on_64_cores() {
+    many_ranks_work_when_each_seems_to_have_a_cpu(64, FOR_ANY_SIZE);
 }

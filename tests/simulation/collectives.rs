@@ -41,7 +41,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Kind; 10] = {
+    pub const ALL: [Kind; 10] = {
         use Kind::*;
         [Barrier, Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter, Scan]
     };
@@ -66,15 +66,35 @@ fn bytes(values: impl Iterator<Item = f64>) -> Vec<u8> {
     values.flat_map(f64::to_ne_bytes).collect()
 }
 
+/// The sum over one of `parts` equal parts of `size` terms, without those from `limit` on.
+fn tree_sum(term: &dyn Fn(u32) -> f64, size: u32, limit: u32, part: u32, parts: u32) -> f64 {
+    let start = |part: u32, parts: u32| (part * size).div_ceil(parts);
+    if start(part + 1, parts) - start(part, parts) == 1 {
+        return term(start(part, parts));
+    }
+    let half = |which| tree_sum(term, size, limit, 2 * part + which, 2 * parts);
+    if start(2 * part + 1, 2 * parts) < limit { half(0) + half(1) } else { half(0) }
+}
+
+/// The ranks of each host, in the order of the hosts' lowest ranks.
+pub fn ranks_by_host(host_of_rank: &[u32]) -> Vec<Vec<u32>> {
+    let mut hosts = std::collections::HashMap::<u32, Vec<u32>>::new();
+    (0..).zip(host_of_rank).for_each(|(rank, &host)| hosts.entry(host).or_default().push(rank));
+    let mut hosts = Vec::from_iter(hosts.into_values());
+    hosts.sort();
+    hosts
+}
+
 impl Call {
-    /// The sum over one of `parts` equal parts of the ranks, without those from `limit` on.
-    fn sum(self, index: usize, limit: u32, part: u32, parts: u32) -> f64 {
-        let start = |part: u32, parts: u32| (part * self.size).div_ceil(parts);
-        if start(part + 1, parts) - start(part, parts) == 1 {
-            return term(start(part, parts), index);
+    /// A long vector is summed on each of `hosts` first, if there are any.
+    fn sum(self, index: usize, limit: u32, hosts: &[Vec<u32>]) -> f64 {
+        let whole = |term: &dyn Fn(u32) -> f64, size: usize| tree_sum(term, size as u32, u32::MAX, 0, 1);
+        let blocks = if let Kind::ReduceScatter = self.kind { self.size as usize } else { 1 };
+        if hosts.is_empty() || matches!(self.kind, Kind::Scan) || 8 * self.count * blocks <= 16 << 10 {
+            return tree_sum(&|rank| term(rank, index), self.size, limit, 0, 1);
         }
-        let half = |which| self.sum(index, limit, 2 * part + which, 2 * parts);
-        if start(2 * part + 1, 2 * parts) < limit { half(0) + half(1) } else { half(0) }
+        let on = |ranks: &[u32]| whole(&|local| term(ranks[local as usize], index), ranks.len());
+        whole(&|host| on(&hosts[host as usize]), hosts.len())
     }
 
     /// Runs it on one rank, and returns what that rank received.
@@ -82,7 +102,7 @@ impl Call {
         self.try_run(sequence, rank).await.unwrap()
     }
 
-    async fn try_run(self, sequence: Sequence, rank: u32) -> Result<Buffer> {
+    pub async fn try_run(self, sequence: Sequence, rank: u32) -> Result<Buffer> {
         let (len, root) = (8 * self.count, Root::Rank(self.root));
         let (sent, received) = match self.kind {
             Kind::Gather if rank == self.root => (1, self.size),
@@ -114,10 +134,10 @@ impl Call {
         outcome.map(|()| out.clone())
     }
 
-    pub fn check(self, rank: u32, received: &Buffer) {
+    pub fn check(self, rank: u32, received: &Buffer, hosts: &[Vec<u32>]) {
         let block = |which: u32| which as usize * self.count..(which as usize + 1) * self.count;
         let blocks = |ranks: Range<u32>, which| bytes(ranks.flat_map(|from| block(which).map(move |i| term(from, i))));
-        let sums = |limit, which| bytes(block(which).map(|index| self.sum(index, limit, 0, 1)));
+        let sums = |limit, which| bytes(block(which).map(|index| self.sum(index, limit, hosts)));
         let expected = match self.kind {
             Kind::Barrier => return,
             Kind::Gather | Kind::Reduce if rank != self.root => return,
@@ -131,6 +151,12 @@ impl Call {
         };
         assert!(received.to_vec() == expected, "rank {rank} got the wrong result of {self:?}");
     }
+}
+
+/// Those that long reductions combine first, with the module that this seed forces.
+fn combined_hosts(world: &World, seed: u64) -> Vec<Vec<u32>> {
+    let combines = matches!(MODULES.get(seed as usize % (MODULES.len() + 1)), None | Some(Module::Hosts));
+    if combines { ranks_by_host(&world.host_of_rank) } else { Vec::new() }
 }
 
 fn random_teams(seed: u64) -> (World, Vec<CollContext>, Rng) {
@@ -153,10 +179,11 @@ fn all_at_once(seed: u64) {
     rng.shuffle(&mut calls);
     world.run(|rank| {
         let pml = world.ranks[rank as usize];
-        let tasks = calls.map(|call| (call, Task::start(pml, call.run(contexts[rank as usize].begin(), rank))));
+        let (begin, hosts) = (|| contexts[rank as usize].begin_in(Series::Nonblocking), combined_hosts(&world, seed));
+        let tasks = calls.map(|call| (call, Task::start(pml, call.run(begin(), rank))));
         async move {
             for (call, task) in tasks {
-                call.check(rank, &task.output().await);
+                call.check(rank, &task.output().await, &hosts);
             }
         }
     });
@@ -203,7 +230,7 @@ fn a_failure_at_one_rank_leaves_nobody_waiting() {
         rng.shuffle(&mut calls);
         let (failing_call, failing_rank) = (rng.usize(..calls.len()), rng.u32(..size));
         world.run(|rank| {
-            let coll = contexts[rank as usize].clone();
+            let (coll, hosts) = (contexts[rank as usize].clone(), combined_hosts(&world, seed));
             async move {
                 for (index, call) in calls.into_iter().enumerate() {
                     let sequence = coll.begin_in(Series::Blocking);
@@ -212,7 +239,7 @@ fn a_failure_at_one_rank_leaves_nobody_waiting() {
                         false => call.try_run(sequence, rank).await,
                     };
                     match outcome {
-                        Ok(received) => call.check(rank, &received),
+                        Ok(received) => call.check(rank, &received, &hosts),
                         Err(error) => assert!(index == failing_call && error.class() == Class::NoMem, "{error}"),
                     }
                 }

@@ -1,6 +1,6 @@
 //! How rounds, messages and memory grow with the number of ranks.
 
-use crate::collectives::{Call, Kind};
+use crate::collectives::{Call, Kind, ranks_by_host};
 use crate::heap;
 use crate::network::Traffic;
 use crate::world::{Plan, World};
@@ -30,7 +30,9 @@ fn collective_cost(world: &World, contexts: &[CollContext], kind: Kind, count: u
     let size = contexts.len() as u32;
     let call = Call { kind, size, root: size / 3, count };
     let (results, cost) = cost_of(world, |rank| call.run(contexts[rank as usize].begin(), rank));
-    [0, call.root, size - 1].into_iter().for_each(|rank| call.check(rank, &results[rank as usize]));
+    [0, call.root, size - 1]
+        .into_iter()
+        .for_each(|rank| call.check(rank, &results[rank as usize], &ranks_by_host(&world.host_of_rank)));
     cost
 }
 
@@ -49,7 +51,10 @@ fn grows_as_designed(size: u32, per_host: u32, kinds: &[Kind]) {
             let cost = collective_cost(&world, &contexts, kind, 1);
             // Going through the hosts' leaders takes a way up inside the host as well as a way down.
             let rounds = log + per_host.next_power_of_two().ilog2() as usize + 2;
-            assert!(cost.rounds <= rounds && cost.frames <= 2 * log, "{kind:?} on {size} ranks: {cost:?}");
+            // An all-to-all crosses each pair of hosts once, so its gateways talk with all the ranks of their host, twice.
+            let is_relayed = matches!(kind, Kind::Alltoall) && (2..size).contains(&per_host);
+            let frames = if is_relayed { (3 * per_host + size / per_host / per_host) as usize } else { 2 * log };
+            assert!(cost.rounds <= rounds && cost.frames <= frames, "{kind:?} on {size} ranks: {cost:?}");
         }
         let peers = world.ranks.iter().map(|pml| pml.levels().peers).max().unwrap();
         assert!(peers <= 6 * log, "a rank of {size} has {peers} peers");
@@ -139,6 +144,59 @@ fn only_leaders_talk_across_hosts() {
         let talkers = (0..12).filter(|&rank| network.sent[rank].frames > 0);
         assert!(talkers.clone().count() > 0 && talkers.clone().all(|rank| rank % 3 == 0), "{kind:?}");
         assert!(cost.frames <= 3, "{kind:?}: {cost:?}");
+    }
+}
+
+/// Ranks in blocks, dealt round the hosts, and shuffled over hosts of unequal size.
+fn placements(hosts: u32) -> [Plan; 3] {
+    let plan = |host_of_rank: Vec<u32>| Plan {
+        shares_memory: true,
+        host_of_rank: host_of_rank.into(),
+        ..Plan::calm(3 * hosts, 3)
+    };
+    let mut uneven = Vec::from_iter((0..3 * hosts).map(|rank| (rank / 2).min(hosts - 1)));
+    Rng::with_seed(hosts.into()).shuffle(&mut uneven);
+    [
+        Plan { shares_memory: true, ..Plan::calm(3 * hosts, 3) },
+        plan((0..3 * hosts).map(|rank| rank % hosts).collect()),
+        plan(uneven),
+    ]
+}
+
+#[test]
+fn short_blocks_take_one_message_for_each_pair_of_hosts() {
+    for (hosts, plan) in (2..=5).flat_map(|hosts| placements(hosts).map(|plan| (hosts as usize, plan))) {
+        let (world, contexts) = start(plan);
+        for (kind, pairs) in
+            [(Kind::Alltoall, hosts * (hosts - 1)), (Kind::Gather, hosts - 1), (Kind::Scatter, hosts - 1)]
+        {
+            collective_cost(&world, &contexts, kind, 2);
+            let frames: usize = world.network.borrow().sent.iter().map(|sent| sent.frames).sum();
+            assert_eq!(frames, pairs, "{kind:?} on {:?}", world.host_of_rank);
+        }
+    }
+}
+
+#[test]
+#[ignore = "long"]
+fn long_vectors_cross_between_hosts_about_as_little_as_they_can() {
+    for (hosts, plan) in
+        [2, 3, 4, 5, 8, 17].into_iter().flat_map(|hosts| placements(hosts).map(|plan| (hosts as usize, plan)))
+    {
+        let (world, contexts) = start(plan);
+        let (vector, block) = (51 << 10, (51 << 10) / contexts.len());
+        for (kind, count, least, most) in [
+            (Kind::Allreduce, vector, 2 * vector, 1.15),
+            (Kind::Reduce, vector, vector, 1.3),
+            (Kind::ReduceScatter, block, vector, 1.15),
+            (Kind::Allgather, block, vector, 1.15),
+            (Kind::Bcast, vector, vector, 1.15),
+        ] {
+            collective_cost(&world, &contexts, kind, count);
+            let bytes: usize = world.network.borrow().sent.iter().map(|sent| sent.bytes).sum();
+            let ratio = bytes as f64 / (8 * least * (hosts - 1)) as f64;
+            assert!(ratio <= most, "{kind:?} on {:?} sends {ratio} times the least", world.host_of_rank);
+        }
     }
 }
 

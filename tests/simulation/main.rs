@@ -8,6 +8,8 @@ mod failures;
 mod fuzz;
 mod growth;
 mod heap;
+mod lines;
+mod many_cores;
 mod network;
 mod ordering;
 mod programs;

@@ -4,15 +4,27 @@ use crate::network::{Network, Port, Weather};
 use fastrand::Rng;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use starling::btl::sm::Sm;
+use starling::counters::Counter;
 use starling::group::{Group, Proc, ProcName};
 use starling::pml::{Channel, Pml, Setup};
 use starling::process::Process;
 use starling::progress::until;
 use starling::sys::lock;
-use std::cell::RefCell;
+use starling::sys::topology::Location;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Once;
+
+thread_local! {
+    /// The rank whose turn it is.
+    pub static RUNNING: Cell<Option<&'static Process>> = const { Cell::new(None) };
+}
+
+fn turn_of(pml: &Pml) -> &Pml {
+    RUNNING.set(Some(pml.process));
+    pml
+}
 
 /// What a program that runs in the background of a rank has given.
 pub struct Task<T>(Rc<RefCell<Option<T>>>);
@@ -21,7 +33,7 @@ impl<T: 'static> Task<T> {
     pub fn start(pml: &Pml, program: impl Future<Output = T> + 'static) -> Task<T> {
         let output = Rc::new(RefCell::new(None));
         let task = Task(output.clone());
-        pml.spawn(async move { drop(output.replace(Some(program.await))) });
+        turn_of(pml).spawn(async move { drop(output.replace(Some(program.await))) });
         task
     }
 
@@ -42,13 +54,23 @@ pub struct Plan {
     /// The ranks of a host use the real shared-memory transport, and not the simulated one.
     pub shares_memory: bool,
     pub is_oversubscribed: bool,
+    /// By a rank's number in the job.
+    pub location: fn(u32) -> Location,
     pub weather: Weather,
 }
 
 impl Plan {
     pub fn calm(ranks: u32, per_host: u32) -> Plan {
         let host_of_rank = (0..ranks).map(|rank| rank / per_host).collect();
-        Plan { host_of_rank, job_size: ranks, shares_memory: false, is_oversubscribed: false, weather: Weather::CALM }
+        let location = |_| Location::default();
+        Plan {
+            host_of_rank,
+            location,
+            job_size: ranks,
+            shares_memory: false,
+            is_oversubscribed: false,
+            weather: Weather::CALM,
+        }
     }
 
     pub fn random(rng: &mut Rng, ranks: u32) -> Plan {
@@ -65,6 +87,7 @@ impl Plan {
 pub struct World {
     pub ranks: Vec<&'static Pml>,
     pub network: Rc<RefCell<Network>>,
+    pub host_of_rank: Rc<[u32]>,
 }
 
 impl World {
@@ -86,7 +109,7 @@ impl World {
             let shared_memory = plan.shares_memory.then(|| {
                 let file = memories.entry(host).or_insert_with(|| memfd_create("host", MFdFlags::MFD_CLOEXEC).unwrap());
                 let local_peers = procs.clone().filter(|proc| plan.host_of_rank[proc.index()] == host).collect();
-                Sm::attach(process, file.try_clone().unwrap(), local_peers).unwrap()
+                Sm::attach(process, file.try_clone().unwrap(), local_peers, (plan.location)(me.0)).unwrap()
             });
             Pml::new(Setup {
                 process,
@@ -96,7 +119,7 @@ impl World {
                 die: |error| panic!("{error}"),
             })
         };
-        World { ranks: procs.clone().map(start).collect(), network }
+        World { ranks: procs.clone().map(start).collect(), network, host_of_rank: plan.host_of_rank }
     }
 
     /// A rank's end of a context that spans all ranks.
@@ -112,12 +135,12 @@ impl World {
         let mut busy = false;
         for pml in &self.ranks {
             let misses = self.network.borrow_mut().has_mishap();
-            busy |= !misses && pml.progress();
+            busy |= !misses && turn_of(pml).progress();
         }
         // Only a turn for everybody shows that nobody has anything left to do.
         !busy
             && self.network.borrow().is_idle()
-            && !self.ranks.iter().any(|pml| pml.progress())
+            && !self.ranks.iter().any(|pml| turn_of(pml).progress())
             && self.network.borrow().is_idle()
     }
 
@@ -125,10 +148,12 @@ impl World {
     pub fn run<T: 'static, F: Future<Output = T> + 'static>(&self, program: impl Fn(u32) -> F) -> (Vec<T>, u64) {
         let start = self.network.borrow().now;
         let tasks: Vec<Task<T>> = (0..).zip(&self.ranks).map(|(rank, pml)| Task::start(pml, program(rank))).collect();
+        let epochs = || self.ranks.iter().map(|pml| pml.process.counters.get(Counter::SegmentCalls)).sum::<u64>();
         let mut quiet_ticks = 0;
         while let Some(waiting) = tasks.iter().position(|task| !task.is_complete()) {
             // A task may need a few polls to get from one message to the next.
-            quiet_ticks = if self.tick() { quiet_ticks + 1 } else { 0 };
+            let before = epochs();
+            quiet_ticks = if self.tick() && epochs() == before { quiet_ticks + 1 } else { 0 };
             assert!(quiet_ticks < 10, "deadlock: rank {waiting} still waits, and nothing is on its way");
         }
         let results = tasks.into_iter().map(|task| task.0.take().unwrap()).collect();

@@ -16,8 +16,9 @@ pub struct Consumer {
 }
 
 impl Consumer {
+    /// It goes on where the queue's last consumer has stopped.
     pub fn new(memory: QueueMemory) -> Consumer {
-        Consumer { memory, at: Position::default() }
+        Consumer { memory, at: Position::from_word(memory.queue.consumed.0.load(Relaxed)) }
     }
 
     /// How many slots have been taken. It wraps.
@@ -73,8 +74,9 @@ impl Consumer {
         Some(accepted)
     }
 
+    /// Tells the producer how far it has come.
     #[inline(always)]
-    fn publish(&self) {
+    pub fn publish(&self) {
         self.memory.queue.consumed.0.store(self.at.to_word(), Release);
     }
 }

@@ -1,18 +1,18 @@
 //! Where things are in the fixed part of the host's memory.
 //!
 //! ```text
-//! | mailboxes | CPU users | waiters for room | queues | rings | bounce cells | ping-pong and exchange lines |
-//!   a rank                  a bit for each     up to 33 for     16 for each    one of each for each pair
-//!                           sender and rank    each rank        rank
+//! | mailboxes | returned cells | CPU users | waiters for room | queues | rings | bounce cells | lines of pairs |
+//!   one of each for a rank                   a bit for each     up to 33 for     16 for each    ping-pong and
+//!                                            sender and rank    each rank        rank           exchange line
 //! ```
 //!
 //! Zeroed memory is a valid empty state, so ranks start without waiting for each other, and a page takes no memory
 //! before it is used.
 
-use super::cells::{BounceCell, CELLS_PER_RANK};
+use super::cells::{BounceCell, CELLS_PER_RANK, ReturnedCells};
 use super::exchange::{Exchange, ExchangeLine};
 use super::local_ranks::CpuUsers;
-use super::mailbox::Mailbox;
+use super::mailbox::{MOST_PRIVATE_QUEUES, Mailbox};
 use super::ping_pong::{PingPong, PingPongLine};
 use super::queue::{Line, Queue, QueueMemory};
 use crate::error::Result;
@@ -22,8 +22,6 @@ use crate::sys::spin::ReplyDelay;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
 
-/// Senders past this many share one more queue, which bounds a rank's memory and the cost of its polling.
-const MOST_PRIVATE_QUEUES: usize = 32;
 /// What a rank's rings may take in all.
 const RING_BUDGET: usize = 4 << 20;
 const LARGEST_RING: usize = 1 << 20;
@@ -32,6 +30,7 @@ const MOST_WITH_LINES: usize = 512;
 
 pub struct Layout {
     pub mailboxes: &'static [Mailbox],
+    pub returned_cells: &'static [ReturnedCells],
     pub cpu_users: &'static CpuUsers,
     /// The index of the shared queue, too.
     pub private_queues: usize,
@@ -62,7 +61,8 @@ impl Layout {
         let ring_len = (RING_BUDGET / private_queues.next_power_of_two()).min(LARGEST_RING);
         let (queues, waiters) = (ranks * (private_queues + 1), ranks * ranks.div_ceil(64));
         let pairs = if ranks <= MOST_WITH_LINES { ranks * (ranks - 1) / 2 } else { 0 };
-        let users_at = ranks * size_of::<Mailbox>();
+        let returned_at = ranks * size_of::<Mailbox>();
+        let users_at = returned_at + ranks * size_of::<ReturnedCells>();
         let waiters_at = users_at + size_of::<CpuUsers>();
         let queues_at = (waiters_at + waiters * size_of::<AtomicU64>()).next_multiple_of(align_of::<Queue>());
         let rings_at = (queues_at + queues * size_of::<Queue>()).next_multiple_of(ring_len);
@@ -73,6 +73,7 @@ impl Layout {
         let layout = unsafe {
             Layout {
                 mailboxes: memory.fixed(0, ranks),
+                returned_cells: memory.fixed(returned_at, ranks),
                 cpu_users: &memory.fixed(users_at, 1)[0],
                 private_queues,
                 ring_len,

@@ -1,32 +1,46 @@
 //! What a rank shows the other ranks of its host.
 //!
 //! ```text
-//! | doorbell | senders so far, "room is awaited", pid, token | the shared queue's producer lock | polling flag |
+//! | doorbell | changes, "room is awaited", pid, token, location | the shared queue's tail | polling flag | claims |
 //! ```
 //!
 //! Each part has cache lines of its own, as each has other writers.
 
-use super::producer::ProducerLock;
+use super::claims::Claim;
+use super::producer::Tail;
 use crate::sys::Shared;
 use crate::sys::doorbell::Doorbell;
 use nix::time::ClockId;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 #[repr(C)]
 pub struct Mailbox {
     pub doorbell: Doorbell,
-    /// How many senders have claimed a queue.
-    pub senders: AtomicU32,
+    /// Counts the changes of the claims on this rank's queues, and the recalls of its own.
+    pub changes: AtomicU32,
     /// Some sender has gone to sleep for lack of room.
     pub is_awaited: AtomicBool,
     pub pid: AtomicI32,
     /// The address of `token` in its owner. Whoever finds the token there has found the right process.
     pub token_address: AtomicU64,
     pub token: AtomicU64,
-    pub producer_lock: ProducerLock,
+    /// A [`Location`](crate::sys::topology::Location), once `pid` is set.
+    pub location: AtomicU64,
+    pub tail: Tail,
     pub polling: PollingFlag,
+    pub claims: [Claim; MOST_PRIVATE_QUEUES],
+}
+
+/// It bounds a rank's memory.
+pub const MOST_PRIVATE_QUEUES: usize = 32;
+
+impl Mailbox {
+    /// Release pairs with the Acquire in `review_claims`.
+    pub fn note_change(&self) {
+        self.changes.fetch_add(1, Release);
+    }
 }
 
 // SAFETY: only atomics, for all of which zero is the state at rest.

@@ -1,8 +1,9 @@
 //! Shared memory, between the ranks of a host and from a rank to itself.
 //!
-//! A sender claims one of the receiver's queues with its first frame and keeps it.
+//! Each rank has one queue that all senders share, and a few private ones for the senders with the most traffic.
 
 mod cells;
+mod claims;
 mod consumer;
 mod distance;
 mod exchange;
@@ -11,6 +12,7 @@ mod local_ranks;
 mod mailbox;
 mod ordering;
 mod ping_pong;
+mod private_queues;
 mod producer;
 mod queue;
 mod receive;
@@ -29,13 +31,16 @@ use crate::group::Proc;
 use crate::memory::HostMemory;
 use crate::process::Process;
 use crate::sys::spin::Backoff;
+use crate::sys::topology::Location;
 use crate::tuning::{self, BLOCKING_EAGER_LIMIT, EAGER_LIMIT};
 use cells::FreeCells;
+use consumer::Consumer;
 use layout::{Layout, Pair};
 use mailbox::Mailbox;
 use receive::Inbound;
 use send::Outbound;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub struct Sm {
     pub memory: HostMemory,
@@ -47,8 +52,12 @@ pub struct Sm {
     token: Box<u64>,
     procs: Vec<Proc>,
     peers: Vec<Peer>,
-    /// The queues that senders have claimed so far.
+    /// The private queues that are in use.
     inbound: Vec<Inbound>,
+    shared: Consumer,
+    /// Taken from the shared queue since the senders' traffic was last weighed.
+    shared_frames: usize,
+    reviewed_changes: u32,
     cells: FreeCells,
     backoff: Backoff,
 }
@@ -58,8 +67,10 @@ struct Peer {
     outbound: Option<Box<Outbound>>,
     /// Oversubscribed ranks have none: it is the switch between them that takes the time.
     pair: Option<Box<Pair>>,
-    /// Its private queue in `inbound`, once it has been heard from.
+    /// Its private queue in `inbound`, while it has one.
     inbound: Option<u8>,
+    /// Its part of [`Sm::shared_frames`].
+    shared_frames: u32,
     /// Whether cross-memory attach reaches it, once that has been tried.
     is_attachable: Option<bool>,
 }
@@ -77,7 +88,7 @@ impl LocalPeer {
 
 impl Sm {
     /// `procs` are the ranks of this host, ascending.
-    pub fn attach(process: &'static Process, file: OwnedFd, procs: Vec<Proc>) -> Result<Sm> {
+    pub fn attach(process: &'static Process, file: OwnedFd, procs: Vec<Proc>, location: Location) -> Result<Sm> {
         let (count, has_own_cpu) = (procs.len(), !process.is_oversubscribed());
         ensure!(count <= u16::MAX.into(), Other, "{count} ranks on one host are more than the limit of {}", u16::MAX);
         let me = procs.binary_search(&process.me()).expect("a rank is on its own host");
@@ -91,13 +102,23 @@ impl Sm {
             token: Box::new(process.job_id().wrapping_add(me as u64)),
             procs,
             peers: (0..count)
-                .map(|peer| Peer { outbound: None, pair: pair(peer), inbound: None, is_attachable: None })
+                .map(|peer| Peer {
+                    outbound: None,
+                    pair: pair(peer),
+                    inbound: None,
+                    shared_frames: 0,
+                    is_attachable: None,
+                })
                 .collect(),
-            layout,
             inbound: Vec::new(),
-            cells: if has_own_cpu { FreeCells::first_of(me) } else { FreeCells::default() },
+            shared: Consumer::new(layout.queue(me, layout.private_queues, layout.ring_len)),
+            shared_frames: 0,
+            reviewed_changes: 0,
+            cells: FreeCells::new(layout.returned_cells, has_own_cpu.then_some(me)),
+            layout,
             backoff: Backoff::lasting(tuning::chosen().spin_interval * has_own_cpu.into()),
         };
+        sm.mailbox.location.store(location.to_word(), Relaxed);
         sm.publish_pid();
         Ok(sm)
     }
@@ -116,6 +137,12 @@ impl Sm {
 
     pub fn local_peer(&self, proc: Proc) -> Option<LocalPeer> {
         self.procs.binary_search(&proc).ok().map(|index| LocalPeer(index as u16))
+    }
+
+    /// `None` until the peer has started. Acquire pairs with the Release in `publish_pid`.
+    pub fn location_of(&self, peer: LocalPeer) -> Option<Location> {
+        let mailbox = &self.layout.mailboxes[peer.index()];
+        (mailbox.pid.load(Acquire) != 0).then(|| Location::from_word(mailbox.location.load(Relaxed)))
     }
 
     pub fn local_ranks(&self) -> LocalRanks {

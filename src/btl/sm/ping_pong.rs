@@ -89,6 +89,11 @@ impl PingPong {
         PingPong { peer, ours, theirs, outgoing, incoming, sent: 0, acknowledged: 0, taken: 0, published: 0 }
     }
 
+    /// How many frames have been taken. It wraps.
+    pub fn taken(&self) -> u32 {
+        self.taken
+    }
+
     /// Acquire pairs with the Release in `publish`: the entries that the peer has read may be used again.
     #[inline(always)]
     fn refresh(&mut self) {

@@ -7,9 +7,10 @@ use crate::btl::{Header, Payload};
 use crate::counters::Counter;
 use crate::sys::copy::{self, LINE, SHORT, Stores};
 use crate::sys::prefetch;
+use crate::sys::trace::{self, Access};
 use crate::tuning::CELL;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 /// The producer prefetches slots this far ahead. Any further, and the consumer's prefetcher takes them back first.
 const SLOTS_AHEAD: u32 = 3;
@@ -29,12 +30,14 @@ impl Rewinding {
     pub const SHARED_CPU: Rewinding = Rewinding { stretch: 4 << 10, longest: usize::MAX };
 }
 
-/// What makes the senders of a shared queue one producer, by turns.
+/// The [`Position`] up to which the senders of a shared queue have reserved it.
 #[repr(C, align(128))]
-pub struct ProducerLock {
-    /// The local rank of the holder, plus one.
-    holder: AtomicU32,
-    position: AtomicU64,
+pub struct Tail(AtomicU64);
+
+impl Tail {
+    pub fn slots(&self) -> u32 {
+        Position::from_word(self.0.load(Relaxed)).slots
+    }
 }
 
 pub struct Producer {
@@ -49,8 +52,9 @@ pub struct Producer {
 }
 
 impl Producer {
+    /// The queue is empty, or is shared.
     pub fn new(memory: QueueMemory, sender: u16, rewinding: Rewinding, distance: Distance) -> Producer {
-        let at = Position::default();
+        let at = Position::from_word(memory.queue.consumed.0.load(Relaxed));
         Producer { memory, sender, at, consumed: at, distance, rewinding, has_ended_stretch: false }
     }
 
@@ -82,13 +86,37 @@ impl Producer {
         }
     }
 
+    /// A frame may take two slots. One more stays free, so that a byte can tell any two waiting frames apart.
+    #[inline(always)]
+    fn has_slots(&self) -> bool {
+        (self.at.slots.wrapping_sub(self.consumed.slots) as usize) < SLOTS - 2
+    }
+
+    #[inline(always)]
+    fn has_ring_until(&self, end: u32) -> bool {
+        end.wrapping_sub(self.consumed.bytes) as usize <= size_of_val(self.memory.ring)
+    }
+
+    #[inline(always)]
+    fn next_lap(&self) -> u32 {
+        let mask = size_of_val(self.memory.ring) as u32 - 1;
+        self.at.bytes.wrapping_add(mask) & !mask
+    }
+
+    /// The offset of the next payload in the ring, and the count of bytes after it.
+    #[inline(always)]
+    fn place_in_ring(&self, len: usize) -> (u32, u32) {
+        let (len, ring_len) = (len.next_multiple_of(LINE) as u32, size_of_val(self.memory.ring) as u32);
+        let start = if (self.at.bytes & (ring_len - 1)) + len <= ring_len { self.at.bytes } else { self.next_lap() };
+        (start & (ring_len - 1), start.wrapping_add(len))
+    }
+
     /// Gives the way that the payload took, or `None` if there is no room. A payload is at most half the ring.
     #[inline(always)]
     pub fn push(&mut self, header: &Header, payload: Payload<'_>, cells: &mut FreeCells) -> Option<Counter> {
         let (slot, inline, len) =
             (self.memory.slot(self.at.slots), self.memory.inline_payload(self.at.slots), payload.size());
-        // A frame may take two slots. One more stays free, so that a byte can tell any two waiting frames apart.
-        self.find_room(|this| (this.at.slots.wrapping_sub(this.consumed.slots) as usize) < SLOTS - 2).then_some(())?;
+        self.find_room(Producer::has_slots).then_some(())?;
         let way = if len <= INLINE {
             // SAFETY: there is room, so the consumer is done with this slot and the next.
             unsafe { payload.write(inline) };
@@ -130,18 +158,15 @@ impl Producer {
 
     #[inline]
     fn write_to_ring(&mut self, payload: Payload<'_>) -> Option<(Location, Counter)> {
-        let (len, ring_len) = (payload.size().next_multiple_of(LINE) as u32, size_of_val(self.memory.ring) as u32);
-        let next_lap = self.at.bytes.wrapping_add(ring_len - 1) & !(ring_len - 1);
         if std::mem::take(&mut self.has_ended_stretch) && payload.size() <= self.rewinding.longest {
             self.refresh();
             if self.consumed.bytes == self.at.bytes {
-                (self.at.bytes, self.consumed.bytes) = (next_lap, next_lap);
+                (self.at.bytes, self.consumed.bytes) = (self.next_lap(), self.next_lap());
             }
         }
-        let start = if (self.at.bytes & (ring_len - 1)) + len <= ring_len { self.at.bytes } else { next_lap };
-        let end = start.wrapping_add(len);
-        self.find_room(|this| end.wrapping_sub(this.consumed.bytes) <= ring_len).then_some(())?;
-        let location = Location::Ring { offset: start & (ring_len - 1), end };
+        let (offset, end) = self.place_in_ring(payload.size());
+        self.find_room(|this| this.has_ring_until(end)).then_some(())?;
+        let location = Location::Ring { offset, end };
         let (place, mut stores) = (self.memory.payload_at(location), Stores::Cached);
         match payload {
             // SAFETY: there is room, so the consumer is done with these lines.
@@ -156,22 +181,27 @@ impl Producer {
         Some((location, if stores == Stores::Cached { Counter::RingFrames } else { Counter::NonTemporalFrames }))
     }
 
-    /// For a shared queue. A lock that is taken counts as no room, so nobody spins on a holder that has lost its CPU.
-    #[cold]
-    pub fn try_lock(&mut self, lock: &ProducerLock) -> bool {
-        // Acquire pairs with the Release in `unlock`.
-        if lock.holder.compare_exchange(0, u32::from(self.sender) + 1, Acquire, Relaxed).is_err() {
-            return false;
-        }
-        self.at = Position::from_word(lock.position.load(Relaxed));
+    /// For a shared queue: takes the room that the next `push` will fill, unless there is none. That is one
+    /// compare-and-swap, so senders copy at the same time, and none waits for another.
+    #[inline(never)]
+    pub fn reserve(&mut self, tail: &Tail, len: usize, cells: &FreeCells) -> bool {
+        let is_in_ring = len > INLINE && (len > CELL || cells.is_empty());
         // The other senders would not know of a rewinding.
-        (self.consumed, self.has_ended_stretch) = (self.ask_consumer(), false);
-        true
-    }
-
-    #[cold]
-    pub fn unlock(&self, lock: &ProducerLock) {
-        lock.position.store(self.at.to_word(), Relaxed);
-        lock.holder.store(0, Release);
+        self.has_ended_stretch = false;
+        loop {
+            self.consumed = self.ask_consumer();
+            self.at = Position::from_word(tail.0.load(Relaxed));
+            let slots = self.at.slots.wrapping_add(1 + u32::from(SHORT < len && len <= INLINE));
+            let bytes = if is_in_ring { self.place_in_ring(len).1 } else { self.at.bytes };
+            if !self.has_slots() || !self.has_ring_until(bytes) {
+                return false;
+            }
+            if trace::value(&tail.0, Access::Update)
+                .compare_exchange(self.at.to_word(), Position { slots, bytes }.to_word(), Relaxed, Relaxed)
+                .is_ok()
+            {
+                return true;
+            }
+        }
     }
 }

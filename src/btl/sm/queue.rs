@@ -1,4 +1,4 @@
-//! A queue of frames in shared memory, with a single producer and a single consumer. Open MPI calls it a fast box.
+//! A queue of frames in shared memory, with a single consumer. With a single producer, Open MPI calls it a fast box.
 //!
 //! ```text
 //! slots     | stamp, header, 32 bytes | stamp, header, 32 bytes | ...    a cache line each

@@ -3,6 +3,7 @@
 use super::consumer::Consumer;
 use super::{LocalPeer, Sm, ordering};
 use crate::btl::{Header, Inbox};
+use crate::tuning::POLLED_QUEUES;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// Frames taken from one queue in one poll, so that a flood from one sender starves no other.
@@ -10,27 +11,23 @@ const BURST: usize = 64;
 
 pub struct Inbound {
     pub consumer: Consumer,
-    /// Known from the first frame on. The shared queue has none.
-    sender: Option<LocalPeer>,
+    pub sender: LocalPeer,
+    pub queue: usize,
+    /// How many frames it had carried when the senders' traffic was last weighed.
+    pub weighed_at: Option<u32>,
 }
 
 impl Sm {
     /// Says whether anything arrived.
     #[inline]
     pub fn poll(&mut self, inbox: &mut impl Inbox) -> bool {
-        let queues = (self.mailbox.senders.load(Relaxed) as usize).min(self.layout.private_queues + 1);
-        if self.inbound.len() < queues {
-            self.open_queues(queues);
+        if self.has_changed_claims() {
+            self.review_claims();
         }
-        let (mut arrived, mut taken) = (false, 0);
-        for (index, Inbound { consumer, sender }) in self.inbound.iter_mut().enumerate() {
-            if sender.is_none() && index < self.layout.private_queues {
-                let Some((first, _)) = consumer.next() else { continue };
-                (*sender, self.peers[usize::from(first)].inbound) = (Some(LocalPeer(first)), Some(index as u8));
-            }
-            let mut line =
-                sender.and_then(|sender| self.peers[sender.index()].pair.as_mut()).map(|pair| &mut pair.ping_pong);
-            taken = 0;
+        let mut arrived = false;
+        for Inbound { consumer, sender, .. } in &mut self.inbound {
+            let mut line = self.peers[sender.index()].pair.as_mut().map(|pair| &mut pair.ping_pong);
+            let mut taken = 0;
             while taken < BURST
                 && let Some(()) = ordering::take(
                     consumer,
@@ -49,18 +46,35 @@ impl Sm {
                 }
             }
         }
+        // On a smaller host every sender has a private queue.
+        let has_shared_frame = self.peers.len() > POLLED_QUEUES && self.shared.next().is_some();
+        let taken = if has_shared_frame { self.take_shared(inbox) } else { 0 };
         if self.mailbox.is_awaited.load(Relaxed) {
-            // The shared queue, if it is in use, came last.
             self.wake_senders(taken.max(1));
         }
-        arrived
+        arrived | has_shared_frame
     }
 
-    #[cold]
-    fn open_queues(&mut self, count: usize) {
-        let memory = |queue| self.layout.queue(self.me.index(), queue, self.layout.ring_len);
-        let queues = self.inbound.len()..count;
-        self.inbound.extend(queues.map(|queue| Inbound { consumer: Consumer::new(memory(queue)), sender: None }));
+    /// Stops at a sender whose private queue is still open: it has released that, and the frames there go first.
+    #[inline(never)]
+    fn take_shared(&mut self, inbox: &mut impl Inbox) -> usize {
+        let mut taken = 0;
+        while taken < BURST
+            && let Some(()) = self.shared.take(&mut self.cells, |sender, header, payload| {
+                let peer = &mut self.peers[usize::from(sender)];
+                peer.inbound.is_none().then(|| {
+                    peer.shared_frames += 1;
+                    inbox.deliver(self.procs[usize::from(sender)], header, payload);
+                })
+            })
+        {
+            taken += 1;
+            if inbox.should_stop() {
+                break;
+            }
+        }
+        self.weigh_traffic(taken);
+        taken
     }
 
     /// Wakes the senders that wait for room in a private queue, and `shared` of those that wait for the shared one.

@@ -3,31 +3,43 @@
 use super::distance::Distance;
 use super::mailbox::Mailbox;
 use super::producer::{Producer, Rewinding};
+use super::queue::INLINE;
 use super::{LocalPeer, Peer, Sm, ordering};
 use crate::btl::{Header, Payload};
 use crate::counters::Counter;
 use crate::settings;
-use crate::tuning::{self, CELL, LONGEST_ALWAYS_COPIED, LONGEST_IN_FAR_CELLS, RING_FRAGMENT};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::tuning::{self, CELL, FRAMES_TO_EARN_QUEUE, LONGEST_ALWAYS_COPIED, LONGEST_IN_FAR_CELLS, RING_FRAGMENT};
+use std::sync::atomic::Ordering::SeqCst;
 
 pub struct Outbound {
     producer: Producer,
     mailbox: &'static Mailbox,
-    is_shared: bool,
+    pub private_queue: Option<usize>,
+    /// Sent through the shared queue. It wraps.
+    shared_frames: u32,
 }
 
 impl Sm {
     #[cold]
-    fn claim_queue(&mut self, to: LocalPeer) {
-        let mailbox = &self.layout.mailboxes[to.index()];
-        let queue = (mailbox.senders.fetch_add(1, Relaxed) as usize).min(self.layout.private_queues);
-        let is_shared = queue == self.layout.private_queues;
-        // The senders of a shared queue have to agree on its ring, whatever their tunings.
-        let memory =
-            self.layout.queue(to.index(), queue, if is_shared { self.layout.ring_len } else { self.ring_len() });
+    fn connect(&mut self, to: LocalPeer) {
+        self.send_through(to, None);
+        if to == self.me || self.peers.len() <= self.most_private_queues() {
+            self.try_claim(to);
+        }
+    }
+
+    /// From now on frames go through this private queue, or through the shared one.
+    pub(super) fn send_through(&mut self, to: LocalPeer, private_queue: Option<usize>) {
+        let memory = match private_queue {
+            Some(queue) => self.layout.queue(to.index(), queue, self.ring_len()),
+            // Its senders have to agree on the ring, whatever their tunings.
+            None => self.layout.queue(to.index(), self.layout.private_queues, self.layout.ring_len),
+        };
         let rewinding = if self.process.is_oversubscribed() { Rewinding::SHARED_CPU } else { Rewinding::OWN_CPU };
         let producer = Producer::new(memory, self.me.0, rewinding, Distance::new(settings::get().stores));
-        self.peers[to.index()].outbound = Some(Box::new(Outbound { producer, mailbox, is_shared }));
+        let mailbox = &self.layout.mailboxes[to.index()];
+        self.peers[to.index()].outbound =
+            Some(Box::new(Outbound { producer, mailbox, private_queue, shared_frames: 0 }));
     }
 
     /// The fragments into which a message is cut, so that its receiver copies one out while the next goes in.
@@ -50,23 +62,32 @@ impl Sm {
     #[inline(always)]
     pub fn send(&mut self, to: LocalPeer, header: &Header, payload: Payload<'_>) -> bool {
         if self.peers[to.index()].outbound.is_none() {
-            self.claim_queue(to);
+            self.connect(to);
+        }
+        if payload.size() > INLINE {
+            self.cells.refill();
         }
         let Peer { outbound: Some(outbound), pair, .. } = &mut self.peers[to.index()] else {
-            unreachable!("just claimed")
+            unreachable!("just connected")
         };
-        let (Outbound { producer, mailbox, is_shared }, counters) = (&mut **outbound, &self.process.counters);
+        let Outbound { producer, mailbox, private_queue, shared_frames } = &mut **outbound;
+        let is_shared = private_queue.is_none();
         let mut way = None;
-        if !*is_shared || producer.try_lock(&mailbox.producer_lock) {
-            let line = pair.as_mut().filter(|_| !*is_shared).map(|pair| &mut pair.ping_pong);
+        if !is_shared || producer.reserve(&mailbox.tail, payload.size(), &self.cells) {
+            let line = pair.as_mut().filter(|_| !is_shared).map(|pair| &mut pair.ping_pong);
             way = ordering::push(producer, line, &mut self.cells, header, payload);
-            if *is_shared {
-                producer.unlock(&mailbox.producer_lock);
-                counters.add(Counter::SharedQueueFrames, way.is_some().into());
-            }
         }
         mailbox.doorbell.ring();
-        way.map(|way| counters.count(way)).is_some()
+        let Some(way) = way else { return false };
+        self.process.counters.count(way);
+        if is_shared {
+            self.process.counters.count(Counter::SharedQueueFrames);
+            *shared_frames = shared_frames.wrapping_add(1);
+            if shared_frames.is_multiple_of(FRAMES_TO_EARN_QUEUE) {
+                self.try_claim(to);
+            }
+        }
+        true
     }
 
     /// Has the peer ring this rank's doorbell when it has made room.

@@ -1,9 +1,8 @@
 //! Allgather. Every rank knows the length of every block, so equal and varying blocks are treated alike.
 
 use super::bcast::{self, disseminate};
-use super::gather::{self, up_the_tree};
+use super::gather;
 use crate::coll::blocks::{Blocks, Joined};
-use crate::coll::hierarchy::Hosts;
 use crate::coll::peers::{Peers, Round};
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
@@ -14,9 +13,8 @@ pub async fn run(table: &Table, peers: Peers<'_>, all: Blocks<'_>) -> Result<()>
     match peers.counting(table.allgather(all.total(peers.size()))) {
         Module::Direct | Module::DirectBulk => direct(peers, &all.get(peers.rank()), all).await,
         Module::Star => Box::pin(star(peers, &all.get(peers.rank()), all)).await,
-        Module::Tree => Box::pin(doubling(peers, all)).await,
+        Module::Tree | Module::Hosts => Box::pin(doubling(peers, all)).await,
         Module::TreeBulk => ring(peers, all).await,
-        Module::Hosts => Box::pin(by_hosts(table.hosts(peers), peers, all)).await,
     }
 }
 
@@ -57,7 +55,7 @@ async fn doubling(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
     Ok(())
 }
 
-/// For large blocks: each enters a host of consecutive ranks once, and nothing is copied.
+/// For large blocks: each rank has two partners, and nothing is copied.
 async fn ring(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
     let mut round = peers.round();
     for step in 1..peers.size() {
@@ -65,20 +63,5 @@ async fn ring(peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
         round.recv_block(peers.before(1), &all.get(peers.before(step)));
         round.finish().await?;
     }
-    Ok(())
-}
-
-async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, all: Blocks<'_>) -> Result<()> {
-    let by_position = |position| all.get(hosts.rank_in(position));
-    let joined = Joined::new(Blocks(&by_position), peers.size())?;
-    let (here, pieces) = (hosts.here(peers), &joined.pieces);
-    let first = hosts.positions_of(0..hosts.host_of(peers.rank())).end;
-    joined.load(first + here.rank()..first + here.rank() + 1);
-    up_the_tree(here, 0, |ranks| pieces.span(first + ranks.start..first + ranks.end)).await?;
-    if let Some(leaders) = hosts.leaders(peers) {
-        disseminate(leaders, |run| pieces.span(hosts.positions_of(run)), None).await?;
-    }
-    bcast::tree(here, &pieces.whole, 0).await?;
-    joined.store(0..peers.size());
     Ok(())
 }

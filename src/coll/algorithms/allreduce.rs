@@ -1,11 +1,9 @@
 //! Allreduce.
 
-use super::forest::Forest;
 use super::halving::Slots;
 use super::{allgather, bcast, reduce, reduce_scatter};
 use crate::coll::blocks::{Blocks, Pieces};
 use crate::coll::fold::{Operands, Terms};
-use crate::coll::hierarchy::Hosts;
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
@@ -17,8 +15,7 @@ pub async fn run(table: &Table, peers: Peers<'_>, operands: &Operands<'_>) -> Re
     match peers.counting(table.allreduce(operands.mine.len())) {
         Module::Direct => direct(peers, operands).await,
         Module::Star => Box::pin(star(peers, operands)).await,
-        Module::Tree => doubling(peers, operands).await,
-        Module::Hosts => Box::pin(by_hosts(table.hosts(peers), peers, operands)).await,
+        Module::Tree | Module::Hosts => doubling(peers, operands).await,
         Module::DirectBulk => Box::pin(in_segments(peers, operands, in_pieces)).await,
         Module::TreeBulk => Box::pin(in_segments(peers, operands, halving)).await,
     }
@@ -85,29 +82,4 @@ async fn halving(peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
         None => {}
     }
     Ok(())
-}
-
-/// Each host combines what the tree lets it; only the leaders talk across hosts.
-async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, operands: &Operands<'_>) -> Result<()> {
-    let mut forest = Forest::new(peers, operands.reducer, operands.mine.to_scratch()?);
-    let here = hosts.here(peers);
-    let family = here.tree().family(here.rank(), 0);
-    for child in &family.children {
-        peers.tolerate(forest.merge(&here.recv_vec(child.rank).await?))?;
-    }
-    if let Some(parent) = family.parent {
-        here.send(parent, forest.encode()).await?;
-    }
-    if let Some(leaders) = hosts.leaders(peers) {
-        let mut round = leaders.round();
-        for swap in leaders.tree().swaps(leaders.rank()) {
-            swap.dests.for_each(|dest| round.send(dest, &forest.encode()));
-            peers.tolerate(forest.merge(&leaders.recv_vec(swap.source).await?))?;
-        }
-        round.finish().await?;
-        if let Some(result) = forest.root() {
-            operands.out.copy_from(result);
-        }
-    }
-    bcast::tree(here, &operands.out, 0).await
 }

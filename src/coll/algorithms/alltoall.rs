@@ -13,7 +13,7 @@ const WINDOW_BYTES: usize = 4 << 20;
 
 pub async fn run(table: &Table, peers: Peers<'_>, send: Option<Blocks<'_>>, recv: Blocks<'_>) -> Result<()> {
     let block = recv.are_equal().then(|| recv.get(0).len());
-    match (peers.counting(block.map_or(Module::Direct, |block| table.alltoall(block))), block) {
+    match (peers.counting(table.alltoall(block)), block) {
         (Module::Tree | Module::Hosts, Some(block)) => {
             Box::pin(forwarded(peers, send.unwrap_or(recv), recv, block)).await
         }

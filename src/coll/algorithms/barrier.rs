@@ -1,7 +1,6 @@
 //! Barrier.
 
 use super::bcast;
-use crate::coll::hierarchy::Hosts;
 use crate::coll::peers::Peers;
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
@@ -11,8 +10,7 @@ pub async fn run(table: &Table, peers: Peers<'_>) -> Result<()> {
     match peers.counting(table.barrier()) {
         Module::Direct | Module::DirectBulk => direct(peers).await,
         Module::Star => star(peers).await,
-        Module::Tree | Module::TreeBulk => doubling(peers).await,
-        Module::Hosts => Box::pin(by_hosts(table.hosts(peers), peers)).await,
+        Module::Tree | Module::TreeBulk | Module::Hosts => doubling(peers).await,
     }
 }
 
@@ -41,15 +39,6 @@ async fn doubling(peers: Peers<'_>) -> Result<()> {
         round.finish().await?;
     }
     Ok(())
-}
-
-async fn by_hosts(hosts: &Hosts, peers: Peers<'_>) -> Result<()> {
-    let here = hosts.here(peers);
-    report_to_first(here).await?;
-    if let Some(leaders) = hosts.leaders(peers) {
-        doubling(leaders).await?;
-    }
-    bcast::tree(here, &Buffer::empty(), 0).await
 }
 
 /// Half a barrier: rank 0 returns once all ranks have called.

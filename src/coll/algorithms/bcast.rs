@@ -1,12 +1,14 @@
 //! Broadcast.
 
 use crate::coll::blocks::{Pieces, packed, packed_room, unpack_into};
-use crate::coll::hierarchy::Hosts;
 use crate::coll::peers::{Peers, Round};
 use crate::coll::select::{Module, Table};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use std::ops::Range;
+
+/// The root sends this many ranks their pieces itself. The tree would give some of them pieces that they get again later.
+const MOST_SERVED: u32 = 16;
 
 pub async fn run(table: &Table, peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
     if data.is_empty() {
@@ -14,11 +16,8 @@ pub async fn run(table: &Table, peers: Peers<'_>, data: &Buffer, root: u32) -> R
     }
     match peers.counting(table.bcast(data.len())) {
         Module::Direct | Module::DirectBulk | Module::Star => direct(peers, data, root).await,
-        Module::Tree => tree(peers, data, root).await,
+        Module::Tree | Module::Hosts => tree(peers, data, root).await,
         Module::TreeBulk => Box::pin(in_pieces(peers, data, root)).await,
-        Module::Hosts => {
-            Box::pin(by_hosts(table.hosts(peers), peers, data, root, table.is_bulk_bcast(data.len()))).await
-        }
     }
 }
 
@@ -58,7 +57,16 @@ pub async fn down_the_tree(peers: Peers<'_>, root: u32, part: impl Fn(Range<u32>
 async fn in_pieces(peers: Peers<'_>, data: &Buffer, root: u32) -> Result<()> {
     let is_root = peers.rank() == root;
     let pieces = Pieces::even(if is_root { packed(data)? } else { packed_room(data)? }, peers.size(), 1);
-    down_the_tree(peers, root, |ranks| pieces.span(ranks)).await?;
+    if peers.size() > MOST_SERVED {
+        down_the_tree(peers, root, |ranks| pieces.span(ranks)).await?;
+    } else {
+        let mut round = peers.round();
+        match is_root {
+            true => peers.others().for_each(|dest| round.send_block(dest, &pieces.get(dest))),
+            false => round.recv_block(root, &pieces.get(peers.rank())),
+        }
+        round.finish().await?;
+    }
     disseminate(peers, |ranks| pieces.span(ranks), Some(root)).await?;
     if !is_root {
         unpack_into(&pieces.whole, data);
@@ -87,25 +95,4 @@ pub async fn disseminate(peers: Peers<'_>, span: impl Fn(Range<u32>) -> Buffer, 
         held += count;
     }
     Ok(())
-}
-
-/// The data enters each host once.
-async fn by_hosts(hosts: &Hosts, peers: Peers<'_>, data: &Buffer, root: u32, bulk: bool) -> Result<()> {
-    let spread = async |peers: Peers<'_>, root| {
-        if bulk && peers.size() > 2 { in_pieces(peers, data, root).await } else { tree(peers, data, root).await }
-    };
-    let here = hosts.here(peers);
-    let root_here = hosts.rank_here(peers, root);
-    if let Some(root) = root_here.filter(|&root| root != 0) {
-        // The leader first, so that the other hosts need not wait for this one.
-        if here.rank() == root {
-            here.send(0, data.clone()).await?;
-        } else if here.rank() == 0 {
-            here.recv(root, data.clone()).await?;
-        }
-    }
-    if let Some(leaders) = hosts.leaders(peers) {
-        spread(leaders, hosts.host_of(root)).await?;
-    }
-    spread(here, root_here.unwrap_or(0)).await
 }

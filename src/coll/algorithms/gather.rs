@@ -1,30 +1,24 @@
-//! Gather. At the root, `mine` is `None` if its block is in place; elsewhere `all` is not looked into.
+//! Gather. The root's own block is in place; elsewhere `all` is not looked into.
 
 use crate::coll::blocks::{Blocks, Joined};
 use crate::coll::peers::Peers;
-use crate::coll::select::{Module, Table};
+use crate::coll::select::Module;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use std::ops::Range;
 
-pub async fn run(table: &Table, peers: Peers<'_>, mine: Option<&Buffer>, all: Blocks<'_>, root: u32) -> Result<()> {
-    let block = if peers.rank() == root { all.get(root) } else { mine.cloned().unwrap_or_else(Buffer::empty) };
-    if let Some(mine) = mine.filter(|_| peers.rank() == root) {
-        peers.copy(mine, &block);
+pub async fn run(module: Module, peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>, root: u32) -> Result<()> {
+    if is_forwarded(module, peers, all) {
+        return Box::pin(tree(peers, mine, all, root)).await;
     }
-    if is_forwarded(table, peers, all, &block) {
-        return Box::pin(tree(peers, &block, all, root)).await;
-    }
-    direct(peers, &block, all, root).await
+    direct(peers, mine, all, root).await
 }
 
 /// Whether a gather or scatter goes through the tree. Only the root knows the lengths of varying blocks.
-pub fn is_forwarded(table: &Table, peers: Peers<'_>, all: Blocks<'_>, block: &Buffer) -> bool {
-    let module = if all.are_equal() { table.gather(block.len()) } else { Module::Direct };
-    matches!(peers.counting(module), Module::Tree | Module::TreeBulk | Module::Hosts)
+pub fn is_forwarded(module: Module, peers: Peers<'_>, all: Blocks<'_>) -> bool {
+    matches!(peers.counting(if all.are_equal() { module } else { Module::Direct }), Module::Tree | Module::TreeBulk)
 }
 
-/// The root's own block is in place.
 pub async fn direct(peers: Peers<'_>, mine: &Buffer, all: Blocks<'_>, root: u32) -> Result<()> {
     let mut round = peers.round();
     if peers.rank() == root {

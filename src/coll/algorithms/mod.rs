@@ -1,11 +1,12 @@
 //! The collectives as messages. Each file's `run` takes the module that the table has picked.
+//!
+//! Hosts are no concern here: `Module::Hosts`, where it is forced and has no algorithm, means the tree.
 
 pub mod allgather;
 pub mod allreduce;
 pub mod alltoall;
 pub mod barrier;
 pub mod bcast;
-mod forest;
 pub mod gather;
 mod halving;
 pub mod neighbour;

@@ -13,7 +13,7 @@ pub async fn run(table: &Table, peers: Peers<'_>, reducer: &Reducer, mine: &Piec
     if mine.whole.is_empty() {
         return Ok(());
     }
-    match peers.counting(table.reduce_scatter()) {
+    match peers.counting(table.reduce_scatter(mine.whole.len())) {
         Module::Direct | Module::DirectBulk | Module::Star => direct(peers, reducer, mine, out).await,
         Module::Tree | Module::TreeBulk | Module::Hosts => Box::pin(halving(peers, reducer, mine, out)).await,
     }

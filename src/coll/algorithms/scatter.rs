@@ -1,27 +1,21 @@
-//! Scatter. At the root, `mine` is `None` if its block stays in place; elsewhere `all` is not looked into.
+//! Scatter. The root's own block stays in place; elsewhere `all` is not looked into.
 
 use super::bcast::down_the_tree;
 use super::gather::{is_forwarded, room_for_subtree};
 use crate::coll::blocks::{Blocks, Joined};
 use crate::coll::peers::Peers;
-use crate::coll::select::Table;
+use crate::coll::select::Module;
 use crate::datatype::Buffer;
 use crate::error::Result;
 
-pub async fn run(table: &Table, peers: Peers<'_>, all: Blocks<'_>, mine: Option<&Buffer>, root: u32) -> Result<()> {
-    let block = if peers.rank() == root { all.get(root) } else { mine.cloned().unwrap_or_else(Buffer::empty) };
-    if is_forwarded(table, peers, all, &block) {
-        Box::pin(tree(peers, all, &block, root)).await?;
-    } else {
-        direct(peers, all, &block, root).await?;
+pub async fn run(module: Module, peers: Peers<'_>, all: Blocks<'_>, mine: &Buffer, root: u32) -> Result<()> {
+    if is_forwarded(module, peers, all) {
+        return Box::pin(tree(peers, all, mine, root)).await;
     }
-    if let Some(mine) = mine.filter(|_| peers.rank() == root) {
-        peers.copy(&block, mine);
-    }
-    Ok(())
+    direct(peers, all, mine, root).await
 }
 
-async fn direct(peers: Peers<'_>, all: Blocks<'_>, mine: &Buffer, root: u32) -> Result<()> {
+pub async fn direct(peers: Peers<'_>, all: Blocks<'_>, mine: &Buffer, root: u32) -> Result<()> {
     let mut round = peers.round();
     if peers.rank() == root {
         peers.others().for_each(|dest| round.send_block(dest, &all.get(dest)));

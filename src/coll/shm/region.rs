@@ -1,11 +1,15 @@
 //! Agreeing on regions of shared memory: for segments, staging buffers, windows and file pointers alike.
 
+use super::bcast;
+use super::local_tree::LocalTree;
 use super::short::Shm;
+use crate::coll::algorithms::gather::up_the_tree;
 use crate::coll::blocks::{BlockList, EqualBlocks};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Result;
 use crate::memory::{HostAddress, Region};
+use std::ops::Range;
 
 /// What a rank tells the others: up to two regions of its own, and a word for its caller.
 #[derive(Clone, Copy, Default)]
@@ -15,12 +19,25 @@ pub struct Offer {
 }
 
 impl Shm<'_> {
-    /// Collective: every rank's offer.
-    pub async fn exchange(self, Offer { regions: [a, b], word }: Offer) -> Result<Vec<Offer>> {
+    /// Collective: every rank's offer. They come down `tree` if that is deep, so that each crosses between sockets once.
+    pub async fn exchange(
+        self,
+        Offer { regions: [a, b], word }: Offer,
+        tree: Option<&LocalTree>,
+    ) -> Result<Vec<Offer>> {
         let mine = [a.region, a.region_size as u64, b.region, b.region_size as u64, word].map(u64::to_ne_bytes);
         let all = Buffer::scratch(self.peers.size() as usize * size_of_val(&mine))?;
         all.write(self.peers.rank() as usize * size_of_val(&mine), mine.as_flattened());
-        self.allgather(EqualBlocks::new(all.clone(), self.peers.size()).blocks()).await?;
+        match tree.filter(|tree| !tree.is_flat()) {
+            Some(tree) => {
+                let part = |ranks: Range<u32>| {
+                    all.slice(ranks.start as usize * size_of_val(&mine), ranks.len() * size_of_val(&mine))
+                };
+                up_the_tree(self.peers, 0, part).await?;
+                bcast::run(tree, self.peers, &all, 0).await?;
+            }
+            None => self.allgather(EqualBlocks::new(all.clone(), self.peers.size()).blocks()).await?,
+        }
         // What ranks have left there that are in another collective is no address.
         self.peers.mismatch.check()?;
         let address = |region, size: u64| HostAddress { region, region_size: size as usize, within: 0 };
@@ -37,11 +54,11 @@ impl Shm<'_> {
         let memory = || self.peers.channel.pml.host_memory().expect("the ranks of a host have it");
         let own = (owner == Some(self.peers.rank())).then(|| memory().allocate(len)).transpose();
         let address = own.iter().flatten().map(Region::address).next().unwrap_or_default();
-        let offers = self.exchange(Offer { regions: [address; 2], word: 0 }).await?;
+        let offers = self.exchange(Offer { regions: [address; 2], word: 0 }, None).await?;
         let offered = owner.map(|owner| offers[owner as usize].regions[0]).filter(|at| at.region_size != 0);
         let map = || offered.map(|at| memory().map(at.region, at.region_size)).transpose();
         let region = own.and_then(|own| if own.is_some() { Ok(own) } else { map() });
-        let failures = self.exchange(Offer { word: region.is_err().into(), ..Offer::default() }).await?;
+        let failures = self.exchange(Offer { word: region.is_err().into(), ..Offer::default() }, None).await?;
         Ok(match failures.iter().position(|offer| offer.word != 0) {
             Some(rank) => region.and(Err(error!(NoMem, "rank {rank} could not get {len} bytes of shared memory"))),
             None => region,

@@ -1,134 +1,173 @@
 //! A communicator's shared segment, in which its ranks count themselves in, in place of sending each other messages.
 //!
 //! ```text
-//! | arrivals | released | retired | departures | even flags | odd flags | even data area | odd data area |
-//!                                                one for each rank       a row for each rank
+//! | departures | flags, result | flags, result | ... | even data area | odd data area |
+//!                for each group of the tree             a row for each rank
 //! ```
 //!
-//! In each epoch every rank writes its part and counts itself in, and the last to come releases all. That takes one turn
-//! of every rank on its CPU, however many share it, and there is no root whose turn the others have to wait for. Epochs
-//! take the two halves in turns: whoever comes to one has done reading the last, so the one before that is free.
+//! In each epoch every rank writes its part and arrives in its lowest group. With a flat tree that takes one turn of
+//! every rank on its CPU, however many share it. Epochs take the two data areas in turns: whoever comes to one has done
+//! reading the last, so the one before that is free.
 
+use super::flags::{Counters, End, Flags};
+use super::local_tree::{Group, LocalTree};
 use crate::coll::peers::Peers;
 use crate::counters::Counter;
 use crate::datatype::Buffer;
 use crate::memory::{HostMemory, Region};
 use crate::pml::Channel;
 use crate::progress::until;
+use smallvec::SmallVec;
 use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::AcqRel;
 
-/// A data area has this many bytes for each rank.
+/// A data area has this many bytes for each rank, and a result has as many.
 pub const ROW: usize = 16 << 10;
-
-#[repr(C, align(128))]
-struct Padded(AtomicU64);
-
-#[repr(C)]
-struct Head {
-    arrivals: Padded,
-    /// The number of the latest epoch that is over.
-    released: Padded,
-    /// Not zero once a rank has failed in a call, and so may have missed an epoch. No epoch ends after that.
-    retired: Padded,
-    departures: Padded,
-}
+/// Each part has pages of its own, which therefore lie on the NUMA node of the ranks that use them.
+const PAGE: usize = 4 << 10;
 
 pub struct Segment {
     memory: HostMemory,
     region: Region,
-    ranks: usize,
+    tree: Rc<LocalTree>,
+    flags_len: usize,
+    data_at: usize,
     epochs: Cell<u64>,
 }
 
-fn data_at(ranks: usize) -> usize {
-    (size_of::<Head>() + 2 * ranks * size_of::<AtomicU64>()).next_multiple_of(align_of::<Head>())
+fn flags_len(tree: &LocalTree) -> usize {
+    (size_of::<Counters>() + tree.most_children() * size_of::<AtomicU64>()).next_multiple_of(PAGE)
+}
+
+fn data_at(tree: &LocalTree) -> usize {
+    PAGE + tree.groups() * (flags_len(tree) + ROW)
 }
 
 impl Segment {
-    pub fn size_for(ranks: u32) -> usize {
-        data_at(ranks as usize) + 2 * ranks as usize * ROW
+    pub fn size_for(tree: &LocalTree) -> usize {
+        data_at(tree) + 2 * tree.size() as usize * ROW
     }
 
     /// Every rank passes the same new region.
-    pub fn new(memory: &HostMemory, region: Region, ranks: u32) -> Segment {
-        assert!(region.size() >= Segment::size_for(ranks));
-        Segment { memory: memory.clone(), region: region.disowned(), ranks: ranks as usize, epochs: Cell::new(0) }
+    pub fn new(memory: &HostMemory, region: Region, tree: &Rc<LocalTree>) -> Segment {
+        assert!(region.size() >= Segment::size_for(tree));
+        let (flags_len, data_at, epochs) = (flags_len(tree), data_at(tree), Cell::new(0));
+        Segment { memory: memory.clone(), region: region.disowned(), tree: tree.clone(), flags_len, data_at, epochs }
     }
 
-    fn head(&self) -> &Head {
-        // SAFETY: the region starts with a head, which is all atomics and valid as zeros.
-        unsafe { &*self.region.start().cast() }
+    #[inline]
+    fn group_at(&self, index: usize) -> *mut u8 {
+        self.region.start().wrapping_add(PAGE + index * (self.flags_len + ROW))
     }
 
+    #[inline]
+    fn flags(&self, index: usize, children: usize) -> Flags<'_> {
+        let counters = self.group_at(index).cast::<Counters>();
+        // SAFETY: the tree has this group, with room for its children. All are atomics, and valid as zeros.
+        unsafe {
+            Flags { counters: &*counters, children: std::slice::from_raw_parts(counters.add(1).cast(), children) }
+        }
+    }
+
+    #[inline]
+    fn flags_of(&self, group: &Group) -> Flags<'_> {
+        self.flags(group.index, group.children)
+    }
+
+    /// This rank comes to no further epoch.
     pub fn retire(&self, channel: &Channel) {
-        self.head().retired.0.store(1, Release);
+        (0..self.tree.groups()).for_each(|index| self.flags(index, 0).retire(self.epochs.get() + 1));
         channel.peers.iter().for_each(|proc| channel.pml.wake(proc));
     }
 
     /// `None` if the segment is retired.
     pub fn next_epoch<'a>(&'a self, peers: Peers<'a>) -> Option<Epoch<'a>> {
-        (self.head().retired.0.load(Relaxed) == 0).then(|| self.epochs.update(|epochs| epochs + 1))?;
-        let (number, start) = (self.epochs.get(), self.region.start());
-        let first_row = number as usize % 2 * self.ranks;
-        // SAFETY: the region has room for both halves, and the segment outlives the epoch.
-        let (flags, data) = unsafe {
-            let flags = start.add(size_of::<Head>()).cast::<AtomicU64>().add(first_row);
-            let data = start.add(data_at(self.ranks) + first_row * ROW);
-            (std::slice::from_raw_parts(flags, self.ranks), Buffer::from_raw(data, self.ranks * ROW))
-        };
-        Some(Epoch { head: self.head(), peers, number, flags, data })
+        let (number, len) = (self.epochs.get() + 1, self.tree.size() as usize * ROW);
+        (!self.flags_of(&self.tree.path[0]).is_retired(number)).then(|| self.epochs.set(number))?;
+        // SAFETY: the region has room for both areas, and the segment outlives the epoch.
+        let data = unsafe { Buffer::from_raw(self.region.start().add(self.data_at + number as usize % 2 * len), len) };
+        Some(Epoch { segment: self, tree: &self.tree, peers, number, data })
     }
 }
 
 impl Drop for Segment {
     /// Others may still be reading, so the last to leave frees the memory.
     fn drop(&mut self) {
-        if self.head().departures.0.fetch_add(1, AcqRel) + 1 == self.ranks as u64 {
+        // SAFETY: the region starts with this count.
+        let departures = unsafe { &*self.region.start().cast::<AtomicU64>() };
+        if departures.fetch_add(1, AcqRel) + 1 == u64::from(self.tree.size()) {
             self.memory.adopt(&mut self.region);
         }
     }
 }
 
 pub struct Epoch<'a> {
-    head: &'a Head,
+    segment: &'a Segment,
+    pub tree: &'a LocalTree,
     peers: Peers<'a>,
     number: u64,
-    /// For each rank, the low half of the number of the epoch that it last came to, above its value.
-    flags: &'a [AtomicU64],
     /// A rank writes its part of this before it arrives, and may read all of it afterwards.
     pub data: Buffer,
 }
 
 impl Epoch<'_> {
-    /// Waits for all ranks. The last of them runs `conclude`, which sees what they have written.
-    /// False, at every rank that has come, if the segment is retired first.
-    pub async fn arrive(&self, value: u32, conclude: impl FnOnce()) -> bool {
-        let (channel, Head { arrivals, released, retired, .. }) = (self.peers.channel, self.head);
+    /// Waits for all ranks, and says whether all have come with this value. `None`, at every rank that has come, if the
+    /// segment is retired.
+    ///
+    /// While they agree, the last of each group runs `combine`, which sees what the group has written. What that leaves
+    /// in the top group's [`result`](Self::result), `result_len` bytes, is handed down to every group's.
+    pub async fn arrive(&self, value: u32, result_len: usize, combine: impl Fn(&Group)) -> Option<bool> {
+        let (channel, path) = (self.peers.channel, &self.tree.path);
         self.peers.count(Counter::SegmentCalls);
-        self.flags[channel.rank as usize].store(self.number << 32 | u64::from(value), Relaxed);
-        if arrivals.0.fetch_add(1, AcqRel) + 1 == self.number * self.flags.len() as u64 {
-            conclude();
-            released.0.store(self.number, Release);
-            channel.peers.iter().for_each(|proc| channel.pml.wake(proc));
+        let (mut verdict, mut completed) = (value, 0);
+        for group in path {
+            let flags = self.segment.flags_of(group);
+            if let Some(combined) = flags.arrive(self.number, group.own_child, channel.rank as u16, verdict) {
+                (verdict, completed) = (combined, completed + 1);
+                if verdict == value {
+                    combine(group);
+                }
+                continue;
+            }
+            until(|| {
+                channel.announce_absence(|| self.first_absent());
+                flags.end(self.number).is_some()
+            })
+            .await;
+            let End::Released(all) = flags.end(self.number)? else { return None };
+            verdict = all;
+            break;
         }
-        // Acquire pairs with the Release above, and with that in `retire`, which comes after any epoch that ends.
-        let is_released = || released.0.load(Acquire) >= self.number;
-        until(|| {
-            channel.announce_absence(|| self.first_absent());
-            is_released() || retired.0.load(Acquire) != 0
-        })
-        .await;
-        is_released()
+        for (level, group) in path[..completed].iter().enumerate().rev() {
+            if let Some(above) = path.get(level + 1) {
+                self.result(group, result_len).copy_from(&self.result(above, result_len));
+            }
+            self.release(group, verdict);
+        }
+        Some(verdict == value)
+    }
+
+    fn release(&self, group: &Group, verdict: u32) {
+        let (flags, channel) = (self.segment.flags_of(group), self.peers.channel);
+        // Those that are released may come to the next epoch at once.
+        let waiters: SmallVec<[u16; 32]> =
+            (0..group.children).filter_map(|child| flags.arrival(self.number, child)).collect();
+        flags.release(self.number, verdict);
+        waiters.into_iter().for_each(|rank| channel.pml.wake(channel.peers.proc(rank.into())));
+    }
+
+    /// It stays until the whole group has come to the next epoch.
+    pub fn result(&self, group: &Group, len: usize) -> Buffer {
+        // SAFETY: a row follows each group's flags.
+        unsafe { Buffer::from_raw(self.segment.group_at(group.index).add(self.segment.flags_len), len.min(ROW)) }
     }
 
     fn first_absent(&self) -> Option<u32> {
-        (0..self.peers.size()).find(|&rank| self.flags[rank as usize].load(Relaxed) >> 32 != self.number << 32 >> 32)
-    }
-
-    /// Whether every rank has arrived with this value.
-    pub fn all_have(&self, value: u32) -> bool {
-        self.flags.iter().all(|flag| flag.load(Relaxed) as u32 == value)
+        (0..self.peers.size()).find(|&rank| {
+            let (leaf, child) = self.tree.leaf_of(rank);
+            self.segment.flags(leaf, child + 1).arrival(self.number, child).is_none()
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! Collectives on short data, each in one epoch of the shared segment. Where that cannot be, they use messages.
 
+use super::local_tree::Group;
 use super::segment::{Epoch, ROW, Segment};
 use crate::coll::algorithms;
 use crate::coll::blocks::Blocks;
-use crate::coll::fold::{Operands, fold};
+use crate::coll::fold::Operands;
 use crate::coll::peers::Peers;
-use crate::coll::select::{Module, Table};
+use crate::coll::select::Table;
 use crate::error::Result;
 
 /// A call, with the communicator's segment if the call may use that.
@@ -26,7 +27,7 @@ impl<'a> Shm<'a> {
 
     pub async fn barrier(self) -> Result<()> {
         match self.epoch_if(true) {
-            Some(epoch) if epoch.arrive(0, || ()).await => Ok(()),
+            Some(epoch) if epoch.arrive(0, 0, |_| ()).await.is_some() => Ok(()),
             _ => Box::pin(algorithms::barrier::run(self.table, self.peers)).await,
         }
     }
@@ -34,13 +35,11 @@ impl<'a> Shm<'a> {
     /// This rank's block is in place.
     pub async fn allgather(self, all: Blocks<'_>) -> Result<()> {
         let (Shm { table, peers, .. }, total) = (self, all.total(self.peers.size()));
-        if let Some(epoch) =
-            self.epoch_if(table.allgather(total) == Module::Star && total <= peers.size() as usize * ROW)
-        {
+        if let Some(epoch) = self.epoch_if(total <= peers.size() as usize * ROW) {
             let mine = all.get(peers.rank());
             epoch.data.slice(all.total(peers.rank()), mine.len()).copy_from(&mine);
-            if epoch.arrive(total as u32, || ()).await {
-                if !epoch.all_have(total as u32) {
+            if let Some(agree) = epoch.arrive(total as u32, 0, |_| ()).await {
+                if !agree {
                     peers.disagree_on(total);
                     return Ok(());
                 }
@@ -56,17 +55,20 @@ impl<'a> Shm<'a> {
 
     pub async fn allreduce(self, operands @ Operands { reducer, mine, out }: &Operands<'_>) -> Result<()> {
         let (Shm { table, peers, .. }, len) = (self, mine.len());
-        if let Some(epoch) = self.epoch_if(table.allreduce(len) == Module::Star && len <= ROW) {
-            let term = |rank: u32| epoch.data.slice(rank as usize * len.next_multiple_of(align_of::<u128>()), len);
+        if let Some(epoch) = self.epoch_if(len <= ROW) {
+            // Few ranks do best in few lines, and many in pages of their own.
+            let stride = if epoch.tree.is_flat() { len.next_multiple_of(align_of::<u128>()) } else { ROW };
+            let term = |rank: u32| epoch.data.slice(rank as usize * stride, len);
             term(peers.rank()).copy_from(mine);
-            let len_if_agreed = || if epoch.all_have(len as u32) { len } else { 0 };
-            let at = |rank| term(rank).address();
-            // SAFETY: the terms are apart, and the other ranks leave them alone until the epoch is released.
-            let conclude = || unsafe { fold(peers.tree(), peers.size(), reducer, at, at(0), len_if_agreed()) };
-            if epoch.arrive(len as u32, conclude).await {
-                match len_if_agreed() {
-                    0 => peers.disagree_on(len),
-                    _ => out.copy_from(&term(0)),
+            // SAFETY: the terms are apart, and the group's other ranks leave them alone until it is released.
+            let combine = |group: &Group| unsafe {
+                epoch.tree.fold(group, reducer, |rank| term(rank).address(), epoch.result(group, len).address(), len)
+            };
+            if let Some(agree) = epoch.arrive(len as u32, len, combine).await {
+                if agree {
+                    out.copy_from(&epoch.result(&epoch.tree.path[0], len))
+                } else {
+                    peers.disagree_on(len)
                 }
                 return Ok(());
             }
@@ -92,7 +94,7 @@ impl<'a> Shm<'a> {
                 }
                 row.write(size as usize * size_of::<Cut>(), &(cut as Cut).to_ne_bytes());
             }
-            if epoch.arrive(fits.into(), || ()).await && epoch.all_have(true.into()) {
+            if epoch.arrive(fits.into(), 0, |_| ()).await == Some(true) && fits {
                 for source in 0..size {
                     let mut cuts = [[0; size_of::<Cut>()]; 2];
                     row(source).read(me as usize * size_of::<Cut>(), cuts.as_flattened_mut());

@@ -10,6 +10,7 @@ mod x86;
 
 pub use super::processor::LINE;
 use super::processor::{PROCESSOR, RepMovsb};
+use super::trace;
 use kernel::Kernel;
 use std::ptr::copy_nonoverlapping;
 
@@ -52,6 +53,7 @@ pub unsafe fn short(from: *const u8, to: *mut u8, len: usize) {
             copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
         }
     }
+    trace::copy(from, to, len);
     // SAFETY: each arm has N <= len <= 2 N.
     unsafe {
         match len {
@@ -89,6 +91,7 @@ pub unsafe fn storing(from: *const u8, to: *mut u8, len: usize, stores: impl FnO
 /// As for [`copy_nonoverlapping`].
 #[inline(never)]
 pub unsafe fn long(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+    trace::copy(from, to, len);
     // SAFETY: passed on from the caller.
     unsafe { Kernel::best().copy(from, to, len, stores) };
     stores.finish();
@@ -113,6 +116,7 @@ pub unsafe fn local(from: *const u8, to: *mut u8, len: usize) {
         if is_slowly_aliased(from.addr(), to.addr(), len) && from.addr().abs_diff(to.addr()) >= len {
             long(from, to, len, Stores::Cached)
         } else if len != 0 {
+            trace::copy(from, to, len);
             std::ptr::copy(from, to, len)
         }
     }
@@ -124,6 +128,7 @@ pub unsafe fn local(from: *const u8, to: *mut u8, len: usize) {
 /// As for [`long`], and `to` must start a line and have room for whole ones.
 #[inline(never)]
 pub unsafe fn to_lines(from: *const u8, to: *mut u8, len: usize, stores: Stores) {
+    trace::copy(from, to, len);
     // SAFETY: passed on from the caller.
     unsafe { Kernel::best().copy_to_lines(from, to, len, stores) };
     stores.finish();

@@ -1,4 +1,4 @@
-/* Preloaded, it makes a process believe that it may use eight CPUs, with no quota. */
+/* Preloaded, it makes a process believe that it may use 64 CPUs, with no quota. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set) {
     (void)pid;
     CPU_ZERO_S(size, set);
-    for (int cpu = 0; cpu < 8; cpu++) CPU_SET_S(cpu, size, set);
+    for (int cpu = 0; cpu < 64; cpu++) CPU_SET_S(cpu, size, set);
     return 0;
 }
 

@@ -57,6 +57,28 @@ static void incast(void) {
     }
 }
 
+/* Each rank in turn sends many numbered messages to rank 0, which has fewer private queues than senders. */
+static void shifting_senders(void) {
+    for (int turn = 0; turn < 2 * size; turn++) {
+        int sender = 1 + turn % (size - 1), got;
+        for (int i = 0; i < 1000; i++) {
+            if (rank == sender) OK(MPI_Send(&i, 1, MPI_INT, 0, 0, WORLD));
+            if (rank != 0) continue;
+            OK(MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE));
+            CHECK_EQ(got, i);
+        }
+        OK(MPI_Barrier(WORLD));
+    }
+}
+
+/* Far more rounds than a rank has bounce cells. */
+static void gathers(void) {
+    for (int i = 0; i < 100; i++) {
+        OK(MPI_Gather(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, 0, WORLD));
+        OK(MPI_Barrier(WORLD));
+    }
+}
+
 static void collectives(const char *name) {
     for (int i = 0; i < 12; i++) {
         MPI_Request request = MPI_REQUEST_NULL;
@@ -99,6 +121,8 @@ int main(int argc, char **argv) {
     else if (!strncmp(argv[1], "absent-", 7)) with_absent(!strcmp(argv[1], "absent-receiver"));
     else if (!strcmp(argv[1], "flood")) flood();
     else if (!strcmp(argv[1], "incast")) incast();
+    else if (!strcmp(argv[1], "shifting-senders")) shifting_senders();
+    else if (!strcmp(argv[1], "gathers")) gathers();
     else collectives(argv[1]);
     for (int i = 0; i < count; i++) OK(MPI_T_pvar_read(session, handles[i], &counts[i]));
 
