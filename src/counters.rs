@@ -28,6 +28,7 @@ counters! {
     Gets: "pml_rendezvous_gets", "Reads of a sender's buffer.";
     Puts: "pml_rendezvous_puts", "Writes to a receiver's buffer.";
     TaskPolls: "progress_task_polls", "Times that progress resumed a nonblocking operation or a service.";
+    HelperSteps: "progress_helper_steps", "Steps in which the helper thread moved something.";
     PingPongFrames: "sm_ping_pong_frames", "Frames sent in a ping-pong line.";
     InlineFrames: "sm_inline_frames", "Frames whose payload was in the queue's slots.";
     CellFrames: "sm_cell_frames", "Frames whose payload was in a bounce cell.";

@@ -109,6 +109,13 @@ impl Sequence {
         self.mismatch.check().err().unwrap_or(error)
     }
 
+    #[inline(always)]
+    fn note(&self, reducer: &Reducer) {
+        if !reducer.is_builtin() {
+            self.coll.group().pml.progress.tasks.note_callbacks();
+        }
+    }
+
     /// See [`Shm::share_region`].
     pub async fn share_region(&self, owner: Option<u32>, len: usize) -> Result<Option<Region>> {
         let shm = Shm { table: self.coll.table(), segment: None, peers: self.local() };
@@ -180,6 +187,7 @@ impl Sequence {
     }
 
     pub async fn reduce(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer, root: Root) -> Result<()> {
+        self.note(reducer);
         let term = mine.unwrap_or(out);
         run!(
             self,
@@ -192,6 +200,7 @@ impl Sequence {
     }
 
     pub async fn allreduce(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer) -> Result<()> {
+        self.note(reducer);
         let term = mine.unwrap_or(out);
         run!(
             self,
@@ -226,6 +235,7 @@ impl Sequence {
         lengths: impl Iterator<Item = usize>,
         reducer: &Reducer,
     ) -> Result<()> {
+        self.note(reducer);
         run!(self, |groups| groups.reduce_scatter(mine, out, lengths, reducer), async {
             let mine = Pieces::with_lengths(packed(mine)?, lengths);
             let is_usable = out.contiguous().is_some() && !out.overlaps(&mine.whole);
@@ -237,6 +247,7 @@ impl Sequence {
     }
 
     pub async fn scan(&self, mine: Option<&Buffer>, out: &Buffer, reducer: &Reducer, prefix: Prefix) -> Result<()> {
+        self.note(reducer);
         let (has_result, none) = (prefix == Prefix::Inclusive || self.local().rank() > 0, Buffer::empty());
         let (mine, out) = if has_result { (mine, out) } else { (mine.or(Some(out)), &none) };
         let scan = async {

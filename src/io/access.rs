@@ -4,7 +4,7 @@ use super::agree::Agreement;
 use super::amode::Direction;
 use super::file::File;
 use super::independent::RangeIo;
-use super::representation::Items;
+use super::representation::{Items, Representation};
 use super::tags;
 use super::two_phase::Collective;
 use super::view::View;
@@ -130,6 +130,9 @@ impl File {
         checked: Result<Checked>,
         sequenced: Option<Sequenced>,
     ) -> Result<Status> {
+        if let Representation::User(_) = view.representation {
+            self.comm.pml().progress.tasks.note_callbacks();
+        }
         let moved = match &sequenced {
             None => self.move_alone(access, view, checked.as_ref().map_err(Clone::clone)?).await?,
             Some(sequenced) => self.move_together(access, view, &checked, sequenced).await?,

@@ -75,6 +75,7 @@ impl Attachment {
         ensure!(len <= room, Buffer, "the message has {len} bytes, but the attached buffer has {room} free");
         if !channel.try_send(dest, tag, data) {
             let transfer = channel.start_send(dest, tag, data.to_scratch()?, Hint::Detached);
+            channel.pml.watch();
             let number = attached.sent.replace(attached.sent.get() + 1);
             attached.used.set(attached.used.get() + len);
             attached.in_flight.borrow_mut().push_back(InFlight { transfer, len, number });

@@ -110,6 +110,7 @@ impl PartitionedSend {
             unsafe { own.buffer.pack(index * len, to, len) };
         }
         sent.borrow_mut()[index] = Some(data.start_send(own.peer, index as i32, bytes, Hint::Detached));
+        data.pml.watch();
         awaiting_ready.wake_all();
         Ok(())
     }

@@ -49,6 +49,7 @@ pub trait External: Any {
 impl From<Transfer> for Request {
     #[inline]
     fn from(transfer: Transfer) -> Request {
+        transfer.pml.watch();
         Request::doing(Activity::Transfer(transfer))
     }
 }
@@ -59,11 +60,14 @@ impl Request {
         Request { activity, restart: None, owner: None }
     }
 
-    pub fn spawn(pml: &Pml, future: impl Future<Output: Into<Outcome>> + 'static) -> Request {
+    pub fn spawn(pml: &'static Pml, future: impl Future<Output: Into<Outcome>> + 'static) -> Request {
         Request::doing(match pml.progress.tasks.spawn(future) {
             Ok(Outcome { status: Status::EMPTY, result: Ok(()) }) => Activity::Done,
             Ok(outcome) => Activity::Task(Task::done(outcome)),
-            Err(task) => Activity::Task(task),
+            Err(task) => {
+                pml.watch();
+                Activity::Task(task)
+            }
         })
     }
 

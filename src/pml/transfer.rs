@@ -53,7 +53,7 @@ fn truncated(op: &Op) -> Error {
 /// Dropping it lets the operation finish alone.
 #[must_use]
 pub struct Transfer {
-    pml: &'static Pml,
+    pub(super) pml: &'static Pml,
     /// `None` once it is over and its outcome is taken, or if it was over as it began.
     op: Option<OpId>,
 }

@@ -25,6 +25,11 @@ impl Messages for Pml {
         self.endpoint.borrow().router.polls_network()
     }
 
+    fn has_operations(&self) -> bool {
+        let protocol = &self.endpoint.borrow().protocol;
+        protocol.ops.count() > 0 || !protocol.peers.busy.is_empty() || !protocol.in_flight.is_empty()
+    }
+
     #[inline]
     fn is_in_rendezvous(&self) -> bool {
         self.endpoint.borrow().is_in_rendezvous()
@@ -72,7 +77,11 @@ impl Pml {
     /// Sparse exchanges probe until their `MPI_Ibarrier` is over, and many go straight on to the next exchange on the
     /// same tag. The delay lets the program test its barrier before it sees a message that was sent after that.
     pub fn test_probe<T>(&self, is_from_self: bool, mut look: impl FnMut() -> Option<T>) -> Option<T> {
-        if self.delays_probes.get() && !is_from_self { look().or_else(|| self.test(|| None)) } else { self.test(look) }
+        if !self.delays_probes.get() || is_from_self {
+            return self.test(look);
+        }
+        // What the helper thread has taken in counts as taken in by this call.
+        (!self.progress.helper.has_moved.take()).then(&mut look).flatten().or_else(|| self.test(|| None))
     }
 
     /// The first call takes in what earlier probes have seen and left in their queues.
@@ -90,6 +99,12 @@ impl Pml {
     /// Like [`spawn`](Self::spawn), for work that others wait on. An error is fatal: no call is there to return it.
     pub fn serve(&'static self, work: impl Future<Output = Result<()>> + 'static) {
         self.spawn(async { self.or_die(work.await) });
+    }
+
+    /// See [`Progress::watch`](crate::progress::Progress::watch).
+    #[inline(always)]
+    pub fn watch(&'static self) {
+        self.progress.watch(self);
     }
 
     pub fn start_helper(&'static self) -> Result<HelperThread> {

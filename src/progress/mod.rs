@@ -16,11 +16,11 @@ use crate::process::Process;
 use crate::sys::doorbell::Armed;
 use crate::sys::lock;
 use contention::Contention;
+use helper::Helper;
 use monitor::Activity;
 use nix::time::ClockId;
-use policy::{Circumstances, Pause, WaitPolicy};
+use policy::{Circumstances, LONGEST_SLEEP, Pause, WaitPolicy};
 use std::cell::{Cell, RefCell};
-use std::rc::Weak;
 use std::time::{Duration, Instant};
 use task::Tasks;
 
@@ -41,6 +41,9 @@ pub trait Messages {
 
     fn polls_network(&self) -> bool;
 
+    /// Whether any send or receive has been started and not yet finished with.
+    fn has_operations(&self) -> bool;
+
     /// Whether a peer may be about to read this rank's polling flag.
     fn is_in_rendezvous(&self) -> bool;
 
@@ -52,12 +55,14 @@ pub struct Progress {
     pub tasks: &'static Tasks,
     pub activity: Activity,
     pub local_ranks: LocalRanks,
+    pub helper: Helper,
+    /// Whether the program has ever asked for `MPI_THREAD_MULTIPLE`.
+    pub is_threaded: Cell<bool>,
     process: &'static Process,
     /// Waits do not spin while this is above zero: for good if oversubscribed, else while another rank is on this CPU.
     cpu_sharing: Cell<u8>,
     contention: RefCell<Contention>,
     futile_tests: Cell<u32>,
-    helper: RefCell<Weak<helper::Thread>>,
 }
 
 /// One unbroken stretch of waiting.
@@ -79,17 +84,29 @@ impl Progress {
             cpu_sharing: Cell::new(process.is_oversubscribed().into()),
             contention: RefCell::default(),
             futile_tests: Cell::new(0),
-            helper: RefCell::default(),
+            helper: Helper::default(),
+            is_threaded: Cell::new(false),
         }
     }
 
     /// Does not block. Says whether anything moved.
     #[inline]
     pub fn step(&self, messages: &impl Messages) -> bool {
+        self.step_with(messages, Tasks::poll_ready)
+    }
+
+    /// Below `MPI_THREAD_MULTIPLE`, the program's callbacks are left to its own thread.
+    fn step_in_background(&self, messages: &impl Messages) -> bool {
+        self.step_with(messages, if self.is_threaded.get() { Tasks::poll_ready } else { Tasks::poll_without_callbacks })
+    }
+
+    #[inline(always)]
+    fn step_with(&self, messages: &impl Messages, poll_tasks: impl FnOnce(&Tasks) -> bool) -> bool {
+        self.helper.note_step();
         let mut moved = messages.poll();
         if self.tasks.ready() > 0 {
             self.process.counters.add(Counter::TaskPolls, self.tasks.ready());
-            moved |= self.tasks.poll_ready();
+            moved |= poll_tasks(self.tasks);
         }
         if moved {
             self.wake_threads();
@@ -215,7 +232,8 @@ impl Progress {
             messages.arm();
             self.note_leaving_cpu();
             self.activity.idle(Idleness::Asleep);
-            lock::released(|| doorbell.sleep(armed, limit));
+            let sleep = || lock::released(|| doorbell.sleep(armed, limit));
+            if limit == LONGEST_SLEEP { self.helper.dismissed_during(sleep) } else { sleep() }
         } else {
             self.activity.note();
         }

@@ -98,6 +98,7 @@ struct Slot {
     tasks: &'static Tasks,
     future: Cell<Option<BoxedFuture>>,
     state: Cell<State>,
+    calls_program: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,6 +131,8 @@ pub struct Tasks {
     vacant: RefCell<Vec<&'static Slot>>,
     /// More than one, if a callback in a task has let another thread into the library.
     running: Cell<usize>,
+    /// Whether the task that is being spawned has said that it calls the program.
+    calls_program: Cell<bool>,
 }
 
 impl Tasks {
@@ -138,12 +141,19 @@ impl Tasks {
     pub fn spawn<T: 'static>(&'static self, future: impl Future<Output: Into<T>> + 'static) -> Result<T, Task<T>> {
         let vacant = self.vacant.borrow_mut().pop();
         let slot = vacant.unwrap_or_else(|| {
-            Box::leak(Box::new(Slot { tasks: self, future: Cell::new(None), state: Cell::new(State::Vacant) }))
+            Box::leak(Box::new(Slot {
+                tasks: self,
+                future: Cell::new(None),
+                state: Cell::new(State::Vacant),
+                calls_program: Cell::new(false),
+            }))
         });
         let mut future = Box::pin(future);
+        self.calls_program.set(false);
         if let Some(output) = self.run(slot, future.as_mut()) {
             return Ok(output.into());
         }
+        slot.calls_program.set(self.calls_program.get());
         let (task, complete) = Task::promised();
         self.suspend(slot, Box::pin(async move { complete(future.await.into()) }));
         Err(task)
@@ -181,11 +191,30 @@ impl Tasks {
         self.running.get() > 0
     }
 
+    /// For work that runs callbacks of the program. If it is a task, it says so in its first poll.
+    #[inline]
+    pub fn note_callbacks(&self) {
+        self.calls_program.set(true);
+    }
+
     /// Polls those that are ready now. Says whether any has moved on.
     pub fn poll_ready(&self) -> bool {
+        self.poll_those(|_| true)
+    }
+
+    pub fn poll_without_callbacks(&self) -> bool {
+        self.poll_those(|slot| !slot.calls_program.get())
+    }
+
+    #[inline(always)]
+    fn poll_those(&self, may_run: impl Fn(&Slot) -> bool) -> bool {
         let mut moved = false;
         for _ in 0..self.ready() {
             let Some(slot) = self.ready.borrow_mut().pop_front() else { break };
+            if !may_run(slot) {
+                self.ready.borrow_mut().push_back(slot);
+                continue;
+            }
             let mut future = slot.future.take().expect("a task that is ready has its future");
             moved |= slot.state.get() == State::Woken;
             match self.run(slot, future.as_mut()) {

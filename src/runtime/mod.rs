@@ -42,8 +42,6 @@ pub struct Runtime {
     only_self: Rc<Comm>,
     /// Live sessions, and the world model between `MPI_Init` and `MPI_Finalize`.
     users: Cell<usize>,
-    /// Whether any user has ever asked for threads.
-    is_threaded: Cell<bool>,
 }
 
 static RUNTIME: Guarded<OnceCell<Runtime>> = Guarded::new(OnceCell::new());
@@ -92,7 +90,7 @@ fn add_user(level: ThreadLevel) -> Result<&'static Runtime> {
     runtime.users.set(runtime.users.get() + 1);
     IDLE_PROCESS.store(0, SeqCst);
     if level == ThreadLevel::Multiple {
-        runtime.is_threaded.set(true);
+        runtime.pml.progress.is_threaded.set(true);
         lock::share();
     }
     Ok(runtime)
@@ -105,7 +103,7 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static Runtime> {
     let is_first = get().is_none();
     let runtime = add_user(level)?;
     INITIALIZED.get_or_init(|| (level, pthread_self()));
-    if is_first && !runtime.is_threaded.get() {
+    if is_first && !runtime.is_threaded() {
         lock::take_bias();
     }
     runtime.meet_parent()?;
@@ -237,7 +235,6 @@ impl Runtime {
             world: Comm::world(pml),
             only_self: Comm::only_self(pml),
             users: Cell::new(0),
-            is_threaded: Cell::new(false),
         })
     }
 
@@ -251,12 +248,13 @@ impl Runtime {
         if !self.stays_with_parent() {
             self.pml.announce_exit();
         }
+        self.pml.progress.helper.dismiss();
         self.job.finalize().inspect(|()| IDLE_PROCESS.store(std::process::id(), SeqCst))
     }
 
     /// Whether several threads may be in MPI at once.
     pub fn is_threaded(&self) -> bool {
-        self.is_threaded.get()
+        self.pml.progress.is_threaded.get()
     }
 
     fn meet_parent(&self) -> Result<()> {

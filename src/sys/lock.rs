@@ -5,7 +5,7 @@
 //!
 //! It is a biased lock. The thread that has the bias comes and goes with plain stores. Any other thread revokes the
 //! bias, for good, by Dekker's protocol with an asymmetric fence. So every call is safe from every thread, whatever
-//! level of thread support the program has asked for.
+//! level of thread support the program has asked for. Only the library's own background thread gives the bias back.
 
 use super::{membarrier, thread, tsan};
 use std::marker::PhantomData;
@@ -24,6 +24,8 @@ static MODE: AtomicU64 = AtomicU64::new(SHARED | OBSERVED);
 /// The id of the thread with the bias while it is inside. Only that thread writes it.
 static INSIDE_BY_BIAS: AtomicU64 = AtomicU64::new(NOBODY);
 const NOBODY: u64 = 0;
+/// The thread whose bias a background thread may give back. [`SHARED`] once the program wants no bias.
+static LENDER: AtomicU64 = AtomicU64::new(NOBODY);
 static LOCK: Lock = Lock::new();
 
 /// Unlocking is a plain store: a read-modify-write there would wait for a message just sent to reach the other core.
@@ -102,25 +104,51 @@ pub fn is_inside() -> bool {
 pub fn enter() -> Entered {
     if !enter_by_bias(OBSERVED) {
         LOCK.lock();
-        revoke_bias();
+        if holder() == thread::current_id() {
+            // The bias has come back meanwhile.
+            INSIDE_BY_BIAS.store(thread::current_id(), Relaxed);
+            LOCK.unlock();
+        } else {
+            revoke_bias();
+        }
     }
     Entered(PhantomData)
 }
 
 /// For a background thread, which has nothing to do while another thread is inside.
 pub fn try_enter() -> Option<Entered> {
-    LOCK.try_lock().then(revoke_bias).map(|()| Entered(PhantomData))
+    if !is_shared() {
+        membarrier::register();
+    }
+    (INSIDE_BY_BIAS.load(Relaxed) == NOBODY && LOCK.try_lock()).then(|| {
+        if !is_shared() {
+            _ = LENDER.compare_exchange(NOBODY, holder(), Relaxed, Relaxed);
+        }
+        revoke_bias();
+        Entered(PhantomData)
+    })
+}
+
+/// Leaves, and gives back the bias that [`try_enter`] has revoked, if any.
+pub fn return_bias(entered: Entered) {
+    std::mem::forget(entered);
+    let lender = LENDER.load(Relaxed);
+    if lender != NOBODY && lender != SHARED {
+        LENDER.store(NOBODY, Relaxed);
+        // Release pairs with the Acquire in `enter_by_bias`.
+        MODE.store(lender | MODE.load(Relaxed) & OBSERVED, Release);
+    }
+    LOCK.unlock();
 }
 
 /// Fails unless this thread has the bias, and no flag is set but the `tolerated` ones.
 #[inline(always)]
 fn enter_by_bias(tolerated: u64) -> bool {
     let me = thread::current_id();
-    let has_bias = || MODE.load(Relaxed) & !tolerated == me;
-    if has_bias() {
+    if MODE.load(Relaxed) & !tolerated == me {
         INSIDE_BY_BIAS.store(me, Relaxed);
         membarrier::light();
-        if has_bias() {
+        if MODE.load(Acquire) & !tolerated == me {
             return true;
         }
         leave_by_bias();
@@ -144,6 +172,10 @@ fn revoke_bias() {
         LOCK.contend(|| INSIDE_BY_BIAS.load(Acquire) == NOBODY);
         set_holder(SHARED);
     }
+}
+
+fn holder() -> u64 {
+    MODE.load(Relaxed) & !(OBSERVED | REVOKING)
 }
 
 /// To a thread's id, or to [`SHARED`].
@@ -200,7 +232,7 @@ pub fn is_shared() -> bool {
     MODE.load(Relaxed) & SHARED != 0
 }
 
-/// Gives the bias to this thread, which is inside. A process does so at most once, since a thread that has lost the
+/// Gives the bias to this thread, which is inside. No other thread ever gets it, since a thread that has lost the
 /// bias may still write [`INSIDE_BY_BIAS`].
 pub fn take_bias() {
     // ThreadSanitizer is told only of `LOCK`.
@@ -213,8 +245,10 @@ pub fn take_bias() {
 
 /// Gives up the bias from inside, which spares the next thread the fence. One that holds [`LOCK`] is revoking it anyway.
 pub fn share() {
+    LENDER.store(SHARED, Relaxed);
     if !is_shared() && LOCK.try_lock() {
         set_holder(SHARED);
+        INSIDE_BY_BIAS.store(NOBODY, Relaxed);
     }
 }
 

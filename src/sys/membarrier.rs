@@ -19,9 +19,17 @@ pub fn light() {
     compiler_fence(SeqCst);
 }
 
-/// Makes each running thread of the process execute a full fence. Registering takes milliseconds, so it is left to here.
+fn run(command: libc::c_int) {
+    assert!(membarrier(command) == 0, "membarrier: {}", std::io::Error::last_os_error());
+}
+
+/// The first call takes milliseconds, so it is left until a heavy fence is near.
+pub fn register() {
+    run(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+/// Makes each running thread of the process execute a full fence.
 pub fn heavy() {
-    for command in [MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, MEMBARRIER_CMD_PRIVATE_EXPEDITED] {
-        assert!(membarrier(command) == 0, "membarrier: {}", std::io::Error::last_os_error());
-    }
+    register();
+    run(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
 }

@@ -46,8 +46,27 @@ fn another_thread_revokes_the_bias() {
     other.join().unwrap();
 }
 
+/// The background thread comes and goes while the program does, which has its bias afterwards.
+fn the_bias_is_lent() {
+    inside(lock::enter(), lock::take_bias);
+    let background = thread::spawn(|| {
+        if let Some(entered) = lock::try_enter().map(ManuallyDrop::new) {
+            note_write(&STATE);
+            lock::return_bias(ManuallyDrop::into_inner(entered));
+        }
+    });
+    inside(lock::enter(), || note_write(&STATE));
+    background.join().unwrap();
+    assert!(!lock::is_shared());
+}
+
 #[test]
 fn holds_and_needs_every_ordering() {
-    let models = [a_waiting_call_lets_another_in, the_bias_is_given_up_from_inside, another_thread_revokes_the_bias];
+    let models = [
+        a_waiting_call_lets_another_in,
+        the_bias_is_given_up_from_inside,
+        another_thread_revokes_the_bias,
+        the_bias_is_lent,
+    ];
     assert!(verify(&models) >= 4);
 }

@@ -49,6 +49,8 @@ pub mod thread {
 mod membarrier {
     pub use light as heavy;
 
+    pub fn register() {}
+
     pub fn is_supported() -> bool {
         true
     }

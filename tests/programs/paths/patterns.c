@@ -1,5 +1,6 @@
 /* patterns NAME BYTES: runs a pattern of traffic, and prints by how much each counter has risen at all ranks together. */
 #include "../../../c_tests/check.h"
+#include <signal.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -21,19 +22,23 @@ static void stream(void) {
     }
 }
 
-/* A rank stays out of MPI until the other has finished, and says so with a file. */
+/* A rank stays out of MPI until the other has finished, and says so with a file. A receiver stops, with all its threads. */
 static void with_absent(int absent) {
     char name[64];
+    int receiver = getpid();
     MPI_Request request;
+    OK(MPI_Bcast(&receiver, 1, MPI_INT, 1, WORLD));
     sprintf(name, "finished.%d", absent);
     if (rank == 0) OK(MPI_Isend(out, bytes, MPI_BYTE, 1, 0, WORLD, &request));
     else OK(MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE));
     /* By now the sender waits, and so is asked for fragments. */
     if (rank == 1 && absent == 1) usleep(300000);
     if (rank == 1) OK(MPI_Irecv(in, bytes, MPI_BYTE, 0, 0, WORLD, &request));
+    if (rank == 1 && absent == 1) raise(SIGSTOP);
     while (rank == absent && unlink(name) != 0) usleep(1000);
     OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
     if (rank != absent) fclose(fopen(name, "w"));
+    while (rank == 0 && absent == 1 && access(name, F_OK) == 0) kill(receiver, SIGCONT), usleep(1000);
     if (rank == 1) CHECK_EQ(in[bytes - 1], 1);
 }
 
