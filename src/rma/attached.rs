@@ -5,7 +5,7 @@ use super::operation::{Action, TargetBuffer};
 use crate::datatype::{Buffer, Datatype};
 use crate::ensure;
 use crate::error::{Doing, Result};
-use crate::sys::cross_memory;
+use crate::sys::{cross_memory, valgrind};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 use std::io::{IoSlice, IoSliceMut};
@@ -91,7 +91,7 @@ impl TargetBuffer for Attached<'_> {
         self.in_batches(start, len, |local, len, runs| {
             // SAFETY: a part of `from`, which only the kernel touches through this slice.
             let local = unsafe { std::slice::from_raw_parts(local, len) };
-            process_vm_writev(self.pid, &[IoSlice::new(local)], runs)
+            valgrind::unchecked(|| process_vm_writev(self.pid, &[IoSlice::new(local)], runs))
         })
     }
 }
@@ -105,7 +105,7 @@ pub fn copy_all(pid: Pid, base: usize, copies: &[Command]) -> Result<()> {
             let operations = copies.iter().map(|copy| (&copy.operation, copy.len));
             if let Action::Put = copies[0].operation.action {
                 let from: Vec<_> = operations.map(|(put, _)| IoSlice::new(put.operand.as_bytes())).collect();
-                process_vm_writev(pid, &from, &runs)
+                valgrind::unchecked(|| process_vm_writev(pid, &from, &runs))
             } else {
                 let mut into: Vec<_> =
                     operations.map(|(get, len)| IoSliceMut::new(&mut get.result.as_bytes()[..len])).collect();

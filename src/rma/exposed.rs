@@ -78,6 +78,19 @@ impl Exposed {
         self.updater(self.local_rank)
     }
 
+    /// Memcheck sees no store of a peer's, so bytes that this process has left undefined would stay so.
+    #[cold]
+    pub fn mark_defined(&self, size: usize) {
+        let block = match &self.block {
+            Block::Host(region) | Block::Placed(region) => region.start().addr()..region.start().addr() + region.size(),
+            Block::Private { .. } => 0..0,
+        };
+        [block, self.base.addr()..self.base.addr() + size].into_iter().for_each(valgrind::mark_all_defined);
+        if let Some(regions) = &self.attached {
+            regions.borrow().iter().for_each(|(&start, &end)| valgrind::mark_all_defined(start..end));
+        }
+    }
+
     fn regions(&self) -> Result<&RefCell<BTreeMap<usize, usize>>> {
         self.attached.as_ref().ok_or_else(|| error!(RmaFlavor, "win is not a dynamic window"))
     }

@@ -148,6 +148,7 @@ impl Window {
         allgather(&self.comm.coll().begin(), checked).await?;
         // A call that came by this window would be lost with it.
         until(|| !self.listener.is_some_and(Listener::is_called)).await;
+        self.tell_valgrind();
         Ok(())
     }
 

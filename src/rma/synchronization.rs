@@ -8,6 +8,7 @@ use super::target::{Path, Target};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
+use crate::sys::valgrind;
 use crate::{bail, ensure, error};
 use std::iter::once;
 use std::sync::atomic::{Ordering::SeqCst, fence};
@@ -82,7 +83,17 @@ impl Window {
             return checked;
         }
         let outcome = self.complete_on(None);
-        checked.and(self.comm.coll().barrier()).and(outcome)
+        let outcome = checked.and(self.comm.coll().barrier()).and(outcome);
+        self.tell_valgrind();
+        outcome
+    }
+
+    /// The program may now read what peers have stored.
+    #[inline]
+    pub(super) fn tell_valgrind(&self) {
+        if valgrind::is_running() {
+            self.exposed.mark_defined(self.size as usize);
+        }
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Few<u32>> {
@@ -160,7 +171,9 @@ impl Window {
         while completions.last_mut().is_some_and(|completion| completion.try_finish().is_some()) {
             completions.pop();
         }
-        exposure.take_if(|completions| completions.is_empty()).map(|_| Ok(()))
+        exposure.take_if(|completions| completions.is_empty())?;
+        self.tell_valgrind();
+        Some(Ok(()))
     }
 
     /// With no `kind`, the program has asserted that no lock is needed.
@@ -174,6 +187,7 @@ impl Window {
         ensure!(target.epoch.get() == Epoch::Closed, RmaSync, "this process has locked rank {rank} already");
         self.epochs.access.set(Access::Locks(locks + 1));
         target.epoch.set(Epoch::Locked(kind));
+        self.tell_valgrind();
         match (&target.path, kind) {
             (_, None) => {}
             (Path::Direct(direct), Some(kind)) => {
@@ -203,6 +217,7 @@ impl Window {
     pub fn lock_all(&self, needs_locks: bool) -> Result<()> {
         self.epochs.require_no_access()?;
         self.epochs.access.set(Access::LockAll);
+        self.tell_valgrind();
         for target in &self.targets {
             target.epoch.set(match target.path {
                 Path::Messages if needs_locks => Epoch::LockDeferred,
@@ -280,5 +295,6 @@ impl Window {
     pub fn sync(&self) {
         self.stay_responsive();
         fence(SeqCst);
+        self.tell_valgrind();
     }
 }

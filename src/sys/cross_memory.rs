@@ -1,6 +1,7 @@
 //! Cross-memory attach: one copy, made by the kernel, between two processes.
 
 use super::copy::{self, LINE};
+use super::valgrind;
 use libc::{c_ulong, iovec, pid_t, ssize_t};
 
 type Call = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_ulong, c_ulong) -> ssize_t;
@@ -37,12 +38,12 @@ pub unsafe fn read(pid: pid_t, remote: u64, local: *mut u8, len: usize) -> bool 
 /// The other process must have asked for `len` bytes to be written at `remote`.
 pub unsafe fn write(pid: pid_t, remote: u64, local: *const u8, len: usize) -> bool {
     // SAFETY: passed on from the caller; the local side is only read.
-    unsafe {
+    valgrind::unchecked(|| unsafe {
         match copy::is_slowly_aliased(local.addr(), remote as usize, len) {
             false => transfer(libc::process_vm_writev, pid, remote, local.cast_mut(), len),
             true => write_by_bounce(pid, remote, local, len),
         }
-    }
+    })
 }
 
 unsafe fn read_by_bounce(pid: pid_t, remote: u64, local: *mut u8, len: usize) -> bool {

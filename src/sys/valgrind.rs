@@ -4,9 +4,11 @@
 //! `<valgrind/valgrind.h>` and `<valgrind/memcheck.h>`.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Mutex, Once};
 
 const RUNNING_ON_VALGRIND: usize = 0x1001;
+const CHANGE_ERR_DISABLEMENT: usize = 0x1801;
 const MAKE_MEM_NOACCESS: usize = 0x4d43_0000;
 const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
 const MAKE_MEM_DEFINED_IF_ADDRESSABLE: usize = 0x4d43_000b;
@@ -44,6 +46,22 @@ pub fn is_running() -> bool {
 #[inline]
 pub fn mark_defined(start: *const u8, len: usize) {
     request(MAKE_MEM_DEFINED_IF_ADDRESSABLE, start.addr(), len);
+}
+
+/// As [`mark_defined`] for memory that is sure to be addressable, and many times as fast.
+pub fn mark_all_defined(bytes: Range<usize>) {
+    // Memcheck warns of a range of over 256 MiB.
+    const PIECE: usize = 128 << 20;
+    bytes.clone().step_by(PIECE).for_each(|start| _ = request(MAKE_MEM_DEFINED, start, PIECE.min(bytes.end - start)));
+}
+
+/// For a system call that passes the program's data to a peer. It may hold undefined bytes, as a struct's padding is.
+#[inline(always)]
+pub fn unchecked<T>(call: impl FnOnce() -> T) -> T {
+    request(CHANGE_ERR_DISABLEMENT, 1, 0);
+    let result = call();
+    request(CHANGE_ERR_DISABLEMENT, -1isize as usize, 0);
+    result
 }
 
 /// For shared memory, where the padding that this process stores would stay undefined when a peer writes over it.

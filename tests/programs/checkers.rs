@@ -66,9 +66,8 @@ fn a_preloaded_sanitizer_reports_nothing() {
 fn valgrind_sees_received_data_as_defined() {
     let scratch = Scratch::new();
     let program = scratch.compile(RECEIVED);
-    let cases = [(Transport::Sm, 2, Some("padding")), (Transport::Sm, 3, Some("padding")), (Transport::Mixed, 3, None)];
-    for (transport, ranks, argument) in cases {
-        let outcome = transport.mpiexec(ranks).args(VALGRIND).arg(&program).args(argument).run_for(300);
+    for (transport, ranks) in [(Transport::Sm, 2), (Transport::Sm, 3), (Transport::Mixed, 3)] {
+        let outcome = transport.mpiexec(ranks).args(VALGRIND).arg(&program).arg("padding").run_for(300);
         assert!(outcome.status.success() && outcome.stderr.is_empty(), "{outcome}");
     }
 }

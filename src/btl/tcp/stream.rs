@@ -5,6 +5,7 @@ use super::frame::{Decoder, Outbox};
 use super::socket::{self, Watched};
 use crate::btl::Inbox;
 use crate::group::Proc;
+use crate::sys::valgrind;
 use nix::poll::PollFlags;
 use socket2::MaybeUninitSlice;
 use std::io::{self, ErrorKind};
@@ -38,10 +39,10 @@ impl Stream {
     /// Writes what the kernel has room for, and says whether that was anything.
     #[inline]
     pub fn write(&mut self, outbox: &mut Outbox) -> io::Result<bool> {
-        let outcome = match outbox.unwritten() {
+        let outcome = valgrind::unchecked(|| match outbox.unwritten() {
             [only, rest] | [rest, only] if rest.is_empty() => self.socket.send_with_flags(&only, libc::MSG_NOSIGNAL),
             both => self.socket.send_vectored_with_flags(&both, libc::MSG_NOSIGNAL),
-        };
+        });
         let written = match outcome {
             Ok(written) => written,
             Err(cause) if socket::is_transient(&cause) => 0,

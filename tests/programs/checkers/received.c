@@ -8,8 +8,12 @@ static char *filled(int length) {
     return memset(malloc(length), 7, length);
 }
 
-static void verify(char *data, int length) {
+static void look_at(const char *data, int length) {
     for (int at = 0; at < length; at += 61) CHECK_EQ(data[at], 7);
+}
+
+static void verify(char *data, int length) {
+    look_at(data, length);
     free(data);
 }
 
@@ -80,14 +84,39 @@ static void one_sided(int length, int is_dynamic) {
     verify(exposed, length), verify(in, length), free(out);
 }
 
+// Undefined bytes are put in a peer's window and stored in this rank's own, before defined ones arrive there.
+static void overwrite_undefined(int length, int is_allocated) {
+    char *out = filled(length), *undefined = malloc(length), *exposed;
+    int next = (rank + 1) % size;
+    MPI_Win win;
+    *undefined = 0;
+    if (is_allocated) OK(MPI_Win_allocate(length, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &win));
+    else OK(MPI_Win_create(exposed = malloc(length), length, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win));
+    for (int is_passive = 0; is_passive < 2; is_passive++) {
+        memcpy(exposed, undefined, length);
+        for (int is_defined = 0; is_defined < 2; is_defined++) {
+            OK(MPI_Barrier(MPI_COMM_WORLD));
+            OK(is_passive ? MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win) : MPI_Win_fence(0, win));
+            OK(MPI_Put(is_defined ? out : undefined, length, MPI_BYTE, next, 0, length, MPI_BYTE, win));
+            OK(is_passive ? MPI_Win_unlock(next, win) : MPI_Win_fence(MPI_MODE_NOSUCCEED, win));
+        }
+        OK(MPI_Barrier(MPI_COMM_WORLD));
+        look_at(exposed, length);
+    }
+    OK(MPI_Win_free(&win));
+    free(out), free(undefined), free(is_allocated ? NULL : exposed);
+}
+
 int main(int argc, char **argv) {
     OK(MPI_Init(&argc, &argv));
     rank = rank_in(MPI_COMM_WORLD), size = size_of(MPI_COMM_WORLD);
     for (int length = 4; length <= 1 << 20; length *= 8) {
-        if (argc > 1 && length < 4096) send_undefined(length);
+        if (argc > 1) send_undefined(length);
         messages(length);
         collectives(length);
     }
     for (int is_dynamic = 0; is_dynamic < 2; is_dynamic++) one_sided(8, is_dynamic), one_sided(1 << 18, is_dynamic);
+    for (int is_allocated = 0; argc > 1 && is_allocated < 2; is_allocated++)
+        overwrite_undefined(8, is_allocated), overwrite_undefined(1 << 18, is_allocated);
     OK(MPI_Finalize());
 }
