@@ -3,6 +3,7 @@
 use starling_codegen::{Abi, Interface, constants, fortran, header, shells};
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -32,6 +33,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let version_script = out.join("symbols.map");
     fs::write(&version_script, format!("{{ global: {}; }};\n", symbols.join(";\n")))?;
     println!("cargo::rustc-link-arg-cdylib=-Wl,--version-script={}", version_script.display());
+    // GNU ld cannot merge that script with rustc's. Rust ships LLD, but some toolchains and targets do not default to it.
+    let sysroot = String::from_utf8(Command::new(env::var("RUSTC")?).args(["--print", "sysroot"]).output()?.stdout)?;
+    println!("cargo::rustc-link-arg-cdylib=-B{}/lib/rustlib/{}/bin/gcc-ld", sysroot.trim_end(), env::var("HOST")?);
+    println!("cargo::rustc-link-arg-cdylib=-fuse-ld=lld");
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{}", abi.soname());
     // Threads and exit handlers of the library outlive a dlclose.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
