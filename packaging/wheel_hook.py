@@ -1,5 +1,9 @@
-"""Fills the wheel with what scripts/install makes, so that pip lays it out in the environment's own prefix."""
+"""Fills the wheel with what scripts/install makes, so that pip lays it out in the environment's own prefix.
 
+scripts/package has made the installation already, and gives it in WHEEL_PREFIX and its tag in WHEEL_PLATFORM.
+"""
+
+import os
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -11,12 +15,14 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class InstallHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        self.prefix = TemporaryDirectory()
-        subprocess.run([Path(self.root, "scripts/install"), self.prefix.name], check=True)
-        files = (path for path in Path(self.prefix.name).rglob("*") if path.is_file())
-        build_data["shared_data"] = {str(file): str(file.relative_to(self.prefix.name)) for file in files}
+        self.scratch = TemporaryDirectory()
+        prefix = Path(os.environ.get("WHEEL_PREFIX", self.scratch.name))
+        if "WHEEL_PREFIX" not in os.environ:
+            subprocess.run([Path(self.root, "scripts/install"), prefix], check=True)
+        files = (path for path in prefix.rglob("*") if path.is_file())
+        build_data["shared_data"] = {str(file): str(file.relative_to(prefix)) for file in files}
         build_data["pure_python"] = False
-        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+        build_data["tag"] = "py3-none-" + os.environ.get("WHEEL_PLATFORM", sysconfig.get_platform().replace("-", "_"))
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
-        self.prefix.cleanup()
+        self.scratch.cleanup()

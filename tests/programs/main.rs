@@ -15,6 +15,7 @@ mod gallery;
 mod headers;
 mod hosts;
 mod launching;
+mod manylinux;
 mod mpi4py;
 mod network;
 mod nfs;
