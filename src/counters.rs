@@ -38,6 +38,9 @@ counters! {
     QueueClaims: "sm_queue_claims", "Private queues that this process has got as a sender.";
     QueueRecalls: "sm_queue_recalls", "Private queues that this process has asked back for a busier sender.";
     NetworkFrames: "network_frames", "Frames sent over the network.";
+    RegistrationHits: "network_registration_hits", "Buffers that the registration cache had already.";
+    WindowCopies: "network_window_copies", "One-sided puts and gets that were the network's own.";
+    WindowAtomics: "network_window_atomics", "One-sided atomic operations that were the network's own.";
     Exchanges: "coll_exchange_line_words", "Words that a barrier or a short allreduce got from an exchange line.";
     SegmentCalls: "coll_segment_calls", "Collectives that went through a communicator's shared segment.";
     StagedCalls: "coll_staged_calls", "Collectives for which this process filled a staging buffer.";

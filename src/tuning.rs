@@ -100,6 +100,16 @@ pub const TCP_GATHERED_FRAME: usize = 4 * KIB;
 pub const OFI_FRAME: usize = 16 * KIB;
 /// Longer messages go by RDMA. It is as much buffering as programs rely on, and has not been tuned on a card.
 pub const OFI_EAGER_LIMIT: usize = 64 * KIB;
+/// libfabric's `tcp` pays system calls for each frame (`pingpong-32K`). Longer ones leave the cache (`alltoallv-256K`).
+pub const OFI_TCP_FRAGMENT: usize = 128 * KIB;
+/// Between two polls, a peer is sent this many frames at once. Later short nonblocking ones share a send (`stream-8B`).
+pub const OFI_PROMPT_FRAMES: u32 = 2;
+/// The longest payload that counts as short there. It is copied twice.
+pub const OFI_GATHERED_FRAME: usize = KIB;
+/// The registration cache is searched in order, and a card's table of regions is finite. Not tuned on a card.
+pub const OFI_CACHED_BUFFERS: usize = 256;
+/// What it may keep locked in memory. Not tuned on a card.
+pub const OFI_CACHED_BYTES: usize = 1024 * MIB;
 /// The steps of progress, some 10 microseconds, for which an RTS waits for its sender to poll and copy too (`exchange`).
 pub const STEPS_FOR_SENDER: u32 = 256;
 /// The spins, some 5 microseconds, for which a receive polls its sender's queue and nothing else (`pingpong-8B`).

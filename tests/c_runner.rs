@@ -17,6 +17,7 @@ struct CTest {
     abis: Vec<Abi>,
     /// Each is a list of `NAME=VALUE`; the first is empty.
     settings: Vec<String>,
+    allows_libfabric: bool,
     is_long: bool,
     is_checked: bool,
     limit: u64,
@@ -36,9 +37,15 @@ impl CTest {
         let one = |key| all(key).pop();
         let number = |word: &str| word.parse::<u32>().unwrap_or_else(|_| panic!("{name}.c: {word:?} is not a number"));
         let ranks = one("ranks").unwrap_or_else(|| panic!("{name}.c has no `// ranks:` comment"));
+        let transports = one("transports");
         CTest {
             ranks: ranks.split_whitespace().map(number).collect(),
-            transports: choose(one("transports"), &Transport::ALL, Transport::name),
+            transports: choose(
+                transports.as_ref().map(|names| names.replace("ofi", "")),
+                &Transport::ALL,
+                Transport::name,
+            ),
+            allows_libfabric: transports.map_or(one("long").is_none(), |names| names.contains("ofi")),
             abis: choose(one("abis"), &Abi::ALL, Abi::name),
             settings: [vec![String::new()], all("settings")].concat(),
             is_long: one("long").is_some(),
@@ -111,11 +118,11 @@ impl CTest {
         trial.with_ignored_flag(true)
     }
 
-    /// The largest job once more over libfabric: all its traffic with version 1, and that between hosts with 2.
+    /// The largest job once more over libfabric: all its traffic, or with version 2 that between hosts if it may have any.
     fn trial_over(self: Arc<CTest>, libfabric: Libfabric, ranks: u32) -> Trial {
         let trial = Trial::test(format!("c/{} standard ofi{}", self.name, libfabric as u32 + 1), move || {
             let (folder, mut job) = (Scratch::new(), libfabric.mpiexec(ranks));
-            if libfabric == Libfabric::V2 {
+            if libfabric == Libfabric::V2 && self.transports.contains(&Transport::Mixed) {
                 job.env_remove("STARLING_BTL").envs([Transport::Mixed.setting(ranks)]);
             }
             self.judge(job.arg(self.program(Abi::Standard).as_ref()?).current_dir(folder.path()));
@@ -157,11 +164,13 @@ impl CTest {
         if self.abis[0] == Abi::Standard && self.is_checked {
             trials.push(self.clone().trial_under_check());
         }
-        if self.abis[0] == Abi::Standard && self.transports.contains(&Transport::Mixed) && !self.is_long {
-            let ranks = self.ranks.iter().copied().filter(|&ranks| ranks > 1).max();
+        let ranks = self.ranks.iter().copied().filter(|&ranks| ranks > 1).max();
+        if self.abis[0] == Abi::Standard && self.allows_libfabric {
             for libfabric in Libfabric::ALL {
                 trials.extend(ranks.map(|ranks| self.clone().trial_over(libfabric, ranks)));
             }
+        }
+        if self.abis[0] == Abi::Standard && self.transports.contains(&Transport::Mixed) && !self.is_long {
             trials.extend(ranks.map(|ranks| self.trial_across_hosts(ranks)));
         }
         trials

@@ -1,7 +1,7 @@
 // Bad arguments give their error class, and a truncated rank does not leave the others waiting.
 // ranks: 4
 // unchecked: its collectives disagree on purpose
-// transports: sm
+// transports: sm ofi
 // settings: STARLING_COLL=tree
 #include "forms.h"
 

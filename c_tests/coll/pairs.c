@@ -1,6 +1,6 @@
 // Two ranks combine long vectors, as they arrive or on their stages: in rank order, wherever the terms lie and whichever rank is late.
 // ranks: 2 3
-// transports: sm tcp
+// transports: sm tcp ofi
 #include "check.h"
 #include <unistd.h>
 

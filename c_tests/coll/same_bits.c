@@ -1,7 +1,7 @@
 // A floating-point reduction gives the bits of one fixed tree, whatever the algorithm, length, root and placement. Only a
 // long one that spans hosts does not, unless asked to: it gives the same bits to all ranks and in every call.
 // ranks: 7
-// transports: sm mixed
+// transports: sm mixed ofi
 // settings: STARLING_COLL=direct
 // settings: STARLING_COLL=direct-bulk
 // settings: STARLING_COLL=star

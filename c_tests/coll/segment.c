@@ -1,6 +1,6 @@
 // Blocking collectives in the shared segment: blocks that do not fit, lengths that differ, and ranks that leave early.
 // ranks: 3 7
-// transports: sm
+// transports: sm ofi
 // settings: STARLING_COLL=star
 // unchecked: its collectives disagree on purpose
 #include "check.h"

@@ -1,6 +1,6 @@
 // Long reductions and broadcasts in quick succession: a rank that goes on must not overwrite what others still read.
 // ranks: 2 3 5
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 #include <sys/resource.h>
 

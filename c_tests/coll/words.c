@@ -1,6 +1,6 @@
 // Barriers, reductions of one word and splits, which few ranks make without messages unless one of them has threads.
 // ranks: 2 3 4
-// transports: sm
+// transports: sm ofi
 // settings: THREADED_RANK=1
 // unchecked: it errs on purpose
 #include "check.h"

@@ -1,6 +1,6 @@
 // Operations on groups.
 // ranks: 5
-// transports: sm
+// transports: sm ofi
 #include "works.h"
 
 static MPI_Group world;

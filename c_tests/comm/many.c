@@ -1,6 +1,6 @@
 // There is no cap on live communicators.
 // ranks: 2
-// transports: sm
+// transports: sm ofi
 // unchecked: each of its many collectives would cost a system call
 #include "works.h"
 

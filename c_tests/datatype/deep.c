@@ -1,6 +1,6 @@
 // A type that grows by one field at a time nests too deeply for recursion on a thread's stack.
 // ranks: 2
-// transports: sm tcp
+// transports: sm tcp ofi
 #include "check.h"
 #include <pthread.h>
 

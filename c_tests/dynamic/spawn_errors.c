@@ -1,6 +1,6 @@
 // A spawn that fails does so at every rank, as a call, and the next one works.
 // ranks: 1 2
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 static void fails(const char *program, int processes, MPI_Info info, int class) {

@@ -1,6 +1,6 @@
 // A spawned job's universe holds all the processes that run: its own, its parents' and those spawned before.
 // ranks: 1 3
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 int main(int argc, char **argv) {

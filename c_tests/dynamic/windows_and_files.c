@@ -1,6 +1,6 @@
 // A window and a file on a communicator that spans two jobs.
 // ranks: 2
-// transports: sm mixed
+// transports: sm mixed ofi
 #include "check.h"
 
 static void share_a_window(MPI_Comm all, int rank, int size) {

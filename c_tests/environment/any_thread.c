@@ -1,6 +1,6 @@
 // The calls that are always available are safe from any thread at any level: before, during and after MPI.
 // ranks: 1 3
-// transports: sm
+// transports: sm ofi
 // settings: LEVEL=1
 // settings: LEVEL=2
 // unchecked: it makes very many calls

@@ -1,6 +1,6 @@
 // MPI_Info_create_env gives the same before, during and after MPI.
 // ranks: 1 3
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 // MPI_Alloc_mem behaves like malloc, and the memory of freed windows counts against no limit.
 // ranks: 2 3
-// transports: sm
+// transports: sm ofi
 // unchecked: it makes very many calls
 #include "usage.h"
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 // Cross-memory attach is denied: to one rank from the start, as in a container, and to the others once they have used it.
 // ranks: 2 3
-// transports: sm
+// transports: sm ofi
 // settings: FIRST_DENIED=1
 // settings: FIRST_DENIED=-1
 #include "traffic.h"

@@ -1,6 +1,6 @@
 // Data and filetypes are scaled to external32, and to a representation of the program's own.
 // ranks: 2
-// transports: sm
+// transports: sm ofi
 #include "files.h"
 
 /* In "shorts", an int takes two bytes. */

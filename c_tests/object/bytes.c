@@ -1,6 +1,6 @@
 // Whatever text the program gives comes back byte for byte, in any encoding, and different bytes are different names.
 // ranks: 1 2
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 #include <sys/stat.h>
 #include <unistd.h>

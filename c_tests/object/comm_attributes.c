@@ -1,6 +1,6 @@
 // Attributes of communicators: when each callback runs, with what, and what follows when one fails.
 // ranks: 1 3
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"

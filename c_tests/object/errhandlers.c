@@ -1,6 +1,6 @@
 // Error handlers of communicators: which one runs, with what, and how long it lives.
 // ranks: 1 2
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 static int calls, last_code;

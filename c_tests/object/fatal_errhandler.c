@@ -1,6 +1,6 @@
 // Calling the default handler ends the job with the program's own error string.
 // ranks: 2
-// transports: sm
+// transports: sm ofi
 // fails: the mesh is inside out
 #include "check.h"
 

@@ -1,6 +1,6 @@
 // A callback can use the handle that it is given, although the program freed it while the operation was pending.
 // ranks: 2 3
-// transports: sm
+// transports: sm ofi
 // unchecked: it truncates a message
 #include "check.h"
 

@@ -1,6 +1,6 @@
 // Programs that the standard calls erroneous, but that have one plain meaning and run on other libraries.
 // ranks: 1 2 3
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 static void errors_of_no_object_follow_the_world(void) {

@@ -1,6 +1,6 @@
 // Names, attributes and error handlers of windows.
 // ranks: 1 2
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 static MPI_Win win;

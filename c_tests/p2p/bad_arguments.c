@@ -1,6 +1,6 @@
 // A bad argument gives its class, and sends nothing.
 // ranks: 2
-// transports: sm
+// transports: sm ofi
 #include "pattern.h"
 
 int main(void) {

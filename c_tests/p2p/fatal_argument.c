@@ -1,6 +1,6 @@
 // By default a bad argument ends the job, with a line that names it.
 // ranks: 3
-// transports: sm
+// transports: sm ofi
 // fails: MPI_Send: dest is 7
 #include "pattern.h"
 

@@ -1,6 +1,6 @@
 // Long messages between every mix of malloc's memory and MPI_Alloc_mem's, which either rank or both may copy.
 // ranks: 2 3
-// transports: sm
+// transports: sm ofi
 #include "pattern.h"
 
 enum { MOST = (4 << 20) + 77, MARGIN = 67, ROUNDS = 6 };

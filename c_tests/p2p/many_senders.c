@@ -1,6 +1,6 @@
 // More senders than a rank has private queues, so that some share one.
 // ranks: 37
-// transports: sm
+// transports: sm ofi
 #include "pattern.h"
 
 int main(void) {

@@ -1,6 +1,6 @@
 // Small windows share mappings, of which a process may have only 65,530, and keep their contents apart.
 // ranks: 2 3
-// transports: sm
+// transports: sm ofi
 #include "check.h"
 
 enum { WINDOWS = 400 };

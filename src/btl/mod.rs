@@ -3,6 +3,7 @@
 mod frame_counts;
 mod links;
 pub mod ofi;
+mod one_sided;
 mod rdma;
 mod router;
 pub mod sm;
@@ -10,6 +11,7 @@ pub mod tcp;
 
 pub use frame_counts::FrameCount;
 pub use links::Links;
+pub use one_sided::{AtomicOp, OneSided, WindowOp};
 pub use rdma::{Permission, Preference, Rdma, RdmaAccess, Registration, RemoteKey};
 pub use router::{Route, Router};
 pub use sm::{LocalRanks, Mark, Reading};
@@ -140,6 +142,10 @@ pub trait Transport: Links {
     }
 
     fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        None
+    }
+
+    fn one_sided(&mut self) -> Option<&mut dyn OneSided> {
         None
     }
 }

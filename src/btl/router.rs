@@ -2,7 +2,7 @@
 
 use super::frame_counts::{Counting, FrameCounts};
 use super::sm::{LocalPeer, Sm};
-use super::{Capabilities, Header, Hint, Inbox, Links, Mark, Payload, Rdma, Reading, Sent, Token, Transport};
+use super::{Capabilities, Header, Hint, Inbox, Links, Mark, OneSided, Payload, Rdma, Reading, Sent, Token, Transport};
 use crate::counters::Counter;
 use crate::datatype::Plain;
 use crate::error::Result;
@@ -152,6 +152,10 @@ impl Router {
 
     pub fn rdma(&mut self, route: Route) -> Option<&mut dyn Rdma> {
         if route.is_local() { Some(self.sm.as_mut()?) } else { self.network.rdma() }
+    }
+
+    pub fn one_sided(&mut self) -> Option<&mut dyn OneSided> {
+        self.network.one_sided()
     }
 
     /// Whether a peer can be expected to act on a frame at once.

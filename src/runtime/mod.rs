@@ -193,9 +193,10 @@ fn location(job: &Job) -> Location {
     if is_asked { Topology::of_this_host().locate(&cpus::allowed()) } else { Location::default() }
 }
 
-fn open_network(job: &'static Job, btl: Option<Btl>) -> Result<Box<dyn Transport>> {
+fn open_network(job: &'static Job, process: &'static Process, btl: Option<Btl>) -> Result<Box<dyn Transport>> {
     let is_used = job.hosts() > 1 || matches!(btl, Some(Btl::Tcp | Btl::Ofi));
-    let candidate = (is_used && btl != Some(Btl::Tcp)).then(|| Candidate::offer(job, btl.is_some())).transpose()?;
+    let offer = || Candidate::offer(job, &process.counters, btl.is_some());
+    let candidate = (is_used && btl != Some(Btl::Tcp)).then(offer).transpose()?;
     // Its fence serves the offers too.
     let tcp = Tcp::new(job, is_used && job.size() > 1)?;
     match candidate {
@@ -221,7 +222,7 @@ impl Runtime {
         let pml = Pml::new(Setup {
             process,
             shared_memory: Some(Sm::attach(process, job.host_memory()?, local_peers, location(job))?),
-            network: open_network(job, btl)?,
+            network: open_network(job, process, btl)?,
             prefer_network,
             die: lose_peer,
         });

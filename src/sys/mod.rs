@@ -24,6 +24,7 @@ pub mod thread;
 pub mod topology;
 pub mod trace;
 pub mod tsan;
+pub mod userfault;
 pub mod valgrind;
 pub mod watcher;
 

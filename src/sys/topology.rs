@@ -116,6 +116,19 @@ impl Topology {
         )
     }
 
+    /// The sum over these CPUs of the kernel's figure for their distance to a NUMA node.
+    pub fn distance(&self, cpus: &[usize], node: usize) -> Option<usize> {
+        let name = |folder: String| folder.strip_prefix("node")?.parse().ok();
+        let mut nodes: Vec<usize> = entries(&self.root.join("node")).filter_map(name).collect();
+        nodes.sort_unstable();
+        let row = read(self.root.join(format!("node/node{node}/distance")))?;
+        let distance = |&cpu: &usize| -> Option<usize> {
+            let column = nodes.binary_search(&self.instance(Resource::NumaNode, cpu)?.parse().ok()?).ok()?;
+            row.split(' ').nth(column)?.parse().ok()
+        };
+        cpus.iter().map(distance).sum()
+    }
+
     pub fn has_several_numa_nodes(&self) -> bool {
         read(self.root.join("node/has_cpu")).is_some_and(|list| list.contains([',', '-']))
     }

@@ -11,6 +11,7 @@ pub mod layout;
 pub mod listener;
 pub mod protocol;
 mod singleton;
+mod value;
 
 use crate::error::{Class, Doing, Result};
 use crate::sys::{cpus, stdio, valgrind};
@@ -155,6 +156,14 @@ impl Job {
     pub fn lookup(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
         let known = self.directory.get().and_then(|directory| directory[rank as usize].get(key));
         known.cloned().map_or_else(|| self.launcher.lookup(rank, key), Ok)
+    }
+
+    pub fn publish_value(&self, key: &str, value: &impl serde::Serialize) -> Result<()> {
+        self.publish(key, &value::encode(value))
+    }
+
+    pub fn lookup_value<T: serde::de::DeserializeOwned>(&self, rank: u32, key: &str) -> Result<T> {
+        value::decode(self.lookup(rank, key)?, rank, key)
     }
 
     /// This rank's values, if the ranks must exchange them before their launcher can be told of `MPI_Finalize`.

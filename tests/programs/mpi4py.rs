@@ -1,7 +1,8 @@
 //! mpi4py's own test suite: through its wheel on the older ABIs, and built from source on the standard one.
 
-use starling_tests::{Abi, LoaderLog, Run, Scratch, Transport, command, prefix, repository, venv};
+use starling_tests::{Abi, Libfabric, LoaderLog, Run, Scratch, Transport, command, prefix, repository, venv};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 const RELEASE: &str = "4.1.2";
@@ -41,9 +42,15 @@ const LOCAL_MODULES: &str = "test_datatype|test_util_dtlib";
 const LOCAL: Part = Part(&["-i", LOCAL_MODULES], 40);
 const PARALLEL: Part = Part(&["-e", LOCAL_MODULES], 2000);
 
-fn run_suite(abi: Abi, transport: Transport, ranks: u32, Part(options, least): Part, packages: Option<&Path>) {
+fn run_suite(
+    abi: Abi,
+    launcher: impl FnOnce(u32) -> Command,
+    ranks: u32,
+    Part(options, least): Part,
+    packages: Option<&Path>,
+) {
     let (log, folder) = (LoaderLog::default(), Scratch::new());
-    let mut job = transport.mpiexec(ranks);
+    let mut job = launcher(ranks);
     job.args(["--abi", abi.name()]).arg(venv().join("bin/python"));
     job.arg(harness().join("run_suite.py")).arg(SOURCE.join("test"));
     job.arg(least.to_string()).args(options);
@@ -57,15 +64,21 @@ fn run_suite(abi: Abi, transport: Transport, ranks: u32, Part(options, least): P
 #[test]
 #[ignore = "outside"]
 fn wheel_on_the_open_mpi_abi() {
-    run_suite(Abi::OpenMpi, Transport::Sm, 1, LOCAL, None);
-    run_suite(Abi::OpenMpi, Transport::Tcp, 2, PARALLEL, None);
+    run_suite(Abi::OpenMpi, |ranks| Transport::Sm.mpiexec(ranks), 1, LOCAL, None);
+    run_suite(Abi::OpenMpi, |ranks| Transport::Tcp.mpiexec(ranks), 2, PARALLEL, None);
 }
 
 #[test]
 #[ignore = "outside"]
 fn wheel_on_the_mpich_abi() {
-    run_suite(Abi::Mpich, Transport::Sm, 1, LOCAL, None);
-    run_suite(Abi::Mpich, Transport::Mixed, 3, PARALLEL, None);
+    run_suite(Abi::Mpich, |ranks| Transport::Sm.mpiexec(ranks), 1, LOCAL, None);
+    run_suite(Abi::Mpich, |ranks| Transport::Mixed.mpiexec(ranks), 3, PARALLEL, None);
+}
+
+#[test]
+#[ignore = "outside"]
+fn wheel_over_libfabric() {
+    run_suite(Abi::Mpich, |ranks| Libfabric::V2.mpiexec(ranks), 2, PARALLEL, None);
 }
 
 #[test]
@@ -73,7 +86,7 @@ fn wheel_on_the_mpich_abi() {
 fn source_build_on_the_standard_abi() {
     let packages = build_from_source();
     for (ranks, part) in [(1, LOCAL), (1, PARALLEL), (2, PARALLEL)] {
-        run_suite(Abi::Standard, Transport::Sm, ranks, part, Some(packages.path()));
+        run_suite(Abi::Standard, |ranks| Transport::Sm.mpiexec(ranks), ranks, part, Some(packages.path()));
     }
 }
 

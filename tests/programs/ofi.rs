@@ -6,8 +6,8 @@ use starling_tests::{
 use std::process::Command;
 
 const TRANSFERS: &str = "tests/programs/ofi/transfers.c";
-const ALL_BY_RDMA: &str = "with libfabric, 9 of 9 by RDMA\n";
-const NONE_BY_RDMA: &str = "libfabric, 0 of 9 by RDMA\n";
+const ALL_BY_RDMA: &str = "with libfabric, 17 of 17 by RDMA, 0 hits\n";
+const NONE_BY_RDMA: &str = "libfabric, 0 of 17 by RDMA, 0 hits\n";
 
 #[test]
 #[ignore = "outside"]
@@ -123,11 +123,51 @@ fn the_demands_of_other_providers_are_met() {
     let scratch = Scratch::new();
     let (transfers, matching) = (scratch.compile(TRANSFERS), scratch.compile("c_tests/p2p/matching.c"));
     let strict = strict_provider(&scratch);
-    for demands in ["context local address key short disorder", "key endpoint no-wait", "context local endpoint"] {
-        let job = || strict(3, demands);
-        assert_eq!(job().arg(&transfers).succeed(), ALL_BY_RDMA, "{demands}");
-        job().arg(&matching).succeed();
+    // From each one's manual page. Where that leaves the provider a choice, both ways are here.
+    let providers = [
+        ("efa", "address allocated key no-wait no-inject"),
+        ("efa", "local address allocated key no-wait no-inject short disorder"),
+        ("cxi", "endpoint narrow no-wait"),
+        ("cxi", "endpoint allocated key no-wait"),
+        ("opx", "context2 no-wait"),
+        ("psm2 and psm3", "context"),
+    ];
+    for (provider, demands) in providers {
+        let output = strict(3, demands).arg(&transfers).succeed();
+        assert!(output.contains("17 of 17 by RDMA"), "{provider}: {output}");
+        strict(3, demands).arg(&matching).succeed();
     }
+}
+
+#[test]
+#[ignore = "outside"]
+fn a_failed_inject_names_the_peer() {
+    let scratch = Scratch::new();
+    let mut job = strict_provider(&scratch)(3, "lossy");
+    let outcome = job.arg(scratch.compile("tests/programs/ofi/faults.c")).arg("inject").run();
+    outcome.failure("rank 0: lost the connection to rank 2: ");
+}
+
+#[test]
+#[ignore = "outside"]
+fn each_rank_takes_a_near_card_of_the_first_ones_network() {
+    let scratch = Scratch::new();
+    // All CPUs are in the second NUMA node, as are all cards but the first.
+    let on_pretended_host = r#"
+        cpus=$(cd /sys/devices/system/cpu && echo cpu[0-9]*)
+        mount -t tmpfs tmpfs /sys && mkdir -p /sys/devices/system/node/node0 /sys/devices/system/node/node1
+        echo 10 20 >/sys/devices/system/node/node0/distance && echo 20 10 >/sys/devices/system/node/node1/distance
+        for cpu in $cpus; do mkdir -p /sys/devices/system/cpu/$cpu/node1; done
+        for card in 0 1 2 3; do
+            mkdir -p /sys/bus/pci/devices/0000:0$card:00.0 && echo $((card > 0)) >/sys/bus/pci/devices/0000:0$card:00.0/numa_node
+        done
+        exec "$0""#;
+    let mut job = strict_provider(&scratch)(3, "cards");
+    let output =
+        job.args(["unshare", "--mount", "sh", "-ec", on_pretended_host]).arg(scratch.compile(TRANSFERS)).succeed();
+    let mut cards: Vec<_> = output.lines().filter(|line| line.starts_with("card")).collect();
+    cards.sort_unstable();
+    assert_eq!(cards, ["card1", "card1", "card2"]);
 }
 
 #[test]
@@ -151,8 +191,13 @@ fn two_hosts_choose_verbs() {
         done
         "#
     ));
-    let expected =
-        ["ofi, with verbs;ofi_rxm on roce", ALL_BY_RDMA, "(ulimit -l is 8192)", NONE_BY_RDMA, "8 of 9 by RDMA"];
+    let expected = [
+        "ofi, with verbs;ofi_rxm on roce",
+        "17 of 17 by RDMA, 3 hits",
+        "(ulimit -l is 8192)",
+        NONE_BY_RDMA,
+        "16 of 17 by RDMA, 3 hits",
+    ];
     assert!(expected.iter().all(|text| output.contains(text)), "{output}");
     assert_eq!(output.matches("using TCP").count(), 1, "{output}");
 }

@@ -32,10 +32,15 @@ pub const API_VERSION: u32 = 1 << 16 | 15;
 constants! {
     FI_MSG: u64 = 1 << 1;
     FI_RMA: u64 = 1 << 2;
+    FI_ATOMIC: u64 = 1 << 4;
     FI_READ: u64 = 1 << 8;
+    FI_WRITE: u64 = 1 << 9;
     FI_RECV: u64 = 1 << 10;
     FI_SEND: u64 = 1 << 11;
     FI_REMOTE_READ: u64 = 1 << 12;
+    FI_REMOTE_WRITE: u64 = 1 << 13;
+    FI_COMPLETION: u64 = 1 << 24;
+    FI_DELIVERY_COMPLETE: u64 = 1 << 28;
     FI_REMOTE_COMM: u64 = 1 << 52;
     FI_CONTEXT2: u64 = 1 << 52;
     FI_CONTEXT: u64 = 1 << 59;
@@ -55,6 +60,16 @@ constants! {
     FI_WAIT_FD: c_int = 3;
     FI_GETWAIT: c_int = 5;
     FI_ENABLE: c_int = 6;
+    FI_BUS_PCI: c_int = 1;
+    FI_UINT32: c_int = 5;
+    FI_UINT64: c_int = 7;
+    FI_SUM: c_int = 2;
+    FI_BOR: c_int = 6;
+    FI_BAND: c_int = 7;
+    FI_BXOR: c_int = 9;
+    FI_ATOMIC_READ: c_int = 10;
+    FI_ATOMIC_WRITE: c_int = 11;
+    FI_CSWAP: c_int = 12;
     FI_CLASS_MEM_MONITOR: usize = 23;
     FI_EAGAIN: isize = libc::EAGAIN as isize;
     FI_ENODATA: c_int = libc::ENODATA;
@@ -70,7 +85,12 @@ structures! {
         next: *mut fi_info, caps: u64, mode: u64, addr_format: u32, src_addrlen: usize, dest_addrlen: usize,
         src_addr: Opaque, dest_addr: Opaque, handle: Opaque, tx_attr: *mut fi_tx_attr, rx_attr: *mut fi_rx_attr,
         ep_attr: *mut fi_ep_attr, domain_attr: *mut fi_domain_attr, fabric_attr: *mut fi_fabric_attr,
+        nic: *const fid_nic,
     }
+    fid_nic { fid: fid, device_attr: Unused, bus_attr: *const fi_bus_attr, link_attr: *const fi_link_attr }
+    fi_bus_attr { bus_type: c_int, attr: fi_pci_attr }
+    fi_pci_attr { domain_id: u16, bus_id: u8, device_id: u8, function_id: u8 }
+    fi_link_attr { address: Unused, mtu: usize, speed: usize, state: c_int, network_type: *const c_char }
     fi_tx_attr { caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, inject_size: usize }
     fi_rx_attr {
         caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, total_buffered_recv: usize, size: usize,
@@ -130,19 +150,43 @@ structures! {
         readfrom: Unused,
         readerr: unsafe extern "C" fn(*mut fid_cq, *mut fi_cq_err_entry, u64) -> isize,
     }
-    fid_ep { fid: fid, ops: Unused, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma }
+    fid_ep {
+        fid: fid, ops: Unused, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma, tagged: Unused,
+        atomic: *const fi_ops_atomic,
+    }
     fi_ops_cm { size: usize, setname: Unused, getname: unsafe extern "C" fn(*mut fid, *mut u8, *mut usize) -> c_int }
     fi_ops_msg {
         size: usize,
         recv: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Opaque, u64, Opaque) -> isize,
         recvv: Unused, recvmsg: Unused,
         send: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, Opaque, u64, Opaque) -> isize,
-        sendv: Unused, sendmsg: Unused,
+        sendv: unsafe extern "C" fn(*mut fid_ep, *const libc::iovec, *const Opaque, usize, u64, Opaque) -> isize,
+        sendmsg: Unused,
         inject: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, u64) -> isize,
     }
     fi_ops_rma {
         size: usize,
         read: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Opaque, u64, u64, u64, Opaque) -> isize,
+        readv: Unused, readmsg: Unused, write: Unused, writev: Unused,
+        writemsg: unsafe extern "C" fn(*mut fid_ep, *const fi_msg_rma, u64) -> isize,
+    }
+    fi_msg_rma {
+        msg_iov: *const libc::iovec, desc: *const Opaque, iov_count: usize, addr: u64, rma_iov: *const fi_rma_iov,
+        rma_iov_count: usize, context: Opaque, data: u64,
+    }
+    fi_rma_iov { addr: u64, len: usize, key: u64 }
+    fi_ops_atomic {
+        size: usize, write: Unused, writev: Unused, writemsg: Unused, inject: Unused,
+        readwrite: unsafe extern "C" fn(
+            *mut fid_ep, *mut u8, usize, Opaque, *mut u8, Opaque, u64, u64, u64, c_int, c_int, Opaque,
+        ) -> isize,
+        readwritev: Unused, readwritemsg: Unused,
+        compwrite: unsafe extern "C" fn(
+            *mut fid_ep, *mut u8, usize, Opaque, *mut u8, Opaque, *mut u8, Opaque, u64, u64, u64, c_int, c_int, Opaque,
+        ) -> isize,
+        compwritev: Unused, compwritemsg: Unused, writevalid: Unused,
+        readwritevalid: unsafe extern "C" fn(*mut fid_ep, c_int, c_int, *mut usize) -> c_int,
+        compwritevalid: unsafe extern "C" fn(*mut fid_ep, c_int, c_int, *mut usize) -> c_int,
     }
 
     fid_mem_monitor { fid: fid, export_ops: *const fi_ops_mem_monitor, import_ops: Unused }
@@ -165,7 +209,7 @@ mod tests {
     #[test]
     #[ignore = "outside"]
     fn they_match_the_installed_headers() {
-        let headers = ["fabric", "fi_cm", "fi_domain", "fi_endpoint", "fi_errno", "fi_ext", "fi_rma"];
+        let headers = ["fabric", "fi_atomic", "fi_cm", "fi_domain", "fi_endpoint", "fi_errno", "fi_ext", "fi_rma"];
         let mut claims: Vec<_> = CONSTANTS.iter().map(|(name, value)| format!("{name} == {value}ull")).collect();
         for (name, field, offset, size) in FIELDS {
             let field = field.trim_start_matches("r#");
@@ -176,6 +220,7 @@ mod tests {
             ("fi_av_attr", size_of::<fi_av_attr>()),
             ("fi_cq_attr", size_of::<fi_cq_attr>()),
             ("fi_cq_msg_entry", size_of::<fi_cq_msg_entry>()),
+            ("fi_msg_rma", size_of::<fi_msg_rma>()),
             ("fid_mem_monitor", size_of::<fid_mem_monitor>()),
             ("fi_ops_mem_monitor", size_of::<fi_ops_mem_monitor>()),
         ];

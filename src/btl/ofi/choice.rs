@@ -1,8 +1,12 @@
 //! How the ranks of a job agree on a provider, or on doing without.
 //!
 //! Each opens its best provider and publishes that. If rank 0 has none, that settles it. Otherwise the first rank of
-//! each host greets that of the next, since cards prove no network between them, and rank 0 publishes a verdict.
+//! each host greets that of the next, since cards prove no network between them, and is greeted by those of its host
+//! that have another card. Then rank 0 publishes a verdict.
 
+use super::bindings::FI_ATOMIC;
+use super::cards;
+use super::descriptors::closing_on_exec;
 use super::fabric::Fabric;
 use super::library::{Library, keeping_signals};
 use super::memory::lock_limit;
@@ -11,12 +15,12 @@ use super::provider::{Providers, is_worth_looking};
 use super::{Discarding, Ofi};
 use crate::btl::Transport;
 use crate::btl::tcp::Tcp;
+use crate::counters::Counters;
 use crate::error::{Error, Result};
 use crate::group::Proc;
 use crate::sys::stdio;
 use crate::wireup::Job;
 use crate::{bail, ensure, error, settings};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -39,12 +43,16 @@ struct Offer {
 enum State {
     NoProvider,
     Failed(String),
-    Open { provider: String, address: Vec<u8> },
+    Open { provider: String, card: String, address: Vec<u8> },
 }
 
 impl State {
     fn provider(&self) -> Option<&str> {
         if let State::Open { provider, .. } = self { Some(provider) } else { None }
+    }
+
+    fn card(&self) -> Option<&str> {
+        if let State::Open { card, .. } = self { Some(card) } else { None }
     }
 
     fn failed(cause: &Error) -> State {
@@ -63,8 +71,9 @@ pub struct Candidate {
 
 impl Candidate {
     /// All ranks call this, then pass a fence, then [`settle`](Self::settle).
-    pub fn offer(job: &'static Job, is_forced: bool) -> Result<Candidate> {
-        let opened = if is_forced || is_worth_looking() { keeping_signals(|| open(job, is_forced)) } else { Ok(None) };
+    pub fn offer(job: &'static Job, counters: &'static Counters, is_forced: bool) -> Result<Candidate> {
+        let open = || keeping_signals(|| closing_on_exec(|| open(job, counters, is_forced)));
+        let opened = if is_forced || is_worth_looking() { open() } else { Ok(None) };
         let (state, fabric) = match opened {
             Ok(Some((state, fabric))) => (state, Some(fabric)),
             Ok(None) => (State::NoProvider, None),
@@ -72,7 +81,7 @@ impl Candidate {
             Err(cause) => (State::failed(&cause), None),
         };
         let offer = Offer { host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(), state };
-        publish(job, OFFER, &offer).map(|()| Candidate { job, is_forced, offer, fabric })
+        job.publish_value(OFFER, &offer).map(|()| Candidate { job, is_forced, offer, fabric })
     }
 
     /// The job's network: libfabric beside `tcp`, or that alone.
@@ -93,7 +102,7 @@ impl Candidate {
         let job = self.job;
         let mut leaders = Vec::new();
         (0..job.size()).for_each(|rank| leaders.extend((job.host_of(rank) as usize == leaders.len()).then_some(rank)));
-        if lookup::<Offer>(job, 0, OFFER)?.state.provider().is_none() {
+        if job.lookup_value::<Offer>(0, OFFER)?.state.provider().is_none() {
             if job.rank() == 0 {
                 self.judge(leaders.into_iter(), OFFER)?;
             }
@@ -102,32 +111,41 @@ impl Candidate {
         if let Err(cause) = keeping_signals(|| self.greet(&leaders)) {
             self.offer.state = State::failed(&cause);
         }
-        publish(job, OUTCOME, &self.offer)?;
+        job.publish_value(OUTCOME, &self.offer)?;
         job.fence()?;
         if job.rank() == 0 {
-            publish(job, VERDICT, &self.judge(0..job.size(), OUTCOME)?)?;
+            job.publish_value(VERDICT, &self.judge(0..job.size(), OUTCOME)?)?;
         }
         job.fence()?;
-        lookup(job, 0, VERDICT)
+        job.lookup_value(0, VERDICT)
+    }
+
+    /// Whom this rank greets, and who greets it. They form a tree, so that two never connect to each other at once.
+    fn partners(&self, leaders: &[u32]) -> Result<(Option<Proc>, Vec<Proc>)> {
+        let (job, own) = (self.job, &self.offer.state);
+        let partner = |&rank: &u32, needs_other_card: bool| {
+            let is_partner = |Offer { state, .. }| {
+                state.provider() == own.provider() && !(needs_other_card && state.card() == own.card())
+            };
+            job.lookup_value(rank, OFFER).map(|offer| is_partner(offer).then_some(Proc(rank))).transpose()
+        };
+        let Ok(place) = leaders.binary_search(&job.rank()) else {
+            return Ok((partner(&job.local_peers()[0], true).transpose()?, Vec::new()));
+        };
+        let leader_at = |place: usize| partner(leaders.get(place)?, false);
+        let local = job.local_peers()[1..].iter().filter_map(|rank| partner(rank, true));
+        Ok((leader_at(place + 1).transpose()?, local.chain(leader_at(place.wrapping_sub(1))).collect::<Result<_>>()?))
     }
 
     fn greet(&mut self, leaders: &[u32]) -> Result<()> {
-        let (job, provider, hosts) = (self.job, self.offer.state.provider(), leaders.len());
-        let place = leaders.iter().position(|&rank| rank == job.rank()).filter(|_| hosts > 1);
-        let Some((fabric, place)) = self.fabric.as_mut().zip(place) else { return Ok(()) };
-        let partner = |place: usize| -> Result<_> {
-            let Some(&rank) = leaders.get(place) else { return Ok(None) };
-            Ok((lookup::<Offer>(job, rank, OFFER)?.state.provider() == provider).then_some(Proc(rank)))
-        };
-        // A chain and no ring, so that two hosts never connect to each other at once.
-        let (next, previous) = (partner(place + 1)?, partner(place.wrapping_sub(1))?);
+        let (next, previous) = self.partners(leaders)?;
+        let (Some(fabric), Some(provider)) = (&mut self.fabric, self.offer.state.provider()) else { return Ok(()) };
         next.into_iter().for_each(|next| fabric.notify(next, Kind::Ack));
         let (start, seconds) = (Instant::now(), settings::get().tcp_timeout.get());
-        while !(fabric.is_flushed() && previous.is_none_or(|previous| fabric.has_heard_from(previous))) {
+        while !(fabric.is_flushed() && previous.iter().all(|&previous| fabric.has_heard_from(previous))) {
             if !fabric.poll(&mut Discarding)? {
                 std::thread::sleep(GREETING_PAUSE);
             }
-            let provider = provider.unwrap_or_default();
             ensure!(
                 start.elapsed().as_secs() < seconds.into(),
                 Other,
@@ -139,7 +157,7 @@ impl Candidate {
 
     /// Whether these ranks all have one provider open. If not, and any has a provider at all, the user hears of it.
     fn judge(&self, ranks: impl Iterator<Item = u32>, key: &str) -> Result<bool> {
-        let offers: Vec<Offer> = ranks.map(|rank| lookup(self.job, rank, key)).collect::<Result<_>>()?;
+        let offers: Vec<Offer> = ranks.map(|rank| self.job.lookup_value(rank, key)).collect::<Result<_>>()?;
         let first = offers[0].state.provider();
         if first.is_some() && offers.iter().all(|offer| offer.state.provider() == first) {
             return Ok(true);
@@ -161,21 +179,30 @@ impl Candidate {
 }
 
 /// `None` if libfabric has nothing that is worth taking unasked.
-fn open(job: &'static Job, is_forced: bool) -> Result<Option<(State, Fabric)>> {
-    let providers = Providers::find(Library::load()?, !job.is_on_one_machine())?;
+fn open(job: &'static Job, counters: &'static Counters, is_forced: bool) -> Result<Option<(State, Fabric)>> {
+    let (library, spans_machines) = (Library::load()?, !job.is_on_one_machine());
+    let providers = Providers::find(library, spans_machines, 0)?;
     let provider = match providers.best(is_forced) {
         Err(_) if !is_forced && std::env::var_os("FI_PROVIDER").is_none() => return Ok(None),
         best => best?,
     };
-    let directory = move |proc: Proc| match lookup::<Offer>(job, proc.0, OFFER)?.state {
+    let local_rank = job.local_peers().partition_point(|&rank| rank < job.rank());
+    let provider = cards::nearest(&cards::alike(provider, providers.iter()), local_rank);
+    // Atomics are taken where they are to be had, but are no reason to prefer a provider.
+    // Over verbs they are only messages, and asking for them makes `ofi_rxm` refuse regions that have no remote key.
+    let find_atomics = || Providers::find(library, spans_machines, FI_ATOMIC);
+    let with_atomics = (!provider.name().starts_with("verbs")).then(find_atomics).transpose()?;
+    let provider = with_atomics.as_ref().and_then(|list| list.same_as(provider)).unwrap_or(provider);
+    let directory = move |proc: Proc| match job.lookup_value::<Offer>(proc.0, OFFER)?.state {
         State::Open { address, .. } => Ok(address),
         _ => bail!(Intern, "rank {} has no endpoint", proc.0),
     };
-    let fabric = Fabric::open(provider, job, Box::new(directory)).map_err(|cause| {
+    let fabric = Fabric::open(provider, job, counters, Box::new(directory)).map_err(|cause| {
         let limit = lock_limit().map(|bytes| format!(" (ulimit -l is {})", bytes >> 10)).unwrap_or_default();
         error!(Other, "{} cannot start: {cause}{limit}", provider.name())
     })?;
-    Ok(Some((State::Open { provider: provider.name().into(), address: fabric.endpoint.address()? }, fabric)))
+    let (card, address) = (provider.card().into(), fabric.endpoint.address()?);
+    Ok(Some((State::Open { provider: provider.name().into(), card, address }, fabric)))
 }
 
 /// As in `a, b: verbs;ofi_rxm. c: no RDMA provider.`
@@ -195,12 +222,4 @@ fn describe(offers: &[Offer]) -> String {
         format!("{}{}: {text}.", hosts.join(", "), if more > 0 { format!(" and {more} more") } else { String::new() })
     });
     sentences.collect::<Vec<_>>().join(" ")
-}
-
-fn publish(job: &Job, key: &str, value: &impl Serialize) -> Result<()> {
-    job.publish(key, &postcard::to_stdvec(value).expect("it is plain data"))
-}
-
-fn lookup<T: DeserializeOwned>(job: &Job, rank: u32, key: &str) -> Result<T> {
-    postcard::from_bytes(&job.lookup(rank, key)?).map_err(|cause| error!(Intern, "rank {rank}'s {key}: {cause}"))
 }

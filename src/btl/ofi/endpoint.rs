@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::{MaybeUninit, zeroed};
 use std::os::fd::{BorrowedFd, RawFd};
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::rc::Rc;
 
 /// `FI_NAME_MAX` is 64, but some providers go past it.
@@ -78,7 +78,7 @@ pub struct Local<'a> {
 }
 
 impl Local<'_> {
-    fn descriptor(&self) -> Opaque {
+    pub(super) fn descriptor(&self) -> Opaque {
         // SAFETY: it is open.
         self.region.map_or(null_mut(), |region| unsafe { (*region.object.0).mem_desc })
     }
@@ -102,6 +102,7 @@ pub struct Limits {
     pub pins: bool,
     /// Whether a peer names registered memory by its address, and not by the offset.
     pub uses_addresses: bool,
+    pub has_atomics: bool,
     binds_regions: bool,
     key_mask: u64,
 }
@@ -130,6 +131,7 @@ impl Endpoint {
                 registers_local_memory: attributes.mr_mode & FI_MR_LOCAL != 0,
                 pins: attributes.mr_mode & FI_MR_ALLOCATED != 0,
                 uses_addresses: attributes.mr_mode & FI_MR_VIRT_ADDR != 0,
+                has_atomics: info.caps & FI_ATOMIC != 0,
                 binds_regions: attributes.mr_mode & FI_MR_ENDPOINT != 0,
                 key_mask: u64::MAX >> (64 - 8 * attributes.mr_key_size.clamp(1, 8)),
             };
@@ -158,6 +160,10 @@ impl Endpoint {
             let domain = Rc::new(Domain { object: domain, fabric });
             Ok(Endpoint { endpoint, queue, addresses, domain, library, wait_descriptor, latest_key, limits })
         }
+    }
+
+    pub(super) fn raw(&self) -> *mut fid_ep {
+        self.endpoint.0
     }
 
     pub fn address(&self) -> Result<Vec<u8>> {
@@ -193,7 +199,7 @@ impl Endpoint {
     }
 
     /// Whether an operation was taken. If not, it is to be tried again after reading completions.
-    fn is_taken(&self, call: &str, status: isize) -> Result<bool> {
+    pub(super) fn is_taken(&self, call: &str, status: isize) -> Result<bool> {
         if status == -FI_EAGAIN { Ok(false) } else { self.library.check(call, status as c_int).map(|()| true) }
     }
 
@@ -214,6 +220,19 @@ impl Endpoint {
         self.is_taken("fi_send", status)
     }
 
+    /// Sends `first` and then `len` bytes at `start` as one message, if the provider registers no local memory.
+    ///
+    /// # Safety
+    /// See [`Local`], for both parts.
+    pub unsafe fn send_both(&self, to: u64, first: Local<'_>, start: *const u8, len: usize) -> Result<bool> {
+        let (endpoint, context) = (self.endpoint.0, first.context.cast());
+        let parts = [(first.start, first.len), (start.cast_mut(), len)];
+        let parts = parts.map(|(start, iov_len)| libc::iovec { iov_base: start.cast(), iov_len });
+        // SAFETY: the caller vouches for the memory, and the array is read during the call.
+        let status = unsafe { ((*(*endpoint).msg).sendv)(endpoint, parts.as_ptr(), null(), 2, to, context) };
+        self.is_taken("fi_sendv", status)
+    }
+
     /// # Safety
     /// See [`Local`].
     pub unsafe fn receive(&self, to: Local<'_>) -> Result<bool> {
@@ -221,16 +240,6 @@ impl Endpoint {
         // SAFETY: the caller vouches for the memory.
         let status = unsafe { ((*(*endpoint).msg).recv)(endpoint, to.start, to.len, to.descriptor(), anyone, context) };
         self.is_taken("fi_recv", status)
-    }
-
-    /// # Safety
-    /// See [`Local`].
-    pub unsafe fn read(&self, from: u64, address: u64, key: u64, to: Local<'_>) -> Result<bool> {
-        let (endpoint, context, descriptor) = (self.endpoint.0, to.context.cast(), to.descriptor());
-        // SAFETY: the caller vouches for the memory.
-        let status =
-            unsafe { ((*(*endpoint).rma).read)(endpoint, to.start, to.len, descriptor, from, address, key, context) };
-        self.is_taken("fi_read", status)
     }
 
     /// Also drives the provider.

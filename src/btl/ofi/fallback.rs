@@ -49,9 +49,9 @@ struct Unwrapping<'a> {
 impl Inbox for Unwrapping<'_> {
     fn deliver(&mut self, from: Proc, header: &Header, payload: &[u8]) {
         if self.fabric.reaches(from) {
-            self.fabric.arrive(payload, self.inbox)
+            self.fabric.arrive(payload, self.inbox);
         } else {
-            self.inbox.deliver(from, header, payload)
+            self.inbox.deliver(from, header, payload);
         }
     }
 

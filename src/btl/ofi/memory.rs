@@ -1,12 +1,13 @@
-//! Memory that the provider works on: bounce buffers, and the program's own buffers while they are in a transfer.
+//! Memory that the provider works on: bounce buffers, and the program's own buffers.
 
-use super::bindings::{FI_RECV, FI_SEND, fi_context2};
+use super::bindings::{FI_RECV, fi_context2};
 use super::endpoint::{Endpoint, Local, Region};
 use crate::error;
 use crate::error::{Doing, Result};
 use memmap2::{Advice, MmapMut, MmapRaw};
 use nix::sys::resource::{RLIM_INFINITY, Resource::RLIMIT_MEMLOCK, getrlimit};
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// What a provider may lock for its own buffers. `ofi_rxm` takes 17 MiB at a time for each direction, and when it
@@ -22,12 +23,12 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn new(endpoint: &Endpoint, count: usize, len: usize) -> Result<Slots> {
+    pub fn new(endpoint: &Endpoint, count: usize, len: usize, access: u64) -> Result<Slots> {
         let memory = MmapMut::map_anon(count * (size_of::<fi_context2>() + len)).doing("mapping bounce buffers")?;
         // Before Linux 5.12, a write after `fork` would move a page away from under the card.
         memory.advise(Advice::DontFork).doing("mapping bounce buffers")?;
-        let is_registered = len > 0 && endpoint.limits.registers_local_memory;
-        let region = is_registered.then(|| endpoint.register(memory.as_ptr(), memory.len(), FI_SEND | FI_RECV));
+        let register = || endpoint.register(memory.as_ptr(), memory.len(), access);
+        let region = endpoint.limits.registers_local_memory.then(register);
         Ok(Slots { region: region.transpose()?, memory: memory.into(), count, len })
     }
 
@@ -53,10 +54,11 @@ pub fn lock_limit() -> Option<usize> {
 /// The bytes of the program's memory that may still be registered, leaving the provider room under `ulimit -l`.
 pub struct Budget(Rc<Cell<usize>>);
 
-/// A buffer of the program. It is registered for one transfer and never cached, so it cannot outlive its pages.
+/// A buffer of the program. The registration stays with its pages, even if its addresses get others.
 pub struct Pinned {
     pub region: Region,
-    len: usize,
+    pub range: Range<usize>,
+    pub access: u64,
     budget: Rc<Cell<usize>>,
 }
 
@@ -79,12 +81,18 @@ impl Budget {
         let left = self.0.get().checked_sub(len).ok_or_else(|| error!(NoMem, "ulimit -l leaves no room"))?;
         let region = endpoint.register(start, len, access)?;
         self.0.set(left);
-        Ok(Pinned { region, len, budget: self.0.clone() })
+        Ok(Pinned { region, range: start.addr()..start.addr() + len, access, budget: self.0.clone() })
+    }
+}
+
+impl Pinned {
+    pub fn covers(&self, range: &Range<usize>, access: u64) -> bool {
+        self.range.start <= range.start && range.end <= self.range.end && self.access & access == access
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        self.budget.update(|left| left + self.len);
+        self.budget.update(|left| left + self.range.len());
     }
 }

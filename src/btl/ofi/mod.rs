@@ -1,25 +1,31 @@
 //! The transport over libfabric, which is loaded at run time. It joins the ranks of one job, and leaves other jobs to TCP.
 
+mod batch;
 mod bindings;
+mod cache;
+mod cards;
 mod choice;
+mod descriptors;
 mod endpoint;
 mod fabric;
 mod fallback;
-mod gets;
 mod library;
+mod loss;
 mod memory;
 mod peer;
 mod provider;
+mod rdma;
+mod remote;
+mod windows;
 
 pub use choice::Candidate;
 pub use provider::survey;
 
 use super::tcp::Tcp;
-use super::{Capabilities, Header, Hint, Inbox, Links, Payload, Rdma, Sent, Token, Transport};
+use super::{Capabilities, Header, Hint, Inbox, Links, OneSided, Payload, Rdma, Sent, Token, Transport};
 use crate::error::{Doing, Result};
 use crate::group::{Proc, ProcName};
 use crate::settings;
-use crate::tuning::{OFI_EAGER_LIMIT, OFI_FRAME};
 use fabric::Fabric;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
@@ -71,18 +77,19 @@ impl Transport for Ofi {
         if !self.fabric.reaches(to) {
             return self.tcp.capabilities(to);
         }
-        let max_payload = OFI_FRAME - peer::PREFIX;
-        Capabilities { max_payload, eager_limit: OFI_EAGER_LIMIT, blocking_eager_limit: OFI_EAGER_LIMIT }
+        let (max_payload, eager_limit) = (self.fabric.sizes.max_payload(), self.fabric.sizes.eager_limit);
+        Capabilities { max_payload, eager_limit, blocking_eager_limit: eager_limit }
     }
 
     fn inject(&mut self, to: Proc, header: &Header, payload: &[u8]) -> bool {
         let payload = Payload::InPlace { start: payload.as_ptr(), len: payload.len() };
-        self.fabric_to(to).is_some_and(|fabric| fabric.inject(to, header, payload))
+        // In a burst it comes back as a send, whose hint says whether it may be gathered.
+        self.fabric_to(to).is_some_and(|fabric| !fabric.is_in_burst(to) && fabric.inject(to, header, payload))
     }
 
     fn send(&mut self, to: Proc, header: &Header, payload: Payload<'_>, hint: Hint, token: Token) -> Result<Sent> {
         match self.fabric_to(to) {
-            Some(fabric) => fabric.send(to, header, payload, token),
+            Some(fabric) => fabric.send(to, header, payload, hint, token),
             None => self.tcp.send(to, header, payload, hint, token),
         }
     }
@@ -94,6 +101,8 @@ impl Transport for Ofi {
             self.polls_until_tcp.update(|left| left - 1);
             return Ok(moved);
         }
+        // The posted buffers may all be held by frames that are half sent, from peers that are computing.
+        fabric.post_receives(1)?;
         let moved_by_tcp = fabric.poll_with(&mut self.tcp, inbox)?;
         self.polls_until_tcp.set(if moved_by_tcp || self.has_met_other_job { 0 } else { TCP_PERIOD });
         Ok(moved | moved_by_tcp)
@@ -117,6 +126,10 @@ impl Transport for Ofi {
     }
 
     fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        Some(&mut self.fabric)
+    }
+
+    fn one_sided(&mut self) -> Option<&mut dyn OneSided> {
         Some(&mut self.fabric)
     }
 }

@@ -1,7 +1,10 @@
 //! What precedes each payload on the wire, and the order of one peer's frames.
 
-use crate::btl::Header;
+use super::batch::Batch;
+use crate::btl::{Header, Token};
+use crate::tuning::OFI_PROMPT_FRAMES;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::time::{Duration, Instant};
 
 /// Injected frames that a peer may have yet to acknowledge. So few fit in any send queue or socket, and need no
@@ -11,14 +14,23 @@ const INJECT_WINDOW: u32 = 32;
 /// How long the provider may refuse all that is for a peer, before TCP is used meanwhile.
 const LONGEST_REFUSAL: Duration = Duration::from_secs(1);
 
-/// All but `Data` are the transport's own.
+/// Those that one send of the provider completes.
+pub type Tokens = SmallVec<[Token; 1]>;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Data,
+    /// Several frames with data.
+    Batch,
     /// The sender is about to stop polling, and wants to know that its frames have arrived.
     Closing,
     /// Nothing but the acknowledgement that every frame carries.
     Ack,
+}
+
+/// The others are the transport's own.
+fn has_data(kind: u16) -> bool {
+    kind <= Kind::Batch as u16
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +71,11 @@ pub struct Peer {
     since_data: Option<u32>,
     /// Since when the provider has taken nothing for it.
     refused_since: Option<Instant>,
+    /// The latest poll after which the provider took frames for it, and how many.
+    burst: (u32, u32),
+    pub batch: Batch,
+    /// Whether the provider has carried a frame either way.
+    pub is_connected: bool,
     /// Sends that hold a bounce buffer.
     pub in_flight: usize,
     /// Frames that have overtaken another, by their sequence numbers.
@@ -72,12 +89,22 @@ pub struct Peer {
 }
 
 impl Peer {
-    fn unacknowledged(&self) -> u32 {
+    pub fn unacknowledged(&self) -> u32 {
         self.sent.wrapping_sub(self.acknowledged)
     }
 
+    /// Takes note that the provider has taken a frame after this poll.
+    pub fn note_taken(&mut self, poll: u32) {
+        self.burst = (poll, if self.burst.0 == poll { self.burst.1.saturating_add(1) } else { 1 });
+    }
+
+    /// Whether more frames can be expected before the next poll.
+    pub fn is_in_burst(&self, poll: u32) -> bool {
+        self.burst.0 == poll && self.burst.1 >= OFI_PROMPT_FRAMES
+    }
+
     pub fn may_inject(&self) -> bool {
-        self.unacknowledged() <= self.injected.min(INJECT_WINDOW)
+        self.batch.is_empty() && self.unacknowledged() <= self.injected.min(INJECT_WINDOW)
     }
 
     /// Whether this process may exit, as far as this peer goes.
@@ -94,8 +121,8 @@ impl Peer {
     pub fn note_sent(&mut self, kind: Kind, was_injected: bool) {
         self.sent = self.sent.wrapping_add(1);
         self.injected = if was_injected { self.injected.saturating_add(1) } else { 0 };
-        self.since_data = if kind == Kind::Data { Some(0) } else { self.since_data.map(|count| count + 1) };
-        self.is_active |= kind == Kind::Data;
+        self.since_data = if has_data(kind as u16) { Some(0) } else { self.since_data.map(|count| count + 1) };
+        self.is_active |= has_data(kind as u16);
         self.owes_answer |= kind == Kind::Closing;
     }
 
@@ -103,7 +130,7 @@ impl Peer {
         (self.received, self.acknowledged) = (self.received.wrapping_add(1), prefix.acknowledged);
         self.since_data = self.since_data.filter(|&count| self.unacknowledged() > count);
         self.owes_answer &= self.unacknowledged() > 0;
-        if prefix.kind == Kind::Data as u16 {
+        if has_data(prefix.kind) {
             (self.is_active, self.is_closing) = (true, false);
         }
         self.is_closing |= prefix.kind == Kind::Closing as u16;

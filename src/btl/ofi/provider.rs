@@ -42,13 +42,14 @@ pub struct Provider<'a> {
 
 impl Providers {
     /// Those that can do all that the transport needs, and ask no more than it does.
-    pub fn find(library: Library, spans_machines: bool) -> Result<Providers> {
+    pub fn find(library: Library, spans_machines: bool, more_caps: u64) -> Result<Providers> {
         let mut first = null_mut();
         // SAFETY: `fi_dupinfo` makes zeroed hints with all their parts, which `fi_freeinfo` frees.
         let status = unsafe {
             let hints =
                 (library.dupinfo)(null()).as_mut().ok_or_else(|| library.failure("fi_dupinfo", libc::ENOMEM))?;
-            hints.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
+            hints.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_WRITE | more_caps;
+            hints.caps |= FI_REMOTE_READ | FI_REMOTE_WRITE;
             hints.caps |= if spans_machines { FI_REMOTE_COMM } else { 0 };
             hints.mode = FI_CONTEXT | FI_CONTEXT2;
             (*hints.ep_attr).r#type = FI_EP_RDM;
@@ -67,7 +68,7 @@ impl Providers {
         Ok(Providers { library, first, spans_machines })
     }
 
-    fn iter(&self) -> impl Iterator<Item = Provider<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = Provider<'_>> {
         // SAFETY: the list is ours until it is dropped.
         let infos = unsafe { std::iter::successors(self.first.as_ref(), |info| info.next.as_ref()) };
         infos.map(|info| Provider { library: self.library, info })
@@ -75,7 +76,6 @@ impl Providers {
 
     /// An RDMA provider. Failing that, any that the user has asked for. Loopback is for jobs of one machine.
     pub fn best(&self, is_forced: bool) -> Result<Provider<'_>> {
-        let is_rdma = |provider: &Provider<'_>| has_rdma_device() && RDMA_PROVIDERS.contains(&provider.name());
         let is_wanted =
             |provider: &Provider<'_>| is_provider_named() || is_forced && provider.name().starts_with("tcp");
         let other = || {
@@ -84,10 +84,16 @@ impl Providers {
                 .filter(|provider| provider.name() == name)
                 .min_by_key(|provider| (provider.card() == "lo") == self.spans_machines)
         };
-        self.iter().find(is_rdma).or_else(other).ok_or_else(|| match std::env::var("FI_PROVIDER") {
+        self.iter().find(Provider::is_rdma).or_else(other).ok_or_else(|| match std::env::var("FI_PROVIDER") {
             Ok(names) => error!(Other, "libfabric has no usable provider for FI_PROVIDER={names}"),
             Err(_) => error!(Other, "libfabric has no usable provider"),
         })
+    }
+
+    /// The same provider and card in this list.
+    pub fn same_as(&self, other: Provider<'_>) -> Option<Provider<'_>> {
+        let identity = |it: &Provider<'_>| (it.name().to_owned(), it.card().to_owned(), it.info.addr_format);
+        self.iter().find(|provider| identity(provider) == identity(&other))
     }
 }
 
@@ -104,6 +110,10 @@ impl<'a> Provider<'a> {
         unsafe { text((*self.info.fabric_attr).prov_name) }
     }
 
+    fn is_rdma(&self) -> bool {
+        has_rdma_device() && RDMA_PROVIDERS.contains(&self.name())
+    }
+
     pub fn card(&self) -> &'a str {
         // SAFETY: as above.
         unsafe { text((*self.info.domain_attr).name) }
@@ -112,7 +122,7 @@ impl<'a> Provider<'a> {
 
 /// # Safety
 /// It must be null, or a C string that lasts.
-unsafe fn text<'a>(string: *const c_char) -> &'a str {
+pub unsafe fn text<'a>(string: *const c_char) -> &'a str {
     // SAFETY: the caller vouches for it.
     if string.is_null() { "" } else { unsafe { CStr::from_ptr(string) }.to_str().unwrap_or_default() }
 }
@@ -120,7 +130,7 @@ unsafe fn text<'a>(string: *const c_char) -> &'a str {
 /// For `mpiexec --info`: the usable providers, and the one that this host would offer to a job of several.
 pub fn survey(is_forced: bool) -> Result<(Vec<String>, Option<String>)> {
     keeping_signals(|| {
-        let providers = Providers::find(Library::load()?, true)?;
+        let providers = Providers::find(Library::load()?, true, 0)?;
         let mut names: Vec<String> = providers.iter().map(|provider| provider.name().into()).collect();
         names.sort();
         names.dedup();

@@ -4,16 +4,15 @@
 //! lookups grows with the job and not with its square. Then the first rank of each host hands its local peers the
 //! shared memory.
 
-use crate::error;
 use crate::error::{Doing, Result};
 use crate::settings;
 use crate::sys::cpus;
 use crate::sys::interrupts::restarting;
-use crate::wireup::frame;
 use crate::wireup::launcher::{Identity, Launcher, Membership};
 use crate::wireup::layout::Layout;
 use crate::wireup::listener::{self, Listener};
-use crate::wireup::protocol::{BUILD, Description, Place, check_build, new_host_memory};
+use crate::wireup::protocol::{Description, Place, new_host_memory};
+use crate::wireup::{frame, value};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -74,15 +73,11 @@ pub fn exchange(launcher: &dyn Launcher, identity: Identity) -> Result<Membershi
 }
 
 fn publish(launcher: &dyn Launcher, key: &str, value: &impl Serialize) -> Result<()> {
-    launcher.publish(key, &[frame::encode(&BUILD), frame::encode(value)].concat())
+    launcher.publish(key, &value::encode(value))
 }
 
 fn lookup<T: DeserializeOwned>(launcher: &dyn Launcher, rank: u32, key: &str) -> Result<T> {
-    let mut bytes = launcher.lookup(rank, key)?;
-    let damaged = || error!(Other, "the launcher has damaged the {key} of rank {rank}");
-    let build: String = frame::take(&mut bytes).ok().flatten().ok_or_else(damaged)?;
-    check_build(&build, format_args!("rank {rank}"))?;
-    frame::take(&mut bytes).ok().flatten().ok_or_else(damaged)
+    value::decode(launcher.lookup(rank, key)?, rank, key)
 }
 
 fn own_info(listener: &Listener) -> io::Result<RankInfo> {

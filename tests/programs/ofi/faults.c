@@ -1,10 +1,11 @@
-/* faults deadlock|loss: two ranks that have talked wait for each other, or the second loses its connections. */
+/* faults deadlock|loss|inject: two ranks that have talked wait for each other, or the second loses its connections,
+ * or the first sends short messages to all others until one is lost. */
 #include "../../../c_tests/check.h"
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static char buffer[1 << 20];
+static char buffer[2 << 20];
 
 static void shut_down_connections(void) {
     for (int descriptor = 0; descriptor < 1024; descriptor++) {
@@ -14,11 +15,23 @@ static void shut_down_connections(void) {
     }
 }
 
+/* The answers make room for injects. Rank 2 is the second peer, and rank 1 never acknowledges its last frame. */
+static void inject_to_all(int rank) {
+    for (int peer = 1; peer <= 2; peer++) {
+        if (rank == 0) OK(MPI_Send(NULL, 0, MPI_BYTE, peer, 0, MPI_COMM_WORLD));
+        if (rank == 0 || rank == peer) OK(MPI_Recv(NULL, 0, MPI_BYTE, peer - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+        if (rank == peer) OK(MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD));
+    }
+    for (int peer = 1; rank == 0 && peer <= 2; peer++) OK(MPI_Send(NULL, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD));
+    OK(MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+}
+
 int main(int argc, char **argv) {
     MPI_Request request;
     CHECK_EQ(argc, 2);
     OK(MPI_Init(NULL, NULL));
     int rank = rank_in(MPI_COMM_WORLD);
+    if (!strcmp(argv[1], "inject")) inject_to_all(rank);
     OK(MPI_Barrier(MPI_COMM_WORLD));
     if (!strcmp(argv[1], "deadlock")) {
         OK(MPI_Recv(buffer, 1, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
