@@ -12,6 +12,7 @@ mod frame;
 mod introspection;
 mod links;
 mod matching;
+mod one_sided;
 mod op;
 mod partitioned;
 mod peer;

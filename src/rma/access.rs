@@ -153,6 +153,7 @@ impl Window {
                 operation
                     .perform(&Attached { pid: *pid, address, datatype, len }, self.exposed.updater(*local_rank))?;
             }
+            Path::Messages if is_run && self.try_network(rank, &operation, datatype, offset, len).is_some() => {}
             _ => {
                 self.dispatch_gathered(false);
                 self.enqueue(rank, operation, runs(datatype, offset, len), len);

@@ -159,6 +159,7 @@ impl Window {
             listener: listener.filter(|_| has_handler),
             _handler: has_handler.then(|| TargetHandler::start(comm.channel(), exposed.clone(), listener)),
             needs_messages: need == Some(Need::Always),
+            network: Default::default(),
             gathered: Default::default(),
             dispatcher: Default::default(),
             queues: OriginQueues::new(comm.channel().clone(), flavor == Flavor::Dynamic),
@@ -174,7 +175,7 @@ impl Window {
         let (started, window) = (window.set_hints(&arguments.hints), Rc::new(window));
         if has_handler {
             // The helper thread may fail to start, and no batch may reach a listener before it knows the window.
-            allgather(&sequence, started).await?;
+            window.network.learn(allgather(&sequence, started.map(|()| window.register())).await?);
             window.start_dispatcher();
         } else {
             started?;

@@ -21,6 +21,7 @@ mod hints;
 mod inbox;
 mod listener;
 pub mod memory;
+mod network;
 mod operation;
 mod origin_queue;
 mod protocol;
@@ -65,6 +66,7 @@ pub struct Window {
     comm: Rc<Comm>,
     exposed: Rc<Exposed>,
     targets: Vec<Target>,
+    network: network::Network,
     queues: OriginQueues,
     gathered: Gathered,
     /// The task that dispatches gathered accesses in the next step of progress, and ends with the window.

@@ -112,6 +112,10 @@ pub struct OriginQueue {
     /// There have been active messages since the last flush.
     is_dirty: Cell<bool>,
     was_refused: Cell<bool>,
+    /// Marks: of the answer to the latest request for a lock, of the network's latest operation, and of its latest atomic.
+    lock_mark: Cell<u64>,
+    network_mark: Cell<u64>,
+    atomic_mark: Cell<u64>,
     /// The marks of pending requests, oldest first, and what completes each.
     requests: RefCell<VecDeque<(u64, Completion)>>,
 }
@@ -148,21 +152,48 @@ impl OriginQueue {
             finished: Cell::new(0),
             is_dirty: Cell::new(false),
             was_refused: Cell::new(false),
+            lock_mark: Cell::new(0),
+            network_mark: Cell::new(0),
+            atomic_mark: Cell::new(0),
             requests: RefCell::default(),
         }
     }
 
-    fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         !self.is_dirty.get() && !self.was_refused.get() && self.in_flight.borrow().is_empty()
     }
 
     /// The active message goes with the next access or flush.
     pub fn lock(&self, kind: LockKind) {
         self.enqueue(&ActiveMessage::Lock(kind));
+        self.lock_mark.set(u64::MAX);
+    }
+
+    /// Whether the lock may not be held yet. Only active messages can wait for it at the target.
+    pub fn awaits_lock(&self) -> bool {
+        !self.has_passed(self.lock_mark.get())
+    }
+
+    /// One of the network's own operations, which are in no order with active messages.
+    pub fn track_network(&self, transfer: Transfer, is_atomic: bool) {
+        self.track(transfer, Purpose::Data);
+        self.network_mark.set(self.tracked());
+        if is_atomic {
+            self.atomic_mark.set(self.tracked());
+        }
+    }
+
+    fn wait_for(&self, mark: u64) {
+        if self.finished.get() < mark {
+            self.channel.pml.wait_until(|| self.has_passed(mark).then_some(()));
+        }
     }
 
     fn access(&self, operation: Operation, runs: Runs, len: usize) {
         let Operation { action, operand, result } = operation;
+        if !action.is_copy() {
+            self.wait_for(self.atomic_mark.get());
+        }
         let may_wait = len <= LONGEST_INLINE;
         let reply = match result.is_empty() {
             true => Reply::None,
@@ -197,10 +228,14 @@ impl OriginQueue {
 
     /// Asks the target to say when it has handled all active messages so far, and then to release the lock, if any.
     pub fn ask_for_flush(&self, unlock: Option<LockKind>) {
+        if unlock.is_some() {
+            self.wait_for(self.network_mark.get());
+        }
         if self.is_dirty.get() || unlock.is_some() {
             self.enqueue(&ActiveMessage::Flush(unlock));
             self.track(self.channel.irecv(self.target, REPLY, Buffer::from_slice(&[0])), Purpose::FlushAck);
             self.is_dirty.set(false);
+            self.lock_mark.update(|mark| mark.min(self.tracked()));
             self.dispatch();
         }
     }
@@ -210,6 +245,7 @@ impl OriginQueue {
         if self.may_refuse {
             self.ask_for_flush(None);
         }
+        self.wait_for(self.network_mark.get());
         self.enqueue(&ActiveMessage::Complete);
         self.dispatch();
     }
@@ -241,6 +277,10 @@ impl OriginQueue {
     /// Stands for all that has been started so far, which then waits no longer to be sent.
     fn mark(&self) -> u64 {
         self.dispatch();
+        self.tracked()
+    }
+
+    fn tracked(&self) -> u64 {
         self.finished.get() + self.in_flight.borrow().len() as u64
     }
 

@@ -6,6 +6,7 @@ use starling_tests::{
 use std::process::Command;
 
 const TRANSFERS: &str = "tests/programs/ofi/transfers.c";
+const WINDOWS: &str = "tests/programs/ofi/windows.c";
 const ALL_BY_RDMA: &str = "with libfabric, 17 of 17 by RDMA, 0 hits\n";
 const NONE_BY_RDMA: &str = "libfabric, 0 of 17 by RDMA, 0 hits\n";
 
@@ -17,6 +18,15 @@ fn long_messages_go_by_rdma_and_the_program_is_left_alone() {
     for libfabric in Libfabric::ALL {
         assert_eq!(libfabric.mpiexec(3).arg(&program).succeed(), ALL_BY_RDMA);
     }
+}
+
+#[test]
+#[ignore = "outside"]
+fn windows_are_reached_by_the_providers_own_operations() {
+    let scratch = Scratch::new();
+    let program = scratch.compile(WINDOWS);
+    assert_eq!(Libfabric::V1.mpiexec(3).arg(&program).succeed(), "4 of 4 copies, some atomics\n");
+    assert_eq!(Libfabric::V2.mpiexec(3).arg(&program).succeed(), "4 of 4 copies, no atomics\n");
 }
 
 #[test]
@@ -122,7 +132,7 @@ fn a_provider_that_is_slow_to_connect_is_still_chosen() {
 fn the_demands_of_other_providers_are_met() {
     let scratch = Scratch::new();
     let (transfers, matching) = (scratch.compile(TRANSFERS), scratch.compile("c_tests/p2p/matching.c"));
-    let strict = strict_provider(&scratch);
+    let (windows, strict) = (scratch.compile(WINDOWS), strict_provider(&scratch));
     // From each one's manual page. Where that leaves the provider a choice, both ways are here.
     let providers = [
         ("efa", "address allocated key no-wait no-inject"),
@@ -135,6 +145,7 @@ fn the_demands_of_other_providers_are_met() {
     for (provider, demands) in providers {
         let output = strict(3, demands).arg(&transfers).succeed();
         assert!(output.contains("17 of 17 by RDMA"), "{provider}: {output}");
+        assert_eq!(strict(2, demands).arg(&windows).succeed(), "4 of 4 copies, no atomics\n", "{provider}");
         strict(3, demands).arg(&matching).succeed();
     }
 }
@@ -174,7 +185,7 @@ fn each_rank_takes_a_near_card_of_the_first_ones_network() {
 #[ignore = "outside"]
 fn two_hosts_choose_verbs() {
     let (scratch, mpiexec) = (Scratch::new(), prefix().join("bin/mpiexec"));
-    let transfers = scratch.compile(TRANSFERS);
+    let (transfers, windows) = (scratch.compile(TRANSFERS), scratch.compile(WINDOWS));
     let [collectives, one_sided] =
         ["coll/corner_cases", "rma/synchronization"].map(|name| scratch.compile(format!("c_tests/{name}.c")));
     let output = Guest { cpus_per_node: 2, limit_seconds: 900, ..Guest::default() }.succeed(&format!(
@@ -186,6 +197,7 @@ fn two_hosts_choose_verbs() {
         run 2 {transfers:?}
         run 2 {collectives:?}
         run 2 {one_sided:?}
+        run 2 {windows:?}
         for kib in 8192 81920; do
             (ulimit -l $kib && run 2 setpriv --bounding-set -ipc_lock {transfers:?})
         done
@@ -194,6 +206,7 @@ fn two_hosts_choose_verbs() {
     let expected = [
         "ofi, with verbs;ofi_rxm on roce",
         "17 of 17 by RDMA, 3 hits",
+        "4 of 4 copies",
         "(ulimit -l is 8192)",
         NONE_BY_RDMA,
         "16 of 17 by RDMA, 3 hits",
