@@ -44,7 +44,8 @@ impl Guest {
         }
         qemu.args(["-virtfs", "local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap"]);
         qemu.args(["-kernel", "kernel", "-initrd", "initramfs"]);
-        qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"]);
+        // On a busy host the timer may not tick while the kernel checks it, which would be a panic.
+        qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check"]);
         // The console, and the script's status.
         qemu.args(["-serial", "stdio", "-serial", "file:status"]);
         let output = qemu.current_dir(scratch.path()).run_for(limit_seconds).success().replace('\r', "");
