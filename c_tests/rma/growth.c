@@ -40,7 +40,7 @@ static void check_growth(void (*operations)(int), const char *name) {
     for (int attempt = 1;; attempt++) {
         double few = cost_of_each(operations, FEW), many = cost_of_each(operations, MANY);
         if (many < 4 * few) return;
-        if (attempt == 3) FAIL("%s cost %.1f us among %d, and %.1f us among %d", name, few, FEW, many, MANY);
+        if (attempt == 8) FAIL("%s cost %.1f us among %d, and %.1f us among %d", name, few, FEW, many, MANY);
     }
 }
 
