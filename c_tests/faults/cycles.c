@@ -149,25 +149,19 @@ static int lowest_free_descriptor(void) {
     return descriptor;
 }
 
-/* The most that any rank's heap grows by. */
-static long heap_growth(void (*cycle)(void), int turns) {
-    long before = heap_bytes();
-    for (int i = 0; i < turns; i++) cycle();
-    long growth = heap_bytes() - before;
-    OK(MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, WORLD));
-    return growth;
-}
-
 static void check_cycles(const char *name, void (*cycle)(void), int turns) {
     for (int i = 0; i < 2000; i++) cycle();
     long mapped = mapped_bytes();
-    int descriptor = lowest_free_descriptor();
-    /* Some tables are made or grow just once, when a rank first falls behind or sleeps. A leak goes on. */
-    for (int round = 1; heap_growth(cycle, turns) >= turns; round++, turns *= 2) {
-        if (round == 3) FAIL("%s: the heap keeps growing by a byte or more a turn", name);
+    /* Some things are made just once, when a rank first falls behind or sleeps. A leak goes on. */
+    for (int round = 1;; round++, turns *= 2) {
+        long heap = heap_bytes(), descriptor = lowest_free_descriptor();
+        for (int i = 0; i < turns; i++) cycle();
+        long growth[] = {heap_bytes() - heap, lowest_free_descriptor() - descriptor};
+        OK(MPI_Allreduce(MPI_IN_PLACE, growth, 2, MPI_LONG, MPI_MAX, WORLD));
+        if (growth[0] < turns && growth[1] <= 0) break;
+        if (round == 3) FAIL("%s: %d turns took %ld bytes and %ld descriptors", name, turns, growth[0], growth[1]);
     }
     if (mapped_bytes() - mapped > 8 * MIB) FAIL("%s: %ld more bytes are mapped", name, mapped_bytes() - mapped);
-    CHECK_EQ(lowest_free_descriptor(), descriptor);
 }
 
 #define CHECK_CYCLES(cycle, turns) check_cycles(#cycle, cycle, turns)
