@@ -4,7 +4,7 @@
 
 #include "check.h"
 
-enum { MOST_BLOCKS = 20, HOLE = -1 };
+enum { MOST_BLOCKS = 64, HOLE = -1 };
 
 typedef enum { INTS, PAIRS, SPACED, SHAPES } Shape;
 

@@ -16,7 +16,7 @@ typedef struct {
     int send_shape, recv_shape;
 } Case;
 
-enum { SECOND_GROUP = 32 };
+enum { SECOND_GROUP = MOST_BLOCKS };
 
 static MPI_Op composition;
 
@@ -29,7 +29,7 @@ static inline void verify(const Case *c, Items *buffer, const char *collective, 
          collective, wrong, name, c->rank, c->size, c->seed, form, c->items, c->in_place, c->varying, c->is_inter);
 }
 
-static inline int key(int from, int to) { return 64 * from + to; }
+static inline int key(int from, int to) { return 2 * SECOND_GROUP * from + to; }
 
 /* The items that go from one id to another: a quarter of the varying blocks are empty. */
 static inline int items_between(const Case *c, int from, int to) {

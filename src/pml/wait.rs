@@ -80,8 +80,8 @@ impl Pml {
         if !self.delays_probes.get() || is_from_self {
             return self.test(look);
         }
-        // What the helper thread has taken in counts as taken in by this call.
-        (!self.progress.helper.has_moved.take()).then(&mut look).flatten().or_else(|| self.test(|| None))
+        self.progress.helper.note_probe();
+        look().or_else(|| self.test(|| None))
     }
 
     /// The first call takes in what earlier probes have seen and left in their queues.

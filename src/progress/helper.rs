@@ -13,13 +13,15 @@ use crate::sys::lock::{self, Entered, Guarded};
 use crate::sys::thread::spawn_quiet;
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 /// The time between two looks. It doubles while the program makes its own progress, whose CPU each look takes.
 const FIRST_PERIOD: Duration = Duration::from_millis(1);
 const LONGEST_PERIOD: Duration = Duration::from_millis(16);
+/// A program that probes relies on the order in which it takes things in, also if it loses its CPU for a while.
+const PERIOD_AFTER_PROBE: Duration = Duration::from_millis(250);
 
 const DORMANT: u32 = 0;
 const WATCHING: u32 = 1;
@@ -31,6 +33,7 @@ const SERVING: u32 = 2;
 struct Signals {
     state: AtomicU32,
     steps: AtomicU32,
+    is_probing: AtomicBool,
 }
 
 #[derive(Default)]
@@ -38,8 +41,6 @@ pub struct Helper {
     signals: Signals,
     has_thread: Cell<bool>,
     demand: Rc<()>,
-    /// Whether it has moved anything since the program last asked.
-    pub has_moved: Cell<bool>,
 }
 
 /// While any of these exists the thread answers at once, for peers that this process has not heard from.
@@ -52,6 +53,10 @@ impl Helper {
     #[inline(always)]
     pub(super) fn note_step(&self) {
         self.signals.steps.store(self.signals.steps.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    pub fn note_probe(&self) {
+        self.signals.is_probing.store(true, Relaxed);
     }
 
     fn set_state(&self, state: u32) {
@@ -114,7 +119,7 @@ struct Thread<M: 'static> {
 
 impl<M: Messages> Thread<M> {
     fn run(self) {
-        let (Signals { state, steps }, mut period) = (self.signals, FIRST_PERIOD);
+        let (Signals { state, steps, is_probing }, mut period) = (self.signals, FIRST_PERIOD);
         loop {
             let before = steps.load(Relaxed);
             match state.load(Relaxed) {
@@ -122,7 +127,13 @@ impl<M: Messages> Thread<M> {
                 WATCHING => {
                     futex::wait(state, WATCHING, period);
                     let is_away = steps.load(Relaxed) == before && !self.local_ranks.polling.is_set();
-                    period = if is_away && self.serve() { FIRST_PERIOD } else { LONGEST_PERIOD.min(2 * period) };
+                    period = if is_probing.swap(false, Relaxed) {
+                        PERIOD_AFTER_PROBE
+                    } else if is_away && self.serve() {
+                        FIRST_PERIOD
+                    } else {
+                        LONGEST_PERIOD.min(2 * period)
+                    };
                 }
                 _ if self.serve() => {}
                 _ => std::thread::sleep(FIRST_PERIOD),
@@ -142,7 +153,6 @@ impl<M: Messages> Thread<M> {
             last_step = steps.load(Relaxed);
             if moved {
                 progress.process.counters.count(Counter::HelperSteps);
-                progress.helper.has_moved.set(true);
                 (limit, has_moved) = (FIRST_SLEEP, true);
                 lock::released(|| ());
                 continue;
