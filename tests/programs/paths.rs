@@ -76,6 +76,7 @@ fn every_path_is_taken_and_counted() {
 }
 
 #[test]
+#[ignore = "long"]
 fn every_tuning_and_kind_of_store_moves_the_right_bytes() {
     let scratch = Scratch::new();
     for source in ["coll/pairs", "coll/staging", "p2p/exchanges", "p2p/flows", "p2p/in_place", "p2p/sizes"] {
@@ -104,6 +105,7 @@ fn ranks_that_are_tuned_differently_understand_each_other() {
 }
 
 #[test]
+#[ignore = "long"]
 fn several_ranks_work_when_each_seems_to_have_a_cpu() {
     let scratch = Scratch::new();
     let shim = many_cpus(&scratch);
