@@ -72,7 +72,7 @@ impl CollContext {
 
     #[inline]
     pub(super) fn shared(&self) -> &SharedState {
-        self.0.shared.get_or_init(Box::default)
+        self.0.shared.get_or_init(|| Box::new(SharedState::new(&self.group().pml.progress)))
     }
 
     pub(super) fn parts(&self) -> &Parts {

@@ -9,10 +9,10 @@ use super::select::Module;
 use super::shm::segment::{ROW, Segment};
 use super::shm::short::Shm;
 use super::shm::staging::StagingBuffer;
-use super::shm::turns::Turn;
 use super::{shm, tags};
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::progress::Turn;
 
 /// A segment takes as long to set up as it saves in about this many calls.
 const CALLS_WITHOUT_SEGMENT: u32 = 8;

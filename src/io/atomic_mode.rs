@@ -7,10 +7,9 @@ use super::agree::{Agreement, buffer_of, words_in};
 use super::amode::Direction;
 use super::independent::{Locking, RangeIo};
 use super::tags::{LOCK, LOCK_GRANTED};
-use super::turns::Turns;
 use crate::error::Result;
 use crate::pml::{ANY_SOURCE, Channel};
-use crate::progress::HelperThread;
+use crate::progress::{HelperThread, Turns};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -44,7 +43,7 @@ impl RangeLocks {
         }
         Ok(RangeLocks::Managed(Rc::new(LockClient {
             channel: channel.clone(),
-            turns: Turns::new(channel.pml),
+            turns: Turns::new(&channel.pml.progress),
             _background,
         })))
     }

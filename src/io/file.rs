@@ -7,7 +7,6 @@ use super::hints::Hints;
 use super::representation::Representation;
 use super::shared_pointer::SharedPointer;
 use super::storage::Storage;
-use super::turns::Turns;
 use super::view::View;
 use super::worker::Worker;
 use crate::comm::Comm;
@@ -15,7 +14,7 @@ use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::object::{Common, Errhandler, Info};
 use crate::pml::Status;
-use crate::progress::{Waiters, until_woken};
+use crate::progress::{Turns, Waiters, until_woken};
 use crate::{bail, ensure, error};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -215,7 +214,7 @@ impl File {
         let locks = if !is_atomic || self.amode.contains(Amode::RDONLY) {
             RangeLocks::None
         } else if agreement.highest(Ok(is_remote.into())).await? == 0 {
-            RangeLocks::Kernel(Rc::new(Turns::new(self.comm.pml())))
+            RangeLocks::Kernel(Rc::new(Turns::new(&self.comm.pml().progress)))
         } else {
             RangeLocks::managed(&agreement, self.comm.channel()).await?
         };

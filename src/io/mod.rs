@@ -22,7 +22,6 @@ mod shared_pointer;
 mod staging;
 mod storage;
 mod tags;
-mod turns;
 mod two_phase;
 mod view;
 mod worker;

@@ -1,11 +1,10 @@
 //! The thread that does a file's nonblocking reads and writes. It never enters the library, and shares only the storage.
 
 use super::storage::Storage;
-use super::turns::Turns;
 use crate::counters::Counter;
 use crate::error::{Class, Error, Result};
 use crate::pml::Pml;
-use crate::progress::until;
+use crate::progress::{Turns, until};
 use crate::sys::thread::spawn_quiet;
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -33,7 +32,7 @@ struct Thread {
 
 impl Worker {
     pub fn new(pml: &'static Pml, storage: Arc<Storage>) -> Worker {
-        Worker { pml, storage, thread: OnceCell::new(), turns: Turns::new(pml) }
+        Worker { pml, storage, thread: OnceCell::new(), turns: Turns::new(&pml.progress) }
     }
 
     /// A process that can start no thread does the job at once.

@@ -5,10 +5,12 @@ mod helper;
 mod monitor;
 mod policy;
 mod task;
+mod turns;
 
 pub use helper::HelperThread;
 pub use monitor::{Idleness, Monitor, time_waited};
 pub use task::{Task, Waiters, poll_once, until, until_woken};
+pub use turns::{Turn, Turns};
 
 use crate::btl::LocalRanks;
 use crate::counters::Counter;

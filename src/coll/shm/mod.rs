@@ -14,4 +14,3 @@ pub mod segment;
 pub mod short;
 pub mod staging;
 pub mod state;
-pub mod turns;

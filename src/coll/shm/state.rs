@@ -2,15 +2,13 @@
 
 use super::local_tree::LocalTree;
 use super::segment::Segment;
-use super::turns::Turns;
 use crate::coll::peers::Peers;
 use crate::coll::select::Table;
 use crate::pml::Channel;
-use crate::progress::until;
+use crate::progress::{Progress, Turns, until};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-#[derive(Default)]
 pub struct SharedState {
     pub turns: Turns,
     tree: OnceCell<Rc<LocalTree>>,
@@ -19,6 +17,11 @@ pub struct SharedState {
 }
 
 impl SharedState {
+    pub fn new(progress: &'static Progress) -> SharedState {
+        let (tree, segment, is_retired) = Default::default();
+        SharedState { turns: Turns::new(progress), tree, segment, is_retired }
+    }
+
     /// Every rank works out the same one, with no message. It waits only for ranks that have yet to start.
     pub async fn tree(&self, table: &Table, peers: Peers<'_>) -> &Rc<LocalTree> {
         let locations = || peers.channel.peers.iter().map(|proc| peers.channel.pml.location_of(proc));

@@ -1,15 +1,16 @@
-//! Lets the calls on a communicator into its segment one at a time, in the order in which they ask.
+//! Lets futures go one at a time, in the order in which they ask. Each is woken by the one before it.
 
-use crate::progress::until_woken;
+use super::Progress;
+use super::task::until_woken;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::task::Waker;
 
-#[derive(Default)]
 pub struct Turns {
+    progress: &'static Progress,
     given: Cell<u64>,
     ended: Cell<u64>,
-    /// One for each call that waits.
+    /// One for each future that waits.
     wakers: RefCell<VecDeque<Waker>>,
 }
 
@@ -17,6 +18,10 @@ pub struct Turns {
 pub struct Turn<'a>(&'a Turns);
 
 impl Turns {
+    pub fn new(progress: &'static Progress) -> Turns {
+        Turns { progress, given: Cell::new(0), ended: Cell::new(0), wakers: RefCell::default() }
+    }
+
     #[inline]
     pub async fn take(&self) -> Turn<'_> {
         let (turn, mut is_queued) = (self.given.replace(self.given.get() + 1), false);
@@ -34,7 +39,11 @@ impl Turns {
 impl Drop for Turn<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.ended.update(|ended| ended + 1);
-        self.0.wakers.borrow_mut().pop_front().into_iter().for_each(Waker::wake);
+        let Turn(turns) = self;
+        turns.ended.update(|ended| ended + 1);
+        if let Some(next) = turns.wakers.borrow_mut().pop_front() {
+            next.wake();
+            turns.progress.wake_threads();
+        }
     }
 }
